@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/enum_names.hpp"
+#include "common/job/cases.hpp"
+#include "common/job/profile_options.hpp"
+#include "common/json.hpp"
+
+namespace kernelpad {
+
+enum class Lang { py, cu, hip, cpp };
+enum class Mode { test, benchmark, leaderboard, private_, profile, compile };  // NOLINT(*-naming): a keyword
+enum class RankingBy { last, mean, geom };
+enum class Runtime { cuda, rocm, cpu };
+
+template <>
+struct EnumNames<Lang> {
+    static constexpr std::string_view noun = "language";
+    static constexpr std::array names{"py", "cu", "hip", "cpp"};
+};
+template <>
+struct EnumNames<Mode> {
+    static constexpr std::string_view noun = "mode";
+    static constexpr std::array names{"test", "benchmark", "leaderboard", "private", "profile", "compile"};
+};
+template <>
+struct EnumNames<RankingBy> {
+    static constexpr std::string_view noun = "ranking_by";
+    static constexpr std::array names{"last", "mean", "geom"};
+};
+template <>
+struct EnumNames<Runtime> {
+    static constexpr std::string_view noun = "runtime";
+    static constexpr std::array names{"CUDA", "ROCm", "CPU"};
+};
+
+struct SourceFile {
+    std::string name;
+    std::string text;
+};
+
+struct Define {
+    std::string name;
+    std::optional<std::string> value;
+};
+
+inline constexpr std::chrono::seconds k_default_stage_timeout{180};
+
+// A job, as the runner gets it: kernelbot's config JSON with a few more keys. See docs/formats.md.
+struct Config {
+    Lang lang = Lang::py;
+    Mode mode = Mode::test;
+    // Python: every file. Otherwise the files to compile, with the rest in `headers`.
+    std::vector<SourceFile> sources;
+    std::vector<SourceFile> headers;
+    std::string main;
+
+    std::optional<std::string> arch;
+    std::vector<Define> defines;
+    std::vector<std::string> include_dirs;
+    std::vector<std::string> libraries;
+    std::vector<std::string> compile_flags;
+
+    std::vector<Case> tests;
+    std::vector<Case> benchmarks;
+    std::chrono::seconds test_timeout = k_default_stage_timeout;
+    std::chrono::seconds benchmark_timeout = k_default_stage_timeout;
+    std::chrono::seconds ranked_timeout = k_default_stage_timeout;
+    RankingBy ranking_by = RankingBy::last;
+    std::optional<std::int64_t> seed;
+    bool multi_gpu = false;
+
+    // kernelbot sends none of the rest.
+    std::string task_name;
+    std::string task_category;
+    // Which file is the submission.
+    std::string submission;
+    // What the chosen GPU needs. A runner without it answers no_device.
+    std::optional<Runtime> runtime;
+    ProfileOptions profile;
+};
+
+// Checks with validate(). Unknown keys are ignored.
+[[nodiscard]] Config config_from_json(const json::value& value);
+[[nodiscard]] json::object to_json(const Config& config);
+
+// Throws bad input unless a runner can act on the config: safe file names, cases for the mode, sane limits.
+void validate(const Config& config);
+
+// The runtime without which no stage can run, from the language or else from `runtime`.
+[[nodiscard]] Runtime required_runtime(const Config& config);
+
+}  // namespace kernelpad

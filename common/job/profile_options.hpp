@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/enum_names.hpp"
+
+namespace kernelpad {
+
+enum class Profiler { automatic, ncu, cupti, rocprofv3, torch, timeline };
+enum class MetadataGroup { launch, shapes, stacks, memory, resources };
+
+template <>
+struct EnumNames<Profiler> {
+    static constexpr std::string_view noun = "profiler";
+    static constexpr std::array names{"auto", "ncu", "cupti", "rocprofv3", "torch", "timeline"};
+};
+template <>
+struct EnumNames<MetadataGroup> {
+    static constexpr std::string_view noun = "metadata group";
+    static constexpr std::array names{"launch", "shapes", "stacks", "memory", "resources"};
+};
+
+using MetadataGroups = std::set<MetadataGroup>;
+
+[[nodiscard]] MetadataGroups all_metadata_groups();
+
+// A comma-separated list, `all` or `none`. Throws bad input.
+[[nodiscard]] MetadataGroups parse_metadata_groups(std::string_view list);
+
+inline constexpr std::size_t k_max_trace_id_bytes = 1024;
+
+struct ProfileOptions {
+    // Adds profile runs to a benchmark or leaderboard job.
+    bool after_benchmarks = false;
+    // Indices into the config's benchmarks; empty means all.
+    std::vector<std::size_t> benchmarks;
+    Profiler profiler = Profiler::automatic;
+    // With {uuid} and {index}.
+    std::string trace_id_template = "{uuid}";
+    // Ids to use as they are, one for each profile run in order. The template serves the runs beyond them.
+    std::vector<std::string> trace_ids;
+    MetadataGroups metadata = all_metadata_groups();
+};
+
+}  // namespace kernelpad

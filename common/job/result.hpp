@@ -1,0 +1,201 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.hpp"
+#include "common/enum_names.hpp"
+#include "common/job/artifact.hpp"
+#include "common/job/result_lines.hpp"
+#include "common/json.hpp"
+
+// result.json; docs/formats.md describes every key. kernelbot's reader refuses an extra key in SystemInfo,
+// CompileResult, RunResult and ProfileResult, so additions belong in EvalResult and Result.
+namespace kernelpad {
+
+inline constexpr int k_result_schema_version = 1;
+
+enum class Verdict {
+    passed,
+    wrong_answer,
+    compile_error,
+    crashed,
+    timed_out,
+    invalid_result,
+    no_device,
+    cancelled,
+    error,
+};
+
+template <>
+struct EnumNames<Verdict> {
+    static constexpr std::string_view noun = "verdict";
+    static constexpr std::array names{"passed",         "wrong_answer", "compile_error", "crashed", "timed_out",
+                                      "invalid_result", "no_device",    "cancelled",     "error"};
+};
+
+// The exit codes of the harness protocol that carry a meaning.
+inline constexpr int k_exit_wrong_results = 112;
+inline constexpr int k_exit_timed_out = 114;
+
+struct SystemInfo {
+    std::string gpu;
+    std::int64_t device_count = 0;
+    std::string cpu;
+    std::string runtime;
+    std::string platform;
+    std::string torch;
+    std::string hostname;
+};
+
+// What SystemInfo has no room for. Zero and "" mean unknown.
+struct Machine {
+    std::uint64_t cpu_count = 0;
+    std::uint64_t memory_bytes = 0;
+    // Over all devices.
+    std::uint64_t gpu_memory_bytes = 0;
+    // "90" or "gfx942"
+    std::string gpu_arch;
+    std::string driver_version;
+    // What built or ran the submission: nvcc, hipcc, g++, python3...
+    std::string compiler;
+    std::string compiler_version;
+};
+
+struct CompileResult {
+    bool nvcc_found = false;
+    std::string nvcc_version;
+    bool success = false;
+    std::string command;
+    std::string out;
+    std::string err;
+    int exit_code = 0;
+};
+
+struct RunResult {
+    bool success = false;
+    bool passed = false;
+    std::string command;
+    std::string out;
+    std::string err;
+    // Minus the signal's number if one ended the harness.
+    int exit_code = 0;
+    double duration_seconds = 0;
+    ResultLines result;
+};
+
+struct ProfileResult {
+    std::string profiler;
+    // Base64 of the run's zip, or "" if that is too large.
+    std::string trace;
+    std::optional<std::string> download_url;
+};
+
+// What the compiler says of one kernel.
+struct KernelResources {
+    std::string name;
+    std::uint64_t registers = 0;
+    std::uint64_t shared_bytes = 0;
+    // Bytes that a thread stores because its registers ran out.
+    std::uint64_t spills = 0;
+};
+
+// What a profiler says of one kernel, over all its calls.
+struct KernelSummary {
+    std::string name;
+    std::uint64_t calls = 0;
+    std::uint64_t total_ns = 0;
+    // What else the profiler knows; written beside the members above.
+    json::object details;
+};
+
+struct ResourceUsage {
+    double cpu_seconds = 0;
+    std::uint64_t peak_memory_bytes = 0;
+};
+
+// One entry of `runs`.
+struct EvalResult {
+    std::string key;
+    WallTime start;
+    WallTime end;
+    std::optional<CompileResult> compilation;
+    std::optional<RunResult> run;
+    std::optional<ProfileResult> profile;
+
+    Verdict verdict = Verdict::error;
+    // Why it did not pass, where the cases do not say: "killed by SIGSEGV in test 2".
+    std::string reason;
+    // What went less than well, each with its cure: a busy GPU, a missing profiler.
+    std::vector<std::string> warnings;
+    std::vector<KernelResources> resources;
+    std::optional<ResourceUsage> usage;
+    // Clocks, temperature and throttling around the stage; null without a GPU.
+    json::value gpu_state;
+
+    // Of a profile run.
+    std::optional<std::string> trace_id;
+    std::vector<KernelSummary> kernels;
+    std::vector<std::string> dropped_metadata;
+
+    // Keys that a newer runner wrote, passed on unchanged.
+    json::object unknown;
+
+    [[nodiscard]] bool is_profile() const { return key.starts_with("profile"); }
+};
+
+// Enough of the config to label a result that is read without it. "" means unknown.
+struct TaskLabel {
+    std::string name;
+    std::string category;
+    std::string lang;
+    std::string mode;
+};
+
+struct WorkflowRun {
+    std::uint64_t id = 0;
+    std::uint64_t attempt = 0;
+    std::string html_url;
+    // owner/name
+    std::string repo;
+    std::string head_branch;
+    std::string head_sha;
+    // The run's title.
+    std::string name;
+    // Costs a request, so it is looked up only for benchmark records.
+    std::optional<std::uint64_t> job_id;
+};
+
+struct Result {
+    // Whether the job was evaluated, whatever the verdict. If not, `error` says why.
+    bool success = false;
+    std::string error;
+    SystemInfo system;
+    std::vector<EvalResult> runs;
+
+    Verdict verdict = Verdict::error;
+    std::optional<double> score_seconds;
+    std::string isolation;
+    TaskLabel task;
+    Machine machine;
+    std::vector<std::string> warnings;
+
+    // Set by the launcher.
+    std::optional<WorkflowRun> workflow_run;
+    std::vector<Artifact> artifacts;
+
+    json::object unknown;
+
+    [[nodiscard]] const EvalResult* find_run(std::string_view key) const;
+};
+
+// Reads kernelbot's results too, and works out the verdicts that they lack. `what` names the source in errors.
+[[nodiscard]] Result result_from_json(const json::value& value, std::string_view what,
+                                      ErrorKind kind = ErrorKind::failed);
+[[nodiscard]] json::object to_json(const Result& result);
+[[nodiscard]] json::object to_json(const KernelSummary& kernel);
+
+}  // namespace kernelpad

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernelpad {
+
+// Without ASCII white space at either end.
+[[nodiscard]] std::string_view trim(std::string_view text);
+[[nodiscard]] std::string to_lower(std::string_view text);
+[[nodiscard]] bool contains(std::string_view text, std::string_view part);
+[[nodiscard]] std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// Keeps empty pieces: n separators give n + 1 pieces.
+[[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
+// Lines without their LF or CRLF. A final line break adds no empty line.
+[[nodiscard]] std::vector<std::string_view> split_lines(std::string_view text);
+
+// The whole text as a number, whatever the locale.
+template <typename Number>
+[[nodiscard]] std::optional<Number> parse_number(std::string_view text) {
+    Number value{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+// An argv as a POSIX shell would need it typed.
+[[nodiscard]] std::string shell_join(std::span<const std::string> argv);
+
+// "1.5 MiB"
+[[nodiscard]] std::string format_bytes(std::uint64_t bytes);
+// "12.3 µs"
+[[nodiscard]] std::string format_nanoseconds(double nanoseconds);
+
+// The time unit in which `nanoseconds` has one to three digits before the point.
+struct TimeUnit {
+    std::string_view symbol;
+    double nanoseconds;
+};
+[[nodiscard]] TimeUnit time_unit_for(double nanoseconds);
+
+}  // namespace kernelpad

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/files.hpp"
+#include "common/limits.hpp"
+
+namespace kernelpad {
+
+// Where a zip's bytes come from. Calls block, and what they throw comes out of the Archive call.
+class ByteSource {
+public:
+    virtual ~ByteSource() = default;
+    [[nodiscard]] virtual std::uint64_t size() const = 0;
+    // Fills all of `buffer`, which ends at or before size().
+    virtual void read(std::uint64_t offset, std::span<char> buffer) = 0;
+};
+
+[[nodiscard]] std::unique_ptr<ByteSource> memory_source(std::string bytes);
+[[nodiscard]] std::unique_ptr<ByteSource> file_source(const fs::path& path);
+[[nodiscard]] std::unique_ptr<ByteSource> file_source(Descriptor file);
+
+using ByteSink = std::function<void(std::string_view)>;
+
+struct ArchiveLimits {
+    std::uint64_t entries = 100'000;
+    // For one call of stream() or extract_to().
+    std::uint64_t unpacked_bytes = 32 * k_gib;
+};
+
+// A zip from anyone. Each member's length and CRC are checked as it is read.
+class Archive {
+public:
+    struct Entry {
+        enum class Kind { file, folder, symlink };
+        std::string name;
+        Kind kind = Kind::file;
+        std::uint64_t size = 0;
+        std::uint64_t index = 0;
+    };
+
+    // Throws if the bytes are no zip.
+    explicit Archive(std::unique_ptr<ByteSource> source, ArchiveLimits limits = {});
+    Archive(Archive&&) noexcept;
+    Archive& operator=(Archive&&) noexcept;
+    ~Archive();
+
+    [[nodiscard]] const std::vector<Entry>& entries() const;
+    [[nodiscard]] const Entry* find(std::string_view name) const;
+
+    // The sink may have had part of the member when this throws.
+    void stream(const Entry& entry, const ByteSink& sink);
+    [[nodiscard]] std::string read(const Entry& entry, std::uint64_t limit);
+
+    // Refuses the whole archive, before it writes anything, if an entry is a symlink or would leave `folder`.
+    // Each file appears whole or not at all. `on_progress` gets the bytes unpacked so far and in all.
+    void extract_to(const fs::path& folder,
+                    const std::function<void(std::uint64_t, std::uint64_t)>& on_progress = {});
+
+private:
+    struct State;
+    std::unique_ptr<State> m_state;
+};
+
+// By its first bytes.
+[[nodiscard]] bool looks_like_zip(std::string_view start);
+
+}  // namespace kernelpad

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+struct ZipMember {
+    std::string name;
+    fs::path source;
+};
+
+// The regular files under `folder`, named from it, in order of name. Symlinks are left out.
+[[nodiscard]] std::vector<ZipMember> members_under(const fs::path& folder);
+
+// Streams from disk to disk. `members` must not be empty.
+void write_zip(const fs::path& destination, const std::vector<ZipMember>& members);
+
+}  // namespace kernelpad

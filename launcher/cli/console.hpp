@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/json.hpp"
+
+namespace kernelpad {
+
+enum class ExitCode { passed = 0, submission_failed = 1, bad_input = 2, not_carried_out = 3, interrupted = 130 };
+
+// Data goes to stdout, all else to stderr.
+class Console {
+public:
+    explicit Console(bool wants_json);
+    Console(const Console&) = delete;
+    Console& operator=(const Console&) = delete;
+    ~Console();
+
+    // With --json a verb prints exactly one document, or throws before it has printed any.
+    [[nodiscard]] bool wants_json() const { return m_wants_json; }
+    [[nodiscard]] bool wants_colour() const { return m_wants_colour; }
+
+    // To stdout, byte for byte.
+    void print(std::string_view bytes);
+    void print_json(const json::value& document);
+
+    // The text of these is made safe for a terminal.
+    // A line that stays.
+    void note(std::string_view text);
+    // What is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
+    // after it. In a pipe each new `text` is one line and `detail` is dropped.
+    void status(std::string_view text, std::string_view detail = {});
+
+private:
+    void clear_status();
+
+    bool m_wants_json;
+    bool m_wants_colour;
+    bool m_is_live;
+    bool m_status_shown = false;
+    std::string m_last_status;
+};
+
+}  // namespace kernelpad

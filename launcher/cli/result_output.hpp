@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/job/result.hpp"
+#include "launcher/cli/flags.hpp"
+
+namespace kernelpad {
+
+// How a result is delivered, shared by `run`, `watch` and `report`.
+struct OutputFlags {
+    std::optional<std::string> records;
+};
+
+void add_output_flags(Flags& flags, OutputFlags& target);
+
+// Throws bad input now for what would fail only after the job: a records folder that cannot be written.
+void check_output_flags(const OutputFlags& flags);
+
+// Prints the report or the JSON, writes the records, and gives the verdict's exit code.
+[[nodiscard]] ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console);
+
+}  // namespace kernelpad

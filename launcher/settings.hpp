@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+#include "launcher/gpu.hpp"
+
+namespace kernelpad {
+
+// What the command line may say. Credentials are not here: they come from the environment alone.
+struct SettingFlags {
+    std::optional<std::string> file;
+    std::optional<std::string> repo;
+    std::optional<std::string> ref;
+    std::optional<std::string> api_url;
+    std::optional<std::string> ca_file;
+    std::optional<std::string> perfetto_ui;
+};
+
+// A flag beats the environment, which beats kernelpad.yml. See docs/settings.md.
+struct Settings {
+    // owner/name
+    std::optional<std::string> repo;
+    // The repository's default branch if absent.
+    std::optional<std::string> ref;
+    std::string api_url = "https://api.github.com";
+    // Trusted beside the system's certificates.
+    std::optional<fs::path> ca_file;
+    std::string perfetto_ui = "https://ui.perfetto.dev";
+    std::vector<Gpu> gpus = builtin_gpus();
+};
+
+// Throws bad input that names the file and line.
+[[nodiscard]] Settings load_settings(const SettingFlags& flags);
+
+}  // namespace kernelpad

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "common/job/config.hpp"
+
+namespace kernelpad {
+
+// The job's config: from payload.json in the working folder, which is deleted, or else from the inputs in the
+// event file at GITHUB_EVENT_PATH. Throws if there is none or it is unusable; no message quotes the payload.
+[[nodiscard]] Config read_job_input();
+
+}  // namespace kernelpad

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "common/job/config.hpp"
+#include "runner/eval/stage_runner.hpp"
+
+namespace kernelpad {
+
+// A step of the job that is over: the build, or an earlier stage.
+struct Phase {
+    std::string name;
+    WallTime start;
+    WallTime end;
+};
+
+struct ProfileContext {
+    const Config& config;
+    // What this machine has.
+    Runtime runtime = Runtime::cpu;
+    std::vector<Phase> earlier_phases;
+    // 0 for the job's first profile run.
+    std::size_t ordinal = 0;
+    // profile_data, which need not exist yet.
+    fs::path output_folder;
+    // For capture folders. Private to the runner and removed with the job.
+    fs::path scratch_folder;
+};
+
+// Profiles one benchmark and writes <output_folder>/<stage key>/. Trouble with a profiler is a warning
+// in the result, which always has a `profile` and at least the runner's own timeline.
+[[nodiscard]] EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, StageRunner& runner);
+
+}  // namespace kernelpad
