@@ -1,0 +1,142 @@
+#pragma once
+
+// The harness of a native task, for CPU, CUDA and HIP alike. docs/tasks.md shows its use.
+//
+//     int main(int argc, char** argv) { return kernelpad::harness::evaluate<Softmax>(argc, argv); }
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "evaluator.hpp"
+#include "protocol.hpp"
+
+namespace kernelpad::harness {
+namespace detail {
+
+enum class Mode { test, benchmark, leaderboard, profile };
+
+[[nodiscard]] inline Mode parse_mode(std::string_view name) {
+    if (name == "test") {
+        return Mode::test;
+    }
+    if (name == "benchmark") {
+        return Mode::benchmark;
+    }
+    if (name == "leaderboard") {
+        return Mode::leaderboard;
+    }
+    if (name == "profile") {
+        return Mode::profile;
+    }
+    throw Fatal(Exit::bad_usage, "usage: eval test|benchmark|leaderboard|profile CASES_FILE");
+}
+
+[[nodiscard]] inline std::uint64_t take_job_seed() {
+    const std::optional<std::int64_t> seed = from_text<std::int64_t>(take_variable("POPCORN_SEED").value_or("0"));
+    if (!seed) {
+        throw Fatal(Exit::bad_usage, "POPCORN_SEED is not an integer");
+    }
+    return static_cast<std::uint64_t>(*seed);
+}
+
+// One start of the harness: every case of one mode.
+template <Problem P>
+class Stage {
+public:
+    Stage(Mode mode, const Options& options) : m_mode(mode), m_options(options) {}
+
+    [[nodiscard]] Exit run(const std::vector<Case>& cases) {
+        const std::string kind = m_mode == Mode::test ? "test" : "benchmark";
+        m_results.write(kind + "-count", to_text(cases.size()));
+        bool passed = true;
+        // A ranking is void after one failure. In the other modes the submitter wants to see them all.
+        for (std::size_t i = 0; i < cases.size() && (passed || m_mode != Mode::leaderboard); ++i) {
+            passed = run_case(cases[i], kind + "." + to_text(i)) && passed;
+        }
+        m_results.write("check", passed ? "pass" : "fail");
+        return passed ? Exit::passed : Exit::wrong_results;
+    }
+
+private:
+    bool run_case(const Case& parameters, const std::string& key) {
+        m_results.write(key + ".spec", parameters.spec());
+        try {
+            evaluate_case(parameters, key);
+        } catch (const CaseFailure& failure) {
+            write_failure(key, failure);
+            return false;
+        } catch (const std::exception& error) {
+            write_failure(key, error);
+            throw;
+        }
+        m_results.write(key + ".status", "pass");
+        return true;
+    }
+
+    void evaluate_case(const Case& parameters, const std::string& key) {
+        Evaluator<P> evaluator(parameters, m_seed, m_options, m_timeline);
+        switch (m_mode) {
+        case Mode::test:
+            evaluator.test();
+            break;
+        case Mode::benchmark:
+            write_times(key, evaluator.benchmark());
+            break;
+        case Mode::leaderboard:
+            write_times(key, evaluator.rank());
+            break;
+        case Mode::profile:
+            // Nsight Compute replays each kernel dozens of times by itself.
+            evaluator.profile(m_is_replayed ? 1 : m_options.profiled_runs);
+            break;
+        }
+    }
+
+    void write_failure(const std::string& key, const std::exception& error) const {
+        m_results.write(key + ".status", "fail");
+        m_results.write(key + ".error", error.what());
+    }
+
+    void write_times(const std::string& key, const Samples& samples) const {
+        m_results.write(key + ".runs", to_text(samples.runs()));
+        m_results.write(key + ".mean", to_text(samples.mean()));
+        m_results.write(key + ".median", to_text(samples.median()));
+        m_results.write(key + ".std", to_text(samples.deviation()));
+        m_results.write(key + ".err", to_text(samples.error()));
+        m_results.write(key + ".best", to_text(samples.best()));
+        m_results.write(key + ".worst", to_text(samples.worst()));
+    }
+
+    Mode m_mode;
+    Options m_options;
+    ResultPipe m_results;
+    Timeline m_timeline;
+    std::uint64_t m_seed = take_job_seed();
+    bool m_is_replayed = take_variable("POPCORN_NCU") == "1";
+};
+
+}  // namespace detail
+
+// The whole of a task's main(). Returns its exit code.
+template <Problem P>
+[[nodiscard]] int evaluate(int argc, char** argv, const Options& options = {}) {
+    try {
+        detail::Stage<P> stage(detail::parse_mode(argc == 3 ? argv[1] : ""), options);
+        return static_cast<int>(stage.run(read_cases(argv[2])));
+    } catch (const Fatal& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return static_cast<int>(error.exit());
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "the task's own code failed: %s\n", error.what());
+        return static_cast<int>(Exit::task_failed);
+    }
+}
+
+}  // namespace kernelpad::harness
