@@ -60,6 +60,9 @@ private:
     Descriptor m_file;
 };
 
+// With its parents. An empty path stands for the working folder.
+void create_folders(const fs::path& folder);
+
 // Throws bad input if the file cannot be read or holds more than `limit` bytes.
 [[nodiscard]] std::string read_file(const fs::path& path, std::uint64_t limit);
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,8 +18,7 @@ inline constexpr std::size_t k_max_json_depth = 64;
 
 // Reads doubles exactly, which Boost.JSON 1.81 does not, and accepts what Python's json module writes beyond
 // the standard: NaN, Infinity and lone surrogates (as U+FFFD). An error names `what`, the line and the column.
-[[nodiscard]] json::value parse_json(std::string_view text, std::string_view what,
-                                     ErrorKind kind = ErrorKind::failed);
+[[nodiscard]] json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind = ErrorKind::failed);
 
 enum class JsonStyle {
     compact,
@@ -30,5 +31,27 @@ enum class JsonStyle {
 
 // Appends `text` in quotes, for writers that stream.
 void append_json_string(std::string& out, std::string_view text);
+
+template <typename T>
+[[nodiscard]] json::value json_or_null(const std::optional<T>& value) {
+    return value ? json::value(*value) : json::value();
+}
+
+template <typename Items, typename Convert = std::identity>
+[[nodiscard]] json::array json_array(const Items& items, Convert convert = {}) {
+    json::array array;
+    for (const auto& item : items) {
+        array.emplace_back(convert(item));
+    }
+    return array;
+}
+
+// Leaves the key out if the value is "", zero or empty.
+template <typename T>
+void set_if_known(json::object& object, std::string_view key, const T& value) {
+    if (value != T{}) {
+        object[key] = value;
+    }
+}
 
 }  // namespace kernelpad

@@ -81,7 +81,7 @@ struct Config {
     std::string task_category;
     // Which file is the submission.
     std::string submission;
-    // What the chosen GPU needs. A runner without it answers no_device.
+    // That of the chosen GPU, so that a runner can tell when its device is missing.
     std::optional<Runtime> runtime;
     ProfileOptions profile;
 };
@@ -93,7 +93,13 @@ struct Config {
 // Throws bad input unless a runner can act on the config: safe file names, cases for the mode, sane limits.
 void validate(const Config& config);
 
-// The runtime without which no stage can run, from the language or else from `runtime`.
+// Parts of validate(), for a reader that can say where in its file the value stands.
+void validate_file_name(std::string_view name);
+void validate_case(const Case& parameters, bool multi_gpu);
+void validate_define(const Define& define);
+void validate_timeout(std::chrono::seconds timeout, std::string_view key);
+
+// From the language; for Python, from the chosen GPU.
 [[nodiscard]] Runtime required_runtime(const Config& config);
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -140,6 +141,9 @@ struct EvalResult {
     std::optional<std::string> trace_id;
     std::vector<KernelSummary> kernels;
     std::vector<std::string> dropped_metadata;
+    // Links that need no login. Only a service with a trace store sets them.
+    std::optional<std::string> share_url;
+    std::optional<std::string> perfetto_url;
 
     // Keys that a newer runner wrote, passed on unchanged.
     json::object unknown;
@@ -189,13 +193,18 @@ struct Result {
 
     json::object unknown;
 
-    [[nodiscard]] const EvalResult* find_run(std::string_view key) const;
+    [[nodiscard]] const EvalResult* find_run(std::string_view key) const {
+        const auto found = std::ranges::find(runs, key, &EvalResult::key);
+        return found == runs.end() ? nullptr : &*found;
+    }
 };
 
 // Reads kernelbot's results too, and works out the verdicts that they lack. `what` names the source in errors.
 [[nodiscard]] Result result_from_json(const json::value& value, std::string_view what,
                                       ErrorKind kind = ErrorKind::failed);
 [[nodiscard]] json::object to_json(const Result& result);
+[[nodiscard]] json::object to_json(const SystemInfo& system);
+[[nodiscard]] json::object to_json(const Machine& machine);
 [[nodiscard]] json::object to_json(const KernelSummary& kernel);
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -34,6 +35,8 @@ struct CaseResult {
     // The error or else the message, with its line breaks restored.
     std::string message;
     std::optional<double> runs, mean, median, std_dev, std_error, best, worst;
+
+    [[nodiscard]] bool has_usable_mean() const { return mean && std::isfinite(*mean) && *mean > 0; }
 };
 
 // The cases under `kind` (test or benchmark) that have a spec, a status or a mean.

@@ -1,0 +1,65 @@
+#include "common/crypto.hpp"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+
+#include "common/encoding.hpp"
+#include "common/error.hpp"
+
+namespace kernelpad {
+namespace {
+
+void require_openssl(bool succeeded, std::string_view action) {
+    if (!succeeded) {
+        throw failure(fmt::format("OpenSSL could not {}", action));
+    }
+}
+
+}  // namespace
+
+Sha256::Sha256() : m_context(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+    require_openssl(m_context && EVP_DigestInit_ex(m_context.get(), EVP_sha256(), nullptr) == 1, "start a digest");
+}
+
+void Sha256::update(std::string_view bytes) {
+    require_openssl(EVP_DigestUpdate(m_context.get(), bytes.data(), bytes.size()) == 1, "update a digest");
+}
+
+std::string Sha256::hex() const {
+    // Finishing spends a context, so a copy is finished.
+    const Sha256 copy;
+    std::string digest(SHA256_DIGEST_LENGTH, '\0');
+    require_openssl(
+        EVP_MD_CTX_copy_ex(copy.m_context.get(), m_context.get()) == 1 &&
+            EVP_DigestFinal_ex(copy.m_context.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1,
+        "finish a digest");
+    return hex_encode(digest);
+}
+
+std::string sha256_hex(std::string_view bytes) {
+    Sha256 digest;
+    digest.update(bytes);
+    return digest.hex();
+}
+
+std::string random_bytes(std::size_t count) {
+    std::string bytes(count, '\0');
+    require_openssl(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) == 1,
+                    "make random bytes");
+    return bytes;
+}
+
+std::string random_uuid() {
+    std::string bytes = random_bytes(16);
+    bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);
+    bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
+    std::string text = hex_encode(bytes);
+    for (const std::size_t at : {8, 13, 18, 23}) {
+        text.insert(at, 1, '-');
+    }
+    return text;
+}
+
+}  // namespace kernelpad

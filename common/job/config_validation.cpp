@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "common/files.hpp"
+#include "common/job/config.hpp"
+#include "common/job/result_lines.hpp"
+#include "common/job/stages.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_max_files = 1000;
+constexpr std::string_view k_word_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+
+void validate_files(const Config& config) {
+    if (config.sources.empty()) {
+        throw bad_input("the job has no source files");
+    }
+    if (config.sources.size() + config.headers.size() > k_max_files) {
+        throw bad_input(fmt::format("the job has more than the limit of {} files", k_max_files));
+    }
+    std::set<std::string, std::less<>> names;
+    for (const auto* files : {&config.sources, &config.headers}) {
+        for (const SourceFile& file : *files) {
+            validate_file_name(file.name);
+            if (!names.insert(file.name).second) {
+                throw bad_input(fmt::format("the file '{}' is given twice", file.name));
+            }
+        }
+    }
+    for (const std::string& name : names) {
+        if (const auto next = names.lower_bound(name + '/'); next != names.end() && next->starts_with(name + '/')) {
+            throw bad_input(fmt::format("'{}' is both a file and the folder of '{}'", name, *next));
+        }
+    }
+    if (config.lang == Lang::py && std::ranges::count(config.sources, config.main, &SourceFile::name) == 0) {
+        throw bad_input(fmt::format("main is '{}', which is not among the job's files", config.main));
+    }
+    if (!config.submission.empty() && !names.contains(config.submission)) {
+        throw bad_input(fmt::format("submission is '{}', which is not among the job's files", config.submission));
+    }
+}
+
+void validate_build_options(const Config& config) {
+    std::ranges::for_each(config.defines, validate_define);
+    for (const auto* words : {&config.include_dirs, &config.libraries, &config.compile_flags}) {
+        for (const std::string& word : *words) {
+            if (word.empty() || printable_line(word) != word) {
+                throw bad_input(fmt::format("the compiler argument '{}' is empty or holds a control character", word));
+            }
+        }
+    }
+    // AMD targets carry features, as in gfx90a:xnack+.
+    const std::string arch_characters = std::string(k_word_characters) + ":+-";
+    if (config.arch && (config.arch->empty() || config.arch->starts_with('-') ||
+                        config.arch->find_first_not_of(arch_characters) != std::string::npos)) {
+        throw bad_input(fmt::format("'{}' is no architecture", *config.arch), "write it like 90a or gfx942");
+    }
+    const bool needs_device = config.mode != Mode::compile && (config.lang == Lang::cu || config.lang == Lang::hip);
+    if (needs_device && config.runtime && *config.runtime != required_runtime(config)) {
+        throw bad_input(fmt::format("a {} task needs {}, but the chosen GPU's runtime is {}", name_of(config.lang),
+                                    name_of(required_runtime(config)), name_of(*config.runtime)),
+                        "choose another GPU");
+    }
+}
+
+void validate_cases(const Config& config) {
+    for (const auto* cases : {&config.tests, &config.benchmarks}) {
+        if (cases->size() > k_max_cases) {
+            throw bad_input(fmt::format("the job has more than the limit of {} tests or benchmarks", k_max_cases));
+        }
+        for (const Case& parameters : *cases) {
+            validate_case(parameters, config.multi_gpu);
+        }
+    }
+    const bool is_ranked = config.mode == Mode::leaderboard || config.mode == Mode::private_;
+    if (config.tests.empty() && (config.mode == Mode::test || is_ranked)) {
+        throw bad_input(fmt::format("mode {} needs tests, and the task has none", name_of(config.mode)));
+    }
+    if (config.benchmarks.empty() && config.mode != Mode::test && config.mode != Mode::compile) {
+        throw bad_input(fmt::format("mode {} needs benchmarks, and the task has none", name_of(config.mode)));
+    }
+}
+
+void validate_profile_options(const Config& config) {
+    const ProfileOptions& options = config.profile;
+    if (options.after_benchmarks && config.mode != Mode::benchmark && config.mode != Mode::leaderboard &&
+        config.mode != Mode::profile) {
+        throw bad_input(fmt::format("a job in mode {} cannot be profiled", name_of(config.mode)),
+                        "use mode benchmark, leaderboard or profile");
+    }
+    for (const std::size_t index : options.benchmarks) {
+        if (index >= config.benchmarks.size()) {
+            throw bad_input(fmt::format("there is no benchmark {}: the task has {}, numbered from 0", index,
+                                        config.benchmarks.size()));
+        }
+    }
+    const auto is_unfit = [](const std::string& id) { return id.empty() || id.size() > k_max_trace_id_bytes; };
+    if (is_unfit(options.trace_id_template) || std::ranges::any_of(options.trace_ids, is_unfit)) {
+        throw bad_input(fmt::format("a trace id must have 1 to {} bytes", k_max_trace_id_bytes));
+    }
+}
+
+}  // namespace
+
+void validate_file_name(std::string_view name) {
+    std::optional<std::string_view> reason = unsafe_path_reason(name);
+    if (!reason && (name.starts_with('-') || name.starts_with('@'))) {
+        reason = "would be taken for an option";
+    }
+    if (reason) {
+        throw bad_input(fmt::format("the file name '{}' {}", name, *reason));
+    }
+}
+
+void validate_case(const Case& parameters, bool multi_gpu) {
+    if (parameters.empty()) {
+        throw bad_input("a case has no parameters, and harnesses refuse a blank line");
+    }
+    // The cases file has no escapes.
+    const std::string line = case_line(parameters);
+    const bool breaks_line =
+        printable(line) != line || contains(line, "\n") || contains(line, "\u2028") || contains(line, "\u2029");
+    if (breaks_line || split(line, ';').size() != parameters.size()) {
+        throw bad_input(fmt::format(
+            "the case '{}' holds a semicolon, line break or control character, which the cases file cannot carry",
+            printable_line(line, 100)));
+    }
+    for (const json::key_value_pair& parameter : parameters) {
+        if (parameter.key().empty() || contains(parameter.key(), ":")) {
+            throw bad_input(
+                fmt::format("the case key '{}' is empty or holds a colon", std::string_view(parameter.key())),
+                "put a space after the colon that ends a key");
+        }
+    }
+    if (multi_gpu && !parameters.contains("world_size")) {
+        throw bad_input(fmt::format("the case '{}' has no world_size, which multi_gpu requires", line));
+    }
+}
+
+void validate_define(const Define& define) {
+    const std::string& name = define.name;
+    if (name.empty() || name.find_first_not_of(k_word_characters) != std::string::npos ||
+        (name[0] >= '0' && name[0] <= '9')) {
+        throw bad_input(fmt::format("the define '{}' is not an identifier", name));
+    }
+    if (define.value && printable_line(*define.value) != *define.value) {
+        throw bad_input(fmt::format("the value of the define '{}' holds a control character", name));
+    }
+}
+
+void validate_timeout(std::chrono::seconds timeout, std::string_view key) {
+    constexpr std::chrono::seconds longest = k_max_job_time;
+    if (timeout.count() < 1 || timeout > longest) {
+        throw bad_input(fmt::format("{} must be 1 to {} seconds, not {}", key, longest.count(), timeout.count()));
+    }
+}
+
+void validate(const Config& config) {
+    validate_files(config);
+    validate_build_options(config);
+    validate_cases(config);
+    validate_profile_options(config);
+    validate_timeout(config.test_timeout, "test_timeout");
+    validate_timeout(config.benchmark_timeout, "benchmark_timeout");
+    validate_timeout(config.ranked_timeout, "ranked_timeout");
+    if (longest_job_time(config) > k_max_job_time) {
+        throw bad_input(
+            fmt::format("the stages' time-outs add up to more than the limit of {} hours", k_max_job_time.count()),
+            "lower the time-outs, or profile fewer benchmarks with --benchmark");
+    }
+}
+
+}  // namespace kernelpad

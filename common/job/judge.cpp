@@ -1,0 +1,55 @@
+#include "common/job/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kernelpad {
+
+Verdict verdict_from_fields(const EvalResult& run) {
+    if (run.compilation && !run.compilation->success) {
+        return run.compilation->nvcc_found ? Verdict::compile_error : Verdict::error;
+    }
+    if (!run.run) {
+        return Verdict::error;
+    }
+    if (!run.run->success) {
+        return run.run->exit_code == k_exit_timed_out ? Verdict::timed_out : Verdict::crashed;
+    }
+    return run.run->passed ? Verdict::passed : Verdict::wrong_answer;
+}
+
+Verdict overall_verdict(const std::vector<EvalResult>& runs) {
+    const bool only_profiles = std::ranges::all_of(runs, &EvalResult::is_profile);
+    for (const EvalResult& run : runs) {
+        if (run.verdict != Verdict::passed && (only_profiles || !run.is_profile())) {
+            return run.verdict;
+        }
+    }
+    return runs.empty() ? Verdict::error : Verdict::passed;
+}
+
+std::optional<double> score_of(const Result& result, RankingBy ranking_by) {
+    const EvalResult* ranked = result.find_run("leaderboard");
+    if (ranked == nullptr || !ranked->run || !ranked->run->success || !ranked->run->passed) {
+        return std::nullopt;
+    }
+    const std::vector<CaseResult> cases = case_results(ranked->run->result, "benchmark");
+    const auto count = static_cast<double>(cases.size());
+    if (cases.empty() || ranked->run->result.number("benchmark-count") != count ||
+        cases.back().index != cases.size() - 1 || (ranking_by == RankingBy::last && cases.size() != 1)) {
+        return std::nullopt;
+    }
+
+    double mean = 0;
+    double mean_logarithm = 0;
+    for (const CaseResult& one : cases) {
+        if (!one.has_usable_mean()) {
+            return std::nullopt;
+        }
+        mean += *one.mean / count;
+        mean_logarithm += std::log(*one.mean) / count;
+    }
+    return (ranking_by == RankingBy::geom ? std::exp(mean_logarithm) : mean) / 1e9;
+}
+
+}  // namespace kernelpad
