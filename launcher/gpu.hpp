@@ -19,12 +19,18 @@ struct Gpu {
     std::string workflow;
     // Sent as the `runner` input. Without it the workflow picks the machine.
     std::optional<std::string> runner;
+
+    // Ignores case.
+    [[nodiscard]] bool is_named(std::string_view other) const;
 };
 
 // kernelbot's GitHub names, and CPU.
 [[nodiscard]] std::vector<Gpu> builtin_gpus();
 
-// Ignores case. Throws bad input that lists the names.
+// "NVIDIA, MI300, CPU"
+[[nodiscard]] std::string gpu_names(const std::vector<Gpu>& gpus);
+
+// Throws bad input that lists the names.
 [[nodiscard]] const Gpu& find_gpu(const std::vector<Gpu>& gpus, std::string_view name);
 
 }  // namespace kernelpad

@@ -28,6 +28,7 @@ public:
     // The text of these is made safe for a terminal.
     // A line that stays.
     void note(std::string_view text);
+    void error(const Error& error);
     // What is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
     // after it. In a pipe each new `text` is one line and `detail` is dropped.
     void status(std::string_view text, std::string_view detail = {});

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,5 +41,14 @@ private:
 
 // The verb's work, once its flags are filled in. What it throws is reported by main, as JSON with --json.
 using Action = std::function<ExitCode(Console&)>;
+
+struct Verb {
+    const char* name;
+    const char* summary;
+    Action (*declare)(Flags&);
+};
+
+// The chosen verb's work, or the printing of --help or --version. Throws bad input.
+[[nodiscard]] Action parse_command_line(std::span<const Verb> verbs, std::span<char*> arguments);
 
 }  // namespace kernelpad

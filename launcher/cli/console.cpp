@@ -1,0 +1,82 @@
+#include "launcher/cli/console.hpp"
+
+#include <cstdio>
+#include <utility>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/environment.hpp"
+#include "common/files.hpp"
+#include "common/utf8.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::string_view k_erase_line = "\r\x1b[K";
+
+bool is_capable_terminal(int descriptor) {
+    return isatty(descriptor) == 1 && get_env("TERM") != "dumb";
+}
+
+std::size_t terminal_width() {
+    winsize size{};
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+}
+
+// A failure is ignored: progress that nobody reads must not end a job.
+void write_progress(std::string_view text) {
+    std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+}  // namespace
+
+Console::Console(bool wants_json)
+    : m_wants_json(wants_json),
+      m_wants_colour(is_capable_terminal(STDOUT_FILENO) && !get_env("NO_COLOR")),
+      m_is_live(is_capable_terminal(STDERR_FILENO)) {}
+
+Console::~Console() {
+    clear_status();
+}
+
+void Console::print(std::string_view bytes) {
+    clear_status();
+    write_all(STDOUT_FILENO, bytes, "to stdout");
+}
+
+void Console::print_json(const json::value& document) {
+    print(write_json(document, JsonStyle::pretty) + '\n');
+}
+
+void Console::note(std::string_view text) {
+    clear_status();
+    write_progress(printable(text) + '\n');
+}
+
+void Console::error(const Error& error) {
+    note(std::string("error: ") + error.what());
+    if (!error.hint().empty()) {
+        note("hint: " + error.hint());
+    }
+}
+
+void Console::status(std::string_view text, std::string_view detail) {
+    if (m_is_live) {
+        // A line that wraps could not be erased again.
+        const std::string line = std::string(text).append(detail.empty() ? "" : "  ").append(detail);
+        write_progress(std::string(k_erase_line) + printable_line(line, terminal_width() - 1));
+        m_status_shown = true;
+    } else if (text != m_last_status) {
+        m_last_status = text;
+        write_progress(printable_line(text) + '\n');
+    }
+}
+
+void Console::clear_status() {
+    if (std::exchange(m_status_shown, false)) {
+        write_progress(k_erase_line);
+    }
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <span>
+
+#include "launcher/cli/verbs.hpp"
+
+namespace kernelpad {
+namespace {
+
+const std::array k_verbs{
+    Verb{"run", "Run a job and report it", verbs::run},
+    Verb{"pack", "Print the config that run would send", verbs::pack},
+    Verb{"check", "Validate tasks and show their cases as the harness reads them", verbs::check},
+    Verb{"watch", "Follow a workflow run and report its result", verbs::watch},
+    Verb{"cancel", "Stop a workflow run", verbs::cancel},
+    Verb{"artifacts", "List a run's artifacts with their links", verbs::artifacts},
+    Verb{"download", "Read one file of an artifact, or unpack all of it", verbs::download},
+    Verb{"report", "Report a stored result", verbs::report},
+    Verb{"compare", "Compare two results and fail on a regression", verbs::compare},
+    Verb{"trace", "Turn profiler output into one Perfetto trace", verbs::trace},
+    Verb{"view", "Open a trace in Perfetto", verbs::view},
+    Verb{"init", "Write the workflows into a repository", verbs::init},
+    Verb{"doctor", "Check token, repository, workflows, toolchains, sandbox and GPU", verbs::doctor},
+};
+
+ExitCode report_error(const Error& error, Console& console) {
+    const ExitCode code = error.kind() == ErrorKind::bad_input     ? ExitCode::bad_input
+                          : error.kind() == ErrorKind::interrupted ? ExitCode::interrupted
+                                                                   : ExitCode::not_carried_out;
+    console.error(error);
+    if (console.wants_json()) {
+        // The first three keys are a result's, so one reader serves both.
+        console.print_json(json::object{
+            {"success", false},
+            {"verdict", code == ExitCode::interrupted ? "cancelled" : "error"},
+            {"error", error.what()},
+            {"hint", error.hint()},
+            {"exit_code", static_cast<int>(code)},
+        });
+    }
+    return code;
+}
+
+ExitCode run_command_line(std::span<char*> arguments) {
+    // Looked for here, so that a command line that does not parse is answered in JSON too.
+    Console console(std::ranges::count(arguments, std::string_view("--json")) > 0);
+    try {
+        return parse_command_line(k_verbs, arguments)(console);
+    } catch (const Error& error) {
+        return report_error(error, console);
+    } catch (const std::exception& error) {
+        return report_error(failure(error.what()), console);
+    }
+}
+
+}  // namespace
+}  // namespace kernelpad
+
+int main(int argc, char** argv) {
+    // A closed pipe must not end us while a run is ours to cancel.
+    std::signal(SIGPIPE, SIG_IGN);
+    try {
+        return static_cast<int>(kernelpad::run_command_line({argv, argv + argc}));
+    } catch (...) {
+        // Not even the error could be printed.
+        return static_cast<int>(kernelpad::ExitCode::not_carried_out);
+    }
+}
