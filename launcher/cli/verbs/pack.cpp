@@ -1,0 +1,45 @@
+#include <memory>
+
+#include "common/job/payload.hpp"
+#include "launcher/cli/job_flags.hpp"
+#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/verbs.hpp"
+
+namespace kernelpad {
+namespace {
+
+struct PackOptions {
+    JobFlags job;
+    SettingFlags settings;
+    bool payload = false;
+};
+
+ExitCode pack_job(const PackOptions& options, Console& console) {
+    const Config config = prepare_job(options.job, load_settings(options.settings)).config;
+    // Made either way: it enforces the size limit.
+    const std::string payload = encode_payload(config);
+    if (!options.payload) {
+        console.print(write_json(to_json(config), JsonStyle::python) + '\n');
+    } else if (console.wants_json()) {
+        console.print_json(json::object{{"payload", payload}});
+    } else {
+        console.print(payload + '\n');
+    }
+    return ExitCode::passed;
+}
+
+}  // namespace
+
+Action verbs::pack(Flags& flags) {
+    const auto options = std::make_shared<PackOptions>();
+    add_job_flags(flags, options->job);
+    flags.flag("--payload", options->payload, "Print the config encoded, as the workflow's payload input");
+    add_settings_file_flag(flags, options->settings);
+    flags.examples({
+        "kernelpad pack examples/softmax-cpp --mode benchmark > config.json",
+        "kernelpad pack examples/softmax-cpp --payload > payload.json && kernelpad-runner",
+    });
+    return [options](Console& console) { return pack_job(*options, console); };
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,202 @@
+#include "launcher/task/task.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "common/limits.hpp"
+#include "launcher/task/text_file.hpp"
+#include "launcher/task/yaml.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::string_view k_submission_marker = "@SUBMISSION@";
+
+template <typename Enum>
+Enum read_choice(const YamlNode& node) {
+    const std::string& name = node.text();
+    return node.blame([&] { return parse_enum<Enum>(name); });
+}
+
+void append_texts(const YamlNode& map, std::string_view key, std::vector<std::string>& target) {
+    if (const YamlNode* list = map.find(key)) {
+        std::ranges::move(list->texts(), std::back_inserter(target));
+    }
+}
+
+std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
+    std::vector<SourceFile> files;
+    std::uint64_t total = 0;
+    for (const YamlNode& entry : list.items()) {
+        const std::string& name = entry.at("name").text();
+        const std::string& source = entry.at("source").text();
+        entry.at("name").blame([&] { validate_file_name(name); });
+
+        // Of two equal names the later wins, in the earlier one's position.
+        auto file = std::ranges::find(files, name, &SourceFile::name);
+        file = file != files.end() ? file : files.insert(file, {name, ""});
+        std::erase(task.submission_names, name);
+        if (source == k_submission_marker) {
+            task.submission_names.push_back(name);
+            file->text.clear();
+        } else {
+            file->text = entry.at("source").blame(
+                [&] { return read_text_file(task.file.parent_path() / source, k_max_config_bytes); });
+        }
+        total += file->text.size();
+        if (total > k_max_config_bytes) {
+            throw entry.error("the task's files come to more than the limit of 32 MiB");
+        }
+    }
+    if (task.submission_names.empty()) {
+        throw list.error(
+            fmt::format("no file has the source {}, so a submission has nowhere to go", k_submission_marker));
+    }
+    return files;
+}
+
+std::vector<SourceFile>::iterator find_listed_file(std::vector<SourceFile>& files, const YamlNode& name) {
+    const auto found = std::ranges::find(files, name.text(), &SourceFile::name);
+    if (found == files.end()) {
+        throw name.error(
+            fmt::format("{} names '{}', which is not among the files or is named twice", name.key, name.text()));
+    }
+    return found;
+}
+
+void read_python_config(const YamlNode& node, std::vector<SourceFile> files, Config& config) {
+    node.allow_only({"main"});
+    config.main = find_listed_file(files, node.at("main"))->name;
+    config.sources = std::move(files);
+}
+
+void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Config& config) {
+    node.allow_only({"sources", "include_dirs", "defines", "compile_flags", "libraries"});
+    for (const YamlNode& name : node.at("sources").items()) {
+        const auto file = find_listed_file(files, name);
+        config.sources.push_back(std::move(*file));
+        files.erase(file);
+    }
+    if (config.sources.empty()) {
+        throw node.at("sources").error("sources names no file to compile");
+    }
+    config.headers = std::move(files);
+
+    append_texts(node, "include_dirs", config.include_dirs);
+    append_texts(node, "compile_flags", config.compile_flags);
+    append_texts(node, "libraries", config.libraries);
+    if (const YamlNode* defines = node.find("defines")) {
+        for (const YamlNode& member : defines->members()) {
+            const Define define{member.key,
+                                member.is_null() ? std::nullopt : std::optional(python_str(member.to_json()))};
+            member.blame([&] { validate_define(define); });
+            config.defines.push_back(define);
+        }
+    }
+}
+
+std::vector<Case> read_task_cases(const YamlNode* list, bool multi_gpu) {
+    std::vector<Case> cases;
+    if (list != nullptr) {
+        for (const YamlNode& entry : list->items()) {
+            if (entry.kind != YamlNode::Kind::map) {
+                throw entry.error(
+                    fmt::format("each of the {} must be a map, such as {{size: 1024, seed: 1}}", entry.key));
+            }
+            cases.push_back(entry.to_json().as_object());
+            entry.blame([&] { validate_case(cases.back(), multi_gpu); });
+        }
+    }
+    return cases;
+}
+
+void read_stage_timeout(const YamlNode& root, std::string_view key, std::chrono::seconds& timeout) {
+    if (const YamlNode* node = root.find(key)) {
+        timeout = std::chrono::seconds(node->integer());
+        node->blame([&] { validate_timeout(timeout, key); });
+    }
+}
+
+void read_evaluation(const YamlNode& root, Config& config) {
+    if (const YamlNode* node = root.find("multi_gpu")) {
+        config.multi_gpu = node->boolean();
+    }
+    if (const YamlNode* node = root.find("ranking_by")) {
+        config.ranking_by = read_choice<RankingBy>(*node);
+    }
+    if (const YamlNode* node = root.find("seed")) {
+        config.seed = node->integer();
+    }
+    config.tests = read_task_cases(root.find("tests"), config.multi_gpu);
+    config.benchmarks = read_task_cases(root.find("benchmarks"), config.multi_gpu);
+    read_stage_timeout(root, "test_timeout", config.test_timeout);
+    read_stage_timeout(root, "benchmark_timeout", config.benchmark_timeout);
+    read_stage_timeout(root, "ranked_timeout", config.ranked_timeout);
+}
+
+}  // namespace
+
+Task load_task(const fs::path& path) {
+    std::error_code ignored;
+    Task task{.file = fs::is_directory(path, ignored) ? path / "task.yml" : path};
+    const YamlNode root = load_yaml(task.file);
+    // description and templates are for a bot to show; they play no part in a job.
+    root.allow_only({"name", "category", "description", "templates", "gpus", "lang", "files", "config", "libraries",
+                     "tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout", "ranking_by", "seed",
+                     "multi_gpu"});
+
+    Config& config = task.config;
+    const YamlNode* name = root.find("name");
+    const YamlNode* category = root.find("category");
+    config.task_name =
+        name != nullptr ? name->text() : fs::absolute(task.file).lexically_normal().parent_path().filename().string();
+    config.task_category = category != nullptr ? category->text() : "";
+    config.lang = read_choice<Lang>(root.at("lang"));
+    append_texts(root, "gpus", task.gpus);
+    append_texts(root, "libraries", config.libraries);
+
+    const auto read_config = config.lang == Lang::py ? read_python_config : read_native_config;
+    std::vector<SourceFile> files = read_task_files(root.at("files"), task);
+    read_config(root.at("config"), std::move(files), config);
+    config.submission = task.submission_names.front();
+    read_evaluation(root, config);
+
+    // The mode is not known yet, and compile is the one that asks for no cases.
+    config.mode = Mode::compile;
+    root.at("config").blame([&] { validate(config); });
+    return task;
+}
+
+fs::path default_submission(const Task& task) {
+    const fs::path folder = task.file.parent_path();
+    std::vector<fs::path> candidates;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder)) {
+        if (entry.path().stem() == "submission" && entry.is_regular_file()) {
+            candidates.push_back(folder / entry.path().filename());
+        }
+    }
+    if (candidates.size() > 1) {
+        const fs::path expected = fs::path(task.config.submission).extension();
+        std::erase_if(candidates, [&](const fs::path& candidate) { return candidate.extension() != expected; });
+    }
+    if (candidates.size() != 1) {
+        throw bad_input(fmt::format("there is no single submission.* beside {}", task.file.string()),
+                        "name the submission after the task on the command line");
+    }
+    return candidates.front();
+}
+
+Config with_submission(const Task& task, const std::string& text) {
+    Config config = task.config;
+    for (std::vector<SourceFile>* files : {&config.sources, &config.headers}) {
+        for (SourceFile& file : *files) {
+            if (std::ranges::count(task.submission_names, file.name) > 0) {
+                file.text = text;
+            }
+        }
+    }
+    return config;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+#include "common/job/config.hpp"
+
+namespace kernelpad {
+
+// A task.yml with the files that it names. See docs/tasks.md.
+struct Task {
+    fs::path file;
+    std::vector<std::string> gpus;
+    // All but the mode and the submission's text.
+    Config config;
+    // The files that take that text; usually one.
+    std::vector<std::string> submission_names;
+};
+
+// `path` is a task.yml or its folder. Throws bad input that names the file, the line and the cause.
+[[nodiscard]] Task load_task(const fs::path& path);
+
+// The one `submission.*` beside task.yml.
+[[nodiscard]] fs::path default_submission(const Task& task);
+
+[[nodiscard]] Config with_submission(const Task& task, const std::string& text);
+
+}  // namespace kernelpad

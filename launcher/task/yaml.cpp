@@ -1,0 +1,85 @@
+#include "launcher/task/yaml.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "launcher/task/yaml_scalar.hpp"
+
+namespace kernelpad {
+
+bool YamlNode::is_null() const {
+    return kind == Kind::scalar && is_plain && spelling.empty();
+}
+
+json::value YamlNode::to_json() const {
+    if (kind == Kind::scalar) {
+        return is_plain ? blame([&] { return resolve_plain_scalar(spelling); }) : json::value(spelling);
+    }
+    if (kind == Kind::list) {
+        return json_array(children, [](const YamlNode& item) { return item.to_json(); });
+    }
+    json::object object;
+    for (const YamlNode& member : children) {
+        object[member.key] = member.to_json();
+    }
+    return object;
+}
+
+const std::string& YamlNode::text() const {
+    return kind == Kind::scalar && !is_null() ? spelling : throw error(fmt::format("{} must be text", key));
+}
+
+std::int64_t YamlNode::integer() const {
+    const json::value value = to_json();
+    return value.is_int64() ? value.get_int64()
+                            : throw error(fmt::format("{} must be a whole number, not {}", key, write_json(value)));
+}
+
+bool YamlNode::boolean() const {
+    const json::value value = to_json();
+    return value.is_bool() ? value.get_bool()
+                           : throw error(fmt::format("{} must be true or false, not {}", key, write_json(value)));
+}
+
+std::vector<std::string> YamlNode::texts() const {
+    std::vector<std::string> all;
+    for (const YamlNode& item : items()) {
+        all.push_back(item.text());
+    }
+    return all;
+}
+
+const std::vector<YamlNode>& YamlNode::items() const {
+    return kind == Kind::list || is_null() ? children : throw error(fmt::format("{} must be a list", key));
+}
+
+const std::vector<YamlNode>& YamlNode::members() const {
+    return kind == Kind::map || is_null() ? children
+                                          : throw error(fmt::format("expected a map of keys and values in {}", key));
+}
+
+const YamlNode* YamlNode::find(std::string_view name) const {
+    const auto found = std::ranges::find(members(), name, &YamlNode::key);
+    return found == children.end() || found->is_null() ? nullptr : &*found;
+}
+
+const YamlNode& YamlNode::at(std::string_view name) const {
+    const YamlNode* member = find(name);
+    return member != nullptr ? *member : throw error(fmt::format("'{}' is missing from {}", name, key));
+}
+
+void YamlNode::allow_only(std::initializer_list<std::string_view> names) const {
+    for (const YamlNode& member : members()) {
+        if (std::ranges::count(names, member.key) == 0) {
+            throw member.error(fmt::format("unknown key '{}' in {}", member.key, key),
+                               fmt::format("the keys are: {}", fmt::join(names, ", ")));
+        }
+    }
+}
+
+Error YamlNode::error(std::string_view problem, std::string hint) const {
+    return bad_input(fmt::format("{}: {}", place, problem), std::move(hint));
+}
+
+}  // namespace kernelpad
