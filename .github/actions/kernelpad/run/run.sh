@@ -1,0 +1,71 @@
+#!/bin/bash
+# The step of action.yml.
+# shellcheck source=SCRIPTDIR/../common.sh
+source "$(dirname "$0")/../common.sh"
+
+# Before a GPU's time is spent.
+check_inputs() {
+    command -v kernelpad > /dev/null || fail "kernelpad is not on PATH: use the action kernelpad/setup before this one"
+    [[ -n $INPUT_TASK ]] || fail "the input task is missing"
+    [[ $INPUT_THRESHOLD =~ ^[0-9]+(\.[0-9]+)?$ ]] || fail "the threshold '$INPUT_THRESHOLD' is not a number of percent"
+    if [[ -n $INPUT_BASELINE ]]; then
+        [[ -e $INPUT_BASELINE ]] || fail "the baseline $INPUT_BASELINE does not exist"
+        [[ $INPUT_MODE =~ ^(benchmark|leaderboard|private)$ ]] ||
+            fail "mode $INPUT_MODE measures nothing to compare with a baseline: use benchmark or leaderboard"
+    fi
+}
+
+# A cancelled step signals only this shell, and kernelpad must hear of it to cancel the run on the GPU.
+run_task() {
+    local child status
+    kernelpad run --json --mode "$INPUT_MODE" --repo "$INPUT_REPOSITORY" ${INPUT_REF:+--ref "$INPUT_REF"} \
+        ${INPUT_GPU:+--gpu "$INPUT_GPU"} ${INPUT_RECORDS:+--records "$INPUT_RECORDS"} \
+        -- "$INPUT_TASK" ${INPUT_SUBMISSION:+"$INPUT_SUBMISSION"} > "$1" &
+    child=$!
+    trap 'kill -INT "$child"' INT TERM
+    wait "$child"
+    status=$?
+    # A signal ends the wait, but not the child.
+    while kill -0 "$child" 2> /dev/null; do
+        wait "$child"
+        status=$?
+    done
+    trap - INT TERM
+    return "$status"
+}
+
+compare_with_baseline() {
+    local status=0 compare=(kernelpad compare --threshold "$INPUT_THRESHOLD")
+    quoting "${compare[@]}" -- "$baseline" "$1" || status=$?
+    ((status <= 1)) || fail "the result cannot be compared with the baseline $INPUT_BASELINE"
+    "${compare[@]}" --format markdown -- "$baseline" "$1" > "$1.md" 2> /dev/null || true
+    add_to_summary "$1.md"
+    ((status == 0)) || fail "a case is more than $INPUT_THRESHOLD% slower than the baseline"
+}
+
+check_inputs
+folder=$(mktemp -d "$RUNNER_TEMP/kernelpad-run.XXXXXX")
+result=$folder/result.json
+
+# A copy, or records written into the baseline's folder would be compared with themselves.
+if [[ -n $INPUT_BASELINE ]]; then
+    baseline=$folder/baseline
+    cp -RL -- "$INPUT_BASELINE" "$baseline"
+fi
+
+status=0
+quoting run_task "$result" || status=$?
+# Without a job there is no result, only an error.
+if grep -q '"runs":' "$result"; then
+    set_output result "$result"
+    show_report "$result"
+else
+    quoting cat "$result"
+fi
+
+case $status in
+0) [[ -z $INPUT_BASELINE ]] || compare_with_baseline "$result" ;;
+1) fail "the submission failed" ;;
+2) fail "the task or an input is not valid; nothing was started" ;;
+*) fail "the job could not be carried out" ;;
+esac

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/embedded.hpp"
+#include "common/enum_names.hpp"
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+// The workflows and their actions, named from a repository's root.
+[[nodiscard]] std::span<const EmbeddedFile> workflow_files();
+
+// Holds OWNER/REPO@REF: where the set-up action fetches kernelpad if a machine does not have it.
+inline constexpr std::string_view k_source_pin_file = ".github/actions/kernelpad/source.txt";
+
+enum class FileOutcome { created, unchanged, replaced, kept };
+
+template <>
+struct EnumNames<FileOutcome> {
+    static constexpr std::string_view noun = "outcome";
+    static constexpr std::array names{"created", "unchanged", "replaced", "kept"};
+};
+
+struct InstalledFile {
+    std::string name;
+    FileOutcome outcome = FileOutcome::created;
+};
+
+struct InstallOptions {
+    // OWNER/REPO@REF. It replaces an earlier one, which otherwise stays.
+    std::optional<std::string> source;
+    // Whether a file that differs from ours is replaced, rather than kept.
+    bool replace_changed = false;
+};
+
+// Throws bad input, before it writes anything, if the source is malformed or something is in a file's way.
+[[nodiscard]] std::vector<InstalledFile> install_workflows(const fs::path& repository, const InstallOptions& options);
+
+}  // namespace kernelpad

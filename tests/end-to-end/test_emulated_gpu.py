@@ -1,0 +1,95 @@
+"""The GPU examples and the harness's CUDA and HIP paths, run on the CPU by tests/gpu/emulator."""
+
+import functools
+import re
+
+import pytest
+import yaml
+from native import compile_cpp, run_stage
+from support import EXAMPLES, ROOT
+
+EMULATOR = ROOT / "tests" / "gpu" / "emulator"
+DEVICE_FLAGS = {"cu": ["-D__CUDACC__", "-include", "cuda_runtime_api.h"], "hip": ["-D__HIPCC__"]}
+SMALL = "rows: 2; cols: 40; scale: 4; seed: 1"
+
+
+def read_task(name):
+    return yaml.safe_load((EXAMPLES / name / "task.yml").read_text())
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("emulated")
+    compile_cpp(folder, "-c", EMULATOR / "emulator.cc")
+    compile_cpp(folder, "-shared", "-fPIC", EMULATOR / "roctx.cc", "-o", "libroctx64.so")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def build(folder):
+    @functools.cache
+    def compile_source(name, source):
+        task = read_task(name)
+        header = next(EXAMPLES / name / file["source"] for file in task["files"] if file["name"] == "task.hpp")
+        text = re.sub(r"(\w+)<<<(.+?)>>>", r"emulator::launch(\1, \2)", (EXAMPLES / name / source).read_text())
+        stem = f"{name}-{(EXAMPLES / source).stem}"
+        (folder / f"{stem}.cpp").write_text(text)
+        compile_cpp(folder, f"-I{EMULATOR}", f"-I{header.parent}", *DEVICE_FLAGS[task["lang"]], "-c", f"{stem}.cpp")
+        return f"{stem}.o"
+
+    @functools.cache
+    def link(name, submission):
+        task = read_task(name)
+        harness = next(file["source"] for file in task["files"] if file["name"].startswith("eval."))
+        objects = [compile_source(name, source) for source in (harness, f"{submission}.{task['lang']}")]
+        compile_cpp(folder, *objects, "emulator.o", "-rdynamic", "-ldl", "-o", f"{name}-{submission}")
+        return folder / f"{name}-{submission}"
+
+    return link
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong_statuses"),
+    [
+        ("softmax-cuda", ["pass", "fail", "fail", "fail"]),
+        ("softmax-hip", ["pass", "fail", "fail", "fail"]),
+        ("matmul-cuda", ["fail", "pass", "pass", "fail"]),
+    ],
+)
+def test_the_right_kernel_passes_and_the_wrong_one_fails_where_its_bug_bites(build, tmp_path, name, wrong_statuses):
+    cases = ["; ".join(f"{key}: {value}" for key, value in case.items()) for case in read_task(name)["tests"]]
+
+    right = run_stage(build(name, "submission"), "test", cases, tmp_path)
+    assert (right.exit_code, right.lines["check"]) == (0, "pass"), right.lines
+
+    wrong = run_stage(build(name, "wrong"), "test", cases, tmp_path)
+    assert wrong.exit_code == 112
+    assert [wrong.lines[f"test.{index}.status"] for index in range(len(cases))] == wrong_statuses
+
+
+@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
+def test_a_timed_run_is_flushed_marked_and_waits_for_the_whole_device(build, folder, tmp_path, name):
+    log = tmp_path / "log"
+    stage = run_stage(
+        build(name, "submission"), "benchmark", [SMALL], tmp_path, EMULATOR_LOG=log, LD_LIBRARY_PATH=folder
+    )
+
+    timed_run = [
+        *("flush", "push custom_kernel", "DeviceSynchronize", "EventRecord", "EventSynchronize"),
+        "launch",
+        *("GetLastError", "DeviceSynchronize", "EventRecord", "EventSynchronize", "EventElapsedTime", "pop"),
+    ]
+    calls = log.read_text()
+    assert calls.count("\n".join(timed_run)) == calls.count("custom_kernel") == int(stage.lines["benchmark.0.runs"])
+    assert calls.count("Malloc") == calls.count("Free")
+    assert calls.count("EventCreate") == calls.count("EventDestroy")
+
+
+@pytest.mark.parametrize(("call", "action"), [("GetLastError", "launch"), ("DeviceSynchronize", "finish")])
+@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
+def test_a_device_fault_ends_the_stage_and_names_its_case(build, tmp_path, name, call, action):
+    stage = run_stage(build(name, "submission"), "test", [SMALL, SMALL], tmp_path, EMULATOR_FAIL=call)
+
+    assert stage.exit_code == 110
+    assert stage.lines["test.0.error"] == f"cannot {action} the kernel: an emulated fault"
+    assert "test.1.spec" not in stage.lines
