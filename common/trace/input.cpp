@@ -1,0 +1,52 @@
+#include "common/trace/input.hpp"
+
+#include <zlib.h>
+
+#include "common/error.hpp"
+#include "common/limits.hpp"
+
+namespace kernelpad::tracing {
+
+Input::Input(const fs::path& path, ReadAllowance& allowance)
+    : m_file(gzopen(path.c_str(), "rbe"), gzclose), m_allowance(allowance) {
+    if (!m_file) {
+        throw os_failure("open it", ErrorKind::bad_input);
+    }
+    gzbuffer(m_file.get(), 128 * k_kib);
+    m_buffer.resize(k_mib);
+    if (peek().starts_with("\xEF\xBB\xBF")) {
+        m_unread.remove_prefix(3);
+    }
+}
+
+std::string_view Input::peek() {
+    if (!m_unread.empty()) {
+        return m_unread;
+    }
+    const int count = gzread(m_file.get(), m_buffer.data(), static_cast<unsigned>(m_buffer.size()));
+    int status = Z_OK;
+    gzerror(m_file.get(), &status);
+    if (status == Z_ERRNO) {
+        throw os_failure("read it", ErrorKind::bad_input);
+    }
+    if (count <= 0 && status != Z_OK) {
+        throw bad_input(status == Z_BUF_ERROR ? "its gzip stream is cut short" : "its gzip stream is damaged");
+    }
+    const auto size = static_cast<std::size_t>(count);
+    if (size > m_allowance.bytes) {
+        throw bad_input("it is larger than the limit for captures");
+    }
+    if (std::chrono::steady_clock::now() > m_allowance.deadline) {
+        throw bad_input("the time for reading captures ran out");
+    }
+    m_allowance.bytes -= size;
+    return m_unread = {m_buffer.data(), size};
+}
+
+std::string_view Input::next() {
+    const std::string_view chunk = peek();
+    m_unread = {};
+    return chunk;
+}
+
+}  // namespace kernelpad::tracing

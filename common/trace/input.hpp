@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "common/files.hpp"
+
+struct gzFile_s;
+
+namespace kernelpad::tracing {
+
+// For reading what a stranger wrote. One allowance may serve many files.
+struct ReadAllowance {
+    // What is left, counted after decompression.
+    std::uint64_t bytes = UINT64_MAX;
+    std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+};
+
+// The bytes of a file, plain or gzip, without a byte order mark. Errors are bad input and do not name the file.
+class Input {
+public:
+    Input(const fs::path& path, ReadAllowance& allowance);
+
+    // What next() will give. At first that is the file's leading megabyte.
+    [[nodiscard]] std::string_view peek();
+    // Empty at the end. Valid until the next call.
+    [[nodiscard]] std::string_view next();
+
+private:
+    std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> m_file;
+    ReadAllowance& m_allowance;
+    std::string m_buffer;
+    std::string_view m_unread;
+};
+
+}  // namespace kernelpad::tracing

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "common/trace/event.hpp"
+#include "common/trace/input.hpp"
+
+namespace kernelpad::tracing {
+
+// For one event. A larger top-level member is skipped.
+inline constexpr std::size_t k_max_event_bytes = 2 * 1024 * 1024;
+inline constexpr std::size_t k_max_event_depth = 32;
+
+struct JsonMember {
+    std::string_view key;
+    // JSON text, numbers as they were spelled; but the characters themselves if `is_string`.
+    std::string_view value;
+    bool is_string = false;
+};
+
+class JsonEventSink {
+public:
+    virtual ~JsonEventSink() = default;
+
+    // A top-level member other than traceEvents.
+    virtual void property(std::string_view key, JsonText value) = 0;
+    // The values of `args` are all JSON text.
+    virtual void event(std::span<const JsonMember> members, std::span<const JsonMember> args) = 0;
+};
+
+// Streams {"traceEvents": [...]} or a bare array. Throws bad input with the line and column, for what the sink
+// throws too.
+void parse_json_events(Input& input, JsonEventSink& sink);
+
+}  // namespace kernelpad::tracing

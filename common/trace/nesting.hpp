@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/trace/event.hpp"
+
+// Both classes take the events of one track, by start and the longer first. Neither recurses or follows a link.
+namespace kernelpad::tracing {
+
+inline constexpr std::size_t k_max_lanes = 64;
+// Slices deeper than this are still written, but nothing is placed inside them.
+inline constexpr std::size_t k_max_nesting = 10'000;
+inline constexpr std::size_t k_max_stack_frames = 32;
+
+// Perfetto needs the slices of a track to nest or be disjoint. Those that do neither go to further lanes.
+class Lanes {
+public:
+    struct Place {
+        std::size_t lane = 0;
+        // Less than the slice's own only when every lane was in the way.
+        std::int64_t duration_ns = 0;
+    };
+
+    [[nodiscard]] Place place(const Event& slice);
+
+private:
+    struct Open {
+        std::int64_t end_ns;
+        bool is_gpu_work;
+    };
+
+    std::vector<std::vector<Open>> m_lanes;
+};
+
+// The Python calls that are running at a moment.
+class PythonStack {
+public:
+    // Forgets the calls that ended by then.
+    void advance(std::int64_t time_ns);
+    void push(const Event& event, const PythonCall& call);
+
+    [[nodiscard]] JsonText nearest_id() const;
+    // The innermost k_max_stack_frames of each, the outermost first.
+    [[nodiscard]] JsonText call_stack() { return m_calls.joined(';'); }
+    [[nodiscard]] JsonText module_hierarchy() { return m_modules.joined('.'); }
+
+private:
+    struct Frames {
+        struct Frame {
+            std::int64_t end_ns;
+            std::string name;
+            std::string id;
+        };
+
+        void advance(std::int64_t time_ns);
+        void push(std::int64_t end_ns, std::string_view name, JsonText id);
+        [[nodiscard]] JsonText joined(char separator);
+
+        std::vector<Frame> frames;
+        std::string cached;
+    };
+
+    Frames m_calls;
+    Frames m_modules;
+};
+
+}  // namespace kernelpad::tracing

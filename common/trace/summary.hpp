@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "common/job/result.hpp"
+#include "common/trace/event.hpp"
+
+namespace kernelpad::tracing {
+
+// For each table. Time under further names is added up in one row.
+inline constexpr std::size_t k_max_summary_names = 20'000;
+inline constexpr std::size_t k_max_summary_name_bytes = 8 * 1024 * 1024;
+
+// Where the time went, by name. Each list has the largest total first.
+class Summary {
+public:
+    void add(const Event& event);
+
+    // Times are those of the timeline. Nsight Compute adds its metrics to them, and its own times only for
+    // kernels that no timeline has.
+    [[nodiscard]] std::vector<KernelSummary> kernels() const;
+    [[nodiscard]] std::vector<KernelSummary> copies() const { return m_copies.rows(); }
+    // Operators, ranges and API calls, each including the calls inside it.
+    [[nodiscard]] std::vector<KernelSummary> host_calls() const { return m_host_calls.rows(); }
+    [[nodiscard]] std::vector<KernelSummary> harness_steps() const { return m_harness_steps.rows(); }
+
+private:
+    class Tally {
+    public:
+        void add(const Event& event);
+        [[nodiscard]] std::vector<KernelSummary> rows() const;
+
+    private:
+        struct Row {
+            std::uint64_t calls = 0;
+            std::uint64_t total_ns = 0;
+            std::uint64_t min_ns = UINT64_MAX;
+            std::uint64_t max_ns = 0;
+            // JSON members, from the longest call.
+            std::string details;
+        };
+        struct Hash : std::hash<std::string_view> {
+            using is_transparent = void;
+        };
+
+        Row& row_for(std::string_view name);
+
+        std::unordered_map<std::string, Row, Hash, std::equal_to<>> m_rows;
+        std::size_t m_bytes = 0;
+    };
+
+    Tally m_kernels;
+    Tally m_replays;
+    Tally m_copies;
+    Tally m_host_calls;
+    Tally m_harness_steps;
+};
+
+// The category of the RunnerPhase events that a harness reported itself.
+inline constexpr std::string_view k_harness_category = "harness";
+
+// "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
+[[nodiscard]] std::string short_kernel_name(std::string_view name);
+
+// Tables and advice for a terminal; "" if there is nothing to say.
+[[nodiscard]] std::string to_text(const Summary& summary);
+
+}  // namespace kernelpad::tracing

@@ -1,0 +1,25 @@
+#include "common/trace/trace.hpp"
+
+#include "common/error.hpp"
+
+namespace kernelpad::tracing {
+
+void Trace::add(const Event& event) {
+    if (event.start_ns < k_earliest_ns || event.start_ns > k_latest_ns || event.duration_ns < 0 ||
+        event.duration_ns > k_longest_ns) {
+        throw bad_input("an event's time is out of range");
+    }
+    std::optional<std::int64_t>& first = tracks.source(tracks.source_of(event.track)).first_event_ns;
+    first = std::min(first.value_or(event.start_ns), event.start_ns);
+
+    if (event.link != 0 && event.is_flow()) {
+        recorded_flows.add(event.phase == 's' ? FlowIndex::End::from : FlowIndex::End::to, event.link);
+    } else if (event.link != 0) {
+        launches.add(event.is_gpu_work() ? FlowIndex::End::to : FlowIndex::End::from, event.link);
+    }
+    summary.add(event);
+    events.add(event);
+    event_count += 1;
+}
+
+}  // namespace kernelpad::tracing

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "common/job/profile_options.hpp"
+
+namespace kernelpad::tracing {
+
+// Puts a new UUID, as 32 upper-case hex digits, for `{uuid}` and the number for `{index}`. All other text stays.
+[[nodiscard]] std::string expand_trace_id(std::string_view pattern, std::size_t index);
+
+// For the job's profile run number `ordinal`, counted from 0.
+[[nodiscard]] std::string trace_id_for(const ProfileOptions& options, std::size_t ordinal, std::size_t benchmark_index);
+
+// "<id>.json.gz", with all that a file name or a header could trip over replaced.
+[[nodiscard]] std::string trace_file_name(std::string_view trace_id);
+
+}  // namespace kernelpad::tracing

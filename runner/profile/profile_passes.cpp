@@ -1,0 +1,154 @@
+#include "runner/profile/profile_passes.hpp"
+
+#include <fmt/format.h>
+
+#include "runner/profile/profilers.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr auto k_harness_timeline_file = "timeline.txt";
+
+Runtime kernel_runtime(const ProfileContext& context) {
+    const bool stays_on_cpu = context.config.lang == Lang::cpp || context.config.runtime == Runtime::cpu;
+    return stays_on_cpu ? Runtime::cpu : context.runtime;
+}
+
+class PassSequence {
+public:
+    PassSequence(const ProfileContext& context, const Stage& stage, StageRunner& runner, JobTimeline& timeline,
+                 Findings& findings)
+        : m_context(context), m_stage(stage), m_runner(runner), m_timeline(timeline), m_findings(findings) {}
+
+    PassResults run() {
+        if (m_context.config.profile.profiler == Profiler::automatic) {
+            run_suitable();
+        } else {
+            attempt(m_context.config.profile.profiler);
+        }
+        if (!has_passed() && !m_ran_unprofiled) {
+            attempt(Profiler::timeline);
+        }
+        return {*std::move(m_result), std::move(m_profilers)};
+    }
+
+private:
+    enum class IfEmpty { warn, say_nothing };
+
+    // A timeline from torch.profiler or else from the vendor's tracer, then on CUDA the counters.
+    void run_suitable() {
+        const Config& config = m_context.config;
+        const Runtime runtime = kernel_runtime(m_context);
+        const bool has_timeline =
+            uses_torch_profiler(config) &&
+            attempt(Profiler::torch, runtime == Runtime::cpu ? IfEmpty::warn : IfEmpty::say_nothing);
+        if (!has_timeline && runtime != Runtime::cpu) {
+            attempt(runtime == Runtime::cuda ? Profiler::cupti : Profiler::rocprofv3);
+        }
+        if (runtime == Runtime::cuda && !config.multi_gpu && opens_nvtx_range(config) && (!m_result || has_passed())) {
+            attempt(Profiler::ncu);
+        }
+    }
+
+    [[nodiscard]] bool has_passed() const { return m_result && m_result->verdict == Verdict::passed; }
+
+    // Another start would end the same way.
+    [[nodiscard]] bool is_settled() const {
+        return m_result && (m_result->verdict == Verdict::wrong_answer || m_result->verdict == Verdict::no_device ||
+                            m_result->verdict == Verdict::cancelled);
+    }
+
+    // Whether the profiler captured something.
+    bool attempt(Profiler profiler, IfEmpty if_empty = IfEmpty::warn) {
+        if (m_passes == k_max_profile_passes || is_settled()) {
+            return false;
+        }
+        const ProfilerDriver& driver = driver_for(profiler);
+        const TempDir hooks(m_context.scratch_folder);
+        const TempDir captures(m_context.scratch_folder);
+        const ProfilePass pass{m_context.config, kernel_runtime(m_context), hooks.path(), captures.path()};
+        const std::optional<Instrumentation> instrumentation = instrument(profiler, pass);
+        if (!instrumentation) {
+            return false;
+        }
+
+        StageOutcome outcome = m_runner.run(m_stage, *instrumentation);
+        m_passes += 1;
+        m_ran_unprofiled = m_ran_unprofiled || profiler == Profiler::timeline;
+        m_timeline.add_pass(profiler == Profiler::timeline ? "harness" : fmt::format("harness under {}", driver.title),
+                            m_stage, outcome);
+
+        Capture capture(captures.path(), m_findings);
+        m_has_steps = m_has_steps || m_timeline.add_harness_steps(capture.head(k_harness_timeline_file), outcome);
+        const bool has_captured = collect(driver, pass, outcome, capture, if_empty);
+        if (has_captured && profiler != Profiler::timeline) {
+            m_profilers.emplace_back(driver.title);
+        }
+        keep_result(driver, std::move(outcome.result));
+        return has_captured;
+    }
+
+    std::optional<Instrumentation> instrument(Profiler profiler, const ProfilePass& pass) {
+        Instrumentation instrumentation{.environment = {{"KERNELPAD_CAPTURE", pass.capture_folder}},
+                                        .read_only = {pass.hook_folder},
+                                        .capture_folder = pass.capture_folder};
+        // Under ncu, the harness's steps would measure the replays.
+        if (profiler != Profiler::ncu) {
+            instrumentation.environment["KERNELPAD_TIMELINE"] = pass.capture_folder / k_harness_timeline_file;
+        }
+        try {
+            driver_for(profiler).instrument(pass, instrumentation);
+            return instrumentation;
+        } catch (const Error& error) {
+            m_findings.warn(error.what(), error.hint());
+            return std::nullopt;
+        }
+    }
+
+    bool collect(const ProfilerDriver& driver, const ProfilePass& pass, const StageOutcome& outcome, Capture& capture,
+                 IfEmpty if_empty) {
+        try {
+            driver.collect(pass, outcome, capture);
+            return true;
+        } catch (const Error& error) {
+            if (if_empty == IfEmpty::warn) {
+                m_findings.warn(error.what(), error.hint());
+            }
+            return false;
+        }
+    }
+
+    void keep_result(const ProfilerDriver& driver, EvalResult result) {
+        if (result.verdict != Verdict::passed && m_failure.empty()) {
+            m_failure = fmt::format("the harness failed only under {}: {}", driver.title,
+                                    result.reason.empty() ? name_of(result.verdict) : result.reason);
+        }
+        if (!has_passed() || result.verdict == Verdict::cancelled) {
+            m_result = std::move(result);
+        }
+        if (has_passed() && !m_failure.empty()) {
+            m_findings.warn(m_failure);
+        }
+    }
+
+    const ProfileContext& m_context;
+    const Stage& m_stage;
+    StageRunner& m_runner;
+    JobTimeline& m_timeline;
+    Findings& m_findings;
+    std::optional<EvalResult> m_result;
+    std::vector<std::string> m_profilers;
+    std::string m_failure;
+    int m_passes = 0;
+    bool m_ran_unprofiled = false;
+    bool m_has_steps = false;
+};
+
+}  // namespace
+
+PassResults run_profile_passes(const ProfileContext& context, const Stage& stage, StageRunner& runner,
+                               JobTimeline& timeline, Findings& findings) {
+    return PassSequence(context, stage, runner, timeline, findings).run();
+}
+
+}  // namespace kernelpad

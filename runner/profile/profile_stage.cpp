@@ -1,0 +1,107 @@
+#include "runner/profile/profile_stage.hpp"
+
+#include <fmt/format.h>
+
+#include "common/encoding.hpp"
+#include "common/text.hpp"
+#include "common/trace/trace_id.hpp"
+#include "common/trace/writer.hpp"
+#include "common/utf8.hpp"
+#include "common/zip/writer.hpp"
+#include "runner/profile/profile_passes.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_max_result_kernels = 50;
+constexpr std::size_t k_max_result_name_length = 8192;
+constexpr std::size_t k_max_harness_report_bytes = 64 * k_kib;
+constexpr std::uint64_t k_max_inline_zip_bytes = k_mib;
+// Files this large are not worth zipping only to find that they exceed the above.
+constexpr std::uint64_t k_max_inline_file_bytes = 32 * k_mib;
+
+// Base64 of the folder's zip, or "" if that is too large.
+std::string inline_zip(const fs::path& folder, const fs::path& scratch_folder) {
+    const std::vector<ZipMember> members = members_under(folder);
+    std::uint64_t bytes = 0;
+    for (const ZipMember& member : members) {
+        bytes += fs::file_size(member.source);
+    }
+    if (members.empty() || bytes > k_max_inline_file_bytes) {
+        return {};
+    }
+    const TempDir scratch(scratch_folder);
+    const fs::path zip = scratch.path() / "profile.zip";
+    write_zip(zip, members);
+    return fs::file_size(zip) <= k_max_inline_zip_bytes ? base64_encode(read_file(zip, k_max_inline_zip_bytes)) : "";
+}
+
+// kernelbot's report raises unless it finds a spec, and a report in base64 for each benchmark that is counted.
+void fill_report_lines(ResultLines& lines, const Stage& stage, std::string report) {
+    const std::string_view own = lines.find("benchmark.0.report").value_or("");
+    const std::string own_text = base64_decode(own).value_or(std::string(own));
+    if (!trim(own_text).empty()) {
+        report.append(report.empty() ? "" : "\n").append(own_text, 0, k_max_harness_report_bytes);
+    }
+    lines.set("benchmark-count", "1");
+    if (!lines.find("benchmark.0.spec")) {
+        lines.set("benchmark.0.spec", stage.cases.empty() ? "" : case_line(stage.cases.front()));
+    }
+    lines.set("benchmark.0.report",
+              base64_encode(report.empty() ? "The trace holds the job's timeline.\n" : clean_utf8(report)));
+}
+
+std::vector<KernelSummary> top_kernels(const tracing::Summary& summary) {
+    std::vector<KernelSummary> kernels = summary.kernels();
+    kernels.resize(std::min(kernels.size(), k_max_result_kernels));
+    for (KernelSummary& kernel : kernels) {
+        kernel.name = printable_line(kernel.name, k_max_result_name_length);
+    }
+    return kernels;
+}
+
+void write_profile(const ProfileContext& context, Findings& findings, EvalResult& result) {
+    const tracing::WriteOptions options{.trace_id = *result.trace_id, .metadata = context.config.profile.metadata};
+    tracing::WriteReport report = write_trace(findings.trace, findings.folder / "trace.json.gz", options);
+    result.dropped_metadata = std::move(report.dropped_metadata);
+    for (const std::string& warning : report.warnings) {
+        findings.warn(warning);
+    }
+    result.profile->trace = inline_zip(findings.folder, context.scratch_folder);
+}
+
+}  // namespace
+
+EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, StageRunner& runner) {
+    const WallTime start = std::chrono::system_clock::now();
+    create_folders(context.scratch_folder);
+    tracing::Trace trace(context.scratch_folder);
+    Findings findings{.trace = trace, .folder = context.output_folder / stage.key};
+    JobTimeline timeline(trace);
+    for (const Phase& phase : context.earlier_phases) {
+        timeline.add_phase(phase.name, phase.start, phase.end);
+    }
+
+    PassResults passes = run_profile_passes(context, stage, runner, timeline, findings);
+    const std::vector<std::string>& profilers = passes.profilers;
+    EvalResult result = std::move(passes.result);
+    result.start = start;
+    result.end = std::chrono::system_clock::now();
+    timeline.add_phase(stage.key, result.start, result.end);
+
+    result.profile = {.profiler = profilers.empty() ? "timeline" : fmt::format("{}", fmt::join(profilers, " + "))};
+    result.trace_id = tracing::trace_id_for(context.config.profile, context.ordinal, stage.benchmark_index);
+    result.kernels = top_kernels(trace.summary);
+    if (result.run) {
+        fill_report_lines(result.run->result, stage, to_text(trace.summary));
+    }
+    try {
+        write_profile(context, findings, result);
+    } catch (const std::exception& error) {
+        findings.warn(fmt::format("the trace could not be written: {}", error.what()));
+    }
+    result.warnings.insert(result.warnings.end(), findings.warnings.begin(), findings.warnings.end());
+    return result;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,75 @@
+#include <ctime>
+
+#include "runner/profile/profilers.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr auto k_code_object_prefix = "_code_object";
+
+// Unix time at which CLOCK_BOOTTIME, rocprofv3's clock, was zero.
+std::int64_t boot_time_ns() {
+    timespec since_boot{};
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    return unix_nanoseconds(std::chrono::system_clock::now()) - since_boot.tv_sec * 1'000'000'000 - since_boot.tv_nsec;
+}
+
+void instrument_for_rocprof(const ProfilePass& pass, Instrumentation& instrumentation) {
+    const fs::path usual[] = {fs::path(get_env("ROCM_PATH").value_or("/opt/rocm")) / "bin"};
+    const std::optional<fs::path> rocprof = find_profiler("rocprofv3", usual, instrumentation);
+    if (!rocprof) {
+        throw failure("rocprofv3 was not found, so there is no GPU timeline",
+                      "install rocprofiler-sdk (ROCm 6.2 or later) on the runner");
+    }
+    // The formats are named because ROCm 7 would write only a database.
+    instrumentation.wrapper = {*rocprof,
+                               "--log-level",
+                               "fatal",
+                               "--hip-trace",
+                               "--kernel-trace",
+                               "--memory-copy-trace",
+                               "--marker-trace",
+                               "--rccl-trace",
+                               "--scratch-memory-trace",
+                               "--output-format",
+                               "csv",
+                               "pftrace",
+                               "-d",
+                               pass.capture_folder,
+                               "-o",
+                               "%pid%",
+                               "--"};
+    instrumentation.environment["GPU_DUMP_CODE_OBJECT"] = "1";
+    instrumentation.keep_prefixes.emplace_back(k_code_object_prefix);
+}
+
+void collect_from_rocprof(const ProfilePass& /*pass*/, const StageOutcome& /*outcome*/, Capture& capture) {
+    const std::uint64_t events_before = capture.findings().trace.event_count;
+    tracing::ReadOptions options{.boot_time_ns = boot_time_ns()};
+    if (capture.names("", "_kernel_trace.csv").size() > 1) {
+        options.label = "process";
+    }
+    for (const std::string& name : capture.names("", "_trace.csv")) {
+        capture.read(name, options);
+        capture.keep(name, "\"");
+    }
+    for (const std::string& name : capture.names("", "_agent_info.csv")) {
+        capture.keep(name, "\"");
+    }
+    for (const std::string& name : capture.names(k_code_object_prefix, ".o")) {
+        capture.keep(name, "\177ELF");
+    }
+    // A Perfetto trace is a series of packets, each led by this tag, so traces join end to end.
+    capture.keep(capture.names("", ".pftrace"), "\x0A", "combined.pftrace");
+
+    if (capture.findings().trace.event_count == events_before) {
+        throw failure("rocprofv3 recorded nothing",
+                      "the harness must use HIP in profile mode, in a process that ends without being killed");
+    }
+}
+
+}  // namespace
+
+const ProfilerDriver k_rocprof_driver{"rocPROF", instrument_for_rocprof, collect_from_rocprof};
+
+}  // namespace kernelpad
