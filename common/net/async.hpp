@@ -1,0 +1,105 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <boost/asio/awaitable.hpp>
+
+namespace boost::asio {
+class io_context;  // NOLINT(*-naming)
+}
+
+// The few tools that all coroutines here are built from. Everything runs on the one thread of an event loop,
+// so nothing needs a lock; work that blocks goes through in_background().
+namespace kernelpad {
+
+namespace asio = boost::asio;
+
+template <typename T = void>
+using Async = asio::awaitable<T>;
+using Executor = asio::any_io_executor;
+
+using Millis = std::chrono::milliseconds;
+using SteadyTime = std::chrono::steady_clock::time_point;
+inline constexpr SteadyTime k_never = SteadyTime::max();
+
+[[nodiscard]] inline SteadyTime steady_now() {
+    return std::chrono::steady_clock::now();
+}
+
+// A condition variable for coroutines: check the condition again after each wait.
+class Wakeup {
+public:
+    Async<> wait(SteadyTime deadline = k_never);
+    void notify();
+
+private:
+    struct Sleeper;
+    std::vector<std::weak_ptr<Sleeper>> m_sleepers;
+};
+
+// Asks a piece of work to wind up.
+class StopSignal {
+public:
+    void request();
+    [[nodiscard]] bool is_requested() const { return m_requested; }
+    // Returns on the request or at the deadline.
+    Async<> wait(SteadyTime deadline = k_never);
+
+private:
+    bool m_requested = false;
+    Wakeup m_wakeup;
+};
+
+// Ends early once `stop`, if there is one, is requested.
+Async<> sleep_until(SteadyTime time, StopSignal* stop = nullptr);
+Async<> sleep_for(Millis time);
+
+// Cancels `work` at the deadline or the stop, and lets it unwind. False if it was cut short.
+Async<bool> run_until(Async<> work, SteadyTime deadline, StopSignal* stop = nullptr);
+
+// Lets `work` run beside its caller. It must own what it uses; what it throws comes out of the event loop.
+void spawn(const Executor& executor, Async<> work);
+
+// Calls `work` on a thread of its own and passes on what it throws. It cannot be cancelled.
+Async<> in_background(std::function<void()> work);
+
+// For that thread: has the event loop do `work`, and waits for it.
+void block_on(const Executor& executor, Async<> work);
+
+// Turns work with a value into work for the functions above.
+template <typename T, typename Target>
+Async<> store_result(Async<T> work, Target& target) {
+    target = co_await std::move(work);
+}
+
+// The way from ordinary code into coroutines. Declare it before everything that uses its executor.
+class EventLoop {
+public:
+    EventLoop();
+    ~EventLoop();
+
+    [[nodiscard]] Executor executor() const;
+
+    // Returns when `work` is done, even if what it spawned is not.
+    void run(Async<> work);
+
+    template <typename T>
+    T run(Async<T> work) {
+        std::optional<T> result;
+        run(store_result(std::move(work), result));
+        return *std::move(result);
+    }
+
+    // Calls `handler` in the loop for each SIGINT and SIGTERM from now on.
+    void on_interrupt(std::function<void()> handler);
+
+private:
+    std::unique_ptr<asio::io_context> m_context;
+};
+
+}  // namespace kernelpad

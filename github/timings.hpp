@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+
+namespace kernelpad::github {
+
+// Every wait and interval in dealing with a run. docs/failures.md says what each is for, in users' terms.
+struct Timings {
+    using Span = std::chrono::milliseconds;
+
+    // Doubles with each try, up to the longest.
+    Span first_retry = Span(500);
+    Span longest_retry = std::chrono::seconds(16);
+    // For a secondary rate limit that names no time. Doubles too.
+    Span unstated_rate_limit = std::chrono::seconds(60);
+    Span longest_rate_limit = std::chrono::minutes(65);
+    // The minute of "writes per minute".
+    Span pacing_window = std::chrono::seconds(60);
+    Span signed_url_life = std::chrono::seconds(50);
+
+    // How long a dispatch of unknown outcome is looked for before it is sent again.
+    Span dispatch_doubt = std::chrono::seconds(30);
+    // How long an accepted run may stay out of the lists, or answer 404.
+    Span listing_delay = std::chrono::minutes(5);
+    Span title_poll = std::chrono::seconds(1);
+    Span duplicate_poll = std::chrono::seconds(10);
+
+    // While few runs are followed, each by itself.
+    Span artifact_poll = Span(500);
+    Span state_poll = std::chrono::seconds(2);
+    // While many are, through the repository's lists.
+    Span shared_artifact_poll = std::chrono::seconds(1);
+    Span shared_state_poll = std::chrono::seconds(10);
+
+    // How long after a successful run its result may still turn up.
+    Span late_artifact = std::chrono::seconds(10);
+    // How long a result waits for a profile that is uploaded after it.
+    Span late_profile = std::chrono::minutes(10);
+    // How long every look at a run may fail before it is given up.
+    Span outage = std::chrono::minutes(10);
+    // How long a cancel, and then a force-cancel, has to take effect.
+    Span cancel = std::chrono::seconds(20);
+
+    // For tests, which cannot wait that long.
+    [[nodiscard]] Timings scaled(double factor) const {
+        Timings result = *this;
+        for (Span* span :
+             {&result.first_retry, &result.longest_retry, &result.unstated_rate_limit, &result.pacing_window,
+              &result.signed_url_life, &result.dispatch_doubt, &result.listing_delay, &result.title_poll,
+              &result.duplicate_poll, &result.artifact_poll, &result.state_poll, &result.shared_artifact_poll,
+              &result.shared_state_poll, &result.late_artifact, &result.late_profile, &result.outage, &result.cancel}) {
+            *span = std::chrono::ceil<Span>(*span * factor);
+        }
+        return result;
+    }
+};
+
+}  // namespace kernelpad::github

@@ -1,0 +1,288 @@
+#include "launcher/backend/job_driver.hpp"
+
+#include <fmt/format.h>
+
+#include "common/job/judge.hpp"
+#include "common/job/stages.hpp"
+#include "common/limits.hpp"
+#include "launcher/backend/cancellation.hpp"
+#include "launcher/index/artifact_index.hpp"
+#include "launcher/index/artifact_reader.hpp"
+
+namespace kernelpad {
+namespace {
+
+// The artifact of that name from the run's current attempt. Once the run is over an earlier attempt's will do,
+// as when only another of its jobs was run again.
+const Artifact* current_artifact(const RunFeed& feed, std::string_view name) {
+    const Artifact* artifact = find_newest(feed.artifacts, name);
+    const bool is_old = artifact != nullptr && feed.restarted_at && artifact->created_at < feed.restarted_at;
+    return is_old && feed.phase != RunPhase::completed ? nullptr : artifact;
+}
+
+// Takes one run from its start to its result.
+class Driver {
+public:
+    enum class Role { owner, watcher };
+
+    Driver(Backend& backend, std::shared_ptr<RunFeed> feed, Role role, JobOptions options, JobObserver& observer,
+           StopSignal& stop)
+        : m_backend(backend),
+          m_feed(std::move(feed)),
+          m_role(role),
+          m_options(options),
+          m_observer(observer),
+          m_stop(stop) {}
+
+    Async<Result> drive() {
+        if (!co_await run_until(wait_for_result(), k_never, &m_stop)) {
+            co_await give_up(Error(ErrorKind::interrupted, "interrupted"));
+        }
+        if (m_missed_deadline) {
+            co_await give_up(*m_missed_deadline);
+        }
+
+        // Nobody holds the feed during the download, so nobody pays for polling it.
+        RunFeed last = *m_feed;
+        m_feed.reset();
+        Result result;
+        if (!co_await run_until(store_result(fetch_result(last), result), k_never, &m_stop)) {
+            throw Error(ErrorKind::interrupted, fmt::format("interrupted; {} already has its result", last.label()),
+                        watch_hint(last));
+        }
+        if (std::ranges::any_of(result.runs, [](const EvalResult& run) { return run.profile.has_value(); })) {
+            co_await wait_for_late_profile(last, result);
+        }
+        result.workflow_run = last.workflow_run;
+        result.artifacts = last.artifacts;
+        const Artifact* profile = current_artifact(last, k_profile_artifact);
+        fix_up_download_urls(result, std::span(profile, profile != nullptr ? 1 : 0));
+        if (m_options.wants_job_id && result.workflow_run) {
+            co_await run_until(add_job_id(result), steady_now() + m_backend.timings().outage, &m_stop);
+        }
+        co_return result;
+    }
+
+private:
+    // Returns when the result is listed or a deadline was missed.
+    Async<> wait_for_result() {
+        RunFeed& feed = *m_feed;
+        std::optional<RunPhase> timed_phase;
+        SteadyTime deadline = k_never;
+        while (true) {
+            report_progress();
+            if (current_artifact(feed, k_result_artifact) != nullptr) {
+                co_return;
+            }
+            if (feed.is_lost) {
+                throw unobserved();
+            }
+            if (timed_phase != feed.phase) {
+                timed_phase = feed.phase;
+                deadline = deadline_from_now();
+            }
+            if (steady_now() < deadline) {
+                co_await feed.changed.wait(deadline);
+            } else if (feed.phase == RunPhase::completed) {
+                co_await fail_for_no_result();
+            } else if (feed.seen_at >= deadline || feed.trouble) {
+                m_missed_deadline = missed_deadline();
+                co_return;
+            } else {
+                // What we know may be old, after a rate limit's wait above all. No run is cancelled on old news.
+                feed.wants_look = true;
+                co_await feed.changed.wait();
+            }
+        }
+    }
+
+    [[nodiscard]] SteadyTime deadline_from_now() const {
+        if (m_feed->phase == RunPhase::completed) {
+            // Old uploaders' artifacts are listed only after the end.
+            return steady_now() + (m_feed->conclusion == "success" ? m_backend.timings().late_artifact : Millis(0));
+        }
+        if (m_role == Role::watcher) {
+            return k_never;
+        }
+        return steady_now() + (m_feed->phase == RunPhase::queued ? m_options.queue_timeout : *m_options.run_timeout);
+    }
+
+    [[nodiscard]] Error missed_deadline() const {
+        const bool is_queued = m_feed->phase == RunPhase::queued;
+        const std::string limit = is_queued ? fmt::format("the queue timeout of {} s", m_options.queue_timeout.count())
+                                            : fmt::format("the run timeout of {} s", m_options.run_timeout->count());
+        if (m_feed->trouble) {
+            return failure(
+                fmt::format("could not observe the run when {} passed ({})", limit, m_feed->trouble->what()));
+        }
+        if (is_queued) {
+            return failure("no runner took the job within " + limit,
+                           "check that a runner with the workflow's label is online, or allow a longer wait");
+        }
+        return failure("the job did not finish within " + limit);
+    }
+
+    void report_progress() {
+        RunFeed& feed = *m_feed;
+        if (!m_has_told_url && !feed.url.empty()) {
+            m_has_told_url = true;
+            m_observer.on_run(feed.id, feed.url);
+        }
+        for (const std::string& line : std::exchange(feed.output, {})) {
+            m_observer.on_line(line);
+        }
+        if (feed.trouble && !feed.is_lost) {
+            set_status(fmt::format("cannot observe the run, still trying: {}", feed.trouble->what()));
+        } else if (m_has_told_url && feed.phase != RunPhase::completed) {
+            set_status(feed.phase == RunPhase::queued ? "queued" : "running");
+        }
+    }
+
+    void set_status(const std::string& status) {
+        if (std::exchange(m_status, status) != status) {
+            m_observer.on_status(status);
+        }
+    }
+
+    [[nodiscard]] static std::string watch_hint(const RunFeed& feed) {
+        return fmt::format("`kernelpad watch {}` picks it up again",
+                           feed.url.empty() ? std::to_string(feed.id) : feed.url);
+    }
+
+    [[nodiscard]] Error unobserved() const {
+        const Error& cause = *m_feed->trouble;
+        if (m_role == Role::watcher && m_feed->url.empty()) {
+            return cause;
+        }
+        return failure(fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
+                       cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(*m_feed));
+    }
+
+    Async<> give_up(Error reason) {
+        if (m_role == Role::watcher) {
+            throw Error(reason.kind(), fmt::format("stopped watching; {} goes on", m_feed->label()),
+                        watch_hint(*m_feed));
+        }
+        const CancelReport report = co_await cancel_run(m_backend, m_feed, m_observer);
+        std::string hint = report.hint.empty() ? reason.hint() : report.hint;
+        if (current_artifact(*m_feed, k_result_artifact) != nullptr && m_feed->conclusion == "success") {
+            hint = watch_hint(*m_feed);
+        }
+        throw Error(reason.kind(), fmt::format("{}; {}", reason.what(), report.message), hint);
+    }
+
+    Async<> fail_for_no_result() {
+        std::string explanation;
+        try {
+            explanation = co_await m_backend.explain_end(m_feed->id);
+        } catch (const Error& error) {
+            explanation = fmt::format("no more is known: {}", error.what());
+        }
+        throw failure(
+            fmt::format("run {} ended as '{}' with no result: {}\n{}", m_feed->id, m_feed->conclusion, m_feed->url,
+                        explanation),
+            m_feed->conclusion == "success" ? "its workflow uploads no 'run-result', or that has expired" : "");
+    }
+
+    Async<Result> fetch_result(const RunFeed& feed) {
+        set_status("fetching the result");
+        std::string text;
+        try {
+            const Artifact& artifact = require_artifact(feed.artifacts, k_result_artifact);
+            ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
+            text = co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
+        } catch (const Error& error) {
+            throw failure(fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
+                          error.hint().empty() ? watch_hint(feed) : error.hint());
+        }
+        const std::string what = fmt::format("the result.json of {}", feed.label());
+        co_return result_from_json(parse_json(text, what), what);
+    }
+
+    // kernelbot's workflows upload the profile after the result. The result is never given up for it.
+    Async<> wait_for_late_profile(RunFeed& last, Result& result) {
+        if (has_all_artifacts(last)) {
+            co_return;
+        }
+        set_status("waiting for the profile");
+        m_feed = m_backend.follow(last.id);
+        co_await run_until(wait_for_all_artifacts(), steady_now() + m_backend.timings().late_profile, &m_stop);
+        if (has_all_artifacts(*m_feed)) {
+            last = *m_feed;
+        } else {
+            result.warnings.push_back(fmt::format("the profile had not been uploaded yet; {}", watch_hint(last)));
+        }
+        m_feed.reset();
+    }
+
+    Async<> wait_for_all_artifacts() {
+        while (!has_all_artifacts(*m_feed) && !m_feed->is_lost) {
+            co_await m_feed->changed.wait();
+        }
+    }
+
+    [[nodiscard]] static bool has_all_artifacts(const RunFeed& feed) {
+        return feed.phase == RunPhase::completed || current_artifact(feed, k_profile_artifact) != nullptr;
+    }
+
+    Async<> add_job_id(Result& result) {
+        try {
+            result.workflow_run->job_id = co_await m_backend.find_job_id(result.workflow_run->id);
+        } catch (const Error& error) {
+            result.warnings.push_back(fmt::format("the job's id is unknown: {}", error.what()));
+        }
+    }
+
+    Backend& m_backend;
+    std::shared_ptr<RunFeed> m_feed;
+    Role m_role;
+    JobOptions m_options;
+    JobObserver& m_observer;
+    StopSignal& m_stop;
+    bool m_has_told_url = false;
+    std::string m_status;
+    std::optional<Error> m_missed_deadline;
+};
+
+// kernelbot's runner writes neither a label nor a score.
+void complete_from_config(Result& result, const Config& config) {
+    if (result.task.mode.empty()) {
+        result.task = {.name = config.task_name,
+                       .category = config.task_category,
+                       .lang = std::string(name_of(config.lang)),
+                       .mode = std::string(name_of(config.mode))};
+    }
+    if (!result.score_seconds && result.verdict == Verdict::passed) {
+        result.score_seconds = score_of(result, config.ranking_by);
+    }
+}
+
+}  // namespace
+
+Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    options.run_timeout = options.run_timeout.value_or(longest_job_time(job.config) + k_setup_allowance);
+    observer.on_status("starting");
+
+    Result result;
+    std::exception_ptr error;
+    try {
+        std::shared_ptr<RunFeed> feed = co_await backend.start(job, stop);
+        Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
+        result = co_await driver.drive();
+    } catch (const Error&) {
+        error = std::current_exception();
+    }
+    co_await backend.finish(job);
+    if (error) {
+        std::rethrow_exception(error);
+    }
+    complete_from_config(result, job.config);
+    co_return result;
+}
+
+Async<Result> watch_run(Backend& backend, RunId id, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    Driver driver(backend, backend.follow(id), Driver::Role::watcher, options, observer, stop);
+    co_return co_await driver.drive();
+}
+
+}  // namespace kernelpad

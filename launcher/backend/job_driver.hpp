@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string_view>
+
+#include "launcher/backend/backend.hpp"
+
+namespace kernelpad {
+
+// Told how a job is getting on.
+class JobObserver {
+public:
+    virtual ~JobObserver() = default;
+    // Once, as soon as the run's URL is known.
+    virtual void on_run(RunId /*id*/, std::string_view /*url*/) {}
+    // "queued", "running", "fetching the result"...
+    virtual void on_status(std::string_view /*status*/) {}
+    // A line from the runner, or a remark of ours.
+    virtual void on_line(std::string_view /*line*/) {}
+};
+
+inline constexpr std::chrono::seconds k_default_queue_timeout = std::chrono::hours(1);
+// For what a workflow does around the runner: on a machine with a cold cache it builds the runner first.
+inline constexpr std::chrono::seconds k_setup_allowance = std::chrono::minutes(20);
+
+struct JobOptions {
+    std::chrono::seconds queue_timeout = k_default_queue_timeout;
+    // From the start of the run. By default longest_job_time() and k_setup_allowance.
+    std::optional<std::chrono::seconds> run_timeout;
+    // Costs a request.
+    bool wants_job_id = false;
+};
+
+// Starts the job and returns its result with the index and the links filled in. On a deadline or `stop` it cancels
+// the run and throws. It throws too if the run ends with no result or cannot be observed, and says which.
+Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop);
+
+// The same for a run that exists. It has no deadline and never cancels: `stop` only ends the watching.
+Async<Result> watch_run(Backend& backend, RunId id, JobOptions options, JobObserver& observer, StopSignal& stop);
+
+}  // namespace kernelpad

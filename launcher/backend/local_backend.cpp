@@ -1,0 +1,257 @@
+#include "launcher/backend/local_backend.hpp"
+
+#include <array>
+#include <csignal>
+#include <map>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "common/job/payload.hpp"
+#include "common/process.hpp"
+#include "common/utf8.hpp"
+#include "launcher/index/spool.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_longest_runner_line = 4096;
+constexpr Millis k_local_poll{100};
+
+fs::path find_runner() {
+    constexpr std::string_view name = "kernelpad-runner";
+    std::optional<fs::path> runner = find_program((own_executable().parent_path() / name).native());
+    if (!runner) {
+        runner = find_program(name);
+    }
+    if (!runner) {
+        throw failure("kernelpad-runner is neither beside kernelpad nor on PATH", "install the two together");
+    }
+    return fs::absolute(*runner);
+}
+
+// Without credentials, and without what would make the runner act as part of a workflow that we are in.
+Environment runner_environment() {
+    Environment environment = current_environment();
+    std::erase_if(environment, [](const auto& variable) {
+        const std::string& name = variable.first;
+        const bool is_githubs = name.starts_with("GITHUB_") || name.starts_with("GH_") || name.starts_with("ACTIONS_");
+        // That one makes the runner insist on a sandbox.
+        return is_githubs && name != "GITHUB_ACTIONS";
+    });
+    return environment;
+}
+
+void publish_record(RunFeed& feed, const LocalRecord& record) {
+    feed.phase = RunPhase::completed;
+    feed.conclusion = record.conclusion;
+    feed.artifacts = record.artifacts;
+    feed.changed.notify();
+}
+
+void publish_loss(RunFeed& feed, const Error& error) {
+    feed.trouble = error;
+    feed.is_lost = true;
+    feed.changed.notify();
+}
+
+// One runner process, from its start to its record.
+class LocalRun {
+public:
+    LocalRun(const LocalStore& store, const fs::path& runner, const std::string& payload)
+        : m_store(store), m_claim(store.claim()), m_output(make_pipe()) {
+        const fs::path work = m_store.work_folder(m_claim.id);
+        write_file(work / "payload.json", payload);
+        const int sink = m_output.write_end.get();
+        m_child.emplace(Command{.argv = {runner},
+                                .environment = runner_environment(),
+                                .folder = work,
+                                .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}}});
+        m_output.write_end.close();
+
+        m_feed->id = m_claim.id;
+        m_feed->url = file_url(m_store.folder(m_claim.id));
+        m_feed->phase = RunPhase::running;
+        // We hear of every change at once, so what the feed says is never old.
+        m_feed->seen_at = k_never;
+    }
+
+    [[nodiscard]] const std::shared_ptr<RunFeed>& feed() const { return m_feed; }
+
+    void cancel(CancelKind kind) {
+        m_was_cancelled = true;
+        m_child->signal(kind == CancelKind::polite ? SIGINT : SIGKILL);
+    }
+
+    static Async<> supervise(std::shared_ptr<LocalRun> run) {
+        const Executor executor = co_await asio::this_coro::executor;
+        spawn(executor, relay_output(run));
+        asio::posix::stream_descriptor exit(executor, fcntl(run->m_child->exit_descriptor(), F_DUPFD_CLOEXEC, 0));
+        co_await exit.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
+        // Bounded, since something that the runner left behind could keep the pipe open.
+        co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
+
+        const LocalRecord record = run->conclude(run->m_child->wait());
+        const std::function<void()> seal = [&] { run->m_store.seal(run->m_claim.id, record); };
+        try {
+            co_await in_background(seal);
+            publish_record(*run->m_feed, run->m_store.read(run->m_claim.id).value());
+        } catch (const std::runtime_error& error) {
+            publish_loss(*run->m_feed, failure(error.what()));
+        }
+        run->m_claim.lock.close();
+    }
+
+private:
+    static Async<> relay_output(std::shared_ptr<LocalRun> run) {
+        asio::posix::stream_descriptor pipe(co_await asio::this_coro::executor, run->m_output.read_end.release());
+        std::array<char, 4096> buffer{};
+        std::string line;
+        for (boost::system::error_code end; !end;) {
+            const std::size_t count =
+                co_await pipe.async_read_some(asio::buffer(buffer), asio::redirect_error(asio::use_awaitable, end));
+            for (const char byte : std::string_view(buffer.data(), count)) {
+                if (byte == '\n') {
+                    run->add_line(std::exchange(line, {}));
+                } else if (line.size() < k_longest_runner_line) {
+                    line += byte;
+                }
+            }
+        }
+        run->add_line(line);
+        run->m_output_ended.request();
+    }
+
+    void add_line(const std::string& line) {
+        if (line.empty()) {
+            return;
+        }
+        if (m_log_tail.size() == k_log_lines_shown) {
+            m_log_tail.erase(m_log_tail.begin());
+        }
+        m_log_tail.push_back(clean_utf8(line));
+        m_feed->output.push_back(line);
+        m_feed->changed.notify();
+    }
+
+    [[nodiscard]] LocalRecord conclude(int status) const {
+        LocalRecord record{.conclusion = "failure", .log_tail = m_log_tail};
+        if (m_was_cancelled) {
+            record.conclusion = "cancelled";
+        } else if (status == 0) {
+            record.conclusion = "success";
+        }
+        record.log_tail.push_back(status < 0 ? fmt::format("kernelpad-runner was killed by signal {}", -status)
+                                             : fmt::format("kernelpad-runner exited with code {}", status));
+        return record;
+    }
+
+    LocalStore m_store;
+    LocalStore::Claim m_claim;
+    Pipe m_output;
+    std::optional<Child> m_child;
+    std::shared_ptr<RunFeed> m_feed = std::make_shared<RunFeed>();
+    std::vector<std::string> m_log_tail;
+    StopSignal m_output_ended;
+    bool m_was_cancelled = false;
+};
+
+// For a run that is over, or that another process owns.
+Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
+    while (const std::shared_ptr<RunFeed> feed = weak_feed.lock()) {
+        try {
+            const std::optional<LocalRecord> record = store.read(feed->id);
+            feed->url = file_url(store.folder(feed->id));
+            if (record) {
+                co_return publish_record(*feed, *record);
+            }
+        } catch (const Error& error) {
+            co_return publish_loss(*feed, error);
+        }
+        feed->phase = RunPhase::running;
+        feed->changed.notify();
+        co_await sleep_for(k_local_poll);
+    }
+}
+
+class StoredFile final : public StoredBytes {
+public:
+    explicit StoredFile(const fs::path& path) : m_source(file_source(path)) {}
+
+    Async<> read_all(ByteSink sink) override { co_return copy_bytes(*m_source, 0, m_source->size(), sink); }
+
+    Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) override {
+        copy_bytes(*m_source, offset, length, sink);
+        co_return true;
+    }
+
+private:
+    std::unique_ptr<ByteSource> m_source;
+};
+
+class LocalBackend final : public Backend {
+public:
+    LocalBackend(Executor executor, LocalStore store) : m_executor(std::move(executor)), m_store(std::move(store)) {
+        m_timings.cancel = std::chrono::seconds(10);
+        m_timings.late_artifact = {};
+    }
+
+    Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& /*stop*/) override {
+        const auto run = std::make_shared<LocalRun>(m_store, find_runner(), encode_payload(job.config));
+        std::erase_if(m_runs, [](const auto& entry) { return entry.second.expired(); });
+        m_runs[run->feed()->id] = run;
+        spawn(m_executor, LocalRun::supervise(run));
+        co_return run->feed();
+    }
+
+    Async<> finish(const Job& /*job*/) override { co_return; }
+
+    [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override {
+        auto feed = std::make_shared<RunFeed>();
+        feed->id = id;
+        spawn(m_executor, follow_on_disk(m_store, feed));
+        return feed;
+    }
+
+    Async<bool> request_cancel(RunId id, CancelKind kind) override {
+        const std::shared_ptr<LocalRun> run = m_runs[id].lock();
+        if (!run) {
+            throw failure(fmt::format("local run {} belongs to another process", id), "interrupt that process");
+        }
+        run->cancel(kind);
+        co_return true;
+    }
+
+    Async<std::vector<Artifact>> list_artifacts(RunId id) override { co_return record_of(id).artifacts; }
+
+    [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) override {
+        return std::make_unique<StoredFile>(m_store.zip_path(id, artifact.name));
+    }
+
+    Async<std::string> explain_end(RunId id) override {
+        co_return fmt::format("end of the log:\n  {}", fmt::join(record_of(id).log_tail, "\n  "));
+    }
+
+    Async<std::optional<std::uint64_t>> find_job_id(RunId /*id*/) override { co_return std::nullopt; }
+
+    [[nodiscard]] const github::Timings& timings() const override { return m_timings; }
+
+private:
+    [[nodiscard]] LocalRecord record_of(RunId id) const { return m_store.read(id).value_or(LocalRecord()); }
+
+    Executor m_executor;
+    LocalStore m_store;
+    github::Timings m_timings;
+    std::map<RunId, std::weak_ptr<LocalRun>> m_runs;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_local_backend(Executor executor, LocalStore store) {
+    return std::make_unique<LocalBackend>(std::move(executor), std::move(store));
+}
+
+}  // namespace kernelpad

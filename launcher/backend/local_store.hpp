@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+#include "common/limits.hpp"
+#include "launcher/backend/backend.hpp"
+
+namespace kernelpad {
+
+// What remains of a local run.
+struct LocalRecord {
+    std::string conclusion;
+    std::vector<std::string> log_tail;
+    std::vector<Artifact> artifacts;
+};
+
+struct LocalRetention {
+    std::size_t runs = 50;
+    std::uint64_t bytes = 2 * k_gib;
+};
+
+// The local runs on disk, shared by all of a user's processes: a numbered folder for each, locked while it runs.
+class LocalStore {
+public:
+    struct Claim {
+        RunId id = 0;
+        // The run counts as going for as long as this is open.
+        Descriptor lock;
+    };
+
+    explicit LocalStore(const fs::path& root, LocalRetention retention = {});
+
+    // Makes the folder of a new run.
+    [[nodiscard]] Claim claim() const;
+    // Zips what the runner left as the workflows do, writes the record, and removes the working folder.
+    // Then it removes the oldest runs beyond the retention, but neither this one nor any that is going.
+    void seal(RunId id, LocalRecord record) const;
+
+    // Nothing while the run is going. Throws if there is no such run.
+    [[nodiscard]] std::optional<LocalRecord> read(RunId id) const;
+
+    [[nodiscard]] fs::path folder(RunId id) const { return m_root / std::to_string(id); }
+    [[nodiscard]] fs::path work_folder(RunId id) const { return folder(id) / "work"; }
+    [[nodiscard]] fs::path zip_path(RunId id, std::string_view artifact_name) const;
+
+private:
+    [[nodiscard]] std::vector<RunId> ids_newest_first() const;
+    [[nodiscard]] bool is_going(RunId id) const;
+    [[nodiscard]] Descriptor lock_root() const;
+    void prune(RunId spared) const;
+
+    fs::path m_root;
+    LocalRetention m_retention;
+};
+
+// Under state_folder().
+[[nodiscard]] fs::path local_runs_folder();
+
+}  // namespace kernelpad

@@ -1,0 +1,87 @@
+#include "launcher/cli/run_flags.hpp"
+
+#include <fmt/format.h>
+
+#include "launcher/backend/local_backend.hpp"
+#include "launcher/backend/run_address.hpp"
+#include "launcher/cli/job_progress.hpp"
+#include "launcher/cli/setting_flags.hpp"
+#include "launcher/index/artifact_index.hpp"
+#include "launcher/index/spool.hpp"
+
+namespace kernelpad {
+namespace {
+
+// A URL picks the repository, but never the server: the token goes only where the settings say.
+Settings settings_for(const RunAddress& address, SettingFlags flags) {
+    if (address.repo) {
+        flags.repo = address.repo;
+    }
+    Settings settings = load_settings(flags);
+    const bool is_elsewhere = address.host && address.host != "github.com" && !address.host->ends_with(".github.com");
+    if (is_elsewhere && settings.api_url == Settings().api_url) {
+        throw bad_input(fmt::format("the run is on {}, but the API root is github.com's", *address.host),
+                        fmt::format("pass --api-url https://{}/api/v3", *address.host));
+    }
+    return settings;
+}
+
+}  // namespace
+
+void add_run_flags(Flags& flags, RunFlags& target) {
+    flags.argument("RUN", target.run, "The run's id or URL, as `kernelpad run` printed it");
+    flags.flag("--local", target.local, "RUN is the id of a local run");
+    add_github_flags(flags, target.settings);
+}
+
+NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console) {
+    const std::optional<RunAddress> address = parse_run_address(flags.run);
+    if (!address) {
+        throw bad_input(fmt::format("'{}' names no run", flags.run),
+                        "give its id, or a URL like https://github.com/OWNER/NAME/actions/runs/ID");
+    }
+    if (flags.local && address->host) {
+        throw bad_input("--local goes with the id of a local run, not with a URL on GitHub");
+    }
+    m_id = address->id;
+    if (flags.local || address->local_root) {
+        const LocalStore store(address->local_root ? *address->local_root : local_runs_folder());
+        m_backend = make_local_backend(m_loop.executor(), store);
+    } else {
+        m_backend = connect_to_github(m_loop, settings_for(*address, flags.settings), console);
+    }
+}
+
+const std::vector<Artifact>& NamedRun::index() {
+    if (!m_index) {
+        m_index = m_loop.run(m_backend->list_artifacts(m_id));
+    }
+    return *m_index;
+}
+
+std::vector<std::string> NamedRun::list_files(const std::string& artifact) {
+    ArtifactReader reader = reader_of(artifact);
+    return m_loop.run(reader.list_files());
+}
+
+void NamedRun::stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink) {
+    ArtifactReader reader = reader_of(artifact);
+    const std::unique_ptr<ByteSource> source = m_loop.run(reader.read_file(file));
+    copy_bytes(*source, 0, source->size(), sink);
+}
+
+std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs::path& folder) {
+    ArtifactReader reader = reader_of(artifact);
+    return m_loop.run(reader.extract_to(folder));
+}
+
+ArtifactReader NamedRun::reader_of(const std::string& artifact) {
+    const Artifact& newest = require_artifact(index(), artifact);
+    return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
+}
+
+std::unique_ptr<Backend> connect_to_github(EventLoop&, const Settings&, Console&) {
+    throw bad_input("this build runs jobs only with --local");
+}
+
+}  // namespace kernelpad

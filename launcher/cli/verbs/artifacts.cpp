@@ -1,0 +1,45 @@
+#include "common/table.hpp"
+#include "common/text.hpp"
+#include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/verbs.hpp"
+
+namespace kernelpad {
+namespace {
+
+Table index_table(const std::vector<Artifact>& index) {
+    Table table{
+        .columns = {{"name"}, {"id", Table::Align::right}, {"size", Table::Align::right}, {"expires"}, {"link"}}};
+    for (const Artifact& artifact : index) {
+        const std::string expiry = artifact.expires_at ? format_time(*artifact.expires_at) : "-";
+        table.rows.push_back({artifact.name, std::to_string(artifact.id), format_bytes(artifact.size_in_bytes),
+                              artifact.expired ? "expired" : expiry, artifact.public_download_url});
+    }
+    return table;
+}
+
+ExitCode print_index(const RunFlags& flags, Console& console) {
+    NamedRun run(flags, console);
+    if (console.wants_json()) {
+        json::array artifacts;
+        for (const Artifact& artifact : run.index()) {
+            artifacts.emplace_back(to_json(artifact));
+        }
+        console.print_json(json::object{{"artifacts", std::move(artifacts)}});
+    } else if (run.index().empty()) {
+        console.note("the run has no artifacts");
+    } else {
+        console.print(to_text(index_table(run.index())));
+    }
+    return ExitCode::passed;
+}
+
+}  // namespace
+
+Action verbs::artifacts(Flags& flags) {
+    const auto target = std::make_shared<RunFlags>();
+    add_run_flags(flags, *target);
+    flags.examples({"kernelpad artifacts 20471130582", "kernelpad artifacts --local 7 --json"});
+    return [target](Console& console) { return print_index(*target, console); };
+}
+
+}  // namespace kernelpad

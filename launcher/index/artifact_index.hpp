@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "common/job/artifact.hpp"
+#include "common/job/result.hpp"
+
+namespace kernelpad {
+
+inline constexpr std::string_view k_result_artifact = "run-result";
+inline constexpr std::string_view k_profile_artifact = "profile-data";
+inline constexpr std::string_view k_result_member = "result.json";
+
+// Re-runs can leave several of one name. Null if there is none.
+[[nodiscard]] const Artifact* find_newest(std::span<const Artifact> index, std::string_view name);
+
+// As find_newest. Throws if there is none, saying what there is, or if it has expired.
+[[nodiscard]] const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name);
+
+// Points every profile's download_url at the profile artifact, or clears it if there is none to download.
+void fix_up_download_urls(Result& result, std::span<const Artifact> index);
+
+}  // namespace kernelpad

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/job/artifact.hpp"
+#include "launcher/index/stored_bytes.hpp"
+
+namespace kernelpad {
+
+inline constexpr std::uint64_t k_max_artifact_bytes = 32 * k_gib;
+
+struct TransferProgress {
+    enum class Step { downloading, unpacking };
+    Step step = Step::downloading;
+    std::uint64_t done = 0;
+    std::uint64_t total = 0;
+};
+
+// Reads the files of one artifact. Nothing leaves it unchecked: a whole download must have the index's length and
+// SHA-256, each member its CRC, and what arrives damaged is fetched again.
+// An artifact that is no zip counts as one file that has the artifact's name.
+class ArtifactReader {
+public:
+    using OnProgress = std::function<void(const TransferProgress&)>;
+
+    ArtifactReader(Artifact artifact, std::unique_ptr<StoredBytes> stored, OnProgress on_progress = {});
+
+    // Downloads the whole artifact into memory; the disk is never touched. `limit` bounds it and the file.
+    Async<std::string> read_in_memory(std::string name, std::uint64_t limit);
+
+    // These two move only the bytes they need, where the storage allows. What is large waits in cache_folder().
+    Async<std::vector<std::string>> list_files();
+    Async<std::unique_ptr<ByteSource>> read_file(std::string name, std::uint64_t limit = k_max_artifact_bytes);
+
+    // Returns the names of the files.
+    Async<std::vector<std::string>> extract_to(fs::path folder);
+
+private:
+    class Contents;
+    // Called in the background, and again after each fresh download.
+    using Use = std::function<void(Contents&)>;
+
+    Async<> use_in_ranges(Use use);
+    Async<> use_whole(std::optional<fs::path> spool_folder, std::uint64_t limit, Use use);
+    // Null if it does not match the index.
+    Async<std::unique_ptr<ByteSource>> download(std::optional<fs::path> spool_folder, std::uint64_t limit);
+
+    Artifact m_artifact;
+    std::unique_ptr<StoredBytes> m_stored;
+    OnProgress m_on_progress;
+};
+
+}  // namespace kernelpad
