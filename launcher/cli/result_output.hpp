@@ -10,12 +10,14 @@ namespace kernelpad {
 
 // How a result is delivered, shared by `run`, `watch` and `report`.
 struct OutputFlags {
+    std::optional<std::string> format;
     std::optional<std::string> records;
 };
 
 void add_output_flags(Flags& flags, OutputFlags& target);
 
-// Throws bad input now for what would fail only after the job: a records folder that cannot be written.
+// Throws bad input now for what would fail only after the job: an unknown format, or a records folder that cannot be
+// written.
 void check_output_flags(const OutputFlags& flags);
 
 // Prints the report or the JSON, writes the records, and gives the verdict's exit code.

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "launcher/cli/flags.hpp"
+#include "launcher/report/document.hpp"
+
+namespace kernelpad {
+
+enum class OutputFormat { text, markdown, json };
+
+void add_format_flag(Flags& flags, std::optional<std::string>& target);
+
+// Throws bad input. --json beats the answer.
+[[nodiscard]] OutputFormat parse_format(const std::optional<std::string>& flag);
+
+// As text or Markdown.
+void print_document(const Document& document, OutputFormat format, Console& console);
+
+}  // namespace kernelpad

@@ -1,0 +1,60 @@
+#include "launcher/cli/result_output.hpp"
+
+#include "launcher/cli/output_format.hpp"
+#include "launcher/records/record_files.hpp"
+#include "launcher/report/result_report.hpp"
+
+namespace kernelpad {
+namespace {
+
+ExitCode exit_code_of(Verdict verdict) {
+    switch (verdict) {
+    case Verdict::passed:
+        return ExitCode::passed;
+    case Verdict::no_device:
+    case Verdict::cancelled:
+    case Verdict::error:
+        return ExitCode::not_carried_out;
+    default:
+        return ExitCode::submission_failed;
+    }
+}
+
+// Does not throw: a full disk must not cost the user the report.
+bool try_write_records(const Result& result, const std::string& folder, Console& console) {
+    try {
+        const std::optional<fs::path> file = write_records(result, folder);
+        console.note(file ? "wrote records to " + file->string()
+                          : "wrote no records: they need a job that passed its benchmarks and is not private");
+        return true;
+    } catch (const Error& error) {
+        console.error(error);
+        return false;
+    }
+}
+
+}  // namespace
+
+void add_output_flags(Flags& flags, OutputFlags& target) {
+    add_format_flag(flags, target.format);
+    flags.option("--records", "DIR", target.records, "Write benchmark records for dashboards into this folder");
+}
+
+void check_output_flags(const OutputFlags& flags) {
+    std::ignore = parse_format(flags.format);
+    if (flags.records) {
+        check_records_folder(*flags.records);
+    }
+}
+
+ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console) {
+    const bool records_failed = flags.records && !try_write_records(result, *flags.records, console);
+    if (const OutputFormat format = parse_format(flags.format); console.wants_json() || format == OutputFormat::json) {
+        console.print_json(to_json(result));
+    } else {
+        print_document(describe_result(result), format, console);
+    }
+    return records_failed ? ExitCode::not_carried_out : exit_code_of(result.verdict);
+}
+
+}  // namespace kernelpad

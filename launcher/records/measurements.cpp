@@ -1,0 +1,119 @@
+#include "launcher/records/measurements.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "common/fields.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
+#include "launcher/records/timings.hpp"
+
+namespace kernelpad {
+namespace {
+
+void read_result_timings(const json::value& document, const std::string& name, Measurements& target) {
+    const Fields fields(document, name, ErrorKind::bad_input);
+    // What `run --json` prints when there is no result.
+    if (fields.raw("runs") == nullptr && !fields.get_or("success", true)) {
+        target.failure = find_enum<Verdict>(fields.text("verdict")).value_or(Verdict::error);
+        return;
+    }
+    const Result result = result_from_json(document, name, ErrorKind::bad_input);
+    if (result.verdict != Verdict::passed) {
+        target.failure = result.verdict;
+    }
+    if (const EvalResult* stage = timed_stage(result)) {
+        for (const CaseResult& one : timed_cases(*stage)) {
+            target.cases.push_back({result.task.name, hardware_name(result.system),
+                                    std::chrono::system_clock::to_time_t(stage->end), one});
+        }
+    }
+}
+
+std::string nested_text(const std::optional<Fields>& fields, std::string_view object, std::string_view key) {
+    const std::optional<Fields> inner = fields ? fields->find_object(object) : std::nullopt;
+    return inner ? inner->text(key) : "";
+}
+
+// Gathers the records of one case, each of which holds one metric. Metrics that are not ours are passed over.
+void read_record_timings(const json::array& records, const std::string& name, Measurements& target) {
+    std::map<std::tuple<std::string, std::string, std::int64_t, std::string>, std::size_t> positions;
+    for (std::size_t index = 0; index < records.size(); ++index) {
+        const Fields record(records[index], fmt::format("{}: record[{}]", name, index), ErrorKind::bad_input);
+        const Fields values = record.object("metric");
+        const auto* metric = std::ranges::find(k_metrics, values.text("name"), &Metric::name);
+        if (metric == k_metrics.end()) {
+            continue;
+        }
+        const json::value* list = values.raw("benchmark_values");
+        if (list == nullptr || !list->is_array() || list->get_array().size() != 1 ||
+            !list->get_array()[0].is_number()) {
+            throw values.error("benchmark_values", "must be a list of one number");
+        }
+
+        const std::vector<Fields> runners = record.objects("runners");
+        const Fields model = record.object("model");
+        Measurement one{model.text("name"), runners.empty() ? "" : runners[0].text("type"),
+                        record.get_or<std::int64_t>("timestamp", 0)};
+        one.timing.spec = nested_text(model, "extra_info", "spec");
+        const auto [position, is_new] =
+            positions.try_emplace({one.task, one.hardware, one.timestamp, one.timing.spec}, target.cases.size());
+        if (is_new) {
+            target.cases.push_back(std::move(one));
+        }
+        target.cases[position->second].timing.*metric->member =
+            list->get_array()[0].to_number<double>() * metric->divisor;
+    }
+}
+
+// JSONEachRow, as the uploader stores records, becomes an array.
+json::value parse_document_or_rows(std::string_view text, const std::string& name) {
+    const std::vector<std::string_view> lines = split_lines(trim(text));
+    if (lines.size() < 2 || !lines[0].starts_with('{') || !trim(lines[0]).ends_with('}') ||
+        !contains(lines[0], "\"metric\"")) {
+        return parse_json(text, name, ErrorKind::bad_input);
+    }
+    json::array rows;
+    for (const std::string_view line : lines) {
+        if (!trim(line).empty()) {
+            rows.push_back(parse_json(line, fmt::format("{}: record[{}]", name, rows.size()), ErrorKind::bad_input));
+        }
+    }
+    return rows;
+}
+
+void read_timings_file(const fs::path& path, Measurements& target) {
+    const json::value document = parse_document_or_rows(read_file(path, k_max_result_bytes), path.string());
+    if (document.is_array()) {
+        read_record_timings(document.get_array(), path.string(), target);
+    } else if (document.is_object() && document.get_object().contains("metric")) {
+        read_record_timings(json::array(1, document), path.string(), target);
+    } else {
+        read_result_timings(document, path.string(), target);
+    }
+}
+
+}  // namespace
+
+Measurements load_measurements(const fs::path& path) {
+    std::vector<fs::path> files{path};
+    if (std::error_code ignored; fs::is_directory(path, ignored)) {
+        files.assign(fs::directory_iterator(path), {});
+        std::erase_if(files, [](const fs::path& file) { return file.extension() != ".json"; });
+        std::ranges::sort(files);
+    }
+
+    Measurements measurements{.source = path.string()};
+    for (const fs::path& file : files) {
+        read_timings_file(file, measurements);
+    }
+    // Without its spec a case cannot be matched.
+    std::erase_if(measurements.cases,
+                  [](const Measurement& one) { return !one.timing.has_usable_mean() || one.timing.spec.empty(); });
+    return measurements;
+}
+
+}  // namespace kernelpad

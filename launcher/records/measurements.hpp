@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+#include "common/job/result.hpp"
+
+namespace kernelpad {
+
+struct Measurement {
+    std::string task;
+    std::string hardware;
+    std::int64_t timestamp = 0;
+    // With a usable mean.
+    CaseResult timing;
+};
+
+// One side of a comparison.
+struct Measurements {
+    std::string source;
+    std::vector<Measurement> cases;
+    // The verdict of a result that did not pass.
+    std::optional<Verdict> failure;
+};
+
+// From a result, a file of v3 records (an array, or one to a line) or a folder of such files. Throws bad input.
+[[nodiscard]] Measurements load_measurements(const fs::path& path);
+
+}  // namespace kernelpad

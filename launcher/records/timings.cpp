@@ -1,0 +1,34 @@
+#include "launcher/records/timings.hpp"
+
+#include <cmath>
+
+#include "common/text.hpp"
+
+namespace kernelpad {
+
+const EvalResult* timed_stage(const Result& result) {
+    for (const std::string_view key : {"leaderboard", "benchmark"}) {
+        if (const EvalResult* stage = result.find_run(key); stage != nullptr && stage->run) {
+            return stage;
+        }
+    }
+    return nullptr;
+}
+
+std::vector<CaseResult> timed_cases(const EvalResult& stage) {
+    std::vector<CaseResult> cases = case_results(stage.run->result, "benchmark");
+    std::erase_if(cases, [](const CaseResult& one) { return one.status == "fail" || !one.has_usable_mean(); });
+    return cases;
+}
+
+std::string hardware_name(const SystemInfo& system) {
+    // kernelbot's runner names every device, one to a line.
+    return system.gpu.empty() ? system.cpu : std::string(split_lines(system.gpu).front());
+}
+
+std::optional<double> Metric::value_for(const CaseResult& one) const {
+    const std::optional<double>& value = one.*member;
+    return value && std::isfinite(*value) ? std::optional(*value / divisor) : std::nullopt;
+}
+
+}  // namespace kernelpad

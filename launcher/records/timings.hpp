@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/job/result.hpp"
+
+namespace kernelpad {
+
+// The stage whose times stand for the job: the ranked one if it got that far, else the benchmarks.
+[[nodiscard]] const EvalResult* timed_stage(const Result& result);
+
+// Those that passed with a usable mean.
+[[nodiscard]] std::vector<CaseResult> timed_cases(const EvalResult& stage);
+
+// The GPU's name, or the CPU's on a machine without one.
+[[nodiscard]] std::string hardware_name(const SystemInfo& system);
+
+struct Metric {
+    std::string_view name;
+    std::optional<double> CaseResult::* member;
+    double divisor;
+
+    // In the unit that the name gives. Nothing if the harness reported no finite number.
+    [[nodiscard]] std::optional<double> value_for(const CaseResult& one) const;
+};
+
+// Microseconds, since dashboards cut values to two decimals and store them in 32 bits.
+inline constexpr std::array<Metric, 7> k_metrics{{
+    {"mean(us)", &CaseResult::mean, 1e3},
+    {"median(us)", &CaseResult::median, 1e3},
+    {"std(us)", &CaseResult::std_dev, 1e3},
+    {"err(us)", &CaseResult::std_error, 1e3},
+    {"best(us)", &CaseResult::best, 1e3},
+    {"worst(us)", &CaseResult::worst, 1e3},
+    {"runs(count)", &CaseResult::runs, 1},
+}};
+
+}  // namespace kernelpad

@@ -1,0 +1,135 @@
+#include "launcher/report/result_report.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+#include "launcher/report/profile_report.hpp"
+#include "launcher/report/stage_report.hpp"
+
+namespace kernelpad {
+namespace {
+
+void add_machine(Document& document, const Result& result) {
+    const SystemInfo& system = result.system;
+    std::vector<std::string> facts;
+    if (system.gpu.empty()) {
+        facts.push_back(system.cpu.empty() ? "no GPU" : system.cpu + ", no GPU");
+    } else {
+        // kernelbot's runner names every device, one to a line.
+        const std::string count = system.device_count > 1 ? fmt::format("{} × ", system.device_count) : "";
+        facts.push_back(fmt::format("{}{} ({})", count, split_lines(system.gpu).front(), system.runtime));
+    }
+    for (const auto& [label, value] : {std::pair<std::string, std::string>{"driver", result.machine.driver_version},
+                                       {result.machine.compiler, result.machine.compiler_version},
+                                       {"torch", system.torch},
+                                       {"isolation:", result.isolation}}) {
+        if (!value.empty()) {
+            facts.push_back(fmt::format("{} {}", label, value));
+        }
+    }
+
+    const std::string name = result.task.name.empty() ? "Job" : result.task.name;
+    document.heading(result.task.mode.empty() ? name : fmt::format("{}, mode {}", name, result.task.mode));
+    document.line(fmt::format("{}", fmt::join(facts, "; ")));
+}
+
+void add_kernel_resources(Document& document, const std::vector<KernelResources>& kernels) {
+    using enum Table::Align;
+    Table table{{{"kernel"}, {"registers", right}, {"shared memory", right}, {"spills", right}}};
+    for (const KernelResources& kernel : kernels) {
+        table.rows.push_back({printable_line(kernel.name, k_name_width), std::to_string(kernel.registers),
+                              format_bytes(kernel.shared_bytes), format_bytes(kernel.spills)});
+    }
+    document.table(std::move(table));
+    for (const KernelResources& kernel : kernels) {
+        if (kernel.spills > 0) {
+            document.warning(
+                fmt::format("{} spills {} a thread from registers to memory; use fewer live values or smaller blocks",
+                            printable_line(kernel.name, k_name_width), format_bytes(kernel.spills)));
+        }
+    }
+}
+
+// A job has one build, though every run repeats it.
+void add_build(Document& document, const Result& result) {
+    const auto built =
+        std::ranges::find_if(result.runs, [](const EvalResult& run) { return run.compilation.has_value(); });
+    if (built == result.runs.end()) {
+        return;
+    }
+    const CompileResult& build = *built->compilation;
+    if (!build.success) {
+        // The runner words its own faults as a failed build for kernelbot's sake; the verdict tells those.
+        if (built->verdict == Verdict::compile_error || result.error.empty()) {
+            document.heading("Build: failed", Document::Tone::bad);
+            document.excerpt(build.out + build.err);
+        }
+        return;
+    }
+    document.heading("Build: compiled and linked", Document::Tone::good);
+    if (!built->resources.empty()) {
+        add_kernel_resources(document, built->resources);
+    }
+}
+
+// The run that decided a verdict other than passed, if one did.
+const EvalResult* deciding_run(const Result& result) {
+    const auto found = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
+    return result.verdict == Verdict::passed || found == result.runs.end() ? nullptr : &*found;
+}
+
+void add_verdict(Document& document, const Result& result) {
+    std::string text = fmt::format("Verdict: {}", name_of(result.verdict));
+    if (result.score_seconds) {
+        text += fmt::format(", score {}", format_nanoseconds(*result.score_seconds * 1e9));
+    }
+    document.heading(text, tone_of(result.verdict));
+
+    const EvalResult* cause = deciding_run(result);
+    const std::string& reason = result.error.empty() && cause != nullptr ? cause->reason : result.error;
+    for (const std::string_view line : split_lines(reason)) {
+        document.line(std::string(line));
+    }
+    for (const std::string& warning : result.warnings) {
+        document.warning(warning);
+    }
+    if (result.workflow_run) {
+        document.detail("run", result.workflow_run->html_url);
+    }
+    for (const Artifact& artifact : result.artifacts) {
+        if (artifact.name == "run-result") {
+            document.detail("result", artifact.public_download_url);
+        }
+    }
+}
+
+}  // namespace
+
+Document describe_result(const Result& result) {
+    Document document;
+    add_machine(document, result);
+    add_build(document, result);
+    for (const EvalResult& run : result.runs) {
+        // Nothing was started in these, and the verdict says why.
+        const bool never_ran = !run.run || (run.verdict == result.verdict && run.run->result.members().empty() &&
+                                            (run.verdict == Verdict::no_device || run.verdict == Verdict::error));
+        if (!never_ran && run.is_profile()) {
+            add_profile_run(document, run);
+        } else if (!never_ran) {
+            add_stage(document, run);
+        }
+        if (!never_ran && run.verdict != Verdict::passed) {
+            add_failure_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
+        }
+        for (const std::string& warning : run.warnings) {
+            document.warning(warning);
+        }
+    }
+    add_verdict(document, result);
+    return document;
+}
+
+}  // namespace kernelpad

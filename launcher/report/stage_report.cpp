@@ -1,0 +1,116 @@
+#include "launcher/report/stage_report.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+
+namespace kernelpad {
+namespace {
+
+// A private run has no specs.
+std::string case_label(const CaseResult& one) {
+    return one.spec.empty() ? fmt::format("case {}", one.index) : one.spec;
+}
+
+void add_case_line(Document& document, const CaseResult& one) {
+    if (one.status == "pass") {
+        document.line("pass  " + case_label(one));
+    } else {
+        document.line((one.status.empty() ? "....  " : "FAIL  ") + case_label(one) +
+                          (one.status.empty() ? " (did not finish)" : ""),
+                      Document::Tone::bad);
+    }
+    document.excerpt(one.message);
+}
+
+void add_tests(Document& document, const EvalResult& stage) {
+    const std::vector<CaseResult> cases = case_results(stage.run->result, "test");
+    const std::string count(stage.run->result.find("test-count").value_or(""));
+    document.heading(cases.empty()
+                         ? fmt::format("Tests: {}", name_of(stage.verdict))
+                         : fmt::format("Tests: {} of {} passed", std::ranges::count(cases, "pass", &CaseResult::status),
+                                       count.empty() ? std::to_string(cases.size()) : count),
+                     tone_of(stage.verdict));
+    for (const CaseResult& one : cases) {
+        add_case_line(document, one);
+    }
+}
+
+std::string time_or_dash(std::optional<double> nanoseconds) {
+    return nanoseconds ? format_nanoseconds(*nanoseconds) : "-";
+}
+
+void add_benchmarks(Document& document, const EvalResult& stage) {
+    const std::string title = stage.key == "benchmark"     ? "Benchmarks"
+                              : stage.key == "leaderboard" ? "Ranked benchmarks"
+                                                           : stage.key;
+    document.heading(fmt::format("{}: {}", title, name_of(stage.verdict)), tone_of(stage.verdict));
+
+    using enum Table::Align;
+    Table table{
+        {{"case"}, {"mean ± error", right}, {"median", right}, {"best", right}, {"worst", right}, {"runs", right}}};
+    std::vector<CaseResult> untimed;
+    for (const CaseResult& one : case_results(stage.run->result, "benchmark")) {
+        if (!one.mean || one.status == "fail") {
+            untimed.push_back(one);
+            continue;
+        }
+        table.rows.push_back({printable_line(case_label(one), k_name_width),
+                              format_measurement(*one.mean, one.std_error), time_or_dash(one.median),
+                              time_or_dash(one.best), time_or_dash(one.worst),
+                              one.runs ? fmt::format("{:.0f}", *one.runs) : "-"});
+    }
+    if (!table.rows.empty()) {
+        document.table(std::move(table));
+    }
+    for (const CaseResult& one : untimed) {
+        add_case_line(document, one);
+    }
+}
+
+}  // namespace
+
+Document::Tone tone_of(Verdict verdict) {
+    return verdict == Verdict::passed ? Document::Tone::good : Document::Tone::bad;
+}
+
+std::string format_measurement(double mean_ns, std::optional<double> error_ns) {
+    if (!error_ns || !std::isfinite(*error_ns) || *error_ns <= 0 || !std::isfinite(mean_ns)) {
+        return format_nanoseconds(mean_ns);
+    }
+    const TimeUnit unit = time_unit_for(mean_ns);
+    const double mean = mean_ns / unit.nanoseconds;
+    const double error = *error_ns / unit.nanoseconds;
+    const int for_mean = mean < 10 ? 2 : mean < 100 ? 1 : 0;
+    const int decimals = std::clamp(static_cast<int>(-std::floor(std::log10(error))), for_mean, 4);
+    return fmt::format("{:.{}f} ± {:.{}f} {}", mean, decimals, error, decimals, unit.symbol);
+}
+
+void add_stage(Document& document, const EvalResult& stage) {
+    if (stage.key == "test") {
+        add_tests(document, stage);
+    } else {
+        add_benchmarks(document, stage);
+    }
+}
+
+void add_failure_output(Document& document, const EvalResult& stage, WithReason with_reason) {
+    const RunResult& run = *stage.run;
+    if (with_reason == WithReason::yes && !stage.reason.empty()) {
+        document.line(stage.reason, Document::Tone::bad);
+    } else if (stage.reason.empty() && stage.verdict == Verdict::crashed) {
+        document.line(fmt::format("the harness ended with code {}", run.exit_code), Document::Tone::bad);
+    }
+    for (const auto& [label, text] : {std::pair{"stdout:", &run.out}, std::pair{"stderr:", &run.err}}) {
+        if (!trim(*text).empty()) {
+            document.line(label);
+            document.excerpt(*text);
+        }
+    }
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "common/job/result.hpp"
+#include "launcher/report/document.hpp"
+
+namespace kernelpad {
+
+// For kernel names and case specs in tables.
+inline constexpr std::size_t k_name_width = 80;
+
+[[nodiscard]] Document::Tone tone_of(Verdict verdict);
+
+// "12.35 ± 0.04 µs": both in one unit, to the error's first digit.
+[[nodiscard]] std::string format_measurement(double mean_ns, std::optional<double> error_ns);
+
+// A test, benchmark or leaderboard stage whose harness was started.
+void add_stage(Document& document, const EvalResult& stage);
+
+enum class WithReason { no, yes };
+
+// How the harness ended and what it printed.
+void add_failure_output(Document& document, const EvalResult& stage, WithReason with_reason);
+
+}  // namespace kernelpad
