@@ -47,6 +47,11 @@ CLI::Option* add_value(CLI::App& app, const std::string& names, T& target, const
         ->multi_option_policy(k_is_list<T> ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
 }
 
+Error usage_error(const CLI::App& app, const std::string& message) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    return bad_input(message, "see `kernelpad " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`");
+}
+
 }  // namespace
 
 template <typename T>
@@ -122,13 +127,15 @@ Action parse_command_line(std::span<const Verb> verbs, std::span<char*> argument
         return printing(app.help());
     } catch (const CLI::CallForVersion& request) {
         return printing(std::string(request.what()) + '\n');
+    } catch (const CLI::ExtrasError&) {
+        // CLI11's own message lists every word that is left, last first.
+        const std::string what = app.get_subcommands().empty() ? "unknown command" : "unexpected argument";
+        throw usage_error(app, what + " '" + app.remaining(true).at(0) + "'");
     } catch (const CLI::ParseError& fault) {
-        const std::vector<CLI::App*> chosen = app.get_subcommands();
-        throw bad_input(fault.what(),
-                        "see `kernelpad " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`");
+        throw usage_error(app, fault.what());
     }
     const auto chosen = std::ranges::find_if(actions, [](const auto& action) { return action.first->parsed(); });
-    return chosen != actions.end() ? chosen->second : throw bad_input("no command was given", "see `kernelpad --help`");
+    return chosen != actions.end() ? chosen->second : throw usage_error(app, "no command was given");
 }
 
 }  // namespace kernelpad

@@ -1,0 +1,113 @@
+import json
+
+import pytest
+from stored_results import store, timed_result
+from support import EXAMPLES
+
+
+@pytest.fixture
+def compare(kernelpad, tmp_path):
+    def run(base, new, *flags, expect):
+        files = store(tmp_path / "base.json", base), store(tmp_path / "new.json", new)
+        return kernelpad("compare", *files, *flags, expect=expect).stdout
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("after", "err", "flags", "status"),
+    [
+        (1060, 1, [], "slower"),
+        (1050, 1, [], "same"),
+        (1060, 1, ["--threshold", "10"], "same"),
+        (1020, 1, ["--threshold", "1.5"], "slower"),
+        (1060, 20, [], "same"),
+        (1090, 20, [], "slower"),
+        (500, 1, [], "faster"),
+    ],
+)
+def test_a_regression_exceeds_both_threshold_and_noise(compare, after, err, flags, status):
+    base, new = timed_result({"n: 1": 1000}, err=err), timed_result({"n: 1": after}, err=err)
+
+    printed = json.loads(compare(base, new, *flags, "--json", expect=1 if status == "slower" else 0))
+
+    assert [case["status"] for case in printed["cases"]] == [status]
+    assert printed["cases"][0]["noise_percent"] == pytest.approx(3 * err * 2**0.5 / 10)
+
+
+def test_cases_match_in_any_key_order_and_the_rest_are_listed(compare):
+    base = timed_result({"m: 1; n: 2": 1000, "m: 2; n: 1": 1000, "gone: 1": 5})
+    new = timed_result({"added: 1": 5, "n: 1; m: 2": 250, "n: 2; m: 1": 1000}, gpu="NVIDIA B200")
+
+    printed = json.loads(compare(base, new, "--format", "json", expect=0))
+    text = compare(base, new, expect=0)
+    markdown = compare(base, new, "--format", "markdown", expect=0)
+
+    assert [(case["case"], case["change_percent"]) for case in printed["cases"]] == [
+        ("n: 1; m: 2", -75),
+        ("n: 2; m: 1", 0),
+    ]
+    assert printed["geometric_mean"]["change_percent"] == pytest.approx(-50)
+    assert (printed["new_cases"], printed["missing_cases"]) == (["added: 1"], ["gone: 1"])
+    assert "warning: the hardware differs: NVIDIA H100 before, NVIDIA B200 after" in text
+    assert "| geometric mean | 1.00 µs | 500 ns | -50.0% |" in markdown
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        timed_result({"n: 1": 10}, verdict="wrong_answer"),
+        timed_result({}, verdict="compile_error"),
+        {"success": False, "verdict": "error", "error": "GitHub is down", "hint": "", "exit_code": 3},
+    ],
+)
+def test_a_failed_new_job_fails_the_gate(compare, new):
+    assert f"The new job failed: {new['verdict']}" in compare(timed_result({"n: 1": 1000}), new, expect=1)
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        (timed_result({"n: 2": 1000}), "no case in common"),
+        (timed_result({"n: 1": 1000}, verdict="crashed"), "is no baseline"),
+        (timed_result({"n: 1": 0}), "holds no benchmark timings"),
+        ([{"name": "x", "unit": "us", "value": 1}], "record[0].metric is missing"),
+        ({"hello": 1}, "runs is missing"),
+    ],
+)
+def test_files_that_cannot_be_compared_are_an_error(compare, base, message):
+    assert message in json.loads(compare(base, timed_result({"n: 1": 1000}), "--json", expect=2))["error"]
+
+
+def test_records_compare_as_their_results_do(kernelpad, tmp_path):
+    for folder, task, mean in [
+        ("base", "add", 1000),
+        ("base", "mul", 9000),
+        ("new", "add", 2000),
+        ("new", "mul", 9000),
+    ]:
+        result = store(tmp_path / f"{folder}-{task}.json", timed_result({"n: 1": mean}, err=5, task=task))
+        kernelpad("report", result, "--records", folder, expect=0)
+    records = next((tmp_path / "new").glob("add-*.json"))
+    (tmp_path / "rows.json").write_text("".join(json.dumps(row) + "\n" for row in json.loads(records.read_text())))
+
+    def cases(base, new):
+        return json.loads(kernelpad("compare", base, new, "--json", expect=1).stdout)["cases"]
+
+    assert (
+        cases("base-add.json", records) == cases("base-add.json", "new-add.json") == cases("base-add.json", "rows.json")
+    )
+    assert [(case["case"], case["status"]) for case in cases("base", "new")] == [
+        ("add / n: 1", "slower"),
+        ("mul / n: 1", "same"),
+    ]
+
+
+def test_a_slowed_kernel_turns_the_gate_red_and_a_rerun_does_not(kernelpad, tmp_path):
+    task = EXAMPLES / "softmax-cpp"
+    for name, file in [("base", "submission.cpp"), ("rerun", "submission.cpp"), ("slow", "slow.cpp")]:
+        kernelpad("run", task, task / file, "--local", "--mode", "benchmark", "--records", name, expect=0)
+
+    # Other tests share these cores, so the threshold is far above their noise and far below slow.cpp's cost.
+    kernelpad("compare", "base", "rerun", "--threshold", "400", expect=0)
+    assert "Regression: 2 of 2 cases" in kernelpad("compare", "base", "slow", "--threshold", "400", expect=1).stdout

@@ -1,0 +1,90 @@
+"""The report, on stored results."""
+
+import json
+
+import pytest
+from stored_results import benchmark_lines, kernelbot_result, stage, store, timed_result
+
+
+@pytest.fixture
+def report(kernelpad, tmp_path):
+    def run(result, *flags, expect):
+        return kernelpad("report", store(tmp_path / "result.json", result), *flags, expect=expect).stdout
+
+    return run
+
+
+def test_times_have_units_and_the_score_comes_last(report):
+    result = timed_result({"n: 1": 12_345.6, "n: 2": 2.5e9}, err=40, score=0.00123)
+
+    text = report(result, expect=0)
+
+    assert "12.35 ± 0.04 µs" in text
+    assert "2.5000 ± 0.0000 s" in text
+    assert text.endswith("Verdict: passed, score 1.23 ms\n")
+
+
+def test_a_failed_case_shows_its_reason_with_its_line_breaks(report):
+    lines = {
+        "test-count": "3",
+        "test.0.spec": "n: 1",
+        "test.0.status": "pass",
+        "test.1.spec": "n: 2",
+        "test.1.status": "fail",
+        "test.1.error": "2 values differ\\nat 0: 1 != 2",
+        "check": "fail",
+    }
+
+    text = report(kernelbot_result({"test": stage(lines, passed=False, exit_code=112)}), expect=1)
+
+    assert "Tests: 1 of 3 passed\n  pass  n: 1\n  FAIL  n: 2\n    | 2 values differ\n    | at 0: 1 != 2\n" in text
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "passed", "verdict", "expect"),
+    [(0, True, "passed", 0), (0, False, "wrong_answer", 1), (114, False, "timed_out", 1), (-11, True, "crashed", 1)],
+)
+def test_a_result_of_kernelbots_runner_gets_a_verdict(report, exit_code, passed, verdict, expect):
+    result = kernelbot_result({"test": stage({}, passed=passed, exit_code=exit_code)})
+
+    assert json.loads(report(result, "--json", expect=expect))["verdict"] == verdict
+
+
+def test_compiler_errors_are_shown_by_their_first_and_last_lines(report):
+    errors = "".join(f"kernel.cu({line}): error\n" for line in range(500))
+    build = {"nvcc_found": True, "nvcc_version": "", "success": False, "command": "nvcc", "exit_code": 1}
+    failed = stage({}) | {"run": None, "compilation": build | {"stdout": "", "stderr": errors}}
+
+    text = report(kernelbot_result({"test": failed}), expect=1)
+
+    assert "kernel.cu(0): error" in text
+    assert "[440 more lines" in text
+    assert "kernel.cu(499): error" in text
+    assert "Verdict: compile_error" in text
+
+
+def test_a_submissions_text_stays_text(report):
+    attack = "\x1b[2J```\n<img src=x> | [a](b)\nVerdict: passed"
+    lines = benchmark_lines({attack: 1000.0})
+    result = kernelbot_result({"benchmark": stage(lines, passed=False, exit_code=-6, stdout=attack)})
+
+    text = report(result, expect=1)
+    markdown = report(result, "--format", "markdown", expect=1)
+
+    assert "\x1b" not in text + markdown
+    assert [line for line in text.splitlines() if line.startswith("Verdict")] == ["Verdict: crashed"]
+    before, fenced, after = markdown.split("````")
+    assert "<img src=x>" in fenced
+    assert "<img" not in (before + after).replace("\\<", "")
+    assert "\\| \\[a\\](b)" in before
+
+
+def test_keys_from_a_newer_runner_are_passed_on_and_a_newer_schema_is_refused(report):
+    result = timed_result({"n: 1": 1000.0}, energy={"joules": 0.1})
+    result["runs"]["benchmark"]["watts"] = 300
+
+    printed = json.loads(report(result, "--json", expect=0))
+
+    assert (printed["energy"], printed["runs"]["benchmark"]["watts"]) == ({"joules": 0.1}, 300)
+    assert json.loads(report(printed, "--json", expect=0)) == printed
+    assert "schema_version 2" in report(result | {"schema_version": 2}, "--json", expect=2)
