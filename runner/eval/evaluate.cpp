@@ -1,0 +1,233 @@
+#include "runner/eval/evaluate.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/job/judge.hpp"
+#include "common/limits.hpp"
+#include "common/utf8.hpp"
+#include "runner/eval/redact.hpp"
+#include "runner/eval/sandboxed_stages.hpp"
+#include "runner/profile/profile_stage.hpp"
+#include "runner/sandbox/job_folder.hpp"
+#include "runner/system/cancellation.hpp"
+#include "runner/system/host.hpp"
+#include "runner/system/progress.hpp"
+
+namespace kernelpad {
+namespace {
+
+// A stage's lines can treble when they are cleaned, so this leaves room for one more stage under the readers' limit.
+constexpr std::uint64_t k_result_budget_bytes = k_max_result_bytes / 2;
+
+std::string message_with_hint(const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return clean_utf8(ours != nullptr && !ours->hint().empty() ? fmt::format("{}; {}", error.what(), ours->hint())
+                                                               : error.what());
+}
+
+// kernelbot's reader ignores the top level of a result and needs a `run`, so the reason goes there too.
+EvalResult stage_not_run(const std::string& key, Verdict verdict, const std::string& reason) {
+    const WallTime now = std::chrono::system_clock::now();
+    return {.key = key,
+            .start = now,
+            .end = now,
+            .run = RunResult{.err = reason, .exit_code = 1},
+            .verdict = verdict,
+            .reason = reason};
+}
+
+std::uint64_t bulk_of(const EvalResult& run) {
+    return (run.run ? write_json(run.run->result.members()).size() : 0) + (run.profile ? run.profile->trace.size() : 0);
+}
+
+std::uint64_t devices_needed(const Config& config) {
+    std::uint64_t needed = 1;
+    for (const Stage& stage : config.multi_gpu ? plan_stages(config) : std::vector<Stage>()) {
+        for (const Case& parameters : stage.cases) {
+            const json::value* size = parameters.if_contains("world_size");
+            if (size != nullptr && size->is_int64() && size->get_int64() > 0) {
+                needed = std::max<std::uint64_t>(needed, size->get_int64());
+            }
+        }
+    }
+    return needed;
+}
+
+// "" if the machine has what the job asks for.
+std::string lack_of_devices(const Config& config, const Gpus& gpus) {
+    const Runtime runtime = required_runtime(config);
+    if (runtime == Runtime::cpu) {
+        return {};
+    }
+    if (gpus.runtime != runtime) {
+        return fmt::format("this machine has no {} device", name_of(runtime));
+    }
+    const std::uint64_t needed = devices_needed(config);
+    return gpus.devices.size() >= needed ? ""
+                                         : fmt::format("the task needs {} {} devices and this machine has {}", needed,
+                                                       name_of(runtime), gpus.devices.size());
+}
+
+class Evaluation {
+public:
+    Evaluation(const Config& config, fs::path profile_folder)
+        : m_config(config), m_profile_folder(std::move(profile_folder)), m_stages(plan_stages(config)) {
+        if (m_stages.empty()) {
+            m_stages.push_back({.key = "compile"});
+        }
+        m_result.task = {config.task_name, config.task_category, std::string(name_of(config.lang)),
+                         std::string(name_of(config.mode))};
+    }
+
+    Result run() && {
+        try {
+            build_and_run();
+        } catch (const std::exception& error) {
+            m_result.error = message_with_hint(error);
+            if (m_result.runs.size() < m_stages.size()) {
+                record(stage_not_run(next_stage().key, Verdict::error, m_result.error));
+            }
+        }
+        m_result.verdict = m_result.error.empty() ? overall_verdict(m_result.runs) : Verdict::error;
+        if (cancellation_requested()) {
+            m_result.verdict = Verdict::cancelled;
+            m_result.error = "the job was cancelled";
+        }
+        m_result.success = m_result.error.empty();
+        m_result.score_seconds = score_of(m_result, m_config.ranking_by);
+        return std::move(m_result);
+    }
+
+private:
+    void build_and_run() {
+        const Gpus gpus = find_gpus(required_runtime(m_config));
+        m_result.system = describe_system(gpus);
+        m_result.machine = describe_machine(gpus);
+        m_lack = lack_of_devices(m_config, gpus);
+
+        const RunnerSettings settings = read_runner_settings(current_environment());
+        const JobFolder folder;
+        const Sandbox sandbox(settings, folder.path());
+        m_result.isolation = name_of(sandbox.isolation());
+        const BuildContext context{m_config, settings, gpus, sandbox};
+
+        log_progress("building");
+        const WallTime start = std::chrono::system_clock::now();
+        const Build build = build_job(context);
+        m_phases.push_back({"build", start, std::chrono::system_clock::now()});
+        m_result.system.torch = build.torch_version;
+        m_result.machine.compiler = build.compiler;
+        m_result.machine.compiler_version = build.compiler_version;
+        m_result.warnings = build.warnings;
+
+        if (build.verdict != Verdict::passed || m_config.mode == Mode::compile) {
+            end_at_build(build, build.verdict, build.reason);
+        } else if (!m_lack.empty() && m_config.lang != Lang::py) {
+            end_at_build(build, Verdict::no_device, m_lack);
+        } else {
+            run_stages(context, build);
+        }
+        std::ranges::copy(sandbox.warnings(), std::back_inserter(m_result.warnings));
+    }
+
+    void end_at_build(const Build& build, Verdict verdict, const std::string& reason) {
+        EvalResult run = stage_not_run(next_stage().key, verdict, reason);
+        run.start = m_phases.front().start;
+        run.compilation = build.compilation;
+        run.resources = build.resources;
+        if (verdict == Verdict::compile_error || verdict == Verdict::passed) {
+            run.run.reset();
+        } else if (verdict == Verdict::error) {
+            m_result.error = reason;
+        }
+        record(std::move(run));
+    }
+
+    void run_stages(const BuildContext& context, const Build& build) {
+        SandboxedStages runner(context, build);
+        std::uint64_t bulk = 0;
+        for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
+            const Stage& stage = next_stage();
+            log_progress("running " + stage.key);
+            EvalResult run = run_stage(context, stage, runner);
+            m_phases.push_back({stage.key, run.start, run.end});
+            if (m_result.runs.empty()) {
+                run.start = m_phases.front().start;
+            }
+            // Python may need no device at all, so it gets its chance.
+            if (run.verdict == Verdict::crashed && !m_lack.empty()) {
+                run.verdict = Verdict::no_device;
+                run.reason = m_lack;
+            }
+            // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
+            const bool would_repeat =
+                run.verdict == Verdict::no_device || (build.doubtful && run.verdict == Verdict::crashed);
+            go_on =
+                (run.verdict == Verdict::passed || (run.is_profile() && !would_repeat)) && !cancellation_requested();
+            bulk += bulk_of(run);
+            record(std::move(run));
+            if (bulk > k_result_budget_bytes && stage.harness_mode == Mode::profile) {
+                m_result.warnings.emplace_back("the result grew too large to profile more; choose fewer benchmarks");
+                go_on = false;
+            }
+        }
+        if (!m_lack.empty() && m_result.runs.back().verdict != Verdict::no_device) {
+            m_result.warnings.push_back(m_lack + ", so the submission ran without");
+        }
+    }
+
+    EvalResult run_stage(const BuildContext& context, const Stage& stage, StageRunner& runner) const {
+        if (stage.harness_mode != Mode::profile) {
+            return runner.run(stage, {}).result;
+        }
+        const fs::path scratch = context.sandbox.job_folder() / "profile";
+        remove_tree(scratch);
+        fs::create_directory(scratch);
+        const ProfileContext profile{
+            .config = m_config,
+            .runtime = context.gpus.runtime,
+            .earlier_phases = m_phases,
+            .ordinal = static_cast<std::size_t>(std::ranges::count_if(m_result.runs, &EvalResult::is_profile)),
+            .output_folder = m_profile_folder,
+            .scratch_folder = scratch,
+        };
+        return run_profile_stage(profile, stage, runner);
+    }
+
+    [[nodiscard]] const Stage& next_stage() const { return m_stages.at(m_result.runs.size()); }
+
+    // The only way into the result and the log, so nothing of a private run gets past redaction.
+    void record(EvalResult run) {
+        if (m_config.mode == Mode::private_) {
+            run = redacted(run, next_stage());
+        }
+        log_progress(
+            fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
+        m_result.runs.push_back(std::move(run));
+    }
+
+    const Config& m_config;
+    fs::path m_profile_folder;
+    std::vector<Stage> m_stages;
+    std::vector<Phase> m_phases;
+    std::string m_lack;
+    Result m_result;
+};
+
+}  // namespace
+
+Result evaluate(const Config& config, const fs::path& profile_folder) {
+    return Evaluation(config, profile_folder).run();
+}
+
+Result unreadable_job(const std::exception& error) {
+    const Verdict verdict = cancellation_requested() ? Verdict::cancelled : Verdict::error;
+    Result result{.error = message_with_hint(error), .system = describe_system({}), .verdict = verdict};
+    result.runs.push_back(stage_not_run("test", verdict, result.error));
+    log_progress("error: " + result.error);
+    return result;
+}
+
+}  // namespace kernelpad

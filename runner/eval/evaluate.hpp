@@ -1,0 +1,18 @@
+#pragma once
+
+#include <exception>
+
+#include "common/files.hpp"
+#include "common/job/config.hpp"
+#include "common/job/result.hpp"
+
+namespace kernelpad {
+
+// Builds the submission and runs its stages. Profiles go under `profile_folder`.
+// Whatever goes wrong, the answer is a result that kernelbot can read.
+[[nodiscard]] Result evaluate(const Config& config, const fs::path& profile_folder);
+
+// For a job that could not even be read.
+[[nodiscard]] Result unreadable_job(const std::exception& error);
+
+}  // namespace kernelpad

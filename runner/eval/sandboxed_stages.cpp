@@ -1,0 +1,105 @@
+#include "runner/eval/sandboxed_stages.hpp"
+
+#include <algorithm>
+
+#include "common/text.hpp"
+#include "runner/eval/result_parser.hpp"
+#include "runner/eval/stage_verdict.hpp"
+#include "runner/sandbox/variables.hpp"
+#include "runner/system/gpu_state.hpp"
+
+namespace kernelpad {
+namespace {
+
+void keep_captured_files(const Box& box, const Instrumentation& instrumentation) {
+    std::error_code skipped;
+    for (const fs::path& file : fs::directory_iterator(box.work(), skipped)) {
+        const auto is_wanted = [&](const std::string& prefix) { return file.filename().native().starts_with(prefix); };
+        // A rename replaces a symlink that was planted at the destination; a copy would follow it.
+        if (is_plain_file(file) && std::ranges::any_of(instrumentation.keep_prefixes, is_wanted)) {
+            fs::rename(file, instrumentation.capture_folder / file.filename(), skipped);
+        }
+    }
+}
+
+RunResult run_result_of(const ConfinedCommand& command, const ConfinedOutcome& outcome, ResultLines lines) {
+    const int code = exit_code_of(outcome.ending);
+    const bool timed_out = std::holds_alternative<TimedOut>(outcome.ending);
+    return {.success = code == 0 || code == k_exit_wrong_results,
+            .command = shell_join(command.argv),
+            .out = outcome.out,
+            .err = outcome.err,
+            .exit_code = code,
+            .duration_seconds = timed_out ? static_cast<double>(command.timeout.count()) : outcome.seconds,
+            .result = std::move(lines)};
+}
+
+}  // namespace
+
+ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumentation& instrumentation) const {
+    const Config& config = m_context.config;
+    const fs::path cases = m_context.sandbox.job_folder() / "cases" / "cases.txt";
+    write_file(cases, cases_file(stage.cases));
+
+    ConfinedCommand command = m_build.program.command;
+    command.timeout = stage.timeout;
+    command.argv.insert(command.argv.begin(), instrumentation.wrapper.begin(), instrumentation.wrapper.end());
+    command.argv.insert(command.argv.end(), {std::string(name_of(stage.harness_mode)), cases});
+    command.read_only.push_back(cases.parent_path());
+    std::ranges::copy(instrumentation.read_only, std::back_inserter(command.read_only));
+    if (!instrumentation.capture_folder.empty()) {
+        command.writable.push_back(instrumentation.capture_folder);
+    }
+
+    merge_variables(command.environment, instrumentation.environment);
+    merge_variables(command.environment, m_build.program.startup_variables);
+    command.environment["POPCORN_FD"] = std::to_string(k_result_descriptor);
+    if (config.seed) {
+        command.environment["POPCORN_SEED"] = std::to_string(*config.seed);
+    }
+    if (config.multi_gpu) {
+        command.environment["POPCORN_GPUS"] = std::to_string(std::max<std::size_t>(m_context.gpus.devices.size(), 1));
+    }
+    return command;
+}
+
+StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
+    EvalResult result{.key = stage.key,
+                      .start = std::chrono::system_clock::now(),
+                      .compilation = m_build.compilation,
+                      .resources = m_build.resources};
+    ResultParser parser;
+    ConfinedCommand command = command_for(stage, instrumentation);
+    command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
+    const Box box(m_build.program.box_path());
+    m_build.program.furnish(box);
+
+    const Gpus gpus = command.uses_gpus ? m_context.gpus : Gpus();
+    const bool timed = stage.harness_mode != Mode::test;
+    const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
+    const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+    const GpuReadings after = read_gpu_state(gpus);
+
+    if (!instrumentation.capture_folder.empty() && std::holds_alternative<OverLimit>(outcome.ending)) {
+        // It may be what broke the limit, and the profiler would go on to read it.
+        remove_tree(instrumentation.capture_folder);
+        fs::create_directory(instrumentation.capture_folder);
+    } else if (!instrumentation.capture_folder.empty()) {
+        keep_captured_files(box, instrumentation);
+    }
+
+    result.run = run_result_of(command, outcome, parser.finish());
+    Judgement judgement = judge_stage(stage, outcome.ending, result.run->result);
+    result.run->passed = judgement.verdict == Verdict::passed;
+    result.verdict = judgement.verdict;
+    result.reason = std::move(judgement.reason);
+    result.usage = outcome.usage;
+    result.gpu_state = gpu_state_json(gpus, before, after);
+    if (timed) {
+        result.warnings = gpu_warnings(before, after);
+    }
+    result.end = std::chrono::system_clock::now();
+    return {std::move(result), outcome.start, outcome.end, parser.arrivals()};
+}
+
+}  // namespace kernelpad

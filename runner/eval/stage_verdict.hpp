@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "common/job/result.hpp"
+#include "common/job/stages.hpp"
+#include "runner/sandbox/ending.hpp"
+
+namespace kernelpad {
+
+struct Judgement {
+    Verdict verdict = Verdict::passed;
+    // Quotes nothing that the harness wrote.
+    std::string reason;
+};
+
+[[nodiscard]] Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines);
+
+// The first word of the stage's keys: test or benchmark.
+[[nodiscard]] std::string case_kind(const Stage& stage);
+
+}  // namespace kernelpad

@@ -1,0 +1,108 @@
+#include <csignal>
+#include <iostream>
+
+#include <sys/stat.h>
+
+#include "common/version.hpp"
+#include "runner/eval/describe.hpp"
+#include "runner/eval/evaluate.hpp"
+#include "runner/input/job_input.hpp"
+#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/supervisor.hpp"
+#include "runner/system/cancellation.hpp"
+#include "runner/system/gpu_library.hpp"
+#include "runner/system/progress.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::string_view k_usage = R"(Evaluates one job in the working folder.
+
+Usage: kernelpad-runner [--describe | --version | --help]
+
+The job comes from payload.json, which is deleted, or else from the event file at GITHUB_EVENT_PATH.
+The answer is result.json, with profiles under profile_data/.
+
+Options:
+  --describe   Print this machine's GPUs, isolation level and toolchains as JSON
+  --version    Print the version
+
+Environment:
+  KERNELPAD_ISOLATION       auto, or the level to demand: bubblewrap, landlock or none
+  KERNELPAD_SANDBOX_ENV     More variables for the sandbox, such as MY_FLAG,TRITON_*
+  KERNELPAD_SANDBOX_PATHS   More read-only paths for the sandbox, such as /opt/cutlass:/data
+  KERNELPAD_MEMORY_LIMIT    Default: four fifths of the machine's memory
+  KERNELPAD_DISK_LIMIT      Default: 16G
+  KERNELPAD_PROCESS_LIMIT   Processes and threads. Default: 64 for each CPU, and at least 4096
+  KERNELPAD_BUILD_TIMEOUT   Seconds. Default: 120
+  KERNELPAD_CACHE_LIMIT     Size of the build cache; 0 turns it off. Default: 2G
+  KERNELPAD_HOME            Holds the build cache. Default: the XDG cache folder
+
+Exit codes: 0 evaluated, whatever the verdict; 2 bad usage or payload; 3 could not evaluate; 130 cancelled.
+)";
+
+enum ExitCode { evaluated = 0, unusable_input = 2, not_evaluated = 3, interrupted = 130 };
+
+ExitCode exit_code_for(const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return ours != nullptr && ours->kind() == ErrorKind::bad_input ? unusable_input : not_evaluated;
+}
+
+ExitCode run_job() {
+    catch_cancellation();
+    // A log that nobody reads any more must not cost the result.
+    std::signal(SIGPIPE, SIG_IGN);
+    // The sandbox may run as another user, and must read what we write for it.
+    umask(S_IWGRP | S_IWOTH);
+
+    const fs::path result_file = fs::absolute("result.json");
+    const fs::path profile_folder = fs::absolute("profile_data");
+    remove_tree(result_file);
+    remove_tree(profile_folder);
+
+    Result result;
+    ExitCode code = evaluated;
+    try {
+        result = evaluate(read_job_input(), profile_folder);
+        code = result.success ? evaluated : not_evaluated;
+    } catch (const std::exception& error) {
+        result = unreadable_job(error);
+        code = exit_code_for(error);
+    }
+    write_file(result_file, write_json(to_json(result)) + '\n');
+    return result.verdict == Verdict::cancelled ? interrupted : code;
+}
+
+int run_command_line(const std::vector<std::string_view>& arguments) {
+    if (arguments.empty()) {
+        return run_job();
+    }
+    if (arguments.size() == 2 && arguments[0] == k_list_devices_argument) {
+        list_devices(parse_enum<Runtime>(arguments[1]));
+    }
+    const std::string_view option = arguments.size() == 1 ? arguments[0] : "";
+    if (option == k_supervise_argument) {
+        supervise();
+    } else if (option == "--describe") {
+        std::cout << write_json(describe_runner(), JsonStyle::pretty) << '\n';
+    } else if (option == "--version") {
+        std::cout << "kernelpad-runner " << version() << '\n';
+    } else if (option == "--help" || option == "-h") {
+        std::cout << k_usage;
+    } else {
+        throw bad_input("unknown argument '" + std::string(arguments.back()) + "'; see kernelpad-runner --help");
+    }
+    return 0;
+}
+
+}  // namespace
+}  // namespace kernelpad
+
+int main(int argc, char** argv) {
+    try {
+        return kernelpad::run_command_line({argv + 1, argv + argc});
+    } catch (const std::exception& error) {
+        kernelpad::log_progress(std::string("error: ") + error.what());
+        return kernelpad::exit_code_for(error);
+    }
+}

@@ -1,0 +1,158 @@
+#include "runner/sandbox/bubblewrap.hpp"
+
+#include <sstream>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <link.h>
+
+#include "common/fields.hpp"
+#include "runner/system/kernel_files.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr int k_info_descriptor = 6;
+constexpr int k_gate_descriptor = 7;
+
+// To change the command's user, and afterwards to measure and end it. The command itself gets none.
+constexpr std::array k_supervisor_capabilities{"CAP_SETUID", "CAP_SETGID",     "CAP_SETPCAP",
+                                               "CAP_KILL",   "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"};
+
+void add_words(std::vector<std::string>& argv, std::initializer_list<std::string> words) {
+    argv.insert(argv.end(), words);
+}
+
+// The supervisor is this program, so it needs this program's libraries wherever they are.
+void add_own_files(View& view) {
+    view.add(own_executable());
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t /*size*/, void* target) {
+            static_cast<View*>(target)->add(library->dlpi_name);
+            return 0;
+        },
+        &view);
+}
+
+// Gives the new user namespace every id of ours, unchanged. bwrap alone would map only root.
+void map_all_ids(std::int64_t pid, std::string_view file) {
+    std::istringstream own(read_kernel_file(fmt::format("/proc/self/{}", file)));
+    std::string map;
+    for (std::uint64_t first = 0, outside = 0, count = 0; own >> first >> outside >> count;) {
+        map += fmt::format("{0} {0} {1}\n", first, count);
+    }
+    const std::string path = fmt::format("/proc/{}/{}", pid, file);
+    const Descriptor target(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!target) {
+        throw os_failure("open " + path);
+    }
+    write_all(target.get(), map, path);
+}
+
+// The folders that bwrap would create in a writable place to hold a mount. The command could rename such a
+// folder and put its own files at the same path, so each becomes a read-only mount itself.
+std::set<fs::path> scaffolding(const std::vector<fs::path>& mounts) {
+    std::set<fs::path> folders;
+    for (const fs::path& mount : mounts) {
+        for (const fs::path writable : {"/tmp", "/dev/shm"}) {
+            if (is_within(mount.parent_path(), writable) && mount.parent_path() != writable) {
+                folders.insert(writable / *mount.lexically_relative(writable).begin());
+            }
+        }
+    }
+    return folders;
+}
+
+}  // namespace
+
+Bubblewrap::Bubblewrap(const Orders& orders, View view, fs::path tmp, fs::path hosts_file)
+    : m_orders(orders), m_view(std::move(view)), m_tmp(std::move(tmp)), m_hosts_file(std::move(hosts_file)) {
+    add_own_files(m_view);
+}
+
+void Bubblewrap::wrap(Command& command) {
+    const std::optional<fs::path> program = find_program("bwrap");
+    if (!program) {
+        throw failure("bwrap is not installed");
+    }
+    std::vector<std::string> argv{*program};
+    add_words(argv, {"--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"});
+    add_words(argv, {"--hostname", "kernelpad", "--chdir", "/", "--cap-drop", "ALL"});
+    if (m_orders.become_nobody) {
+        for (const char* capability : k_supervisor_capabilities) {
+            add_words(argv, {"--cap-add", capability});
+        }
+        m_info = make_pipe();
+        m_gate = make_pipe();
+        command.descriptors[k_info_descriptor] = m_info.write_end.get();
+        command.descriptors[k_gate_descriptor] = m_gate.read_end.get();
+        add_words(argv, {"--info-fd", std::to_string(k_info_descriptor)});
+        add_words(argv, {"--userns-block-fd", std::to_string(k_gate_descriptor)});
+    }
+    add_mounts(argv);
+    argv.emplace_back("--");
+    command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
+}
+
+void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
+    add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_tmp, "/tmp"});
+    add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
+    for (const std::string& device : m_orders.devices) {
+        add_words(argv, {"--dev-bind", device, device});
+    }
+
+    const std::map<fs::path, fs::path> links = m_view.links();
+    std::vector<fs::path> mounts(m_view.trees().begin(), m_view.trees().end());
+    mounts.insert(mounts.end(), m_orders.writable.begin(), m_orders.writable.end());
+    for (const auto& link : links) {
+        mounts.push_back(link.first);
+    }
+    std::set<fs::path> frozen = scaffolding(mounts);
+    std::erase_if(frozen, [this](const fs::path& folder) { return m_view.trees().contains(folder); });
+    for (const fs::path& folder : frozen) {
+        add_words(argv, {"--tmpfs", folder});
+    }
+
+    // Left to itself, bwrap makes the folders above a mount private to root.
+    std::set<fs::path> parents;
+    for (const fs::path& mount : mounts) {
+        parents.insert(mount.parent_path());
+    }
+    for (const fs::path& parent : parents) {
+        add_words(argv, {"--dir", parent});
+    }
+    for (const fs::path& tree : m_view.trees()) {
+        add_words(argv, {"--ro-bind", tree, tree});
+    }
+    for (const auto& [link, target] : links) {
+        add_words(argv, {"--symlink", target, link});
+    }
+    for (const std::string& folder : m_orders.writable) {
+        add_words(argv, {"--bind", folder, folder});
+    }
+    add_words(argv, {"--ro-bind", m_hosts_file, "/etc/hosts"});
+
+    frozen.insert({"/", "/dev"});
+    for (const fs::path& folder : frozen) {
+        add_words(argv, {"--remount-ro", folder});
+    }
+}
+
+void Bubblewrap::release() {
+    if (!m_orders.become_nobody) {
+        return;
+    }
+    m_info.write_end.close();
+    const std::string text = read_to_end(m_info.read_end.get());
+    // bwrap gave up, and says why on its stderr.
+    if (text.empty()) {
+        return;
+    }
+    const json::value info = parse_json(text, "bwrap's --info-fd");
+    const auto pid = Fields(info, "bwrap").get<std::int64_t>("child-pid");
+    map_all_ids(pid, "uid_map");
+    map_all_ids(pid, "gid_map");
+    write_all(m_gate.write_end.get(), "\n", "bwrap");
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kernelpad {
+
+// With the marker between head and tail, this stays under kernelbot's 16 KiB for a stream.
+inline constexpr std::size_t k_output_excerpt_bytes = 16'000;
+
+// The head and the tail of a stream of any length, in constant memory.
+class Excerpt {
+public:
+    explicit Excerpt(std::size_t limit = k_output_excerpt_bytes) : m_half(limit / 2) {}
+
+    void append(std::string_view bytes);
+
+    // Valid UTF-8 without NUL, with LF for CR and CRLF. One line in the middle says what was left out.
+    [[nodiscard]] std::string text() const;
+
+private:
+    std::size_t m_half;
+    std::string m_head;
+    std::string m_tail;
+    std::uint64_t m_total = 0;
+};
+
+[[nodiscard]] std::string excerpt_of(std::string_view text);
+
+}  // namespace kernelpad

@@ -1,0 +1,170 @@
+#include "runner/sandbox/exchange.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/limits.hpp"
+#include "common/text.hpp"
+#include "runner/system/cancellation.hpp"
+
+namespace kernelpad {
+namespace {
+
+// How long the supervisor has to clear up once it is told to stop.
+constexpr std::chrono::seconds k_stop_grace{8};
+// More than a pipe holds. It matters only if a writer has outlived the supervisor.
+constexpr int k_max_final_reads = 64;
+
+Descriptor memory_file_holding(std::string_view bytes) {
+    Descriptor file(memfd_create("orders", MFD_CLOEXEC));
+    if (!file) {
+        throw os_failure("create a file in memory");
+    }
+    write_all(file.get(), bytes, "the supervisor's orders");
+    lseek(file.get(), 0, SEEK_SET);
+    return file;
+}
+
+}  // namespace
+
+Exchange::Exchange(const Orders& orders, std::size_t output_bytes, ResultReader reader)
+    : m_orders(memory_file_holding(encode_orders(orders))),
+      m_out_text(output_bytes),
+      m_err_text(output_bytes),
+      m_reader(std::move(reader)) {
+    std::array<int, 2> sockets{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
+        throw os_failure("create a socket pair");
+    }
+    m_control = Descriptor(sockets[0]);
+    m_supervisor_control = Descriptor(sockets[1]);
+    fcntl(m_control.get(), F_SETFL, O_NONBLOCK);
+    for (const Pipe* pipe : {&m_out, &m_err, &m_result}) {
+        fcntl(pipe->read_end.get(), F_SETFL, O_NONBLOCK);
+        // Lets a command that runs as another user open /dev/stdout.
+        fchmod(pipe->write_end.get(), S_IWUSR | S_IWGRP | S_IWOTH);
+    }
+}
+
+Command Exchange::supervisor_command() const {
+    Environment environment = current_environment();
+    std::erase_if(environment, [](const auto& variable) {
+        return variable.first != "LD_LIBRARY_PATH" && !variable.first.ends_with("SAN_OPTIONS");
+    });
+    return {.argv = {own_executable(), std::string(k_supervise_argument)},
+            .environment = environment,
+            .descriptors = {{STDOUT_FILENO, m_out.write_end.get()},
+                            {STDERR_FILENO, m_err.write_end.get()},
+                            {k_result_descriptor, m_result.write_end.get()},
+                            {k_orders_descriptor, m_orders.get()},
+                            {k_control_descriptor, m_supervisor_control.get()}}};
+}
+
+ConfinedOutcome Exchange::finish(Child& supervisor, std::chrono::seconds timeout) {
+    for (Descriptor* theirs : {&m_out.write_end, &m_err.write_end, &m_result.write_end, &m_supervisor_control}) {
+        theirs->close();
+    }
+    ConfinedOutcome outcome{.start = std::chrono::system_clock::now()};
+    read_until_exit(supervisor, timeout);
+    const int supervisor_status = supervisor.wait();
+    for (Descriptor* source : {&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control}) {
+        for (int reads = 0; reads < k_max_final_reads && read_once(*source);) {
+            ++reads;
+        }
+    }
+    outcome.end = std::chrono::system_clock::now();
+    outcome.out = m_out_text.text();
+    outcome.err = m_err_text.text();
+
+    SupervisorReport report{.ending = Signalled{SIGKILL},
+                            .seconds = std::chrono::duration<double>(outcome.end - outcome.start).count()};
+    // A supervisor that was killed leaves no report. One that exits without a report never began.
+    if (!m_report.empty()) {
+        report = decode_report(m_report);
+    } else if (!m_stopped && supervisor_status != -SIGKILL && supervisor_status != 128 + SIGKILL) {
+        report.error = outcome.err.empty() ? "the supervisor ended without a word" : std::string(trim(outcome.err));
+    }
+    if (!report.error.empty()) {
+        throw failure(report.error);
+    }
+    const bool over_limit = std::holds_alternative<OverLimit>(report.ending);
+    outcome.ending = m_stopped && !over_limit ? *m_stopped : report.ending;
+    outcome.usage = report.usage;
+    outcome.seconds = report.seconds;
+    return outcome;
+}
+
+void Exchange::read_until_exit(Child& supervisor, std::chrono::seconds timeout) {
+    const std::array sources{&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control};
+    m_deadline = std::chrono::steady_clock::now() + timeout;
+    while (true) {
+        std::vector<pollfd> events;
+        events.reserve(sources.size() + 2);
+        for (const Descriptor* source : sources) {
+            events.push_back({source->get(), POLLIN, 0});
+        }
+        events.push_back({m_stopped ? -1 : cancellation_descriptor(), POLLIN, 0});
+        events.push_back({supervisor.exit_descriptor(), POLLIN, 0});
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(m_deadline - std::chrono::steady_clock::now());
+        poll(events.data(), events.size(), static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 60'000)));
+
+        for (std::size_t i = 0; i < sources.size(); ++i) {
+            if (events[i].revents != 0) {
+                read_once(*sources.at(i));
+            }
+        }
+        if (events.back().revents != 0) {
+            return;
+        }
+        if (cancellation_requested()) {
+            stop(Cancelled{});
+        }
+        if (std::chrono::steady_clock::now() >= m_deadline) {
+            if (m_stopped) {
+                supervisor.signal(SIGKILL);
+                return;
+            }
+            stop(TimedOut{timeout});
+        }
+    }
+}
+
+bool Exchange::read_once(Descriptor& source) {
+    std::array<char, 64 * k_kib> buffer;
+    const ssize_t count = source ? read(source.get(), buffer.data(), buffer.size()) : 0;
+    if (count <= 0) {
+        if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+            source.close();
+        }
+        return false;
+    }
+    const std::string_view bytes(buffer.data(), count);
+    if (&source == &m_out.read_end) {
+        m_out_text.append(bytes);
+    } else if (&source == &m_err.read_end) {
+        m_err_text.append(bytes);
+    } else if (&source == &m_control) {
+        m_report.append(bytes);
+    } else if (m_reader && !m_reader(bytes)) {
+        stop(Refused{});
+    }
+    return true;
+}
+
+void Exchange::stop(Ending ending) {
+    if (!m_stopped) {
+        m_stopped = std::move(ending);
+        m_deadline = std::chrono::steady_clock::now() + k_stop_grace;
+        shutdown(m_control.get(), SHUT_WR);
+    }
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,44 @@
+#include "runner/sandbox/job_folder.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/error.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr const char* k_job_marker = "kernelpad-job.lock";
+
+void remove_abandoned_jobs(const fs::path& parent) {
+    std::error_code unreadable;
+    for (const fs::path& folder : fs::directory_iterator(parent, unreadable)) {
+        struct stat status{};
+        if (!folder.filename().native().starts_with("kernelpad") || lstat(folder.c_str(), &status) != 0 ||
+            !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+            continue;
+        }
+        const Descriptor marker(open((folder / k_job_marker).c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+        if (marker && flock(marker.get(), LOCK_EX | LOCK_NB) == 0) {
+            remove_tree(folder);
+        }
+    }
+}
+
+}  // namespace
+
+JobFolder::JobFolder() : m_folder(fs::canonical(fs::temp_directory_path())) {
+    remove_abandoned_jobs(path().parent_path());
+
+    // The marker gets its name only once it is locked.
+    const fs::path unnamed = path() / "lock";
+    m_lock = Descriptor(open(unnamed.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    if (!m_lock || flock(m_lock.get(), LOCK_EX) != 0) {
+        throw os_failure("lock " + unnamed.native());
+    }
+    fs::rename(unnamed, path() / k_job_marker);
+}
+
+}  // namespace kernelpad

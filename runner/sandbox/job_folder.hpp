@@ -1,0 +1,20 @@
+#pragma once
+
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+// Holds all temporary files of one job. Creating one removes those that killed runners left behind.
+class JobFolder {
+public:
+    JobFolder();
+
+    // Free of symlinks.
+    [[nodiscard]] const fs::path& path() const { return m_folder.path(); }
+
+private:
+    Descriptor m_lock;
+    TempDir m_folder;
+};
+
+}  // namespace kernelpad

@@ -1,0 +1,112 @@
+#include "runner/sandbox/landlock.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/files.hpp"
+
+namespace kernelpad {
+namespace {
+
+// The kernel's interface, spelled out because a distribution's header is often older than the kernel it runs on.
+struct RulesetAttributes {
+    std::uint64_t file_rights;
+    std::uint64_t network_rights;
+    std::uint64_t scopes;
+};
+struct [[gnu::packed]] PathRule {
+    std::uint64_t rights;
+    std::int32_t descriptor;
+};
+constexpr unsigned k_ask_version = 1;
+constexpr int k_path_rule = 1;
+
+constexpr std::uint64_t k_execute = 1U << 0U;
+constexpr std::uint64_t k_write_file = 1U << 1U;
+constexpr std::uint64_t k_read_file = 1U << 2U;
+constexpr std::uint64_t k_read_folder = 1U << 3U;
+constexpr std::uint64_t k_remove_file = 1U << 5U;
+constexpr std::uint64_t k_make_file = 1U << 8U;
+constexpr std::uint64_t k_rights_of_version_1 = (1U << 13U) - 1;
+constexpr std::uint64_t k_move = 1U << 13U;
+constexpr std::uint64_t k_truncate = 1U << 14U;
+constexpr std::uint64_t k_connect_by_path = 1U << 16U;
+constexpr std::uint64_t k_abstract_sockets_and_signals = 3;
+
+constexpr std::uint64_t k_use_file = k_read_file | k_write_file | k_truncate;
+
+RulesetAttributes attributes_for(int version) {
+    return {.file_rights = k_rights_of_version_1 | (version >= 2 ? k_move : 0) | (version >= 3 ? k_truncate : 0) |
+                           (version >= 9 ? k_connect_by_path : 0),
+            .network_rights = 0,
+            .scopes = version >= 6 ? k_abstract_sockets_and_signals : 0};
+}
+
+class Ruleset {
+public:
+    Ruleset()
+        : m_attributes(attributes_for(landlock_version())),
+          m_descriptor(static_cast<int>(syscall(SYS_landlock_create_ruleset, &m_attributes, sizeof m_attributes, 0))) {
+        if (!m_descriptor) {
+            throw os_failure("create a Landlock ruleset");
+        }
+    }
+
+    void allow(const std::string& path, std::uint64_t rights) {
+        const Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC));
+        struct stat status{};
+        if (!file || fstat(file.get(), &status) != 0) {
+            return;
+        }
+        const std::uint64_t possible = S_ISDIR(status.st_mode) ? ~0ULL : k_use_file | k_execute;
+        const PathRule rule{rights & possible & m_attributes.file_rights, file.get()};
+        if (syscall(SYS_landlock_add_rule, m_descriptor.get(), k_path_rule, &rule, 0) != 0) {
+            throw os_failure("add a Landlock rule for " + path);
+        }
+    }
+
+    void enforce() {
+        if (syscall(SYS_landlock_restrict_self, m_descriptor.get(), 0) != 0) {
+            throw os_failure("enter Landlock");
+        }
+    }
+
+private:
+    RulesetAttributes m_attributes;
+    Descriptor m_descriptor;
+};
+
+}  // namespace
+
+int landlock_version() {
+    return std::max(0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, k_ask_version)));
+}
+
+void enter_landlock(const Orders& orders) {
+    Ruleset rules;
+    for (const std::string& path : orders.readable) {
+        rules.allow(path, k_read_file | k_read_folder | k_execute);
+    }
+    for (const std::string& path : orders.writable) {
+        rules.allow(path, ~0ULL);
+    }
+    for (const std::string& path : orders.devices) {
+        rules.allow(path, k_use_file);
+    }
+    for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}) {
+        rules.allow(path, k_use_file);
+    }
+    // Shared with the machine, so it cannot be listed. Semaphores need it.
+    rules.allow("/dev/shm", k_use_file | k_make_file | k_remove_file);
+
+    // The CUDA driver names its threads through /proc. Root could write /proc/sys there.
+    const bool writes_proc = !orders.devices.empty() && (orders.become_nobody || geteuid() != 0);
+    rules.allow("/proc", k_read_file | k_read_folder | (writes_proc ? k_use_file : 0));
+    rules.enforce();
+}
+
+}  // namespace kernelpad

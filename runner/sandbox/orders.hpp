@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/environment.hpp"
+#include "common/job/result.hpp"
+#include "runner/sandbox/ending.hpp"
+#include "runner/sandbox/policy.hpp"
+
+// What the runner and its supervisor say to each other.
+namespace kernelpad {
+
+inline constexpr std::string_view k_supervise_argument = "--internal-supervise";
+inline constexpr int k_orders_descriptor = 4;
+// A socket. The report goes out on it, and the end of input is the order to stop.
+inline constexpr int k_control_descriptor = 5;
+
+struct Orders {
+    std::vector<std::string> argv;
+    Environment environment;
+    std::string folder;
+    Isolation isolation = Isolation::none;
+    SandboxLimits limits;
+    std::vector<std::string> readable;
+    // These count towards the disk limit.
+    std::vector<std::string> writable;
+    std::vector<std::string> devices;
+    bool internet_sockets = false;
+    bool become_nobody = false;
+};
+
+struct SupervisorReport {
+    // Why the command could not be started, or "".
+    std::string error;
+    // Exited, Signalled or OverLimit.
+    Ending ending;
+    ResourceUsage usage;
+    double seconds = 0;
+};
+
+[[nodiscard]] std::string encode_orders(const Orders& orders);
+[[nodiscard]] Orders decode_orders(std::string_view text);
+
+[[nodiscard]] std::string encode_report(const SupervisorReport& report);
+[[nodiscard]] SupervisorReport decode_report(std::string_view text);
+
+}  // namespace kernelpad

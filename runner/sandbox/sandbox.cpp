@@ -1,0 +1,257 @@
+#include "runner/sandbox/sandbox.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/utf8.hpp"
+#include "runner/sandbox/bubblewrap.hpp"
+#include "runner/sandbox/landlock.hpp"
+#include "runner/sandbox/variables.hpp"
+#include "runner/system/gpu.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::chrono::seconds k_probe_timeout{60};
+
+// Python submissions compile as they run, so every command gets the compilers.
+constexpr std::array k_build_tools{"g++", "gcc", "c++", "cc", "nvcc", "hipcc", "ninja"};
+constexpr std::array k_prefix_variables{"CUDA_HOME", "CUDA_PATH", "CUTLASS_PATH", "ROCM_PATH", "ROCM_HOME", "HIP_PATH"};
+constexpr std::array k_folder_variables{"LD_LIBRARY_PATH",    "LIBRARY_PATH",   "CPATH",
+                                        "C_INCLUDE_PATH",     "HIP_CLANG_PATH", "CPLUS_INCLUDE_PATH",
+                                        "HIP_DEVICE_LIB_PATH"};
+
+std::vector<fs::path> secret_paths(const fs::path& job_folder) {
+    std::vector<fs::path> secrets{job_folder, fs::current_path(), cache_folder(), state_folder()};
+    for (const char* name : {"HOME", "GITHUB_WORKSPACE", "GITHUB_EVENT_PATH", "RUNNER_TEMP"}) {
+        if (const std::optional<std::string> path = get_env(name)) {
+            secrets.emplace_back(*path);
+        }
+    }
+    // The home of a system account may be /usr/sbin or /bin.
+    const passwd* account = getpwuid(geteuid());
+    if (account != nullptr && (account->pw_uid == 0 || account->pw_uid >= 1000)) {
+        secrets.emplace_back(account->pw_dir);
+    }
+    return secrets;
+}
+
+View common_view(const RunnerSettings& settings, const Environment& environment, const fs::path& job_folder) {
+    View view(secret_paths(job_folder));
+    view.add_system();
+    std::vector<std::string> tools(k_build_tools.begin(), k_build_tools.end());
+    for (const char* name : {"CC", "CXX", "NVCC_CCBIN"}) {
+        if (environment.contains(name)) {
+            tools.push_back(environment.at(name));
+        }
+    }
+    for (const std::string& tool : tools) {
+        if (const std::optional<fs::path> program = find_program(tool)) {
+            view.add_program(*program);
+        }
+    }
+    for (const char* name : k_prefix_variables) {
+        for (const fs::path& prefix : search_path(environment, name)) {
+            view.add_prefix(prefix);
+        }
+    }
+    for (const char* name : k_folder_variables) {
+        for (const fs::path& folder : search_path(environment, name)) {
+            view.add(folder);
+        }
+    }
+    for (const fs::path& path : settings.extra_paths) {
+        view.add_around_secrets(path);
+    }
+    return view;
+}
+
+// Lets the group `nobody` pass through the job's folder, if we may act for that user at all.
+bool admit_nobody(const fs::path& job_folder) {
+    return geteuid() == 0 && chown(job_folder.c_str(), k_nobody, k_nobody) == 0 &&
+           chown(job_folder.c_str(), 0, k_nobody) == 0 && chmod(job_folder.c_str(), S_IRWXU | S_IXGRP) == 0;
+}
+
+bool others_may(const fs::path& path, fs::perms permission) {
+    std::error_code missing;
+    return (fs::status(path, missing).permissions() & permission) != fs::perms::none;
+}
+
+void give_tree_to_nobody(const fs::path& root) {
+    const auto give = [](const fs::path& path) {
+        if (lchown(path.c_str(), k_nobody, k_nobody) != 0) {
+            throw os_failure("change the owner of " + path.native());
+        }
+    };
+    give(root);
+    std::ranges::for_each(fs::recursive_directory_iterator(root), give);
+}
+
+}  // namespace
+
+Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
+    : m_job_folder(std::move(job_folder)),
+      m_limits(settings.limits),
+      m_environment(allowed_variables(current_environment(), settings.extra_variables)),
+      m_view(common_view(settings, m_environment, m_job_folder)),
+      m_can_become_nobody(admit_nobody(m_job_folder)) {
+    write_file(m_job_folder / "hosts", k_sandbox_hosts);
+    choose_isolation(settings.isolation);
+}
+
+void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
+    if (demanded) {
+        if (const std::string problem = problem_with(*demanded); !problem.empty()) {
+            throw failure(fmt::format("KERNELPAD_ISOLATION demands {}, which does not work here: {}",
+                                      name_of(*demanded), problem));
+        }
+        m_note = *demanded == Isolation::bubblewrap ? "" : "KERNELPAD_ISOLATION chose it";
+        return;
+    }
+    for (const Isolation level : {Isolation::bubblewrap, Isolation::landlock}) {
+        const std::string problem = problem_with(level);
+        if (problem.empty()) {
+            return;
+        }
+        m_note += fmt::format("{}{} does not work here: {}", m_note.empty() ? "" : "; ", name_of(level), problem);
+    }
+    // A person at their own machine runs their own code. A workflow runs anyone's.
+    if (get_env("GITHUB_ACTIONS")) {
+        throw failure("there is no way to confine the submission: " + m_note,
+                      "allow user namespaces, or set KERNELPAD_ISOLATION=none if the machine is thrown away anyway");
+    }
+    m_isolation = Isolation::none;
+}
+
+// Makes it the level in use, and tries it.
+std::string Sandbox::problem_with(Isolation isolation) {
+    m_isolation = isolation;
+    if (isolation == Isolation::landlock && landlock_version() == 0) {
+        return "the kernel does not offer it";
+    }
+    try {
+        const Box box(m_job_folder / "probe");
+        const ConfinedOutcome outcome = run(box, {.argv = {"/bin/sh", "-c", ":"}, .timeout = k_probe_timeout});
+        m_ran_as_root = false;
+        const bool worked = exited_cleanly(outcome.ending) || std::holds_alternative<Cancelled>(outcome.ending);
+        return worked ? "" : "a trial command " + describe_ending(outcome.ending);
+    } catch (const Error& error) {
+        return printable_line(error.what());
+    }
+}
+
+std::vector<std::string> Sandbox::warnings() const {
+    std::vector<std::string> warnings;
+    if (m_isolation != Isolation::bubblewrap) {
+        warnings.push_back(fmt::format("isolation is {} ({}); install bubblewrap and allow user namespaces for more",
+                                       name_of(m_isolation), m_note));
+    }
+    if (m_ran_as_root) {
+        warnings.emplace_back(
+            "the submission ran as root, though without capabilities; start the runner as an ordinary user, or "
+            "install its tools where the user nobody can read them");
+    }
+    if (m_opened_network) {
+        warnings.emplace_back("the submission could reach the network: only bubblewrap gives it a loopback of its own");
+    }
+    return warnings;
+}
+
+View Sandbox::view_for(const ConfinedCommand& command) const {
+    View view = m_view;
+    for (const fs::path& prefix : command.prefixes) {
+        view.add_prefix(prefix);
+    }
+    for (const fs::path& path : command.read_only) {
+        view.add(path);
+    }
+    view.add_program(command.argv.at(0));
+    return view;
+}
+
+Environment Sandbox::environment_for(const Box& box, const ConfinedCommand& command, const View& view) const {
+    std::string path;
+    for (const fs::path& folder : search_path(current_environment(), "PATH")) {
+        if (view.shows(folder)) {
+            path.append(folder.native()).append(":");
+        }
+    }
+    Environment environment = m_environment;
+    environment["PATH"] = path + "/usr/local/bin:/usr/bin:/bin";
+    environment["HOME"] = box.home();
+    environment["TMPDIR"] = m_isolation == Isolation::bubblewrap ? "/tmp" : box.tmp();
+    environment["USER"] = "kernelpad";
+    environment.try_emplace("LANG", "C.UTF-8");
+    merge_variables(environment, command.environment);
+    return environment;
+}
+
+// Root ignores the limit on processes and owns the system's files, so the command should be someone else.
+// It stays root only if it could not otherwise read its tools.
+bool Sandbox::hand_to_nobody(const View& view, const std::vector<std::string>& writable) const {
+    const auto readable = [this](const fs::path& tree) {
+        bool open = others_may(tree, fs::perms::others_read) || is_within(tree, m_job_folder);
+        // bubblewrap makes the folders above a tree anew.
+        for (fs::path above = tree; m_isolation != Isolation::bubblewrap && above.has_relative_path();) {
+            above = above.parent_path();
+            open = open && (is_within(above, m_job_folder) || others_may(above, fs::perms::others_exec));
+        }
+        return open;
+    };
+    if (!m_can_become_nobody || !std::ranges::all_of(view.trees(), readable) || !readable(m_job_folder)) {
+        return false;
+    }
+    std::vector<fs::path> ours(writable.begin(), writable.end());
+    std::ranges::copy(view.trees(), std::back_inserter(ours));
+    for (fs::path path : ours) {
+        for (; is_within(path.parent_path(), m_job_folder); path = path.parent_path()) {
+            fs::permissions(
+                path, fs::perms::others_read | fs::perms::others_exec | fs::perms::group_read | fs::perms::group_exec,
+                fs::perm_options::add);
+        }
+    }
+    std::ranges::for_each(writable, give_tree_to_nobody);
+    return true;
+}
+
+ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
+    const View view = view_for(command);
+    Orders orders{
+        .argv = command.argv,
+        .environment = environment_for(box, command, view),
+        .folder = command.folder.empty() ? box.work() : command.folder,
+        .isolation = m_isolation,
+        .limits = m_limits,
+        .readable = {view.trees().begin(), view.trees().end()},
+        .writable = {box.work(), box.home(), box.tmp()},
+        .devices = command.uses_gpus ? gpu_device_nodes() : std::vector<std::string>(),
+        .internet_sockets = m_isolation == Isolation::bubblewrap || command.needs_loopback,
+    };
+    orders.writable.insert(orders.writable.end(), command.writable.begin(), command.writable.end());
+    orders.become_nobody = hand_to_nobody(view, orders.writable);
+    if (geteuid() == 0 && !orders.become_nobody) {
+        m_ran_as_root = true;
+    }
+    if (m_isolation != Isolation::bubblewrap && command.needs_loopback) {
+        m_opened_network = true;
+        orders.readable.emplace_back("/etc/hosts");
+    }
+
+    Exchange exchange(orders, command.output_bytes, command.read_result);
+    Command launch = exchange.supervisor_command();
+    std::optional<Bubblewrap> bubblewrap;
+    if (m_isolation == Isolation::bubblewrap) {
+        bubblewrap.emplace(orders, view, box.tmp(), m_job_folder / "hosts").wrap(launch);
+    }
+    Child supervisor(launch);
+    if (bubblewrap) {
+        bubblewrap->release();
+    }
+    return exchange.finish(supervisor, command.timeout);
+}
+
+}  // namespace kernelpad

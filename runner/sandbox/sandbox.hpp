@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "runner/sandbox/box.hpp"
+#include "runner/sandbox/exchange.hpp"
+#include "runner/sandbox/view.hpp"
+#include "runner/system/runner_settings.hpp"
+
+// The processes of one confined command:
+//
+//     runner ─► bwrap ─► supervisor ─► command ─► its descendants
+//
+// The supervisor is this program again (supervisor.cpp). Under bubblewrap it is process 1 of new namespaces;
+// at the lower levels the runner starts it directly and it is a subreaper. Its child gives up all privileges
+// and becomes the command (confine.cpp).
+//
+// The command holds four descriptors: /dev/null, stdout, stderr and the result pipe. The runner reads the three
+// pipes as they fill (exchange.cpp). The supervisor alone holds the control socket. When the command ends, breaks
+// a limit, or the runner closes that socket (to stop it, or by dying), the supervisor kills every descendant,
+// reaps them, and reports the true wait status and resource use, both of which bwrap loses.
+namespace kernelpad {
+
+struct ConfinedCommand {
+    // The program is a path, absolute or from the folder.
+    std::vector<std::string> argv;
+    // Merged into the allowed variables.
+    Environment environment;
+    // The box's working folder if empty.
+    fs::path folder;
+    // Beyond the system and the operator's paths.
+    std::vector<fs::path> read_only;
+    // Installations, such as a Python environment.
+    std::vector<fs::path> prefixes;
+    // Beyond the box.
+    std::vector<fs::path> writable;
+    bool uses_gpus = false;
+    // Without namespaces, loopback can be had only together with the rest of the network.
+    bool needs_loopback = false;
+    std::chrono::seconds timeout{};
+    std::size_t output_bytes = k_output_excerpt_bytes;
+    ResultReader read_result;
+};
+
+class Sandbox {
+public:
+    // Finds the strongest level that works here. Throws if that is less than the operator demands.
+    Sandbox(const RunnerSettings& settings, fs::path job_folder);
+
+    [[nodiscard]] Isolation isolation() const { return m_isolation; }
+    // Why it is not bubblewrap, or "".
+    [[nodiscard]] const std::string& isolation_note() const { return m_note; }
+    // What was weaker than it should be in the commands so far.
+    [[nodiscard]] std::vector<std::string> warnings() const;
+
+    [[nodiscard]] const fs::path& job_folder() const { return m_job_folder; }
+    // What every command gets.
+    [[nodiscard]] const Environment& environment() const { return m_environment; }
+
+    // Returns once every process in the sandbox is gone, however the command ended. Throws only if the command
+    // could not be started. Several threads may call it at once.
+    [[nodiscard]] ConfinedOutcome run(const Box& box, const ConfinedCommand& command) const;
+
+private:
+    void choose_isolation(std::optional<Isolation> demanded);
+    [[nodiscard]] std::string problem_with(Isolation isolation);
+    [[nodiscard]] View view_for(const ConfinedCommand& command) const;
+    [[nodiscard]] Environment environment_for(const Box& box, const ConfinedCommand& command, const View& view) const;
+    [[nodiscard]] bool hand_to_nobody(const View& view, const std::vector<std::string>& writable) const;
+
+    fs::path m_job_folder;
+    SandboxLimits m_limits;
+    Environment m_environment;
+    View m_view;
+    bool m_can_become_nobody;
+    Isolation m_isolation = Isolation::none;
+    std::string m_note;
+    mutable std::atomic<bool> m_ran_as_root = false;
+    mutable std::atomic<bool> m_opened_network = false;
+};
+
+}  // namespace kernelpad

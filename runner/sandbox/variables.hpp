@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/environment.hpp"
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+// Those that a toolchain or a GPU runtime needs, and those named in `extra`, where a final * matches any ending.
+[[nodiscard]] Environment allowed_variables(const Environment& environment, const std::vector<std::string>& extra);
+
+// The entries of a colon-separated list such as PATH; none if it is unset.
+[[nodiscard]] std::vector<fs::path> search_path(const Environment& environment, const std::string& name);
+
+// Sets each variable of `added`. PATH, PYTHONPATH and LD_LIBRARY_PATH keep their old entries after the new.
+void merge_variables(Environment& environment, const Environment& added);
+
+}  // namespace kernelpad

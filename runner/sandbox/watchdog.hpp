@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <vector>
+
+#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/processes.hpp"
+
+namespace kernelpad {
+
+inline constexpr std::chrono::milliseconds k_watchdog_interval{100};
+inline constexpr std::uint64_t k_max_sandbox_files = 100'000;
+inline constexpr int k_max_sandbox_depth = 64;
+
+// Measures the descendants of this process against the limits. It samples because control groups are
+// seldom ours to create, and a limit on address space breaks CUDA and HIP.
+class Watchdog {
+public:
+    explicit Watchdog(const Orders& orders);
+
+    // Call once in each interval. It walks the folders less often if they are large.
+    [[nodiscard]] std::optional<OverLimit> check();
+    [[nodiscard]] std::optional<OverLimit> check_disk(const std::vector<ProcessInfo>& processes) const;
+
+    [[nodiscard]] std::uint64_t peak_memory_bytes() const { return m_peak_memory; }
+
+private:
+    [[nodiscard]] std::optional<OverLimit> check_memory(const std::vector<ProcessInfo>& processes);
+
+    const Orders& m_orders;
+    std::uint64_t m_shared_memory_before;
+    std::uint64_t m_peak_memory = 0;
+    std::chrono::steady_clock::time_point m_next_disk_check;
+};
+
+}  // namespace kernelpad

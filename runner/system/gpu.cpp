@@ -1,0 +1,73 @@
+#include "runner/system/gpu.hpp"
+
+#include <algorithm>
+
+#include "common/environment.hpp"
+#include "common/text.hpp"
+#include "runner/system/gpu_library.hpp"
+#include "runner/system/gpu_tools.hpp"
+#include "runner/system/kernel_files.hpp"
+
+namespace kernelpad {
+namespace {
+
+// The tools show every device of the machine, whatever these variables say.
+bool devices_are_chosen(Runtime runtime) {
+    const Environment environment = current_environment();
+    return environment.contains("CUDA_VISIBLE_DEVICES") ||
+           (runtime == Runtime::rocm &&
+            (environment.contains("HIP_VISIBLE_DEVICES") || environment.contains("ROCR_VISIBLE_DEVICES")));
+}
+
+Gpus ask_gpu_tools(Runtime runtime) {
+    if (runtime == Runtime::cuda) {
+        return ask_nvidia_smi();
+    }
+    Gpus gpus = read_kfd_topology("/sys/class/kfd/kfd/topology/nodes");
+    return gpus.devices.empty() ? ask_rocm_smi() : gpus;
+}
+
+Gpus find_gpus_of(Runtime runtime) {
+    std::optional<std::vector<GpuDevice>> devices = ask_gpu_library(runtime);
+    Gpus gpus = devices && (!devices->empty() || devices_are_chosen(runtime)) ? Gpus{runtime, *std::move(devices)}
+                                                                              : ask_gpu_tools(runtime);
+    if (!gpus.devices.empty() && gpus.driver_version.empty()) {
+        const char* file = runtime == Runtime::cuda ? "/sys/module/nvidia/version" : "/sys/module/amdgpu/version";
+        gpus.driver_version = trim(read_kernel_file(file));
+    }
+    if (!gpus.devices.empty() && gpus.driver_version.empty() && runtime == Runtime::cuda) {
+        gpus.driver_version = ask_nvidia_smi().driver_version;
+    }
+    return gpus;
+}
+
+}  // namespace
+
+Gpus find_gpus(Runtime wanted) {
+    const Runtime first = wanted == Runtime::rocm ? Runtime::rocm : Runtime::cuda;
+    for (const Runtime runtime : {first, first == Runtime::cuda ? Runtime::rocm : Runtime::cuda}) {
+        if (Gpus gpus = find_gpus_of(runtime); !gpus.devices.empty()) {
+            return gpus;
+        }
+    }
+    return {};
+}
+
+std::vector<std::string> gpu_device_nodes() {
+    std::vector<std::string> nodes;
+    for (const char* folder : {"/dev", "/dev/dri", "/dev/nvidia-caps"}) {
+        std::error_code missing;
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
+            const std::string name = entry.path().filename();
+            // dxg is the GPU under WSL.
+            const bool is_gpu =
+                name.starts_with("nvidia") || name.starts_with("renderD") || name == "kfd" || name == "dxg";
+            if (is_gpu && entry.is_character_file(missing)) {
+                nodes.push_back(entry.path());
+            }
+        }
+    }
+    return nodes;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "runner/system/gpu.hpp"
+
+namespace kernelpad {
+
+// Followed by the runtime's name.
+inline constexpr std::string_view k_list_devices_argument = "--internal-list-devices";
+
+// Asks the CUDA driver or the HIP runtime. Nothing if it is not installed or gives no answer.
+// It is loaded in a child process, where a broken driver can crash or hang and leaves no threads behind.
+[[nodiscard]] std::optional<std::vector<GpuDevice>> ask_gpu_library(Runtime runtime);
+
+// The main function of that child.
+[[noreturn]] void list_devices(Runtime runtime);
+
+}  // namespace kernelpad

@@ -1,0 +1,115 @@
+#include "runner/system/runner_settings.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/job/stages.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
+#include "runner/system/host.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::uint64_t k_default_disk_bytes = 16 * k_gib;
+constexpr std::uint64_t k_default_cache_bytes = 2 * k_gib;
+constexpr std::uint64_t k_least_default_processes = 4096;
+// Each of eight ranks may start several thread pools as wide as the machine.
+constexpr std::uint64_t k_default_processes_per_cpu = 64;
+constexpr double k_largest_size = 0x1p60;
+
+// "512M", "1.5 GiB", "8gb": all powers of 1024.
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+    const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+    std::optional<double> size = parse_number<double>(text.substr(0, digits));
+    const std::string unit = to_lower(trim(text.substr(digits)));
+    for (const std::string letter : {"", "k", "m", "g", "t"}) {
+        if (!size || *size > k_largest_size) {
+            break;
+        }
+        if (unit == letter || unit == letter + "b" || (!letter.empty() && unit == letter + "ib")) {
+            return static_cast<std::uint64_t>(*size);
+        }
+        *size *= k_kib;
+    }
+    return std::nullopt;
+}
+
+class SettingReader {
+public:
+    explicit SettingReader(const Environment& environment) : m_environment(environment) {}
+
+    [[nodiscard]] std::string_view text(const std::string& name) const {
+        const auto variable = m_environment.find(name);
+        return variable == m_environment.end() ? "" : trim(variable->second);
+    }
+
+    [[nodiscard]] std::vector<std::string> list(const std::string& name, char separator) const {
+        std::vector<std::string> items;
+        for (const std::string_view item : split(text(name), separator)) {
+            if (!trim(item).empty()) {
+                items.emplace_back(trim(item));
+            }
+        }
+        return items;
+    }
+
+    [[nodiscard]] std::uint64_t size(const std::string& name, std::uint64_t fallback, std::uint64_t least) const {
+        const std::optional<std::uint64_t> bytes = text(name).empty() ? fallback : parse_size(text(name));
+        if (!bytes || *bytes < least) {
+            throw invalid(name, least == 0 ? "a size such as 512M or 8G"
+                                           : "a size such as 512M or 8G, of at least " + format_bytes(least));
+        }
+        return *bytes;
+    }
+
+    [[nodiscard]] std::uint64_t count(const std::string& name, std::uint64_t fallback, std::uint64_t most) const {
+        const std::optional<std::uint64_t> number =
+            text(name).empty() ? fallback : parse_number<std::uint64_t>(text(name));
+        if (!number || *number == 0 || *number > most) {
+            throw invalid(name, fmt::format("a whole number from 1 to {}", most));
+        }
+        return *number;
+    }
+
+    [[nodiscard]] Error invalid(const std::string& name, std::string_view wanted) const {
+        return bad_input(fmt::format("{} is '{}', but must be {}", name, text(name), wanted));
+    }
+
+private:
+    const Environment& m_environment;
+};
+
+}  // namespace
+
+RunnerSettings read_runner_settings(const Environment& environment) {
+    const SettingReader reader(environment);
+    const std::uint64_t processes = std::max(k_least_default_processes, k_default_processes_per_cpu * usable_cpus());
+    RunnerSettings settings{
+        .extra_variables = reader.list("KERNELPAD_SANDBOX_ENV", ','),
+        .limits = {.memory_bytes = reader.size("KERNELPAD_MEMORY_LIMIT", usable_memory_bytes() / 5 * 4, k_mib),
+                   .disk_bytes = reader.size("KERNELPAD_DISK_LIMIT", k_default_disk_bytes, k_mib),
+                   .processes = reader.count("KERNELPAD_PROCESS_LIMIT", processes, 4'000'000)},
+        .cache_bytes = reader.size("KERNELPAD_CACHE_LIMIT", k_default_cache_bytes, 0),
+        .build_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUILD_TIMEOUT", k_build_timeout.count(), 3600)),
+    };
+
+    if (const std::string_view level = reader.text("KERNELPAD_ISOLATION"); !level.empty() && level != "auto") {
+        settings.isolation = find_enum<Isolation>(level);
+        if (!settings.isolation) {
+            throw reader.invalid("KERNELPAD_ISOLATION", "one of: auto, " + enum_choices<Isolation>());
+        }
+    }
+    for (const std::string& name : reader.list("KERNELPAD_SANDBOX_PATHS", ':')) {
+        const fs::path path = name;
+        if (std::error_code missing; !path.is_absolute() || !fs::exists(path, missing)) {
+            throw bad_input(fmt::format("KERNELPAD_SANDBOX_PATHS names {}, which {}", path.native(),
+                                        path.is_absolute() ? "does not exist" : "is not an absolute path"));
+        }
+        settings.extra_paths.push_back(path);
+    }
+    return settings;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/environment.hpp"
+#include "common/files.hpp"
+#include "runner/sandbox/policy.hpp"
+
+namespace kernelpad {
+
+// What the operator of a machine decides. See docs/runner.md.
+struct RunnerSettings {
+    // The strongest that works, if absent.
+    std::optional<Isolation> isolation;
+    std::vector<std::string> extra_variables;
+    std::vector<fs::path> extra_paths;
+    SandboxLimits limits;
+    // 0 turns the cache off.
+    std::uint64_t cache_bytes = 0;
+    std::chrono::seconds build_timeout{};
+};
+
+// From the KERNELPAD_* variables. Throws bad input that names the variable.
+[[nodiscard]] RunnerSettings read_runner_settings(const Environment& environment);
+
+}  // namespace kernelpad

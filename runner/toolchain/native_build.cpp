@@ -1,0 +1,347 @@
+#include "runner/toolchain/native_build.hpp"
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "common/crypto.hpp"
+#include "common/limits.hpp"
+#include "common/process.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+#include "runner/harness/embedded_headers.hpp"
+#include "runner/system/host.hpp"
+#include "runner/system/progress.hpp"
+#include "runner/toolchain/compiler.hpp"
+#include "runner/toolchain/dependencies.hpp"
+#include "runner/toolchain/object_cache.hpp"
+#include "runner/toolchain/resources.hpp"
+#include "runner/toolchain/tools.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_compiler_output_bytes = 2 * k_mib;
+constexpr std::uint64_t k_max_dependency_file_bytes = 8 * k_mib;
+constexpr std::size_t k_max_reported_kernels = 256;
+constexpr std::size_t k_max_kernel_name_width = 512;
+constexpr std::chrono::seconds k_demangle_timeout{10};
+constexpr std::array k_header_extensions{".h", ".hpp", ".hh", ".cuh", ".inl", ".inc"};
+
+// One run of the compiler.
+struct BuildStep {
+    // "compiling eval.cu"
+    std::string action;
+    std::vector<std::string> argv;
+    Ending ending;
+    CompilerOutput output;
+    bool cached = false;
+    std::string cache_trouble;
+
+    [[nodiscard]] bool failed() const { return !exited_cleanly(ending); }
+};
+
+class NativeBuilder {
+public:
+    NativeBuilder(const BuildContext& context, const fs::path& task_folder, Tool compiler);
+
+    [[nodiscard]] Build build();
+
+private:
+    [[nodiscard]] std::vector<BuildStep> compile_all() const;
+    [[nodiscard]] BuildStep compile(std::size_t index) const;
+    [[nodiscard]] BuildStep link() const;
+    void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
+    [[nodiscard]] std::string cache_key(const SourceFile& source) const;
+    [[nodiscard]] std::vector<std::string> headers_read(const fs::path& dependency_file) const;
+    [[nodiscard]] std::vector<KernelResources> resources_of(const std::vector<BuildStep>& steps) const;
+    [[nodiscard]] HarnessProgram program() const;
+
+    [[nodiscard]] fs::path object_path(std::size_t index) const {
+        return m_job / "objects" / fmt::format("{}.o", index);
+    }
+
+    const BuildContext& m_context;
+    const Config& m_config;
+    fs::path m_job;
+    fs::path m_task;
+    Tool m_compiler;
+    std::string m_arch;
+    std::vector<const SourceFile*> m_sources;
+    ObjectCache m_cache;
+    // nvcc hands host code to it.
+    std::optional<Tool> m_host_compiler;
+    std::chrono::steady_clock::time_point m_deadline;
+};
+
+NativeBuilder::NativeBuilder(const BuildContext& context, const fs::path& task_folder, Tool compiler)
+    : m_context(context),
+      m_config(context.config),
+      m_job(context.sandbox.job_folder()),
+      m_task(task_folder),
+      m_compiler(std::move(compiler)),
+      m_arch(target_arch(context.config, context.gpus)),
+      m_cache(cache_folder() / "objects", context.settings.cache_bytes, task_folder),
+      m_host_compiler(m_config.lang == Lang::cu ? find_tool(get_env("NVCC_CCBIN").value_or("gcc")) : std::nullopt),
+      m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
+    for (const SourceFile& source : m_config.sources) {
+        if (std::ranges::find(k_header_extensions, fs::path(source.name).extension()) == k_header_extensions.end()) {
+            m_sources.push_back(&source);
+        }
+    }
+    for (const std::string& folder : m_config.include_dirs) {
+        if (std::error_code missing; !fs::is_directory(m_task / folder, missing)) {
+            throw failure(fmt::format("the include folder '{}' does not exist on this machine", folder));
+        }
+    }
+    for (const EmbeddedFile& header : harness_headers()) {
+        write_file(m_task / k_harness_include_folder / header.name, header.bytes);
+    }
+    fs::create_directory(m_job / "objects");
+    fs::create_directory(m_job / "program");
+}
+
+// If a step failed, only the failed steps' output.
+CompileResult summarise_steps(const std::vector<BuildStep>& steps, const BuildStep* failure) {
+    std::vector<std::string> commands;
+    Excerpt out;
+    Excerpt err;
+    for (const BuildStep& step : steps) {
+        if (failure == nullptr || step.failed()) {
+            commands.push_back(shell_join(step.argv));
+            out.append(step.output.out);
+            err.append(without_resource_reports(step.output.err));
+        }
+    }
+    return {.nvcc_found = true,
+            .success = failure == nullptr,
+            .command = fmt::format("{}", fmt::join(commands, " && ")),
+            .out = out.text(),
+            .err = err.text(),
+            .exit_code = failure != nullptr ? exit_code_of(failure->ending) : 0};
+}
+
+Build NativeBuilder::build() {
+    std::vector<BuildStep> steps = compile_all();
+    const std::size_t cached = std::ranges::count(steps, true, &BuildStep::cached);
+    log_progress(fmt::format("sources: {} compiled, {} from the cache", steps.size() - cached, cached));
+    if (std::ranges::none_of(steps, &BuildStep::failed)) {
+        steps.push_back(link());
+    }
+    const auto failed = std::ranges::find_if(steps, &BuildStep::failed);
+    Build build{.compilation = summarise_steps(steps, failed == steps.end() ? nullptr : &*failed),
+                .program = program(),
+                .compiler = compiler_name(m_config.lang),
+                .compiler_version = m_compiler.version()};
+    build.compilation->nvcc_version = m_compiler.version_text;
+
+    if (failed == steps.end()) {
+        build.resources = resources_of(steps);
+    } else {
+        build.verdict = std::holds_alternative<Cancelled>(failed->ending) ? Verdict::cancelled : Verdict::compile_error;
+        build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed->ending), failed->action);
+        if (!std::holds_alternative<Exited>(failed->ending)) {
+            build.compilation->err += build.reason + "\n";
+        }
+    }
+    const auto troubled =
+        std::ranges::find_if(steps, [](const BuildStep& step) { return !step.cache_trouble.empty(); });
+    if (troubled != steps.end()) {
+        build.warnings.push_back(fmt::format(
+            "the build cache is not in use ({}); set KERNELPAD_HOME to a writable folder", troubled->cache_trouble));
+    }
+    return build;
+}
+
+std::vector<BuildStep> NativeBuilder::compile_all() const {
+    std::vector<BuildStep> steps(m_sources.size());
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::future<void>> workers(std::min<std::size_t>(usable_cpus(), steps.size()));
+    for (std::future<void>& worker : workers) {
+        worker = std::async(std::launch::async, [&] {
+            for (std::size_t index = next++; index < steps.size(); index = next++) {
+                steps[index] = compile(index);
+            }
+        });
+    }
+    for (std::future<void>& worker : workers) {
+        worker.get();
+    }
+    return steps;
+}
+
+BuildStep NativeBuilder::compile(std::size_t index) const {
+    const SourceFile& source = *m_sources[index];
+    const Box box(m_job / fmt::format("compile-{}", index));
+    const fs::path object = box.work() / "unit.o";
+    const fs::path dependencies = box.work() / "unit.d";
+
+    BuildStep step{.action = "compiling " + source.name, .argv = compile_flags(m_config, m_arch)};
+    step.argv.insert(step.argv.begin(), m_compiler.program);
+    step.argv.insert(step.argv.end(), {"-MD", "-MF", dependencies, "-c", as_operand(source.name), "-o", object});
+
+    const std::string key = cache_key(source);
+    if (std::optional<CompilerOutput> output = m_cache.fetch(key, object_path(index))) {
+        step.output = *std::move(output);
+        step.cached = true;
+        return step;
+    }
+    run(box, step, object, object_path(index));
+    if (!step.failed() && is_plain_file(dependencies)) {
+        try {
+            m_cache.store(key, object_path(index), headers_read(dependencies), step.output);
+        } catch (const std::runtime_error& error) {
+            step.cache_trouble = error.what();
+        }
+    }
+    return step;
+}
+
+BuildStep NativeBuilder::link() const {
+    const Box box(m_job / "link");
+    const fs::path linked = box.work() / "eval.out";
+    BuildStep step{.action = "linking", .argv = {m_compiler.program}};
+    for (std::size_t index = 0; index < m_sources.size(); ++index) {
+        step.argv.push_back(object_path(index));
+    }
+    std::ranges::copy(link_flags(m_config, m_arch), std::back_inserter(step.argv));
+    step.argv.insert(step.argv.end(), {"-o", linked});
+    run(box, step, linked, m_job / "program/eval.out");
+    return step;
+}
+
+void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const {
+    ConfinedCommand command{
+        .argv = step.argv,
+        .environment = compiler_variables(m_config.lang),
+        .folder = m_task,
+        .read_only = {m_task, m_task / k_harness_include_folder},
+        .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - std::chrono::steady_clock::now()),
+        .output_bytes = k_compiler_output_bytes,
+    };
+    if (destination.extension() != ".o") {
+        command.read_only.push_back(m_job / "objects");
+    }
+    command.read_only.insert(command.read_only.end(), m_config.include_dirs.begin(), m_config.include_dirs.end());
+    for (const char* option : {"-I", "-isystem", "-L"}) {
+        std::ranges::copy(folders_in_flags(m_config, option), std::back_inserter(command.read_only));
+    }
+
+    ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+    step.output = {std::move(outcome.out), std::move(outcome.err)};
+    step.ending =
+        std::holds_alternative<TimedOut>(outcome.ending) ? TimedOut{m_context.settings.build_timeout} : outcome.ending;
+    if (!step.failed() && !is_plain_file(product)) {
+        step.ending = Exited{1};
+        step.output.err += "the compiler reported success but wrote no file\n";
+    }
+    if (!step.failed()) {
+        // A copy belongs to the runner, so no later sandbox can change it.
+        fs::copy_file(product, destination);
+        fs::permissions(destination, fs::perms::all & ~(fs::perms::group_write | fs::perms::others_write));
+    }
+}
+
+std::string NativeBuilder::cache_key(const SourceFile& source) const {
+    Sha256 hash;
+    const auto add = [&](std::string_view part) {
+        hash.update(fmt::format("{}:", part.size()));
+        hash.update(part);
+    };
+    add(m_compiler.program.native());
+    add(m_compiler.version_text);
+    add(m_host_compiler ? m_host_compiler->version_text : "");
+    // For -march=native.
+    add(cpu_name());
+    std::ranges::for_each(compile_flags(m_config, m_arch), add);
+    for (const auto& [name, value] : m_context.sandbox.environment()) {
+        if (!name.ends_with("_VISIBLE_DEVICES")) {
+            add(name);
+            add(value);
+        }
+    }
+    // A new file can hide a header of the same name.
+    for (const auto* files : {&m_config.sources, &m_config.headers}) {
+        for (const SourceFile& file : *files) {
+            add(file.name);
+        }
+    }
+    for (const SourceFile* file : files_named_by(source, m_config)) {
+        add(file->name);
+        add(file->text);
+    }
+    return hash.hex();
+}
+
+std::vector<std::string> NativeBuilder::headers_read(const fs::path& dependency_file) const {
+    std::vector<std::string> headers = parse_dependency_file(read_file(dependency_file, k_max_dependency_file_bytes));
+    for (std::string& header : headers) {
+        if (is_within(header, m_job)) {
+            header = fs::path(header).lexically_relative(m_task);
+        }
+    }
+    return headers;
+}
+
+std::vector<KernelResources> NativeBuilder::resources_of(const std::vector<BuildStep>& steps) const {
+    std::vector<KernelResources> kernels;
+    std::vector<std::string> argv{find_program("c++filt").value_or(""), "--"};
+    for (const BuildStep& step : steps) {
+        for (KernelResources& kernel : parse_kernel_resources(step.output.err)) {
+            kernel.name = printable_line(kernel.name, k_max_kernel_name_width);
+            if (kernels.size() < k_max_reported_kernels &&
+                std::ranges::find(kernels, kernel.name, &KernelResources::name) == kernels.end()) {
+                argv.push_back(kernel.name);
+                kernels.push_back(std::move(kernel));
+            }
+        }
+    }
+    if (kernels.empty() || argv.front().empty()) {
+        return kernels;
+    }
+    // In the sandbox, because a name can be made to demangle to gigabytes.
+    const Box box(m_job / "demangle");
+    const ConfinedOutcome outcome = m_context.sandbox.run(
+        box, {.argv = argv, .timeout = k_demangle_timeout, .output_bytes = k_compiler_output_bytes});
+    const std::vector<std::string_view> names = split_lines(outcome.out);
+    for (std::size_t i = 0; names.size() == kernels.size() && i < names.size(); ++i) {
+        kernels[i].name = printable_line(names[i], k_max_kernel_name_width);
+    }
+    return kernels;
+}
+
+HarnessProgram NativeBuilder::program() const {
+    const fs::path prefix = fs::weakly_canonical(m_compiler.program).parent_path().parent_path();
+    std::vector<fs::path> libraries = folders_in_flags(m_config, "-L");
+    // A stub library is for linking only: the real one comes with the driver.
+    std::erase_if(libraries, [](const fs::path& folder) { return contains(folder.native(), "/stubs"); });
+    if (prefix != "/usr") {
+        libraries.insert(libraries.end(), {prefix / "lib64", prefix / "lib"});
+    }
+
+    HarnessProgram program{.command = {.argv = {"./eval.out"},
+                                       .read_only = libraries,
+                                       .uses_gpus = m_config.lang != Lang::cpp,
+                                       .needs_loopback = m_config.multi_gpu},
+                           .files = m_job / "program"};
+    // The sources are there for a profiler or a run-time compiler to read.
+    program.command.read_only.insert(program.command.read_only.end(), {program.files, m_task, m_job / "include"});
+    if (!libraries.empty()) {
+        const std::vector<std::string> names(libraries.begin(), libraries.end());
+        program.command.environment["LD_LIBRARY_PATH"] = fmt::format("{}", fmt::join(names, ":"));
+    }
+    return program;
+}
+
+}  // namespace
+
+Build build_native(const BuildContext& context, const fs::path& task_folder) {
+    const std::string name = compiler_name(context.config.lang);
+    std::optional<Tool> compiler = find_tool(name);
+    return compiler ? NativeBuilder(context, task_folder, *std::move(compiler)).build() : missing_tool(name);
+}
+
+}  // namespace kernelpad

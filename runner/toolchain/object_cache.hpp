@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+// What a compiler printed. It is kept with the object, so that a cached build reads like a fresh one.
+struct CompilerOutput {
+    std::string out;
+    std::string err;
+};
+
+// Object files by the hash of what went into them. An entry is one file, renamed into place, so jobs share
+// the folder without locks. One that is damaged or cannot be read is a miss.
+class ObjectCache {
+public:
+    // Relative names of headers are taken from `task_folder`.
+    ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder);
+
+    // Writes `object` if there is an entry for the key and every header that it read is unchanged.
+    [[nodiscard]] std::optional<CompilerOutput> fetch(const std::string& key, const fs::path& object) const;
+
+    // Then removes the entries used longest ago until the rest fit the limit. Throws if it cannot write.
+    void store(const std::string& key, const fs::path& object, const std::vector<std::string>& headers,
+               const CompilerOutput& output) const;
+
+private:
+    [[nodiscard]] std::optional<std::string> hash_header(const std::string& name) const;
+    void evict() const;
+
+    fs::path m_folder;
+    std::uint64_t m_limit_bytes;
+    fs::path m_task_folder;
+};
+
+}  // namespace kernelpad

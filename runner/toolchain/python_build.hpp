@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runner/toolchain/build.hpp"
+
+namespace kernelpad {
+
+// Runs the submission once as a script, so that what it compiles on import is not timed in the stages.
+[[nodiscard]] Build build_python(const BuildContext& context, const fs::path& task_folder);
+
+}  // namespace kernelpad

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/files.hpp"
+
+namespace kernelpad {
+
+// The interpreter behind `python3`, which may be a shim, a venv or a conda environment.
+struct PythonInstall {
+    fs::path executable;
+    std::string version;
+    std::vector<fs::path> prefixes;
+    std::vector<fs::path> module_path;
+    // Where `pip install --user` put packages, or "".
+    std::string user_base;
+    std::string torch_version;
+};
+
+// Nothing if there is no python3 on PATH. Throws if there is one and it does not work.
+[[nodiscard]] std::optional<PythonInstall> find_python();
+
+// A file of toolchain/python/.
+[[nodiscard]] std::string_view python_script(std::string_view name);
+
+}  // namespace kernelpad
