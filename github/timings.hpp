@@ -23,7 +23,7 @@ struct Timings {
     // How long an accepted run may stay out of the lists, or answer 404.
     Span listing_delay = std::chrono::minutes(5);
     Span title_poll = std::chrono::seconds(1);
-    Span duplicate_poll = std::chrono::seconds(10);
+    Span duplicate_poll = std::chrono::seconds(5);
 
     // While few runs are followed, each by itself.
     Span artifact_poll = Span(500);
@@ -40,6 +40,8 @@ struct Timings {
     Span outage = std::chrono::minutes(10);
     // How long a cancel, and then a force-cancel, has to take effect.
     Span cancel = std::chrono::seconds(20);
+    // How long the log of a failed run has to arrive.
+    Span log = std::chrono::seconds(30);
 
     // For tests, which cannot wait that long.
     [[nodiscard]] Timings scaled(double factor) const {

@@ -77,6 +77,19 @@ Async<> StopSignal::wait(SteadyTime deadline) {
     }
 }
 
+void Semaphore::Release::operator()(Semaphore* semaphore) const {
+    ++semaphore->m_free;
+    semaphore->m_released.notify();
+}
+
+Async<Semaphore::Permit> Semaphore::acquire() {
+    while (m_free == 0) {
+        co_await m_released.wait();
+    }
+    --m_free;
+    co_return Permit(this);
+}
+
 Async<> sleep_until(SteadyTime time, StopSignal* stop) {
     StopSignal never;
     StopSignal& signal = stop != nullptr ? *stop : never;

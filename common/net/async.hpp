@@ -55,6 +55,22 @@ private:
     Wakeup m_wakeup;
 };
 
+// Lets only so many coroutines in at a time.
+class Semaphore {
+public:
+    struct Release {
+        void operator()(Semaphore* semaphore) const;
+    };
+    using Permit = std::unique_ptr<Semaphore, Release>;
+
+    explicit Semaphore(std::size_t permits) : m_free(permits) {}
+    Async<Permit> acquire();
+
+private:
+    std::size_t m_free;
+    Wakeup m_released;
+};
+
 // Ends early once `stop`, if there is one, is requested.
 Async<> sleep_until(SteadyTime time, StopSignal* stop = nullptr);
 Async<> sleep_for(Millis time);

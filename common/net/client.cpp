@@ -178,32 +178,15 @@ private:
 
 }  // namespace
 
-// Counts a request as in flight.
-class Client::Turn {
-public:
-    explicit Turn(Client& client) : m_client(client) { ++m_client.m_in_flight; }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {
-        --m_client.m_in_flight;
-        m_client.m_turn_ended.notify();
-    }
-
-private:
-    Client& m_client;
-};
-
-Client::Client(ClientOptions options) : m_options(std::move(options)), m_trust(m_options.ca_file) {}
+Client::Client(ClientOptions options)
+    : m_options(std::move(options)), m_trust(m_options.ca_file), m_turns(m_options.concurrent_requests) {}
 
 Async<Response> Client::send(Request request, BodyRouter route) {
     const std::optional<Url> url = parse_url(request.url);
     if (!url) {
         throw failure("cannot send a request to something that is no http or https URL");
     }
-    while (m_in_flight >= m_options.concurrent_requests) {
-        co_await m_turn_ended.wait();
-    }
-    const Turn turn(*this);
+    const Semaphore::Permit turn = co_await m_turns.acquire();
 
     const bool is_get = request.method == "GET";
     std::unique_ptr<Connection> connection =

@@ -52,7 +52,6 @@ private:
         std::unique_ptr<Connection> connection;
         SteadyTime since;
     };
-    class Turn;
 
     [[nodiscard]] std::unique_ptr<Connection> take_idle(const Url& url, Millis longest_idle);
     Async<std::unique_ptr<Connection>> open(const Url& url);
@@ -61,8 +60,7 @@ private:
     ClientOptions m_options;
     TrustStore m_trust;
     std::vector<Idle> m_idle;
-    std::size_t m_in_flight = 0;
-    Wakeup m_turn_ended;
+    Semaphore m_turns;
 };
 
 }  // namespace kernelpad::http

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "launcher/backend/github_backend.hpp"
 #include "launcher/backend/local_backend.hpp"
 #include "launcher/backend/run_address.hpp"
 #include "launcher/cli/job_progress.hpp"
@@ -80,8 +81,10 @@ ArtifactReader NamedRun::reader_of(const std::string& artifact) {
     return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
 }
 
-std::unique_ptr<Backend> connect_to_github(EventLoop&, const Settings&, Console&) {
-    throw bad_input("this build runs jobs only with --local");
+std::unique_ptr<Backend> connect_to_github(EventLoop& loop, const Settings& settings, Console& console) {
+    github::ClientOptions options = github_options(settings);
+    options.on_notice = [&console](std::string_view text) { console.note(text); };
+    return make_github_backend(loop.executor(), std::move(options), settings.ref);
 }
 
 }  // namespace kernelpad

@@ -1,10 +1,12 @@
 #include "runner/input/job_input.hpp"
 
+#include "common/encoding.hpp"
 #include "common/environment.hpp"
 #include "common/fields.hpp"
 #include "common/files.hpp"
 #include "common/job/payload.hpp"
 #include "common/limits.hpp"
+#include "github/sealed_blob.hpp"
 
 namespace kernelpad {
 namespace {
@@ -35,10 +37,34 @@ std::string find_payload() {
                     "write one with `kernelpad pack TASK --payload > payload.json`");
 }
 
+std::string required_for_blob(const char* name) {
+    const std::optional<std::string> value = get_env(name);
+    if (!value) {
+        throw bad_input(std::string("the payload is in a git blob, but ") + name + " is not set");
+    }
+    return *value;
+}
+
+// The blob holds what the payload would have been, before its base64.
+std::string payload_in_blob(const std::string& reference) {
+    const Environment environment = current_environment();
+    github::ClientOptions options{.api_url = required_for_blob("GITHUB_API_URL"),
+                                  .repo = required_for_blob("GITHUB_REPOSITORY"),
+                                  .network = {.proxy = http::proxy_from(environment)}};
+    // A public repository gives its blobs to anyone.
+    if (const std::optional<std::string> token = get_env("GITHUB_TOKEN")) {
+        options.credentials.tokens = {*token};
+    }
+    EventLoop loop;
+    github::Client client(std::move(options));
+    return base64_encode(loop.run(github::load_sealed_blob(client, reference)));
+}
+
 }  // namespace
 
 Config read_job_input() {
-    return decode_payload(find_payload());
+    const std::string payload = find_payload();
+    return decode_payload(github::is_blob_reference(payload) ? payload_in_blob(payload) : payload);
 }
 
 }  // namespace kernelpad

@@ -1,0 +1,3 @@
+add_library(kernelpad_github STATIC)
+kernelpad_sources(kernelpad_github .)
+target_link_libraries(kernelpad_github PUBLIC kernelpad_common)

@@ -1,0 +1,110 @@
+#include "github/api_error.hpp"
+
+#include <array>
+
+#include <fmt/format.h>
+
+#include "common/fields.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+
+namespace kernelpad::github {
+namespace {
+
+constexpr std::size_t k_longest_api_message = 500;
+
+struct KnownRefusal {
+    std::string_view fragment;
+    std::string_view cure;
+};
+
+// GitHub documents none of these messages; they are what users have reported.
+constexpr std::array k_dispatch_refusals{
+    KnownRefusal{"No ref found", "give --ref a branch or tag that exists; a commit's SHA will not do"},
+    KnownRefusal{"Unexpected inputs",
+                 "declare those inputs under on.workflow_dispatch.inputs in the workflow, on the branch that runs"},
+    KnownRefusal{"Required input", "give that input a default in the workflow, or make it optional"},
+    KnownRefusal{"not in the list of allowed values", "add the value to that input's options in the workflow"},
+    KnownRefusal{"inputs are too large", "this server takes less than github.com's 65,535 characters; send less"},
+    KnownRefusal{"'workflow_dispatch' trigger", "add workflow_dispatch under `on:`, on the default branch too"},
+    KnownRefusal{"disabled workflow", "enable the workflow in the repository's Actions tab"},
+};
+
+std::string permission_cure(const http::Response& response, const Purpose& purpose) {
+    const std::string_view accepted = response.headers.text("X-Accepted-GitHub-Permissions");
+    return fmt::format(
+        "the token needs the permission '{}' on the repository{}; a classic token needs the scope 'repo'",
+        purpose.permission, accepted.empty() ? "" : fmt::format(" (GitHub asks for {})", accepted));
+}
+
+std::string cure_for(const http::Response& response, const Purpose& purpose) {
+    switch (response.status) {
+    case 301:
+    case 302:
+    case 307:
+    case 308:
+        return "the token is not sent on to another server; set the API root to the one that answers";
+    case 401:
+        return "the credentials are wrong, expired or revoked; renew GITHUB_TOKEN, or check the App's id and key";
+    case 403:
+        return permission_cure(response, purpose);
+    case 404:
+        return fmt::format(
+            "check the names, the id and the API root; a private repository also answers so to a token without '{}'",
+            purpose.permission);
+    case 410:
+        return "it has expired or was deleted";
+    default:
+        return std::string(dispatch_cure(message_of(response)));
+    }
+}
+
+}  // namespace
+
+std::string message_of(const http::Response& response) {
+    try {
+        const json::value body = parse_json(response.body, "an error");
+        const Fields fields(body, "an error");
+        std::string message = fields.text("message");
+        if (const json::value* errors = fields.raw("errors")) {
+            message += " " + write_json(*errors);
+        }
+        return printable_line(message, k_longest_api_message);
+    } catch (const Error&) {
+        return {};
+    }
+}
+
+std::string describe_answer(const http::Response& response) {
+    const std::string message = message_of(response);
+    return fmt::format("GitHub answered {}{}{}", response.status, message.empty() ? "" : ": ", message);
+}
+
+ApiError refusal(const http::Response& response, const Purpose& purpose) {
+    return {ApiError::Cause::refused, response.status,
+            fmt::format("cannot {}: {}", purpose.action, describe_answer(response)), cure_for(response, purpose)};
+}
+
+json::value json_body(const http::Response& response, const Purpose& purpose) {
+    if (!response.is_success()) {
+        throw refusal(response, purpose);
+    }
+    try {
+        return parse_json(response.body, "the answer");
+    } catch (const Error& error) {
+        throw ApiError(ApiError::Cause::unavailable, response.status,
+                       fmt::format("cannot {}: {}", purpose.action, error.what()),
+                       "check the API root; Enterprise Server's ends in /api/v3");
+    }
+}
+
+std::string_view dispatch_cure(std::string_view message) {
+    for (const KnownRefusal& known : k_dispatch_refusals) {
+        if (contains(message, known.fragment)) {
+            return known.cure;
+        }
+    }
+    return {};
+}
+
+}  // namespace kernelpad::github

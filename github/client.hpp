@@ -1,0 +1,109 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "common/net/client.hpp"
+#include "github/api_error.hpp"
+#include "github/credentials.hpp"
+#include "github/document_cache.hpp"
+#include "github/timings.hpp"
+#include "github/token_pool.hpp"
+
+namespace kernelpad::github {
+
+struct ClientOptions {
+    // Plain http only for loopback.
+    std::string api_url;
+    // owner/name
+    std::string repo;
+    Credentials credentials;
+    http::ClientOptions network;
+    Timings timings;
+    // Dispatches and blobs; GitHub allows 80. 0 turns pacing off.
+    std::size_t writes_per_minute = 80;
+    // Told of waits, retries and changes of token.
+    std::function<void(std::string_view)> on_notice;
+};
+
+struct Call {
+    enum class Kind {
+        repeatable,  // Doing it twice does no harm.
+        link,        // The same, and its 302 is the answer.
+        upload,      // Repeatable, and paced.
+        once,        // Paced, and repeated only when it is certain that GitHub did nothing.
+    };
+
+    std::string method = "GET";
+    // Under the repository ("actions/runs"), or under the API root if it starts with a slash.
+    std::string path;
+    Purpose purpose;
+    Kind kind = Kind::repeatable;
+    std::string body;
+    std::string etag;
+    // Ends any wait before a try with an interrupted Error. A try that has begun is always seen through.
+    StopSignal* stop = nullptr;
+};
+
+// The REST API of one repository, with all that every request needs: credentials, rate limits, retries, and the
+// redirects of a renamed repository. The token goes to the API root's origin and nowhere else.
+class Client {
+public:
+    // Throws bad input.
+    explicit Client(ClientOptions options);
+
+    // Returns GitHub's last word, which may be a refusal. Throws ApiError if it did not get that far.
+    Async<http::Response> send(Call call);
+    // A conditional GET. Throws ApiError for a refusal too.
+    Async<std::shared_ptr<const Document>> get(std::string path, Purpose purpose);
+
+    // For storage, which gets no credentials.
+    [[nodiscard]] http::Client& network() { return m_network; }
+    [[nodiscard]] const ClientOptions& options() const { return m_options; }
+    [[nodiscard]] const Timings& timings() const { return m_options.timings; }
+    // By GitHub's clock, as far as its answers have shown it.
+    [[nodiscard]] WallTime server_now() const { return std::chrono::system_clock::now() + m_clock_offset; }
+
+    [[nodiscard]] std::string redact(std::string text) const { return m_tokens.redact(std::move(text)); }
+    void notice(std::string_view text) const;
+    // Once for all who wait together, and not for a wait too short to notice.
+    void announce_wait(std::string_view reason, SteadyTime until);
+
+private:
+    enum class Bearer { token, app_jwt };
+    struct Tries;
+
+    Async<http::Response> send_as(Bearer bearer, Call call);
+    // Returns the credential to send.
+    Async<std::string> wait_for_turn(Bearer bearer, const Call& call);
+    Async<http::Response> exchange(const Call& call, const std::string& credential);
+    // Whether the request must be made again. Throws if it may not be.
+    Async<bool> needs_retry(const Call& call, const http::Response& response, Tries& tries);
+    bool note_rate_limit(const Call& call, const http::Response& response, Tries& tries);
+    bool change_credential(Tries& tries);
+    Async<> back_off(const Call& call, ApiError error, Millis least, Tries& tries);
+
+    Async<> keep_app_token_fresh(StopSignal* stop);
+    Async<> mint_app_token(StopSignal* stop);
+
+    ClientOptions m_options;
+    http::Client m_network;
+    // Changes when the repository turns out to have been renamed.
+    std::string m_repo_url;
+    TokenPool m_tokens;
+    DocumentCache m_documents;
+    WallTime::duration m_clock_offset{};
+
+    // A secondary limit stops every token.
+    SteadyTime m_paused_until;
+    SteadyTime m_announced_until;
+    std::deque<SteadyTime> m_recent_writes;
+
+    SteadyTime m_renew_at;
+    Semaphore m_minting{1};
+};
+
+}  // namespace kernelpad::github

@@ -1,0 +1,223 @@
+#include "github/dispatcher.hpp"
+
+#include <set>
+
+#include <fmt/format.h>
+
+#include "common/encoding.hpp"
+#include "common/fields.hpp"
+#include "common/text.hpp"
+
+namespace kernelpad::github {
+namespace {
+
+constexpr int k_most_sends = 3;
+constexpr const char* k_details_key = "return_run_details";
+
+// Nothing for a 204, or for a body that we cannot read: the run has been accepted all the same.
+std::optional<StartedRun> run_named_in(const http::Response& response) {
+    try {
+        const json::value body = parse_json(response.body, "the answer");
+        const Fields fields(body, "the answer");
+        return StartedRun{.id = fields.get<std::uint64_t>("workflow_run_id"), .html_url = fields.text("html_url")};
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+// How older servers word this is not known, so any validation error that we cannot explain may be it.
+bool may_refuse_details(const http::Response& response) {
+    return (response.status == 400 || response.status == 422) && dispatch_cure(message_of(response)).empty();
+}
+
+Error dispatch_refusal(const http::Response& response, const Purpose& purpose) {
+    const ApiError error = refusal(response, purpose);
+    if (response.status != 404) {
+        return error;
+    }
+    return failure(error.what(),
+                   "the workflow must be on the default branch (`kernelpad init` writes it); " + error.hint());
+}
+
+Error unknown_outcome(const Dispatch& dispatch, std::string_view reason, const StopSignal& stop) {
+    return {stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
+            fmt::format("it is unknown whether {} was started: {}. If it was, the run's title contains {}",
+                        dispatch.workflow, reason, dispatch.title_key),
+            "look for that title in the repository's Actions tab before you run the job again"};
+}
+
+}  // namespace
+
+// Cancels every run with the title but the one that is kept.
+struct Dispatcher::DuplicateWatch {
+    std::shared_ptr<Client> client;
+    std::shared_ptr<TitleSearch> search;
+    std::uint64_t kept_id = 0;
+    std::set<std::uint64_t> dealt_with;
+    StopSignal finishing;
+    StopSignal ended;
+
+    static Async<> keep(std::shared_ptr<DuplicateWatch> self) {
+        const SteadyTime until = steady_now() + self->client->timings().listing_delay;
+        TitleSearch& search = *self->search;
+        search.is_urgent = false;
+        do {
+            co_await self->cancel_duplicates();
+        } while (co_await run_until(search.changed.wait(), until, &self->finishing));
+
+        search.is_urgent = true;
+        search.trouble.reset();
+        for (const SteadyTime asked = steady_now(); search.looked_at < asked && !search.trouble;) {
+            co_await search.changed.wait();
+        }
+        co_await self->cancel_duplicates();
+        self->search.reset();
+        self->ended.request();
+    }
+
+    Async<> cancel_duplicates() {
+        // A copy, since the search goes on meanwhile.
+        const std::vector<Run> runs = search->found;
+        for (const Run& run : runs) {
+            if (run.id != kept_id && !dealt_with.contains(run.id)) {
+                co_await cancel(run);
+            }
+        }
+    }
+
+    Async<> cancel(const Run& run) {
+        std::string outcome = "it had already ended";
+        try {
+            if (run.status != Run::Status::completed) {
+                if (!co_await request_cancel(*client, run.id, Cancel::polite)) {
+                    co_return;
+                }
+                outcome = "it is being cancelled";
+            }
+        } catch (const Error& error) {
+            outcome = error.what();
+        }
+        dealt_with.insert(run.id);
+        client->notice(fmt::format("run {} is a duplicate of run {}; {}", run.id, kept_id, outcome));
+    }
+};
+
+Dispatcher::Dispatcher(const Executor& executor, std::shared_ptr<Client> client)
+    : m_executor(executor), m_client(std::move(client)), m_finder(std::make_shared<RunFinder>(executor, m_client)) {}
+
+Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
+    const SteadyTime began = steady_now();
+    std::shared_ptr<TitleSearch> search;
+    for (int sends = 1;; ++sends) {
+        std::optional<StartedRun> started;
+        std::optional<std::string> doubt;
+        try {
+            started = co_await send(dispatch, stop);
+        } catch (const Error& error) {
+            if (has_cause(error, ApiError::Cause::in_doubt)) {
+                doubt = error.what();
+            } else {
+                // This one started nothing, but that does not settle an earlier one.
+                throw sends == 1 ? error : unknown_outcome(dispatch, error.what(), stop);
+            }
+        }
+
+        if (!started && !search) {
+            search = m_finder->search(dispatch.title_key, began);
+        }
+        if (doubt) {
+            m_client->notice(fmt::format("{}; looking for the run before the dispatch is sent again", *doubt));
+            started = co_await find(*search, steady_now() + m_client->timings().dispatch_doubt);
+        } else if (!started) {
+            started = co_await find_accepted(*search, dispatch, stop);
+        }
+
+        if (started) {
+            if (sends > 1 || (search && search->found.size() > 1)) {
+                watch_for_duplicates(search, started->id);
+            }
+            co_return *started;
+        }
+        if (search->trouble) {
+            throw unknown_outcome(dispatch, fmt::format("{}; {}", *doubt, search->trouble->what()), stop);
+        }
+        if (sends == k_most_sends || stop.is_requested()) {
+            throw unknown_outcome(dispatch, *doubt + ", and no run has been listed", stop);
+        }
+    }
+}
+
+Async<> Dispatcher::finish(std::string title_key) {
+    const auto entry = m_watches.extract(title_key);
+    if (entry) {
+        DuplicateWatch& watch = *entry.mapped();
+        watch.finishing.request();
+        co_await watch.ended.wait(steady_now() + m_client->timings().cancel);
+    }
+}
+
+Async<std::optional<StartedRun>> Dispatcher::send(const Dispatch& dispatch, StopSignal& stop) {
+    Call call{.method = "POST",
+              .path = fmt::format("actions/workflows/{}/dispatches", percent_encode(dispatch.workflow)),
+              .purpose = {fmt::format("start {} in {}", dispatch.workflow, m_client->options().repo), "Actions: write"},
+              .kind = Call::Kind::once,
+              .stop = &stop};
+    for (bool asks_for_details = m_server_names_runs;; asks_for_details = false) {
+        json::object body{{"ref", dispatch.ref}, {"inputs", dispatch.inputs}};
+        if (asks_for_details) {
+            body[k_details_key] = true;
+        }
+        call.body = write_json(body);
+        const http::Response response = co_await m_client->send(call);
+        if (response.is_success()) {
+            m_server_names_runs = m_server_names_runs && asks_for_details;
+            co_return run_named_in(response);
+        }
+        if (!asks_for_details || !may_refuse_details(response)) {
+            throw dispatch_refusal(response, call.purpose);
+        }
+    }
+}
+
+// The run exists, so it is never sent again, however long the list takes.
+Async<StartedRun> Dispatcher::find_accepted(TitleSearch& search, const Dispatch& dispatch, StopSignal& stop) {
+    const Timings& timings = m_client->timings();
+    std::optional<StartedRun> started;
+    if (!co_await run_until(store_result(find(search, steady_now() + timings.listing_delay), started), k_never,
+                            &stop)) {
+        started = co_await find(search, steady_now() + timings.dispatch_doubt);
+    }
+    if (started) {
+        co_return *started;
+    }
+    throw Error(stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
+                fmt::format("GitHub accepted the dispatch of {}, but no run whose title contains {} was found{}",
+                            dispatch.workflow, dispatch.title_key,
+                            search.trouble ? fmt::format(": {}", search.trouble->what()) : ""),
+                "the run may be going all the same; check that the workflow's run-name shows the run_id input");
+}
+
+// Nothing once a look that began after the deadline has come up empty, or if looks keep failing, which leaves
+// the search with its trouble.
+Async<std::optional<StartedRun>> Dispatcher::find(TitleSearch& search, SteadyTime deadline) {
+    const SteadyTime last_chance = deadline + m_client->timings().dispatch_doubt;
+    while (search.found.empty()) {
+        if (search.trouble ? steady_now() >= last_chance : search.looked_at >= deadline) {
+            co_return std::nullopt;
+        }
+        co_await search.changed.wait();
+    }
+    const Run& run = *std::ranges::min_element(search.found, {}, &Run::id);
+    co_return StartedRun{.id = run.id, .html_url = run.html_url, .run = run};
+}
+
+void Dispatcher::watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id) {
+    const auto watch = std::make_shared<DuplicateWatch>();
+    m_watches[search->key] = watch;
+    watch->client = m_client;
+    watch->search = std::move(search);
+    watch->kept_id = kept_id;
+    spawn(m_executor, DuplicateWatch::keep(watch));
+}
+
+}  // namespace kernelpad::github

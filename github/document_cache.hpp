@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/json.hpp"
+
+namespace kernelpad::github {
+
+// The answer to a GET.
+struct Document {
+    json::value body;
+    bool has_next_page = false;
+    std::string etag;
+};
+
+// The latest answer for each path, so that asking again can be answered with 304, which is free.
+// Those unused for longest go first.
+class DocumentCache {
+public:
+    [[nodiscard]] std::shared_ptr<const Document> find(const std::string& path);
+    void store(const std::string& path, std::shared_ptr<const Document> document, std::uint64_t bytes);
+
+private:
+    struct Entry {
+        std::shared_ptr<const Document> document;
+        std::uint64_t bytes = 0;
+        std::uint64_t last_use = 0;
+    };
+
+    std::map<std::string, Entry> m_entries;
+    std::uint64_t m_bytes = 0;
+    std::uint64_t m_uses = 0;
+};
+
+}  // namespace kernelpad::github

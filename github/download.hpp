@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "github/client.hpp"
+
+namespace kernelpad::github {
+
+// Bytes that the API hands out through a signed link to storage: an artifact or a log. A transfer that breaks goes
+// on from where it was, with a fresh link. A sink gets each byte once and in order. No message shows the link.
+class Download {
+public:
+    // `path` is the endpoint that redirects.
+    Download(std::shared_ptr<Client> client, std::string path, Purpose purpose);
+
+    Async<> read_all(http::BodySink sink);
+    // False, with nothing delivered, if the storage serves no ranges or the whole is not `size` bytes long.
+    Async<bool> read_range(std::uint64_t offset, std::uint64_t length, std::uint64_t size, http::BodySink sink);
+
+private:
+    class Transfer;
+
+    Async<> complete(Transfer& transfer);
+    // Returns the storage's answer; the body of a success has gone to the transfer.
+    Async<http::Response> try_once(Transfer& transfer);
+
+    std::shared_ptr<Client> m_client;
+    Call m_call;
+    std::string m_link;
+    SteadyTime m_link_expiry;
+};
+
+[[nodiscard]] Download artifact_download(std::shared_ptr<Client> client, std::uint64_t artifact_id,
+                                         std::string_view name);
+[[nodiscard]] Download log_download(std::shared_ptr<Client> client, std::uint64_t job_id);
+
+}  // namespace kernelpad::github

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "github/client.hpp"
+
+// Each of these throws ApiError if GitHub refuses.
+namespace kernelpad::github {
+
+struct Repository {
+    // After a rename, the new name.
+    std::string full_name;
+    std::string html_url;
+    std::string default_branch;
+    bool is_private = false;
+    // The user's rights, which a token may not have in full. Absent where GitHub does not say.
+    std::optional<bool> can_push;
+};
+
+struct Workflow {
+    std::string name;
+    // active, deleted, disabled_fork, disabled_inactivity or disabled_manually
+    std::string state;
+};
+
+struct SelfHostedRunner {
+    std::string name;
+    bool is_online = false;
+    bool is_busy = false;
+    std::vector<std::string> labels;
+};
+
+Async<Repository> get_repository(Client& client);
+
+// Remembers the answer under `cache`, so that asking again costs nothing while it has not changed.
+Async<std::string> get_default_branch(Client& client, fs::path cache);
+
+// By its file name.
+Async<Workflow> get_workflow(Client& client, std::string file);
+
+// The repository's own; those of its organisation are not among them. Needs admin rights.
+Async<std::vector<SelfHostedRunner>> list_runners(Client& client);
+
+}  // namespace kernelpad::github

@@ -1,0 +1,91 @@
+#include "github/run_finder.hpp"
+
+#include <algorithm>
+
+#include "common/text.hpp"
+
+namespace kernelpad::github {
+namespace {
+
+constexpr int k_most_searched_pages = 50;
+// For clocks that differ, and for a list whose order is not exactly that of creation.
+constexpr std::chrono::seconds k_search_margin{60};
+
+void offer(TitleSearch& search, const Run& run) {
+    if (!contains(run.title, search.key)) {
+        return;
+    }
+    const auto known = std::ranges::find(search.found, run.id, &Run::id);
+    if (known == search.found.end()) {
+        search.found.push_back(run);
+    } else {
+        *known = run;
+    }
+}
+
+}  // namespace
+
+RunFinder::RunFinder(Executor executor, std::shared_ptr<Client> client)
+    : m_executor(std::move(executor)), m_client(std::move(client)) {}
+
+std::shared_ptr<TitleSearch> RunFinder::search(std::string key, SteadyTime since) {
+    auto search = std::make_shared<TitleSearch>(TitleSearch{.key = std::move(key), .since = since});
+    m_searches.push_back(search);
+    if (!std::exchange(m_is_looking, true)) {
+        spawn(m_executor, keep_looking(shared_from_this()));
+    }
+    return search;
+}
+
+Async<> RunFinder::keep_looking(std::shared_ptr<RunFinder> self) {
+    const Timings& timings = self->m_client->timings();
+    SteadyTime last_look;
+    for (Searches searches = self->open_searches(); !searches.empty(); searches = self->open_searches()) {
+        const SteadyTime began = steady_now();
+        if (began >= last_look + timings.duplicate_poll || std::ranges::any_of(searches, &TitleSearch::is_urgent)) {
+            last_look = began;
+            std::optional<Error> trouble;
+            try {
+                co_await self->look(searches);
+            } catch (const Error& error) {
+                trouble = error;
+            }
+            for (const std::shared_ptr<TitleSearch>& search : searches) {
+                search->trouble = trouble;
+                search->looked_at = trouble ? search->looked_at : began;
+                search->changed.notify();
+            }
+        }
+        searches.clear();
+        co_await sleep_for(timings.title_poll);
+    }
+    self->m_is_looking = false;
+}
+
+Async<> RunFinder::look(const Searches& searches) {
+    const SteadyTime since = (*std::ranges::min_element(searches, {}, &TitleSearch::since))->since;
+    for (int number = 1; number <= k_most_searched_pages; ++number) {
+        const Page<Run> page = co_await list_repository_runs(*m_client, number);
+        for (const Run& run : page.items) {
+            for (const std::shared_ptr<TitleSearch>& search : searches) {
+                offer(*search, run);
+            }
+        }
+        const WallTime horizon = m_client->server_now() - (steady_now() - since) - k_search_margin;
+        if (!page.has_next || page.items.empty() || page.items.back().created_at.value_or(horizon) < horizon) {
+            co_return;
+        }
+    }
+    throw failure("the repository has too many newer runs to look through");
+}
+
+RunFinder::Searches RunFinder::open_searches() {
+    std::erase_if(m_searches, [](const auto& search) { return search.expired(); });
+    Searches searches;
+    for (const std::weak_ptr<TitleSearch>& search : m_searches) {
+        searches.push_back(search.lock());
+    }
+    return searches;
+}
+
+}  // namespace kernelpad::github

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.hpp"
+#include "common/job/artifact.hpp"
+#include "github/client.hpp"
+
+// Workflow runs, their jobs and their artifacts. Each function throws ApiError if GitHub refuses.
+namespace kernelpad::github {
+
+struct Run {
+    // GitHub may add statuses; whatever is neither running nor over is waiting.
+    enum class Status { waiting, in_progress, completed };
+
+    std::uint64_t id = 0;
+    std::uint64_t attempt = 1;
+    // What the workflow's run-name made of the inputs.
+    std::string title;
+    Status status = Status::waiting;
+    // "" until it is completed.
+    std::string conclusion;
+    std::string html_url;
+    // owner/name
+    std::string repo;
+    std::string repo_url;
+    std::string head_branch;
+    std::string head_sha;
+    std::optional<WallTime> created_at;
+    // Of the current attempt.
+    std::optional<WallTime> started_at;
+};
+
+struct RunJob {
+    struct Step {
+        std::string name;
+        std::string conclusion;
+    };
+
+    std::uint64_t id = 0;
+    std::string name;
+    std::string conclusion;
+    std::vector<Step> steps;
+};
+
+template <typename Item>
+struct Page {
+    std::vector<Item> items;
+    bool has_next = false;
+};
+
+struct RunArtifact {
+    std::uint64_t run_id = 0;
+    // Without its public URL yet.
+    Artifact artifact;
+};
+
+Async<Run> get_run(Client& client, std::uint64_t id);
+
+// Of the current attempt.
+Async<std::vector<RunJob>> list_jobs(Client& client, std::uint64_t run_id);
+
+// Every page, with the public URLs.
+Async<std::vector<Artifact>> list_artifacts(Client& client, Run run);
+[[nodiscard]] Artifact with_public_url(Artifact artifact, const Run& run);
+
+// Over the whole repository, newest first; pages count from 1. Never filtered: filtered lists come from a search
+// index, which has been stale for days.
+Async<Page<Run>> list_repository_runs(Client& client, int page);
+Async<Page<RunArtifact>> list_repository_artifacts(Client& client, int page);
+
+enum class Cancel { polite, forced };
+
+// False if the run is over, or too new to be cancelled.
+Async<bool> request_cancel(Client& client, std::uint64_t run_id, Cancel kind);
+
+}  // namespace kernelpad::github
