@@ -98,7 +98,7 @@ public:
             read_devices(value);
         }
         const bool is_ours = key == "schemaVersion" || key == "trace_id" || key == "traceName" ||
-                             key == "displayTimeUnit" || key == "traceEvents";
+                             key == "displayTimeUnit" || key == "traceEvents" || key == "kernelpad_focus";
         if (!is_ours && !is_empty_value(value) && m_trace.properties.size() < k_max_properties &&
             key.size() + value.size() <= k_max_property_bytes) {
             m_trace.properties.emplace(key, value);

@@ -21,6 +21,10 @@ std::uint32_t find_or_add(auto& index, auto& items, std::uint32_t parent, std::s
 
 }  // namespace
 
+void widen(std::optional<TimeRange>& range, TimeRange more) {
+    range = range ? TimeRange{std::min(range->start_ns, more.start_ns), std::max(range->end_ns, more.end_ns)} : more;
+}
+
 SourceId Tracks::source_id(const std::string& key) {
     return find_or_add(m_source_ids, m_sources, 0, key, [] { return Source{}; });
 }
@@ -55,6 +59,17 @@ Alignment Tracks::align() const {
     }
     for (std::size_t i = 0; i < m_sources.size(); ++i) {
         alignment.shifts_ns.push_back(m_sources[i].offset_ns - beginnings[clock_of(i)]);
+    }
+    for (const auto kind : {&Source::marked, &Source::work}) {
+        for (std::size_t i = 0; i < m_sources.size(); ++i) {
+            if (const std::optional<TimeRange>& range = m_sources[i].*kind) {
+                const std::int64_t shift = alignment.shifts_ns[i];
+                widen(alignment.focus, {range->start_ns + shift, range->end_ns + shift});
+            }
+        }
+        if (alignment.focus) {
+            break;
+        }
     }
     return alignment;
 }

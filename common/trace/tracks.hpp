@@ -25,6 +25,14 @@ enum class Clock {
     unknown,  // Shared with nothing.
 };
 
+struct TimeRange {
+    std::int64_t start_ns = 0;
+    std::int64_t end_ns = 0;
+};
+
+// To take in `more`.
+void widen(std::optional<TimeRange>& range, TimeRange more);
+
 // One recording: the scope of a clock, of process ids and of correlation ids.
 struct Source {
     // Leads the names of its processes, to tell merged recordings apart.
@@ -33,6 +41,9 @@ struct Source {
     // Added to the times of its events. At most k_latest_ns, and not negative.
     std::int64_t offset_ns = 0;
     std::optional<std::int64_t> first_event_ns;
+    // Of its ranges named custom_kernel, and of its operators and GPU work.
+    std::optional<TimeRange> marked;
+    std::optional<TimeRange> work;
 };
 
 struct Process {
@@ -53,6 +64,8 @@ struct Alignment {
     std::vector<std::int64_t> shifts_ns;
     // The sources had no common clock, so each clock was moved to begin at zero.
     bool is_guessed = false;
+    // Where the kernels are, which may be a thousandth of a job's trace.
+    std::optional<TimeRange> focus;
 };
 
 // The rows of a trace. Numbers of processes and threads are ours, since merged recordings reuse theirs.

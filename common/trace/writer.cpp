@@ -70,6 +70,12 @@ private:
         std::uint64_t bytes = 0;
     };
 
+    struct LastSlice {
+        std::int64_t start_ns = 0;
+        std::size_t lane = 0;
+        bool has_arrow = false;
+    };
+
     struct CurrentTrack {
         std::optional<TrackId> id;
         std::int64_t shift_ns = 0;
@@ -77,8 +83,7 @@ private:
         PythonStack python;
         // By lane: its pid and tid as JSON members.
         std::vector<std::string> addresses;
-        std::int64_t last_slice_start_ns = 0;
-        std::size_t last_slice_lane = 0;
+        LastSlice last_slice;
     };
 
     void write_header(std::string_view trace_id) {
@@ -87,6 +92,10 @@ private:
         m_text += R"(,"displayTimeUnit":"ns")";
         if (m_alignment.origin_ns) {
             m_text += fmt::format(R"(,"baseTimeNanoseconds":{})", *m_alignment.origin_ns);
+        }
+        if (const std::optional<TimeRange>& focus = m_alignment.focus) {
+            m_text +=
+                fmt::format(R"(,"kernelpad_focus":{{"start_ns":{},"end_ns":{}}})", focus->start_ns, focus->end_ns);
         }
         for (const auto& [key, value] : m_trace.properties) {
             m_text += ",\n";
@@ -139,15 +148,15 @@ private:
     void write_slice(const Event& slice) {
         const Lanes::Place place = m_track.lanes.place(slice);
         m_shortened_slices += place.duration_ns < slice.duration_ns ? 1 : 0;
-        m_track.last_slice_start_ns = slice.start_ns;
-        m_track.last_slice_lane = place.lane;
+        const std::optional<std::size_t> flow = slice.link != 0 ? m_trace.launches.find(slice.link) : std::nullopt;
+        m_track.last_slice = {slice.start_ns, place.lane, flow.has_value()};
 
         begin('X', slice.category, slice.name, slice.start_ns, place.lane);
         m_text += R"(,"dur":)";
         append_microseconds(m_text, place.duration_ns);
         finish(slice);
 
-        if (const auto flow = slice.link != 0 ? m_trace.launches.find(slice.link) : std::nullopt) {
+        if (flow) {
             begin(slice.is_gpu_work() ? 'f' : 's', k_launch_flow, k_launch_flow, slice.start_ns, place.lane);
             write_flow_id(*flow);
             m_text += slice.is_gpu_work() ? R"(,"bp":"e"})" : "}";
@@ -156,11 +165,12 @@ private:
 
     void write_recorded_flow(const Event& event) {
         const std::optional<std::size_t> flow = m_trace.recorded_flows.find(event.link);
-        if (!flow || m_trace.launches.find(event.link)) {
+        const LastSlice slice = event.start_ns == m_track.last_slice.start_ns ? m_track.last_slice : LastSlice{};
+        const bool is_drawn = event.category == k_launch_flow && (slice.has_arrow || m_trace.launches.find(event.link));
+        if (!flow || is_drawn) {
             return;
         }
-        const std::size_t lane = event.start_ns == m_track.last_slice_start_ns ? m_track.last_slice_lane : 0;
-        begin(event.phase, event.category, event.name, event.start_ns, lane);
+        begin(event.phase, event.category, event.name, event.start_ns, slice.lane);
         write_flow_id(m_trace.launches.size() + *flow);
         finish(event);
     }

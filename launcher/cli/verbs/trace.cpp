@@ -103,15 +103,11 @@ ExitCode convert_trace(const TraceOptions& options, Console& console) {
         report.warnings.emplace_back("the input holds no events, so the trace is empty");
     }
     if (console.wants_json()) {
-        json::array kernels;
-        for (const KernelSummary& kernel : trace.summary.kernels()) {
-            kernels.emplace_back(to_json(kernel));
-        }
-        console.print_json(
-            {{"trace_id", write_options.trace_id},
-             {"kernels", std::move(kernels)},
-             {"dropped_metadata", json::array(report.dropped_metadata.begin(), report.dropped_metadata.end())},
-             {"warnings", json::array(report.warnings.begin(), report.warnings.end())}});
+        const auto kernel_json = [](const KernelSummary& kernel) { return to_json(kernel); };
+        console.print_json({{"trace_id", write_options.trace_id},
+                            {"kernels", json_array(trace.summary.kernels(), kernel_json)},
+                            {"dropped_metadata", json_array(report.dropped_metadata)},
+                            {"warnings", json_array(report.warnings)}});
         return ExitCode::passed;
     }
     for (const std::string& warning : report.warnings) {

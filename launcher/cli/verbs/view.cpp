@@ -1,0 +1,128 @@
+#include <memory>
+
+#include <boost/url/parse.hpp>
+#include <fmt/format.h>
+
+#include "common/zip/archive.hpp"
+#include "launcher/backend/run_address.hpp"
+#include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/verbs.hpp"
+#include "launcher/view/viewer.hpp"
+
+namespace kernelpad::verbs {
+namespace {
+
+constexpr auto k_profile_artifact = "profile-data";
+
+struct ViewOptions {
+    // Its `run` is the TRACE argument, whatever that names.
+    RunFlags target;
+    std::optional<std::string> profile;
+    std::int64_t port = 0;
+    bool no_browser = false;
+};
+
+fs::path local_path_of(const std::string& argument) {
+    const auto url = boost::urls::parse_uri(argument);
+    return url && url->scheme() == "file" ? url->path() : argument;
+}
+
+bool is_zip_file(const fs::path& path) {
+    const std::unique_ptr<ByteSource> file = file_source(path);
+    std::string start(std::min<std::uint64_t>(file->size(), 4), '\0');
+    file->read(0, start);
+    return looks_like_zip(start);
+}
+
+fs::path unpack_trace(const std::string& member, const fs::path& folder,
+                      const std::function<void(const ByteSink&)>& stream) {
+    fs::path path = folder / fs::path(member).filename();
+    AtomicFile file(path);
+    stream([&](std::string_view bytes) { file.write(bytes); });
+    file.commit();
+    return path;
+}
+
+fs::path trace_from_zip(const fs::path& zip, const ViewOptions& options, const fs::path& folder) {
+    Archive archive(file_source(zip), {.unpacked_bytes = 4 * k_gib});
+    std::vector<std::string> members;
+    for (const Archive::Entry& entry : archive.entries()) {
+        members.push_back(entry.name);
+    }
+    const std::string member = pick_trace(members, options.profile);
+    return unpack_trace(member, folder, [&](const ByteSink& sink) { archive.stream(*archive.find(member), sink); });
+}
+
+fs::path trace_from_run(const ViewOptions& options, const fs::path& folder, Console& console) {
+    NamedRun run(options.target, console);
+    const std::string member = pick_trace(run.list_files(k_profile_artifact), options.profile);
+    return unpack_trace(member, folder,
+                        [&](const ByteSink& sink) { run.stream_file(k_profile_artifact, member, sink); });
+}
+
+// What has to be unpacked goes into `folder`.
+ViewedTrace find_trace(const ViewOptions& options, const fs::path& folder, Console& console) {
+    const std::string& argument = options.target.run;
+    const fs::path path = local_path_of(argument);
+    std::error_code unreachable;
+    const bool is_file = fs::is_regular_file(path, unreachable);
+    if (!is_file && !parse_run_address(argument)) {
+        throw bad_input(fmt::format("{} is neither a file nor a run", argument),
+                        "give a trace, a profile zip, or a run's id or URL");
+    }
+    try {
+        return inspect_trace(!is_file            ? trace_from_run(options, folder, console)
+                             : is_zip_file(path) ? trace_from_zip(path, options, folder)
+                                                 : path);
+    } catch (const Error& error) {
+        throw error.within(is_file ? path.string() : "run " + argument);
+    }
+}
+
+ExitCode view_trace(const ViewOptions& options, Console& console) {
+    if (options.port < 0 || options.port > UINT16_MAX) {
+        throw bad_input("--port must be from 0 to 65535");
+    }
+    const Settings settings = load_settings(options.target.settings);
+    if (!settings.perfetto_ui.starts_with("https://") && !settings.perfetto_ui.starts_with("http://")) {
+        throw bad_input(fmt::format("the Perfetto UI's address '{}' is no http or https URL", settings.perfetto_ui));
+    }
+    const TempDir folder;
+    const ViewedTrace trace = find_trace(options, folder.path(), console);
+    const Viewer viewer(trace, settings.perfetto_ui);
+
+    EventLoop loop;
+    StopSignal stop;
+    loop.on_interrupt([&stop] { stop.request(); });
+    http::Server server(loop.executor(), "127.0.0.1", options.port,
+                        [&viewer](http::Request request) { return viewer.handle(std::move(request)); });
+    const std::string url = fmt::format("http://127.0.0.1:{}{}", server.port(), viewer.page_path());
+    if (console.wants_json()) {
+        console.print_json({{"url", url}, {"trace_id", json_or_null(trace.id)}});
+    } else {
+        console.print(url + "\n");
+    }
+    const bool is_opened = !options.no_browser && open_in_browser(url);
+    console.note(is_opened ? "Opening it in your browser. Press Ctrl-C when Perfetto has the trace."
+                           : "Open that address in a browser. Press Ctrl-C when Perfetto has the trace.");
+    loop.run(run_until(server.serve(), k_never, &stop));
+    return ExitCode::passed;
+}
+
+}  // namespace
+
+Action view(Flags& flags) {
+    const auto options = std::make_shared<ViewOptions>();
+    flags.argument("TRACE", options->target.run, "A trace, a profile zip (path or file:// URL), or a run's id or URL");
+    flags.option("--profile", "KEY", options->profile, "Which profile run of several, such as profile.1");
+    flags.option("--perfetto-ui", "URL", options->target.settings.perfetto_ui, "Where the Perfetto UI is served");
+    flags.option("--port", "PORT", options->port, "The loopback port to serve on (default: any free one)");
+    flags.flag("--no-browser", options->no_browser, "Only print the address");
+    flags.flag("--local", options->target.local, "The id is that of a local run");
+    add_github_flags(flags, options->target.settings);
+    flags.examples({"kernelpad view trace.json.gz", "kernelpad view 1234567890 --profile profile.1"});
+    return [options](Console& console) { return view_trace(*options, console); };
+}
+
+}  // namespace kernelpad::verbs

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/files.hpp"
+#include "common/trace/tracks.hpp"
+
+namespace kernelpad {
+
+struct ViewedTrace {
+    fs::path path;
+    // What a browser calls it.
+    std::string file_name;
+    std::optional<std::string> id;
+    std::optional<tracing::TimeRange> focus;
+};
+
+// Which member of a profile zip is the trace of the run `key`, or of the only run if there is no key.
+// kernelbot's combined.pftrace serves where there is no trace of ours. Throws bad input that lists the runs.
+[[nodiscard]] std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key);
+
+// Looks at the file's start. Throws bad input if Perfetto is sure not to open it.
+[[nodiscard]] ViewedTrace inspect_trace(const fs::path& path);
+
+}  // namespace kernelpad

@@ -1,0 +1,21 @@
+#!/bin/sh
+# Stands in for rocprofv3: runs the command, and writes the files of two processes on rocprofv3's clock.
+while [ "$1" != -- ]; do
+    [ "$1" = -d ] && folder=$2
+    shift
+done
+shift
+now=$(python3 -c 'import time; print(time.clock_gettime_ns(time.CLOCK_BOOTTIME))')
+for pid in 11 12; do
+    cat >"$folder/${pid}_kernel_trace.csv" <<EOF
+"Kind","Agent_Id","Queue_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp"
+"KERNEL_DISPATCH","Agent $pid",1,"scale(float*)",1,$((now + 2000)),$((now + 5000))
+EOF
+    cat >"$folder/${pid}_hip_api_trace.csv" <<EOF
+"Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp"
+"HIP_RUNTIME_API","hipLaunchKernel",$pid,$pid,1,$now,$((now + 1000))
+EOF
+    printf '\n\002%s' "$pid" >"$folder/${pid}_results.pftrace"
+done
+[ "$GPU_DUMP_CODE_OBJECT" = 1 ] && printf '\177ELF' >_code_object0001.o
+exec "$@"
