@@ -7,7 +7,8 @@ function(kernelpad_sources target)
     string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KERNELPAD_UNITY} UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KERNELPAD_UNITY} UNITY_BUILD_MODE GROUP
+                        UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()
 
 # kernelpad_embed(TARGET FUNCTION BASE FILE...): compiles the files into the target and defines

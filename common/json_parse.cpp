@@ -18,12 +18,10 @@ constexpr std::string_view k_nan_stand_in = "-0.0E-0999";
 // Builds a value as Boost's own parser does, but converts doubles from their text.
 class ValueBuilder {
 public:
-    // NOLINTBEGIN(*-naming): the parser asks for these names
     static constexpr std::size_t max_object_size = json::object::max_size();
     static constexpr std::size_t max_array_size = json::array::max_size();
     static constexpr std::size_t max_key_size = json::string::max_size();
     static constexpr std::size_t max_string_size = json::string::max_size();
-    // NOLINTEND(*-naming)
 
     using Code = json::error_code;
     using Text = json::string_view;

@@ -15,7 +15,7 @@
 namespace kernelpad {
 
 enum class Lang { py, cu, hip, cpp };
-enum class Mode { test, benchmark, leaderboard, private_, profile, compile };  // NOLINT(*-naming): a keyword
+enum class Mode { test, benchmark, leaderboard, private_, profile, compile };
 enum class RankingBy { last, mean, geom };
 enum class Runtime { cuda, rocm, cpu };
 

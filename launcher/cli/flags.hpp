@@ -9,7 +9,7 @@
 
 #include "launcher/cli/console.hpp"
 
-namespace CLI {  // NOLINT(*-naming)
+namespace CLI {
 class App;
 }
 

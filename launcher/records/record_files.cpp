@@ -49,7 +49,7 @@ std::optional<fs::path> write_records(const Result& result, const fs::path& fold
         return std::nullopt;
     }
     const std::string stem = record_file_stem(result, *stage);
-    const fs::path v3_file = folder / (stem + ".json");
+    fs::path v3_file = folder / (stem + ".json");
     write_file(v3_file, write_json(v3_records(result, *stage), JsonStyle::pretty) + '\n');
     write_file(folder / (stem + ".csv"), csv_records(result, *stage));
     // The v3 uploader reads every .json that lies directly in the folder.

@@ -69,9 +69,11 @@ private:
             if (key.is_plain && key.spelling == "<<") {
                 const std::vector<YamlNode> maps =
                     member.kind == YamlNode::Kind::list ? member.children : std::vector{member};
-                for (auto map = maps.rbegin(); map != maps.rend(); ++map) {
-                    merged.insert(merged.end(), map->members().begin(), map->members().end());
+                std::vector<YamlNode> last_first;
+                for (const YamlNode& map : maps) {
+                    last_first.insert(last_first.begin(), map.members().begin(), map.members().end());
                 }
+                merged.insert(merged.end(), last_first.begin(), last_first.end());
             } else {
                 own.push_back(std::move(member));
             }
