@@ -26,7 +26,11 @@ std::string format_precise_time(WallTime time) {
 }
 
 std::optional<WallTime> parse_time(std::string_view text) {
-    const std::string whole(text);
+    std::string whole(text);
+    // Python and databases also write a space after the date.
+    if (whole.size() > 10 && whole[10] == ' ') {
+        whole[10] = 'T';
+    }
     std::tm parts{};
     const char* rest = strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
     // Beyond these years, nanoseconds since 1970 overflow.

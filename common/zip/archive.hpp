@@ -60,8 +60,7 @@ public:
 
     // Refuses the whole archive, before it writes anything, if an entry is a symlink or would leave `folder`.
     // Each file appears whole or not at all. `on_progress` gets the bytes unpacked so far and in all.
-    void extract_to(const fs::path& folder,
-                    const std::function<void(std::uint64_t, std::uint64_t)>& on_progress = {});
+    void extract_to(const fs::path& folder, const std::function<void(std::uint64_t, std::uint64_t)>& on_progress = {});
 
 private:
     struct State;

@@ -26,7 +26,12 @@ void read_result_timings(const json::value& document, const std::string& name, M
         target.failure = result.verdict;
     }
     if (const EvalResult* stage = timed_stage(result)) {
-        for (const CaseResult& one : timed_cases(*stage)) {
+        const std::vector<CaseResult> cases = timed_cases(*stage);
+        // kernelbot's runner passes a mean of zero or NaN, and such a case must not slip through as missing.
+        if (!target.failure && cases.size() < case_results(stage->run->result, "benchmark").size()) {
+            target.failure = Verdict::invalid_result;
+        }
+        for (const CaseResult& one : cases) {
             target.cases.push_back({result.task.name, hardware_name(result.system),
                                     std::chrono::system_clock::to_time_t(stage->end), one});
         }
@@ -110,9 +115,12 @@ Measurements load_measurements(const fs::path& path) {
     for (const fs::path& file : files) {
         read_timings_file(file, measurements);
     }
-    // Without its spec a case cannot be matched.
-    std::erase_if(measurements.cases,
-                  [](const Measurement& one) { return !one.timing.has_usable_mean() || one.timing.spec.empty(); });
+    for (const Measurement& one : measurements.cases) {
+        if (one.timing.spec.empty() || !one.timing.has_usable_mean()) {
+            throw bad_input(
+                fmt::format("{}: the case '{}' lacks a spec or a positive mean", path.string(), one.timing.spec));
+        }
+    }
     return measurements;
 }
 

@@ -70,7 +70,9 @@ def test_a_failed_new_job_fails_the_gate(compare, new):
     [
         (timed_result({"n: 2": 1000}), "no case in common"),
         (timed_result({"n: 1": 1000}, verdict="crashed"), "is no baseline"),
-        (timed_result({"n: 1": 0}), "holds no benchmark timings"),
+        (timed_result({}), "holds no benchmark timings"),
+        (timed_result({"n: 1": 1000, "n: 2": "nan"}), "its verdict is invalid_result"),
+        ([{"model": {}, "metric": {"name": "mean(us)", "benchmark_values": [0]}}], "lacks a spec or a positive mean"),
         ([{"name": "x", "unit": "us", "value": 1}], "record[0].metric is missing"),
         ({"hello": 1}, "runs is missing"),
     ],

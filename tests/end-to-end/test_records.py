@@ -163,7 +163,7 @@ def test_records_carry_the_ids_of_the_run_that_measured(kernelpad, tmp_path):
         (run,) = github.runs
         kernelpad("watch", run.id, "--records", "watched", env=env, expect=0)
 
-    sha = shapes.run(github, run)["head_sha"]
+    sha = shapes.workflow_run(github, run)["head_sha"]
     records = checked_records(tmp_path / "ran")
     assert records == checked_records(tmp_path / "watched")
     assert len(records) == 2 * 7

@@ -80,10 +80,10 @@ def test_cases_are_spelled_as_python_prints_what_pyyaml_reads(kernelpad, task):
     scalars = """true True yes ON false No off y n 010 0x1F 0b11 1_000 1:30 -1:30:05 +5 -0 00 0_7 09 0o10 1e-3 1.0e3
         1.0e-3 1.0e+3 1.0e-5 1.0e+16 1.0e+15 0.0001 .5 -.5 5. 1_0.2_5 1:30.5 -0.0 .inf -.INF .nan ~ null Null "dense"
         '1' "true" 18446744073709551615 -9223372036854775808 [96,128] [a,true,null,1.5,'1'] ["it's",'a"b',"\\\\"] [] µ
-        [[1,2],[]] [.nan] tRue 1.0e+999""".split()
+        [[1,2],[]] [.nan] tRue 1.0e+999"""
     generator = random.Random(7)
     doubles = [struct.unpack("d", generator.randbytes(8))[0] for _ in range(200)]
-    values = [*scalars, "{a: 1, b: [x]}", "!!str 5", "two words", *(f"{number:.17e}" for number in doubles)]
+    values = [*scalars.split(), "{a: 1, b: [x]}", "!!str 5", "two words", *(f"{number:.17e}" for number in doubles)]
     cases = "".join(f"  - z: 0\n    value: {value}\n    a: 1\n    z: 2\n" for value in values)
     cases += "  - &base {m: 1, n: 2}\n  - {k: 3, <<: *base, n: 4}\n"
     text = TASK.replace('  - {"size": 127, "seed":402}\n', cases)

@@ -78,7 +78,7 @@ TEST_CASE("a digest can be read while it is still growing") {
 }
 
 TEST_CASE("times are read in the forms that GitHub and kernelbot write") {
-    for (const char* text : {"2026-01-20T07:59:00Z", "2026-01-20T07:59:00", "2026-01-19T23:59:00-08:00"}) {
+    for (const char* text : {"2026-01-20T07:59:00Z", "2026-01-20 07:59:00", "2026-01-19T23:59:00-08:00"}) {
         CHECK(format_time(parse_time(text).value()) == "2026-01-20T07:59:00Z");
     }
     CHECK(format_precise_time(parse_time("2026-01-20T07:59:00.27").value()) == "2026-01-20T07:59:00.270000+00:00");
