@@ -42,6 +42,12 @@ class WorkflowRun:
     def result(self):
         return json.loads(self.files("run-result")["result.json"])
 
+    @property
+    def records(self):
+        files = self.files("benchmark-records")
+        (name,) = (name for name in files if name.endswith(".json") and "/" not in name)
+        return json.loads(files[name])
+
 
 class Act:
     """A repository in `folder`, and a runner machine whose PATH has the programs given to install()."""

@@ -1,12 +1,13 @@
 """The native harness, compiled with g++ around a task that prints each call it gets."""
 
 import itertools
+import re
 import signal
 import time
 
 import pytest
 from native import compile_cpp, run_stage
-from support import run_program
+from support import ROOT, run_program
 
 PROBE = r"""
 #include <csignal>
@@ -190,3 +191,14 @@ def test_the_timeline_is_bounded_and_optional(probe, tmp_path):
     assert stage.lines["benchmark.0.runs"] == "600"
     assert len(read_timeline(tmp_path / "timeline")) == 1000
     assert probe("profile", "right", KERNELPAD_TIMELINE=tmp_path / "no" / "folder").exit_code == 0
+
+
+def test_the_task_in_the_manual_works(tmp_path):
+    for name, text in re.findall(r"```cpp\n// (\S+)\n(.*?)```", (ROOT / "docs" / "tasks.md").read_text(), re.DOTALL):
+        (tmp_path / name).write_text(text)
+    (tmp_path / "submission.cpp").write_text(
+        "void custom_kernel(const float* x, float* y, int n) { while (n--) y[n] = x[n] * x[n]; }"
+    )
+    compile_cpp(tmp_path, "eval.cpp", "submission.cpp", "-o", "eval")
+
+    assert run_stage(tmp_path / "eval", "test", ["size: 1000", "size: 0"], tmp_path).lines["check"] == "pass"

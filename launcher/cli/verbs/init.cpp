@@ -6,7 +6,7 @@
 #include "launcher/cli/verbs.hpp"
 #include "launcher/setup/workflow_files.hpp"
 
-namespace kernelpad::verbs {
+namespace kernelpad {
 namespace {
 
 struct InitOptions {
@@ -48,7 +48,7 @@ ExitCode run_init(const InitOptions& options, Console& console) {
 
 }  // namespace
 
-Action init(Flags& flags) {
+Action verbs::init(Flags& flags) {
     const auto options = std::make_shared<InitOptions>();
     flags.argument("FOLDER", options->folder, "The repository's root (default: here)");
     flags.option("--source", "OWNER/REPO@REF", options->install.source,
@@ -58,4 +58,4 @@ Action init(Flags& flags) {
     return [options](Console& console) { return run_init(*options, console); };
 }
 
-}  // namespace kernelpad::verbs
+}  // namespace kernelpad
