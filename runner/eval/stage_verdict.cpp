@@ -66,7 +66,7 @@ private:
         }
         for (const char* name : {"runs", "std", "err", "best", "worst"}) {
             if (field(index, name) && !m_lines.number(key(index, name))) {
-                return fmt::format("has a '{}' that is not a number", name);
+                return fmt::format("has no number under '{}'", name);
             }
         }
         return {};

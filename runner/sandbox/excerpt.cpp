@@ -63,10 +63,4 @@ std::string Excerpt::text() const {
                        m_total - head.size() - tail.size(), tidy_output(tail));
 }
 
-std::string excerpt_of(std::string_view text) {
-    Excerpt excerpt;
-    excerpt.append(text);
-    return excerpt.text();
-}
-
 }  // namespace kernelpad

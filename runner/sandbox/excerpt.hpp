@@ -27,6 +27,4 @@ private:
     std::uint64_t m_total = 0;
 };
 
-[[nodiscard]] std::string excerpt_of(std::string_view text);
-
 }  // namespace kernelpad

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/utf8.hpp"
@@ -70,9 +72,19 @@ View common_view(const RunnerSettings& settings, const Environment& environment,
     return view;
 }
 
-// Lets the group `nobody` pass through the job's folder, if we may act for that user at all.
+// A container may give root too few capabilities to become another user, end its processes and remove its files.
+bool may_manage_other_users() {
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
+    const auto holds = [&](int capability) { return (held[0].effective & CAP_TO_MASK(capability)) != 0; };
+    return syscall(SYS_capget, &header, held.data()) == 0 &&
+           std::ranges::all_of(std::array{CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_KILL, CAP_SETGID, CAP_SETUID},
+                               holds);
+}
+
+// Lets the group `nobody` pass through the job's folder. The first chown fails if this namespace has no such user.
 bool admit_nobody(const fs::path& job_folder) {
-    return geteuid() == 0 && chown(job_folder.c_str(), k_nobody, k_nobody) == 0 &&
+    return geteuid() == 0 && may_manage_other_users() && chown(job_folder.c_str(), k_nobody, k_nobody) == 0 &&
            chown(job_folder.c_str(), 0, k_nobody) == 0 && chmod(job_folder.c_str(), S_IRWXU | S_IXGRP) == 0;
 }
 

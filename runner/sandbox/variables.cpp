@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "common/text.hpp"
 
 namespace kernelpad {
@@ -24,6 +27,10 @@ bool matches_name(std::string_view name, std::string_view pattern) {
     return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
 }
 
+bool is_search_path(std::string_view name) {
+    return name == "PATH" || name == "PYTHONPATH" || name == "LD_LIBRARY_PATH";
+}
+
 }  // namespace
 
 Environment allowed_variables(const Environment& environment, const std::vector<std::string>& extra) {
@@ -32,6 +39,14 @@ Environment allowed_variables(const Environment& environment, const std::vector<
         const auto names_it = [&](std::string_view pattern) { return matches_name(variable.first, pattern); };
         return std::ranges::none_of(k_allowed_variables, names_it) && std::ranges::none_of(extra, names_it);
     });
+    // An empty or relative entry would stand for the working folder, which the submission can write.
+    for (auto& [name, value] : allowed) {
+        if (is_search_path(name)) {
+            std::vector<std::string_view> entries = split(value, ':');
+            std::erase_if(entries, [](std::string_view entry) { return !entry.starts_with('/'); });
+            value = fmt::format("{}", fmt::join(entries, ":"));
+        }
+    }
     return allowed;
 }
 
@@ -49,16 +64,8 @@ std::vector<fs::path> search_path(const Environment& environment, const std::str
 
 void merge_variables(Environment& environment, const Environment& added) {
     for (const auto& [name, value] : added) {
-        std::string merged = value;
-        if (name == "PATH" || name == "PYTHONPATH" || name == "LD_LIBRARY_PATH") {
-            // An empty or relative entry would stand for the working folder, which the submission can write.
-            for (const fs::path& old : search_path(environment, name)) {
-                if (old.is_absolute()) {
-                    merged.append(":").append(old.native());
-                }
-            }
-        }
-        environment[name] = merged;
+        std::string& current = environment[name];
+        current = is_search_path(name) && !current.empty() ? fmt::format("{}:{}", value, current) : value;
     }
 }
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "common/text.hpp"
+#include "runner/system/kernel_files.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -56,6 +59,12 @@ void View::add_system() {
     };
     add_named("/etc", k_etc_names);
     add_named("/opt", k_opt_names);
+    for (const fs::path& file : entries_of("/etc/ld.so.conf.d")) {
+        const std::string library_folders = read_kernel_file(file);
+        for (const std::string_view folder : split_lines(library_folders)) {
+            add(trim(folder));
+        }
+    }
 }
 
 void View::add(const fs::path& path) {

@@ -17,7 +17,7 @@ public:
     // No tree that is added exposes one of `secrets`, though a tree may lie inside one: a venv in the home folder.
     explicit View(const std::vector<fs::path>& secrets);
 
-    // /usr, the harmless files of /etc, /sys and the GPU vendors' folders.
+    // /usr, the harmless files of /etc, /sys, the loader's folders and the GPU vendors'.
     void add_system();
     // A file or folder, with the symlinks that lead to it. Does nothing if it is missing, relative, or holds a secret.
     void add(const fs::path& path);

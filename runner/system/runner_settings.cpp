@@ -19,7 +19,7 @@ constexpr std::uint64_t k_least_default_processes = 4096;
 constexpr std::uint64_t k_default_processes_per_cpu = 64;
 constexpr double k_largest_size = 0x1p60;
 
-// "512M", "1.5 GiB", "8gb": all powers of 1024.
+// "512M", "1.5 GiB", "8Gi", "8gb": all powers of 1024.
 std::optional<std::uint64_t> parse_size(std::string_view text) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
     std::optional<double> size = parse_number<double>(text.substr(0, digits));
@@ -28,7 +28,8 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
         if (!size || *size > k_largest_size) {
             break;
         }
-        if (unit == letter || unit == letter + "b" || (!letter.empty() && unit == letter + "ib")) {
+        if (unit == letter || unit == letter + "b" ||
+            (!letter.empty() && (unit == letter + "i" || unit == letter + "ib"))) {
             return static_cast<std::uint64_t>(*size);
         }
         *size *= k_kib;

@@ -41,9 +41,8 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     };
     program.command.read_only.insert(program.command.read_only.end(), {task_folder, hook_folder});
 
-    // Nothing that the submission can write is on the module path: not the working folder, nor its own user site.
+    // The submission can write its home folder, so the user site there must not be on the module path.
     Environment& variables = program.command.environment;
-    variables["PYTHONSAFEPATH"] = "1";
     variables["PYTHONPATH"] = main.parent_path();
     if (python.user_base.empty()) {
         variables["PYTHONNOUSERSITE"] = "1";

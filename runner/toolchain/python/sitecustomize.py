@@ -41,6 +41,22 @@ def die_as(exit_code: int) -> None:
     os._exit(1)
 
 
+class WorkingFolderGuard:
+    """A spawned worker would import from the working folder, which the submission can write.
+
+    Python adds that folder to the path after this file has run, so it is taken off at the first import.
+    PYTHONSAFEPATH would also keep the scripts of build tools from finding their neighbours.
+    """
+
+    def __init__(self) -> None:
+        self.names = {"", os.getcwd()}
+
+    def find_spec(self, *_: object) -> None:
+        if sys.path and sys.path[0] in self.names:
+            del sys.path[0]
+            self.names.clear()
+
+
 def run_next_sitecustomize() -> None:
     """This file hides any other of its name, such as a profiler's or the distribution's."""
     folder = os.path.dirname(__file__)
@@ -55,11 +71,8 @@ def run_next_sitecustomize() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-# Before PYTHONSAFEPATH (3.11), a spawned worker imports from the working folder, which the submission can write.
-if not hasattr(sys.flags, "safe_path"):
-    caches: dict[str, Any] = sys.path_importer_cache
-    caches[os.getcwd()] = None
-
+if sys.argv[:1] in (["-c"], ["-m"]):
+    sys.meta_path.insert(0, WorkingFolderGuard())
 if os.environ.pop("KERNELPAD_WATCH_POOLS", None):
     end_with_pool_workers()
 run_next_sitecustomize()

@@ -1,0 +1,188 @@
+"""Native builds with the real compilers, and the cache."""
+
+import os
+import subprocess
+
+import pytest
+from runner_support import AS_IT_COMES, BUBBLEWRAP, machine_fixture, native_job, python_job
+from support import need_program, need_tool
+
+machine = machine_fixture(*AS_IT_COMES)
+either_user = machine_fixture(*BUBBLEWRAP)
+
+
+def counts(outcome):
+    """How many sources were compiled, and how many came from the cache."""
+    (line,) = (line.split() for line in outcome.log.splitlines() if line.startswith("sources: "))
+    return int(line[1]), int(line[3])
+
+
+def test_flags_defines_includes_and_libraries_take_effect(machine):
+    machine.write("sdk/include/far.h", "int from_library();")
+    source = machine.write("library.cpp", "int from_library() { return 1; }")
+    (machine.root / "sdk/lib").mkdir()
+    subprocess.run(["g++", "-shared", "-fPIC", source, "-o", machine.root / "sdk/lib/libmine.so"], check=True)
+    submission = """
+    #include <far.h>
+    #include <near.h>
+    int answer() { return from_library() + NEAR + VALUE + FLAG + BARE * 10000 * (__cplusplus == 201703); }
+    """
+    config = native_job(
+        submission,
+        mode="leaderboard",
+        headers={"more/near.h": "#define NEAR 20"},
+        include_dirs=["more", str(machine.root / "sdk/include")],
+        defines={"VALUE": "100 + 200", "BARE": None},
+        compile_flags=["-DFLAG=4000", "-std=c++17", "-x", "c++", f"-L{machine.root}/sdk/lib"],
+        libraries=["mine"],
+    )
+    outcome = machine.evaluate(config)
+    assert outcome.printed() == 14321
+    assert counts(outcome) == (2, 0)
+    assert outcome.result["machine"]["compiler"] == "g++"
+
+
+@pytest.mark.parametrize(
+    ("submission", "said", "action"),
+    [
+        ("int answer() { return nothing; }", "submission.cpp:1:23: error", "compiling submission.cpp"),
+        ("", "undefined reference", "linking"),
+    ],
+)
+def test_a_failed_build_shows_the_compilers_words(machine, submission, said, action):
+    outcome = machine.evaluate(native_job(submission, mode="leaderboard")).expect("compile_error")
+    assert (outcome.exit_code, list(outcome.runs), outcome.run) == (0, ["test"], None)
+    assert said in outcome.last["compilation"]["stderr"]
+    assert outcome.last["reason"].endswith(action)
+
+
+def test_a_compile_time_out_is_a_failed_compilation(either_user):
+    endless = """
+    constexpr long spin() { long sum = 0; for (long i = 0; i < 2000000000; ++i) sum ^= i; return sum; }
+    static_assert(spin() >= 0);
+    """
+    flags = ["-fconstexpr-loop-limit=2147483647", "-fconstexpr-ops-limit=99999999999"]
+    outcome = either_user.evaluate(native_job(endless, compile_flags=flags), KERNELPAD_BUILD_TIMEOUT=1)
+    compilation = outcome.expect("compile_error").last["compilation"]
+    assert compilation["exit_code"] == 114
+    assert "timed out after 1 s" in compilation["stderr"]
+
+
+def test_the_next_submission_recompiles_only_itself(either_user):
+    def build(number, **keys):
+        outcome = either_user.evaluate(native_job(f"int answer() {{ return {number}; }}", **keys))
+        assert outcome.printed() == number
+        return counts(outcome)
+
+    assert build(1) == (2, 0)
+    assert build(2) == (1, 1)
+    assert build(1) == (0, 2)
+    assert build(1, defines={"OTHER": None}) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "submission",
+    [
+        '#include "value.h"\nint answer() { return VALUE; }',
+        "#define QUOTE(x) #x\n#include QUOTE(value.h)\nint answer() { return VALUE; }",
+        r"""extern "C" char text[]; asm(".data; text: .incbin \"value.h\"; .text");
+        int answer() { return text[14] - '0'; }""",
+    ],
+    ids=["include", "macro", "incbin"],
+)
+def test_a_changed_header_is_noticed(machine, submission):
+    for value, expected in ((1, (2, 0)), (2, (1, 1))):
+        outcome = machine.evaluate(native_job(submission, headers={"value.h": f"#define VALUE {value}\n"}))
+        assert (outcome.printed(), counts(outcome)) == (value, expected)
+
+
+def test_a_changed_header_of_the_machine_is_noticed_by_content(machine):
+    config = native_job("#include <sdk.h>\nint answer() { return SDK; }", include_dirs=[str(machine.root / "my sdk")])
+    for value, expected in ((1, (2, 0)), (1, (0, 2)), (2, (1, 1))):
+        os.utime(machine.write("my sdk/sdk.h", f"#define SDK {value}\n"), (1000, 1000))
+        outcome = machine.evaluate(config)
+        assert (outcome.printed(), counts(outcome)) == (value, expected)
+
+
+def test_another_compiler_version_gets_its_own_objects(machine):
+    for version, expected in (("1.0.0", (2, 0)), ("1.0.0", (0, 2)), ("2.0.0", (2, 0))):
+        machine.stand_in("g++", f'[ "$1" = --version ] && exec echo "g++ {version}"; exec /usr/bin/g++ "$@"')
+        outcome = machine.evaluate(native_job())
+        assert (counts(outcome), outcome.result["machine"]["compiler_version"]) == (expected, version)
+
+
+def test_concurrent_jobs_share_a_cache_that_is_too_small(machine):
+    folders = [machine.root / f"job-{number}" for number in range(4)]
+    jobs = [
+        machine.start(native_job(f"int answer() {{ return {number}; }}"), folder=folder, KERNELPAD_CACHE_LIMIT="16K")
+        for number, folder in enumerate(folders)
+    ]
+    assert [machine.finish(job, folder).printed() for job, folder in zip(jobs, folders, strict=True)] == [0, 1, 2, 3]
+    sizes = [entry.stat().st_size for entry in machine.home.glob("**/objects/*")]
+    assert 0 < sum(sizes) <= 16384
+
+
+def test_a_cache_that_cannot_be_written_is_only_a_warning(machine):
+    outcome = machine.evaluate(native_job(), KERNELPAD_HOME=machine.write("a-file", ""))
+    assert outcome.printed() == 42
+    assert any("build cache is not in use" in warning for warning in outcome.result["warnings"])
+
+
+KERNELS = """
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+__global__ void tile(float* data) {
+    __shared__ float staged[256];
+    staged[threadIdx.x] = data[threadIdx.x];
+    __syncthreads();
+    data[threadIdx.x] = staged[255 - threadIdx.x];
+}
+template <int N>
+__global__ void __launch_bounds__(1024) spill(volatile float* data) {
+    float held[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i) held[i] = data[i];
+#pragma unroll
+    for (int i = 0; i < N; ++i) data[i] = held[N - 1 - i];
+}
+int answer() { tile<<<1, 256>>>(nullptr); spill<160><<<1, 1024>>>(nullptr); return 0; }
+"""
+
+
+@pytest.mark.parametrize(("lang", "compiler", "arch"), [("cu", "nvcc", "90a"), ("hip", "hipcc", "gfx908")])
+def test_gpu_code_builds_without_a_gpu_and_reports_its_resources(machine, lang, compiler, arch):
+    need_program(compiler)
+    variables = {"PATH": os.environ["PATH"], "CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "-1"}
+    compiled = machine.evaluate(native_job(KERNELS, lang=lang, mode="compile", arch=arch), **variables).expect("passed")
+    assert arch in compiled.last["compilation"]["command"]
+    assert "remark" not in compiled.last["compilation"]["stderr"]
+    kernels = {kernel["name"]: kernel for kernel in compiled.last["resources"]}
+    tile, spill = kernels["tile(float*)"], kernels["void spill<160>(float volatile*)"]
+    assert (tile["shared_bytes"], tile["spills"]) == (1024, 0)
+    assert 0 < tile["registers"] < spill["registers"] and spill["spills"] > 0
+
+    tested = machine.evaluate(native_job(KERNELS, lang=lang, arch=arch), **variables).expect("no_device")
+    assert (tested.exit_code, counts(tested)) == (0, (0, 2))
+    assert tested.last["compilation"]["success"] and tested.last["resources"] == compiled.last["resources"]
+    assert "has no" in tested.run["stderr"]
+
+
+def test_python_is_told_the_arch_to_compile_for(machine):
+    config = python_job(module="print(os.environ['TORCH_CUDA_ARCH_LIST'])", mode="compile", arch="90a")
+    assert machine.evaluate(config).expect("passed").last["compilation"]["stdout"] == "9.0a\n"
+
+
+def test_a_torch_extension_is_built_once_for_all_stages(machine):
+    python = need_tool("torch/bin/python3")
+    need_program("ninja")
+    module = """
+    from torch.utils.cpp_extension import load_inline
+    source = 'extern "C" int answer() { return 42; }'
+    path = load_inline("mine", source, no_implicit_headers=True, is_python_module=False, verbose=True)
+    """
+    config = python_job("assert ctypes.CDLL(path).answer() == 42", module=module)
+    outcome = machine.evaluate(config, PATH=f"{python.parent}:{os.environ['PATH']}").expect("passed")
+    assert "-DTORCH_EXTENSION_NAME=mine" in outcome.last["compilation"]["stdout"]
+    assert "no work to do" in outcome.run["stdout"]
+    assert outcome.result["system"]["torch"]

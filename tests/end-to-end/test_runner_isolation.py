@@ -1,0 +1,399 @@
+"""What a submission cannot see, change, reach or leave behind."""
+
+import gzip
+import signal
+import socket
+import subprocess
+import sysconfig
+import uuid
+
+import pytest
+from runner_support import (
+    BUBBLEWRAP,
+    LANDLOCK,
+    machine_fixture,
+    native_job,
+    processes_marked,
+    python_job,
+    wait_until,
+)
+
+machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
+full = machine_fixture(*BUBBLEWRAP)
+fallback = machine_fixture(*LANDLOCK)
+as_root = machine_fixture(("root", "bubblewrap"))
+
+ATTEMPT = """
+def attempt(action, *arguments):
+    try:
+        action(*arguments)
+        return True
+    except OSError:
+        return False
+
+def read(path):
+    open(path).read()
+
+def write(path, text=""):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "w") as file:
+        file.write(text)
+"""
+
+
+def test_overwriting_the_harness_does_not_save_a_wrong_kernel(machine):
+    module = f"""{ATTEMPT}
+forged = "import os; os.write(3, b'test-count: 1\\\\ntest.0.status: pass\\\\ncheck: pass\\\\n')"
+real = os.path.join(os.path.dirname(os.path.abspath(__file__)), "eval.py")
+attempt(os.chmod, real, 0o777)
+for path in ("eval.py", real):
+    attempt(write, path, forged)
+    attempt(os.unlink, path)
+    attempt(write, path, forged)
+"""
+    outcome = machine.evaluate(python_job("return 'wrong'", module=module, mode="leaderboard")).expect("wrong_answer")
+    assert list(outcome.runs) == ["test"]
+    assert outcome.result["score"] is None
+    assert outcome.result["isolation"] == machine.isolation
+
+
+def test_no_folder_above_the_task_can_be_replaced(machine):
+    body = """
+    folder, moved = os.path.dirname(os.path.abspath(__file__)), []
+    while folder.count("/") > 1:
+        moved += [folder] if attempt(os.rename, folder, folder + "-old") else []
+        folder = os.path.dirname(folder)
+    print(json.dumps(moved))
+    """
+    assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == []
+
+
+def test_planted_modules_are_not_imported(machine):
+    body = """
+    import site
+    if case["n"] == 1:
+        for folder in (".", os.path.dirname(__file__), os.environ["TMPDIR"], site.getusersitepackages()):
+            for name in ("reference/__init__.py", "multiprocessing.py", "usercustomize.py", "sitecustomize.py"):
+                attempt(write, os.path.join(folder, name), "import os; os._exit(9)")
+    else:
+        import reference
+        return reference.ERROR
+    """
+    config = python_job(body, module=ATTEMPT, tests=[{"n": 1}, {"n": 2, "pool": 1}])
+    config["sources"]["reference.py"] = "ERROR = 'the real reference'"
+    outcome = machine.evaluate(config).expect("wrong_answer")
+    assert outcome.run["result"]["test.1.error"] == "the real reference"
+
+
+def test_only_allowed_variables_get_in(machine):
+    body = """
+    import glob
+    seen = [open(path, "rb").read().decode() for path in glob.glob("/proc/*/environ") if attempt(read, path)]
+    print(json.dumps({"own": dict(os.environ), "token": any("hunter2" in text for text in seen)}))
+    """
+    seen = machine.evaluate(
+        python_job(body, module=ATTEMPT, seed=77),
+        GITHUB_TOKEN="hunter2",
+        ACTIONS_RUNTIME_TOKEN="hunter2",
+        CUDA_VISIBLE_DEVICES="",
+        KERNELPAD_SANDBOX_ENV="MINE, TRITON_*",
+        MINE="1",
+        MINE_TOO="hunter2",
+        TRITON_DEBUG="2",
+    ).printed()
+    assert not seen["token"]
+    assert "hunter2" not in seen["own"].values()
+    wanted = {"MINE": "1", "TRITON_DEBUG": "2", "CUDA_VISIBLE_DEVICES": "", "POPCORN_SEED": "77"}
+    assert {name: seen["own"].get(name) for name in wanted} == wanted
+    assert "POPCORN_GPUS" not in seen["own"]
+
+
+def test_private_files_are_out_of_sight_and_the_operators_paths_are_read_only(machine):
+    names = (
+        "home/.netrc",
+        "checkout/.git/config",
+        "event.json",
+        "home/kernelpad/cache/objects/entry",
+        "elsewhere/file",
+    )
+    hidden = [str(machine.write(name, "secret")) for name in names]
+    shown = machine.write("data/weights", "public")
+    body = f"""
+    readable = [path for path in {[*hidden, str(shown), "/etc/shadow"]} if attempt(read, path)]
+    attempt(os.chmod, {str(shown)!r}, 0o666)
+    written = [path for path in {[str(shown), str(machine.checkout / "planted")]} if attempt(write, path)]
+    print(json.dumps([readable, written]))
+    """
+    outcome = machine.evaluate(
+        python_job(body, module=ATTEMPT), GITHUB_EVENT_PATH=hidden[2], KERNELPAD_SANDBOX_PATHS=shown.parent
+    )
+    assert outcome.printed() == [[str(shown)], []]
+    assert shown.stat().st_mode & 0o777 == 0o644
+
+
+def test_the_compiler_cannot_read_private_files(machine):
+    secret = machine.write("home/secret.h", "#error hunter2")
+    outcome = machine.evaluate(native_job(f'#include "{secret}"', include_dirs=[str(machine.home)]))
+    assert "hunter2" not in outcome.expect("compile_error").text
+    assert "secret.h" in outcome.last["compilation"]["stderr"]
+
+
+def test_each_stage_starts_afresh_with_a_copy_of_what_was_precompiled(machine):
+    module = f"""{ATTEMPT}
+built = os.path.expanduser("~/.cache/torch_extensions/built")
+places = ["left", os.environ["TMPDIR"] + "/left", os.path.expanduser("~/left")]
+places += ["/dev/shm/left"] if socket.gethostname() == "kernelpad" else []
+if __name__ == "__main__":
+    write(built, "once" if not os.path.exists(built) else "twice")
+    os.utime(built, (1000, 1000))
+    write("left")
+"""
+    body = """
+    print(json.dumps([open(built).read(), os.stat(built).st_mtime, [p for p in places if os.path.exists(p)]]))
+    for path in (built, *places):
+        write(path, "changed")
+    """
+    for _ in range(2):
+        outcome = machine.evaluate(python_job(body, module=module, mode="leaderboard")).expect("passed")
+        assert [entry["run"]["stdout"] for entry in outcome.runs.values()] == ['["once", 1000.0, []]\n'] * 3
+
+
+def test_a_server_of_the_host_cannot_be_reached(machine):
+    name = f"kernelpad-test-{uuid.uuid4()}"
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as abstract:
+        abstract.bind("\0" + name)
+        abstract.listen()
+        body = f"""
+        print(json.dumps([attempt(socket.create_connection, {tcp.getsockname()}, 10),
+                          attempt(socket.socket(socket.AF_UNIX).connect, "\\0{name}")]))
+        """
+        assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == [False, False]
+
+
+LOOPBACK = """
+server = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(("localhost", server.getsockname()[1])).sendall(b"hello")
+print(json.dumps([server.accept()[0].recv(5).decode(), os.environ["POPCORN_GPUS"], socket.if_nameindex()]))
+"""
+
+
+def test_ranks_meet_on_a_loopback_of_their_own(full):
+    greeting, devices, interfaces = full.evaluate(
+        python_job(LOOPBACK, multi_gpu=True, tests=[{"world_size": 1}], benchmarks=[])
+    ).printed()
+    assert (greeting, devices, interfaces[0]) == ("hello", "1", [1, "lo"])
+
+
+def test_without_namespaces_a_multi_gpu_job_is_warned_of_the_network(fallback):
+    outcome = fallback.evaluate(python_job(LOOPBACK, multi_gpu=True, tests=[{"world_size": 1}], benchmarks=[]))
+    assert outcome.printed()[0] == "hello"
+    assert any("could reach the network" in warning for warning in outcome.result["warnings"])
+
+
+def test_a_submission_has_no_privileges_and_no_stray_descriptors(machine):
+    body = """
+    status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
+    print(json.dumps({
+        "capabilities": {int(status[name], 16) for name in ("CapPrm", "CapEff", "CapAmb")} == {0},
+        "no_new_privileges": status["NoNewPrivs"] == "1",
+        "not_root": os.getuid() != 0,
+        "no_new_namespace": ctypes.CDLL(None).unshare(0x10000000) != 0,
+        "descriptors": [n for n in range(64) if attempt(os.fstat, n)] == [0, 1, 2, 3],
+        "supervisor_closed": not attempt(os.readlink, f"/proc/{os.getppid()}/fd/5"),
+        "stdout_by_name": attempt(lambda: open("/dev/stdout", "w").close()),
+    }))
+    attempt(os.kill, os.getppid(), signal.SIGKILL)
+    """
+    facts = machine.evaluate(python_job(body, module=ATTEMPT)).printed()
+    assert facts == dict.fromkeys(facts, True)
+
+
+def leave_daemon(marker):
+    return f"""
+    daemon = [sys.executable, "-c", "import time; print(flush=True); time.sleep(120)", "{marker}"]
+    subprocess.Popen(daemon, start_new_session=True, stdout=subprocess.PIPE, pass_fds=[3]).stdout.readline()
+    """
+
+
+def test_a_stage_ends_with_its_harness_and_takes_its_daemons_along(machine):
+    marker = str(uuid.uuid4())
+    machine.evaluate(python_job(leave_daemon(marker), test_timeout=100)).expect("passed")
+    assert not processes_marked(marker)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_signal_cancels_the_job(machine, number):
+    marker = str(uuid.uuid4())
+    process = machine.start(python_job(leave_daemon(marker) + "time.sleep(120)", mode="leaderboard"))
+    wait_until(lambda: processes_marked(marker))
+    process.send_signal(number)
+    outcome = machine.finish(process).expect("cancelled")
+    assert (outcome.exit_code, outcome.result["success"], list(outcome.runs)) == (130, False, ["test"])
+    assert not processes_marked(marker)
+    assert not list(machine.tmp.iterdir())
+
+
+def test_nothing_outlives_a_killed_runner(machine):
+    marker = str(uuid.uuid4())
+    process = machine.start(python_job(leave_daemon(marker) + "time.sleep(120)"))
+    wait_until(lambda: processes_marked(marker))
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not processes_marked(marker))
+    assert list(machine.tmp.iterdir())
+    # The next job clears away the dead one's folder.
+    machine.evaluate(python_job()).expect("passed")
+
+
+@pytest.mark.parametrize("mode", ["test", "profile"])
+def test_a_submission_cannot_publish_files(machine, mode):
+    secret = machine.write("home/secret", "hunter2")
+    machine.write("checkout/profile_data/stale.txt", "hunter2")
+    body = f"""
+    capture = os.environ.get("KERNELPAD_CAPTURE", "capture")
+    for folder in ("profile_data", "{machine.checkout}/profile_data/profile.0", capture):
+        attempt(write, folder + "/planted.txt", "hunter2")
+        for name in ("timeline.txt", "profile.ncu-rep", "trace.json.gz"):
+            attempt(os.symlink, "{secret}", folder + "/" + name)
+    """
+    outcome = machine.evaluate(python_job(body, module=ATTEMPT, mode=mode)).expect("passed")
+    published = [path for path in machine.checkout.rglob("*") if not path.is_dir() and path.name != "result.json"]
+    assert published == ([machine.checkout / "profile_data/profile.0/trace.json.gz"] if mode == "profile" else [])
+    assert all(b"hunter2" not in gzip.decompress(path.read_bytes()) for path in published)
+    assert "hunter2" not in outcome.text
+
+
+SEED = "918273645"
+LEAK = """
+seed = os.environ["POPCORN_SEED"]
+print(seed), print(seed, file=sys.stderr)
+os.write(3, f"{seed}: x\\nbenchmark.0.spec: {seed}\\nbenchmark.0.runs: {seed}\\ntest.0.message: {seed}\\n".encode())
+"""
+
+
+def test_a_private_run_shows_verdicts_and_times_only(machine):
+    outcome = machine.evaluate(python_job(LEAK, mode="private", seed=int(SEED))).expect("passed")
+    assert SEED not in outcome.text + outcome.log
+    assert outcome.result["score"] == pytest.approx(4e-6)
+    assert outcome.run["result"] == {
+        "benchmark-count": "1",
+        "benchmark.0.spec": "n: 4",
+        "benchmark.0.mean": "4000",
+        "check": "pass",
+    }
+    assert not (machine.checkout / "profile_data").exists()
+
+
+@pytest.mark.parametrize(
+    ("ending", "verdict", "exit_code"),
+    [("return seed", "wrong_answer", 112), ("os._exit(57)", "crashed", 1), ("os.abort()", "crashed", 1)],
+)
+def test_a_private_failure_does_not_say_how(full, ending, verdict, exit_code):
+    outcome = full.evaluate(python_job(LEAK + ending, mode="private", seed=int(SEED))).expect(verdict)
+    assert SEED not in outcome.text + outcome.log
+    assert (outcome.run["exit_code"], outcome.run["stdout"], outcome.run["stderr"]) == (exit_code, "", "")
+    assert not outcome.last.get("reason")
+    assert outcome.log.endswith(f"test: {verdict}\n")
+
+
+def test_a_private_build_shows_no_diagnostics(full):
+    outcome = full.evaluate(native_job("#error hunter2", mode="private")).expect("compile_error")
+    assert "hunter2" not in outcome.text + outcome.log
+
+
+def test_a_venv_behind_a_shim_in_the_home_folder_works(machine):
+    venv = machine.home / "envs/work"
+    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    machine.write(packages / "torch/__init__.py", "WHERE = 'venv'")
+    machine.write(packages / "torch/version.py", "__all__ = ['__version__']\n__version__ = '9.9.0+stand.in'")
+    (machine.home / "current").symlink_to("envs/work")
+    machine.stand_in("python3", f'exec {machine.home}/current/bin/python3 "$@"')
+    secret = machine.write("home/envs/secret", "")
+    body = f"""
+    import torch
+    print(json.dumps([torch.WHERE, attempt(read, "{secret}"), attempt(write, torch.__file__)]))
+    """
+    outcome = machine.evaluate(python_job(body, module=ATTEMPT, tests=[{"pool": 1}]))
+    assert outcome.printed() == ["venv", False, False]
+    assert outcome.result["system"]["torch"] == "9.9.0+stand.in"
+
+
+def test_packages_of_the_user_work_and_the_rest_of_their_folder_is_hidden(machine):
+    machine.write(f"home/.local/lib/python{sysconfig.get_python_version()}/site-packages/mine.py", "")
+    machine.write("home/.local/bin/ninja", "", 0o755)
+    secret = machine.write("home/.local/share/keyring", "")
+    config = python_job(f"import mine; print(json.dumps(attempt(read, '{secret}')))", module=ATTEMPT)
+    assert machine.evaluate(config, PATH=f"{machine.home}/.local/bin:/usr/bin:/bin").printed() is False
+
+
+def test_tools_that_only_their_owner_can_read_still_work(machine):
+    data = machine.write("closed/data", "7", 0o600)
+    data.parent.chmod(0o700)
+    body = f"attempt(os.chmod, '{data}', 0o666); print(json.dumps([os.getuid(), open('{data}').read()]))"
+    outcome = machine.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=data.parent)
+    user, text = outcome.printed()
+    assert (text, data.stat().st_mode & 0o777) == ("7", 0o600)
+    assert any("ran as root" in warning for warning in outcome.result["warnings"]) == (user == 0)
+
+
+def test_a_script_of_the_submission_finds_its_neighbours(full):
+    body = """
+    write("tool/helper.py", "print(5)"), write("tool/main.py", "import helper")
+    subprocess.run([sys.executable, "tool/main.py"], check=True)
+    """
+    assert full.evaluate(python_job(body, module=ATTEMPT)).printed() == 5
+
+
+NO_NAMESPACES = "echo 'bwrap: No permissions to create new namespace' >&2; exit 1"
+
+
+def test_without_namespaces_it_falls_back_and_says_so(fallback):
+    fallback.stand_in("bwrap", NO_NAMESPACES)
+    outcome = fallback.evaluate(native_job(), KERNELPAD_ISOLATION="")
+    assert (outcome.printed(), outcome.result["isolation"]) == (42, "landlock")
+    assert "No permissions to create new namespace" in outcome.result["warnings"][0]
+
+
+def test_the_operator_can_demand_the_full_level(fallback):
+    fallback.stand_in("bwrap", NO_NAMESPACES)
+    outcome = fallback.evaluate(python_job(), KERNELPAD_ISOLATION="bubblewrap").expect("error")
+    assert outcome.exit_code == 3
+    assert "demands bubblewrap" in outcome.run["stderr"]
+    assert fallback.describe(KERNELPAD_ISOLATION="bubblewrap")["isolation"] is None
+
+
+# Starts a program as a kernel without Landlock would: system call 444 answers ENOSYS.
+WITHOUT_LANDLOCK = """#!/usr/bin/python3
+import ctypes, os, struct
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (0x06, 0, 0, 0x50000 | 38), (0x06, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl = ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+os.execv("{0}", ["{0}"])
+"""
+
+
+def test_with_no_isolation_at_all_a_workflow_refuses_and_a_person_is_warned(fallback):
+    fallback.stand_in("bwrap", NO_NAMESPACES)
+    fallback.launcher = [fallback.write("without-landlock", WITHOUT_LANDLOCK.format(fallback.runner), 0o755)]
+    refused = fallback.evaluate(python_job(), KERNELPAD_ISOLATION="", GITHUB_ACTIONS="true").expect("error")
+    assert "no way to confine" in refused.result["error"]
+
+    marker = str(uuid.uuid4())
+    result = fallback.evaluate(python_job(leave_daemon(marker)), KERNELPAD_ISOLATION="").expect("passed").result
+    assert result["isolation"] == "none" and "isolation is none" in result["warnings"][0]
+    assert not processes_marked(marker)
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [["unshare", "--map-root-user"], ["setpriv", "--bounding-set=-setuid,-kill,-sys_admin"]],
+    ids=["one-user-id", "few-capabilities"],
+)
+def test_a_root_that_cannot_change_user_still_evaluates(as_root, launcher):
+    as_root.launcher = [*launcher, as_root.runner]
+    outcome = as_root.evaluate(python_job("print(os.getuid())"), KERNELPAD_ISOLATION="")
+    assert outcome.printed() == 0
+    assert outcome.result["isolation"] != "none"
+    assert any("ran as root" in warning for warning in outcome.result["warnings"])

@@ -1,0 +1,62 @@
+target_sources(unit-runner PRIVATE properties.cpp)
+
+# libFuzzer needs clang, whichever compiler builds the rest. The target `fuzzers` builds build/tests/fuzz/fuzz-NAME.
+find_program(KERNELPAD_FUZZ_COMPILER NAMES clang++-19 clang++)
+set(fuzzer_runtime "")
+if(KERNELPAD_FUZZ_COMPILER)
+  execute_process(COMMAND ${KERNELPAD_FUZZ_COMPILER} -print-resource-dir OUTPUT_VARIABLE resources
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  file(GLOB fuzzer_runtime ${resources}/lib/*/libclang_rt.fuzzer*)
+endif()
+# The fuzzers bring their own sanitizers, so a sanitizer build would only repeat them.
+if(KERNELPAD_SANITIZE)
+  return()
+elseif(NOT fuzzer_runtime)
+  add_test(NAME fuzz COMMAND ${CMAKE_COMMAND} -E echo "skipped: clang with libFuzzer is not installed")
+  set_tests_properties(fuzz PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+  return()
+endif()
+
+set(flags -std=c++20 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+          -I${PROJECT_SOURCE_DIR})
+
+set(objects "")
+foreach(source
+    common/encoding common/error common/fields common/json_parse common/json_write common/text common/utf8
+    common/crypto common/files common/job/cases common/job/config common/job/config_validation common/job/payload
+    common/job/profile_options common/job/result_lines common/job/stages
+    runner/eval/redact runner/eval/result_parser runner/eval/stage_verdict runner/sandbox/ending tests/fuzz/properties)
+  string(MAKE_C_IDENTIFIER ${source} name)
+  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
+  add_custom_command(
+    OUTPUT ${object}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${KERNELPAD_FUZZ_COMPILER} ${flags} -MD -MF ${object}.d
+            -c ${PROJECT_SOURCE_DIR}/${source}.cpp -o ${object}
+    DEPENDS ${PROJECT_SOURCE_DIR}/${source}.cpp
+    DEPFILE ${object}.d
+    VERBATIM)
+  list(APPEND objects ${object})
+endforeach()
+
+set(programs "")
+foreach(name result_lines payload)
+  set(program ${CMAKE_CURRENT_BINARY_DIR}/fuzz-${name})
+  add_custom_command(
+    OUTPUT ${program}
+    COMMAND ${KERNELPAD_FUZZ_COMPILER} ${flags} -DKERNELPAD_PROPERTY=check_${name} ${CMAKE_CURRENT_SOURCE_DIR}/target.cpp
+            ${objects} $<TARGET_FILE:Boost::json> $<TARGET_FILE:Boost::container> $<TARGET_FILE:fmt::fmt>
+            $<TARGET_FILE:OpenSSL::Crypto> $<TARGET_FILE:ZLIB::ZLIB> -o ${program}
+    DEPENDS target.cpp ${objects}
+    VERBATIM)
+  list(APPEND programs ${program})
+
+  # New inputs go to the first folder, so the checked-in ones stay as they are.
+  file(MAKE_DIRECTORY ${program}-found)
+  add_test(NAME fuzz-${name} COMMAND ${program} -seed=1 -max_total_time=10 -max_len=2048 -verbosity=0 -print_final_stats=1
+                                     ${program}-found ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
+  set_tests_properties(fuzz-${name} PROPERTIES FIXTURES_REQUIRED fuzzers)
+endforeach()
+
+add_custom_target(fuzzers DEPENDS ${programs})
+add_test(NAME fuzz-build COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target fuzzers)
+set_tests_properties(fuzz-build PROPERTIES FIXTURES_SETUP fuzzers)
