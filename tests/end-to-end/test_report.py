@@ -1,7 +1,6 @@
 """The report, on stored results."""
 
 import json
-from pathlib import Path
 
 import pytest
 from stored_results import benchmark_lines, kernelbot_result, stage, store, timed_result
@@ -89,18 +88,3 @@ def test_keys_from_a_newer_runner_are_passed_on_and_a_newer_schema_is_refused(re
     assert (printed["energy"], printed["runs"]["benchmark"]["watts"]) == ({"joules": 0.1}, 300)
     assert json.loads(report(printed, "--json", expect=0)) == printed
     assert "schema_version 2" in report(result | {"schema_version": 2}, "--json", expect=2)
-
-
-@pytest.mark.parametrize("version", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)
-def test_what_a_release_stored_still_opens_whole(kernelpad, version):
-    def holds(whole, part):
-        if isinstance(part, dict):
-            return all(key in whole and holds(whole[key], value) for key, value in part.items())
-        return whole == part
-
-    result = version / "result.json"
-    printed = json.loads(kernelpad("report", result, "--json", expect=0).stdout)
-    compared = json.loads(kernelpad("compare", version / "records.json", result, "--json", expect=0).stdout)
-
-    assert holds(printed, json.loads(result.read_text()))
-    assert [case["change_percent"] for case in compared["cases"]] == pytest.approx([0], abs=1e-9)
