@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include <arpa/inet.h>
-#include <boost/url/authority_view.hpp>
+#include <boost/url/decode_view.hpp>
+#include <boost/url/pct_string_view.hpp>
 #include <fmt/format.h>
 
 #include "common/text.hpp"
@@ -17,6 +18,27 @@ std::uint16_t default_port(bool is_secure) {
 
 std::string bracketed(const std::string& host) {
     return contains(host, ":") ? "[" + host + "]" : host;
+}
+
+// Not by Boost.URL, which in 1.81 wraps large ports around and refuses a name that begins like an address.
+bool read_authority(std::string_view text, Url& url) {
+    if (const std::size_t at = text.rfind('@'); at != std::string_view::npos) {
+        const auto userinfo = boost::urls::make_pct_string_view(text.substr(0, at));
+        if (!userinfo) {
+            return false;
+        }
+        url.userinfo = userinfo->decode();
+        text.remove_prefix(at + 1);
+    }
+    url.port = default_port(url.is_secure);
+    if (const std::size_t colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
+        url.port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+        text = text.substr(0, colon);
+    }
+    const bool is_bracketed = text.starts_with('[') && text.ends_with(']');
+    url.host = to_lower(is_bracketed ? text.substr(1, text.size() - 2) : text);
+    const bool is_name = url.host.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._") == std::string::npos;
+    return url.port != 0 && !url.host.empty() && (is_bracketed ? address_bytes(url.host).has_value() : is_name);
 }
 
 }  // namespace
@@ -48,18 +70,9 @@ std::optional<Url> parse_url(std::string_view text) {
     }
     text = text.substr(0, text.find('#')).substr(scheme_end + 3);
     const std::size_t authority_end = std::min(text.find_first_of("/?"), text.size());
-    const auto authority = boost::urls::parse_authority(text.substr(0, authority_end));
-    if (!authority || authority->encoded_host().empty() || (authority->has_port() && authority->port_number() == 0)) {
-        return std::nullopt;
-    }
-
     const std::string_view target = text.substr(authority_end);
-    Url url{.is_secure = scheme == "https",
-            .userinfo = authority->userinfo(),
-            .host = to_lower(authority->encoded_host_address()),
-            .target = fmt::format("{}{}", target.starts_with('/') ? "" : "/", target)};
-    url.port = authority->has_port() ? authority->port_number() : default_port(url.is_secure);
-    return url;
+    Url url{.is_secure = scheme == "https", .target = fmt::format("{}{}", target.starts_with('/') ? "" : "/", target)};
+    return read_authority(text.substr(0, authority_end), url) ? std::optional(url) : std::nullopt;
 }
 
 std::string resolve_location(const Url& base, std::string_view location) {

@@ -149,13 +149,20 @@ private:
                            feed.url.empty() ? std::to_string(feed.id) : feed.url);
     }
 
+    [[nodiscard]] std::string hint_with_watch(const Error& cause, const RunFeed& feed) const {
+        if (m_role == Role::watcher) {
+            return cause.hint();
+        }
+        return cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(feed);
+    }
+
     [[nodiscard]] Error unobserved() const {
         const Error& cause = *m_feed->trouble;
         if (m_role == Role::watcher && m_feed->url.empty()) {
             return cause;
         }
         return failure(fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
-                       cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(*m_feed));
+                       hint_with_watch(cause, *m_feed));
     }
 
     Async<> give_up(Error reason) {
@@ -193,7 +200,7 @@ private:
             text = co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
         } catch (const Error& error) {
             throw failure(fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
-                          error.hint().empty() ? watch_hint(feed) : error.hint());
+                          hint_with_watch(error, feed));
         }
         const std::string what = fmt::format("the result.json of {}", feed.label());
         co_return result_from_json(parse_json(text, what), what);

@@ -21,18 +21,6 @@ namespace {
 constexpr std::size_t k_longest_runner_line = 4096;
 constexpr Millis k_local_poll{100};
 
-fs::path find_runner() {
-    constexpr std::string_view name = "kernelpad-runner";
-    std::optional<fs::path> runner = find_program((own_executable().parent_path() / name).native());
-    if (!runner) {
-        runner = find_program(name);
-    }
-    if (!runner) {
-        throw failure("kernelpad-runner is neither beside kernelpad nor on PATH", "install the two together");
-    }
-    return fs::absolute(*runner);
-}
-
 // Without credentials, and without what would make the runner act as part of a workflow that we are in.
 Environment runner_environment() {
     Environment environment = current_environment();
@@ -249,6 +237,18 @@ private:
 };
 
 }  // namespace
+
+fs::path find_runner() {
+    constexpr std::string_view name = "kernelpad-runner";
+    std::optional<fs::path> runner = find_program((own_executable().parent_path() / name).native());
+    if (!runner) {
+        runner = find_program(name);
+    }
+    if (!runner) {
+        throw failure("kernelpad-runner is neither beside kernelpad nor on PATH", "install the two together");
+    }
+    return fs::absolute(*runner);
+}
 
 std::unique_ptr<Backend> make_local_backend(Executor executor, LocalStore store) {
     return std::make_unique<LocalBackend>(std::move(executor), std::move(store));

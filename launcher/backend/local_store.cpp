@@ -148,7 +148,7 @@ Descriptor LocalStore::lock_root() const {
     std::error_code error;
     if (fs::create_directories(m_root, error)) {
         // Runs hold their users' sources.
-        fs::permissions(m_root, fs::perms::owner_all | fs::perms::others_exec, error);
+        fs::permissions(m_root, fs::perms::owner_all, error);
     }
     if (error) {
         throw failure(fmt::format("cannot create {}: {}", m_root.native(), error.message()),

@@ -3,6 +3,7 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 
+#include "common/net/url.hpp"
 #include "common/text.hpp"
 
 namespace kernelpad {
@@ -33,19 +34,11 @@ std::optional<RunAddress> parse_run_address(std::string_view text) {
     if (const std::optional<RunId> id = parse_number<RunId>(text)) {
         return RunAddress{.id = *id};
     }
+    if (const std::optional<http::Url> url = http::parse_url(text)) {
+        return hosted_run(url->host, std::string_view(url->target).substr(0, url->target.find('?')));
+    }
     const auto url = boost::urls::parse_uri(text);
-    if (!url) {
-        return std::nullopt;
-    }
-    switch (url->scheme_id()) {
-    case boost::urls::scheme::file:
-        return local_run(url->path());
-    case boost::urls::scheme::http:
-    case boost::urls::scheme::https:
-        return hosted_run(to_lower(url->host()), url->path());
-    default:
-        return std::nullopt;
-    }
+    return url && url->scheme_id() == boost::urls::scheme::file ? local_run(url->path()) : std::nullopt;
 }
 
 }  // namespace kernelpad

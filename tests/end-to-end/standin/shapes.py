@@ -165,11 +165,10 @@ def installation(github):
         "app_slug": "stand-in",
         "target_id": 7,
         "target_type": "Organization",
-        "account": _owner(github),
         "repository_selection": "all",
         "permissions": {"actions": "write", "contents": "write"},
         "events": [],
         **_unused_links("access_tokens html repositories"),
         **dict.fromkeys(["created_at", "updated_at"], _LONG_AGO),
-        **dict.fromkeys(["single_file_name", "suspended_by", "suspended_at"]),
+        **dict.fromkeys(["account", "single_file_name", "suspended_by", "suspended_at"]),
     }

@@ -22,6 +22,9 @@ class Storage:
         self._links[signature] = (data, time.time() + 60)
         return f"{self.server.url}/results/blob.zip?sp=r&sig={signature}"
 
+    def data_behind(self, request):
+        return self._links[request.query["sig"]][0]
+
     def _answer(self, request):
         self.requests.append(request)
         reply = self._with_faults("storage", request, lambda: self._serve(request))

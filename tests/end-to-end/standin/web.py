@@ -97,15 +97,15 @@ class Server(ThreadingHTTPServer):
     def finish_request(self, request, client_address):
         self.connections += 1
         # Clients hang up on purpose: on a refused certificate, or on a body that they do not want.
-        with contextlib.suppress(ConnectionError, ssl.SSLError):
-            with (
-                self.tls.wrap_socket(request, server_side=True) if self.tls else contextlib.nullcontext(request) as peer
-            ):
-                self.open_sockets.add(peer)
-                try:
-                    super().finish_request(peer, client_address)
-                finally:
-                    self.open_sockets.discard(peer)
+        with contextlib.suppress(ConnectionError, ssl.SSLError), self.secured(request) as peer:
+            self.open_sockets.add(peer)
+            try:
+                super().finish_request(peer, client_address)
+            finally:
+                self.open_sockets.discard(peer)
+
+    def secured(self, peer):
+        return self.tls.wrap_socket(peer, server_side=True) if self.tls else contextlib.nullcontext(peer)
 
     def close(self):
         self.shutdown()

@@ -1,0 +1,51 @@
+"""Ways to point the launcher at a stand-in, shared by its tests and benchmarks."""
+
+import json
+import subprocess
+import time
+
+from support import BUILD, KERNELPAD, clean_environment, run_program
+
+DRIVE_JOBS = BUILD / "tests" / "drive-jobs"
+
+
+def job_arguments(folder, gpu="CPU", **changes):
+    """The arguments of `kernelpad run` for a job that only a scripted runner would pass."""
+    config = {"lang": "py", "mode": "test", "sources": {"eval.py": ""}, "main": "eval.py", "tests": [{"size": 1}]}
+    (folder / "job.json").write_text(json.dumps({**config, **changes}))
+    return ["run", "--config", folder / "job.json", "--gpu", gpu]
+
+
+def drive_jobs(github, env=None, **plan):
+    """Runs tests/bench/drive_jobs.cpp. Returns a record for each job, and the launcher's notices."""
+    environment = clean_environment(github.folder / "home", **{**github.env, **(env or {})})
+    done = run_program([DRIVE_JOBS, json.dumps(plan)], cwd=github.folder, env=environment, expect=0, timeout=1100)
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def start_kernelpad(folder, arguments, env):
+    return subprocess.Popen(
+        [str(word) for word in (KERNELPAD, *arguments)],
+        cwd=folder,
+        env=clean_environment(folder / "home", **env),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def read_until(process, text):
+    """Reads the process's progress up to the first line that holds `text`."""
+    seen = []
+    for line in process.stderr:
+        seen.append(line)
+        if text in line:
+            return line
+    raise AssertionError(f"no '{text}' in:\n{''.join(seen)}")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)

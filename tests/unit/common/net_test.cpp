@@ -1,0 +1,106 @@
+#include <doctest/doctest.h>
+
+#include "common/error.hpp"
+#include "common/net/async.hpp"
+#include "common/net/http.hpp"
+#include "common/net/proxy.hpp"
+
+namespace kernelpad {
+namespace {
+
+bool goes_through_proxy(const std::string& no_proxy, std::string_view url) {
+    const Environment environment{{"https_proxy", "proxy.test:3128"}, {"NO_PROXY", no_proxy}};
+    return http::proxy_from(environment).serves(http::parse_url(url).value());
+}
+
+Async<> fail_at_once() {
+    co_await sleep_for(Millis(0));
+    throw failure("the true cause");
+}
+
+Async<> sleep_holding(Semaphore& semaphore, StopSignal& once_held) {
+    const Semaphore::Permit permit = co_await semaphore.acquire();
+    once_held.request();
+    co_await sleep_until(k_never);
+}
+
+}  // namespace
+
+TEST_CASE("header names ignore case") {
+    http::Headers headers;
+    headers.set("ETag", "a");
+    headers.set("etag", "b");
+    CHECK(headers.text("ETAG") == "b");
+    CHECK(std::distance(headers.begin(), headers.end()) == 1);
+    CHECK_FALSE(headers.find("ETa"));
+}
+
+TEST_CASE("a URL keeps its target as written, since a signature covers it") {
+    const http::Url url = http::parse_url("HTTPS://Blob.Test/a%2Fb/../c?sig=x%2By|z#part").value();
+    CHECK(url.origin() == "https://blob.test");
+    CHECK(url.authority() == "blob.test:443");
+    CHECK(url.target == "/a%2Fb/../c?sig=x%2By|z");
+    CHECK(http::parse_url("http://[::1]:8080?a").value().host_header() == "[::1]:8080");
+}
+
+TEST_CASE("what is no http URL is refused") {
+    for (const std::string text : {"", "host", "ftp://host", "https://", "https://host:99999", "https://host/a b",
+                                   "https://host/\r\nX: y", "https://a b"}) {
+        CAPTURE(text);
+        CHECK_FALSE(http::parse_url(text));
+    }
+}
+
+TEST_CASE("loopback is told by address, not by the look of a name") {
+    for (const std::string text : {"http://localhost", "http://127.0.0.2:1", "http://[::1]"}) {
+        CHECK(http::parse_url(text).value().is_loopback());
+    }
+    for (const std::string text :
+         {"http://127.0.0.1.example.test", "http://localhost@example.test", "http://192.0.2.1"}) {
+        CHECK_FALSE(http::parse_url(text).value().is_loopback());
+    }
+}
+
+TEST_CASE("a Location may be relative") {
+    const http::Url base = http::parse_url("https://api.test/v3/repos?x=/1").value();
+    CHECK(http::resolve_location(base, "/a") == "https://api.test/a");
+    CHECK(http::resolve_location(base, "b?t=1:2") == "https://api.test/v3/b?t=1:2");
+    CHECK(http::resolve_location(base, "//other.test/c") == "https://other.test/c");
+    CHECK(http::resolve_location(base, "http://other.test/d") == "http://other.test/d");
+}
+
+TEST_CASE("NO_PROXY takes domains, ports, addresses and blocks") {
+    for (const std::string list :
+         {"*", "corp.test", ".corp.test", "*.corp.test", "a, GIT.corp.test", "corp.test:443"}) {
+        CAPTURE(list);
+        CHECK_FALSE(goes_through_proxy(list, "https://git.corp.test"));
+    }
+    for (const std::string list : {"", ",", "orp.test", "corp.test:8443", "10.0.0.0/8"}) {
+        CAPTURE(list);
+        CHECK(goes_through_proxy(list, "https://git.corp.test"));
+    }
+    CHECK_FALSE(goes_through_proxy("192.0.2.0/25", "https://192.0.2.127"));
+    CHECK(goes_through_proxy("192.0.2.0/25, 2.128", "https://192.0.2.128"));
+    CHECK_FALSE(goes_through_proxy("::1", "https://[::1]"));
+}
+
+TEST_CASE("work that fails before its deadline reports its own error") {
+    EventLoop loop;
+    CHECK_THROWS_WITH_AS(loop.run(run_until(fail_at_once(), k_never)), "the true cause", Error);
+}
+
+TEST_CASE("work that is cut short gives back what it held") {
+    EventLoop loop;
+    Semaphore semaphore(1);
+    StopSignal stop;
+    CHECK_FALSE(loop.run(run_until(sleep_holding(semaphore, stop), k_never, &stop)));
+    CHECK(loop.run(semaphore.acquire()) != nullptr);
+}
+
+TEST_CASE("an error passes from the loop through a background thread and back") {
+    EventLoop loop;
+    CHECK_THROWS_WITH_AS(loop.run(in_background([&loop] { block_on(loop.executor(), fail_at_once()); })),
+                         "the true cause", Error);
+}
+
+}  // namespace kernelpad
