@@ -126,7 +126,7 @@ public:
         } else if (!place.id.key.empty()) {
             append_member(m_other_members, place.id);
         }
-        event.other_members = m_other_members;
+        event.other_members = place.is_recording_window() ? std::string_view() : m_other_members;
         if (event.is_gpu_work()) {
             m_gpu_tracks.insert(event.track);
         }
@@ -153,10 +153,15 @@ public:
 
 private:
     struct Place {
-        std::string_view pid;
-        std::string_view tid;
+        std::string_view pid = "0";
+        std::string_view tid = "0";
         JsonMember id;
         bool has_time = false;
+
+        // Kineto makes up three processes, and a global track, to say when it was recording.
+        [[nodiscard]] bool is_recording_window() const {
+            return pid == "Spans" || pid == "Traces" || (pid.empty() && tid.empty());
+        }
     };
 
     struct ProcessFacts {
@@ -219,12 +224,13 @@ private:
     }
 
     TrackId track_for(const Place& place) {
+        if (place.is_recording_window()) {
+            return m_trace.tracks.track_id(m_source, "Profiler", "recording");
+        }
         if (!m_last_track || place.pid != m_last_pid || place.tid != m_last_tid) {
             m_last_pid = place.pid;
             m_last_tid = place.tid;
-            // Kineto makes up three processes to say when it was recording.
-            const bool is_window = place.pid == "Spans" || place.pid == "Traces" || place.pid.empty();
-            m_last_track = m_trace.tracks.track_id(m_source, is_window ? "Profiler" : place.pid, place.tid);
+            m_last_track = m_trace.tracks.track_id(m_source, place.pid, place.tid);
         }
         return *m_last_track;
     }

@@ -180,6 +180,8 @@ void EventStore::spill() {
     if (!m_file) {
         m_file = nameless_file(m_scratch_folder);
     }
+    // Over what a spill that failed may have left.
+    lseek(m_file.get(), static_cast<off_t>(spilled_bytes()), SEEK_SET);
     sort();
     const std::string what = "the trace's events to " + m_scratch_folder.string();
     std::string buffer;
@@ -190,7 +192,7 @@ void EventStore::spill() {
             buffer.clear();
         }
     }
-    m_run_ends.push_back((m_run_ends.empty() ? 0 : m_run_ends.back()) + m_records.size());
+    m_run_ends.push_back(size_bytes());
     m_records.clear();
     m_entries.clear();
 }

@@ -21,6 +21,9 @@ public:
 
     void add(const Event& event);
 
+    // Roughly that of their text.
+    [[nodiscard]] std::uint64_t size_bytes() const { return spilled_bytes() + m_records.size(); }
+
     // May be called again. An event lives until `visit` returns.
     void for_each(const std::function<void(const Event&)>& visit);
 
@@ -32,6 +35,7 @@ private:
         std::uint32_t offset;
     };
 
+    [[nodiscard]] std::uint64_t spilled_bytes() const { return m_run_ends.empty() ? 0 : m_run_ends.back(); }
     void sort();
     void spill();
     void merge_runs(const std::function<void(const Event&)>& visit) const;

@@ -166,7 +166,7 @@ private:
             return true;
         }
         if (m_level == Level::event || m_level == Level::args) {
-            m_spans.push_back({m_key_begin, m_value_begin, m_text.size(), is_string, m_level == Level::args});
+            m_spans.emplace_back() = {m_key_begin, m_value_begin, m_text.size(), is_string, m_level == Level::args};
             return true;
         }
         if (m_level != Level::top) {
@@ -183,10 +183,10 @@ private:
         m_members.clear();
         m_args.clear();
         for (const Span& span : m_spans) {
-            (span.is_arg ? m_args : m_members)
-                .push_back({{&m_text[span.key_begin], span.value_begin - span.key_begin},
-                            {&m_text[span.value_begin], span.end - span.value_begin},
-                            span.is_string});
+            (span.is_arg ? m_args : m_members).emplace_back() = {
+                {&m_text[span.key_begin], span.value_begin - span.key_begin},
+                {&m_text[span.value_begin], span.end - span.value_begin},
+                span.is_string};
         }
         return call_sink([&] { m_sink.event(m_members, m_args); }, code);
     }

@@ -34,6 +34,7 @@ public:
           m_output(path),
           m_budget(budget),
           m_process_is_named(trace.tracks.process_count()),
+          m_arrow_is_begun(trace.launches.size()),
           m_last_tid(trace.tracks.process_count()) {
         for (const MetadataGroup group : groups) {
             m_visitors.push_back({group, make_visitor(group)});
@@ -156,7 +157,9 @@ private:
         append_microseconds(m_text, place.duration_ns);
         finish(slice);
 
-        if (flow) {
+        // A call into the runtime and the driver call inside it may share a correlation.
+        if (flow && (slice.is_gpu_work() || !m_arrow_is_begun[*flow])) {
+            m_arrow_is_begun[*flow] = m_arrow_is_begun[*flow] || !slice.is_gpu_work();
             begin(slice.is_gpu_work() ? 'f' : 's', k_launch_flow, k_launch_flow, slice.start_ns, place.lane);
             write_flow_id(*flow);
             m_text += slice.is_gpu_work() ? R"(,"bp":"e"})" : "}";
@@ -241,6 +244,7 @@ private:
     std::uint64_t m_budget;
     std::uint64_t m_spent = 0;
     std::vector<bool> m_process_is_named;
+    std::vector<bool> m_arrow_is_begun;
     std::size_t m_last_tid;
     CurrentTrack m_track;
     std::string m_text;
@@ -276,9 +280,11 @@ WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& 
     if (trace.tracks.align().is_guessed) {
         report.warnings.emplace_back("the recordings share no clock, so each was moved to the start of the trace");
     }
-    // A group costs the same whichever others are written, so the second pass always fits.
-    for (MetadataGroups groups = options.metadata;;) {
-        WritePass pass(trace, path, groups, options.metadata_budget);
+    // A group costs the same whichever others are written, so the second pass always fits. A trace that is
+    // unlikely to fit is allowed nothing in the first, which spares writing most of it twice.
+    std::uint64_t allowed = trace.events.size_bytes() > options.metadata_budget ? 0 : options.metadata_budget;
+    for (MetadataGroups groups = options.metadata;; allowed = options.metadata_budget) {
+        WritePass pass(trace, path, groups, allowed);
         if (pass.run(options.trace_id)) {
             if (pass.shortened_slices() > 0) {
                 report.warnings.push_back(fmt::format("{} slices were shortened: more than {} overlap on one track",

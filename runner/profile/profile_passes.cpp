@@ -8,6 +8,7 @@ namespace kernelpad {
 namespace {
 
 constexpr auto k_harness_timeline_file = "timeline.txt";
+constexpr int k_exit_bad_usage = 2;
 
 Runtime kernel_runtime(const ProfileContext& context) {
     const bool stays_on_cpu = context.config.lang == Lang::cpp || context.config.runtime == Runtime::cpu;
@@ -28,6 +29,15 @@ public:
         }
         if (!has_passed() && !m_ran_unprofiled) {
             attempt(Profiler::timeline);
+        }
+        // If the harness fails by itself, that is why the profilers saw nothing.
+        if (has_passed()) {
+            for (const Error& error : m_empty_captures) {
+                m_findings.warn(error.what(), error.hint());
+            }
+        } else if (m_result->run && m_result->run->exit_code == k_exit_bad_usage) {
+            m_findings.warn("the harness seems to have no profile mode",
+                            "it must accept `profile` as its first argument");
         }
         return {*std::move(m_result), std::move(m_profilers)};
     }
@@ -112,7 +122,7 @@ private:
             return true;
         } catch (const Error& error) {
             if (if_empty == IfEmpty::warn) {
-                m_findings.warn(error.what(), error.hint());
+                m_empty_captures.push_back(error);
             }
             return false;
         }
@@ -138,6 +148,7 @@ private:
     Findings& m_findings;
     std::optional<EvalResult> m_result;
     std::vector<std::string> m_profilers;
+    std::vector<Error> m_empty_captures;
     std::string m_failure;
     int m_passes = 0;
     bool m_ran_unprofiled = false;

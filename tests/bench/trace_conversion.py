@@ -4,6 +4,7 @@ usage: trace_conversion.py KERNELPAD [--megabytes N]
 """
 
 import argparse
+import multiprocessing
 import os
 import random
 import subprocess
@@ -101,7 +102,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         source = folder / "kineto.json"
-        write_trace(source, arguments.megabytes)
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        writer = multiprocessing.Process(target=write_trace, args=(source, arguments.megabytes))
+        writer.start()
+        writer.join()
         print(f"input: {source.stat().st_size / 1e6:.0f} MB")
         cases = [
             ("trace.json", []),

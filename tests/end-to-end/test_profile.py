@@ -190,6 +190,7 @@ def test_pytorch_is_captured_in_a_spawned_worker_of_an_unchanged_task(profile):
     assert trace.named("[memory]")
     assert "Host call" in job.report()
     assert "Self CPU time total" in job.report()
+    assert ".py(" not in job.report()
 
 
 def test_invalid_json_from_pytorch_is_reported_and_delivered_and_the_harness_may_still_export(profile):
@@ -255,6 +256,29 @@ def test_a_crash_while_profiling_leaves_the_benchmarks_and_a_timeline(profile):
 
     assert (job.result["verdict"], job.run["verdict"]) == ("passed", "crashed")
     assert job.trace().one("harness")
+
+
+def test_a_harness_without_a_profile_mode_is_told_so_and_the_profiler_is_not_blamed(profile):
+    job = profile("--profiler", "torch", work="sys.exit(2)")
+
+    assert job.run["warnings"] == [
+        "the harness seems to have no profile mode; it must accept `profile` as its first argument"
+    ]
+    assert job.trace().one("harness under torch.profiler")["ts"] < job.trace().one("harness")["ts"]
+
+
+def test_odd_values_in_a_capture_leave_the_result_readable(profile):
+    work = r"""
+        args = r'{"grid": [1e999, 18446744073709551616], "block": "\u0000", "advice": [7, {"text": 1}]}'
+        event = r'{"ph": "X", "cat": "kernel", "name": "a\u0000\u001b", "ts": 4e15, "dur": 1e15, "args": %s}' % args
+        open(capture + "/torch-1-0.json", "w").write("[" + ",".join([event] * 30) + "]")
+    """
+    job = profile("--profiler", "torch", work=work)
+
+    [kernel] = job.run["kernels"]
+    assert (kernel["calls"], job.result["verdict"]) == (30, "passed")
+    assert "\\u0000" not in json.dumps(job.result)
+    assert "\x1b" not in job.report()
 
 
 @pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has an NVIDIA driver")

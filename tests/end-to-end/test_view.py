@@ -15,6 +15,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from standin import StandIn
 from support import EXAMPLES, KERNELPAD, NOWHERE, clean_environment, need_program, need_sample, need_tool
 from traces import kineto, slice_event, training_step
 
@@ -32,8 +33,8 @@ def view(tmp_path):
     """Starts the verb and gives its answer. At the end it must stop cleanly on Ctrl-C."""
 
     @contextlib.contextmanager
-    def start(*arguments, ui=NOWHERE, browser="false"):
-        environment = clean_environment(tmp_path / "home", BROWSER=browser)
+    def start(*arguments, ui=NOWHERE, browser="false", env=None):
+        environment = clean_environment(tmp_path / "home", BROWSER=browser, **(env or {}))
         argv = [KERNELPAD, "view", *map(str, arguments), "--perfetto-ui", ui, "--json"]
         with subprocess.Popen(argv, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as process:
             try:
@@ -100,9 +101,10 @@ def test_perfetto_gets_a_converted_trace_with_its_nesting_and_arrows(kernelpad, 
         "where slice.name = 'second'",
         stack="select extract_arg(arg_set_id, 'args.Module Hierarchy') from slice where name = 'aten::addmm'",
     )
+    assert answers.pop("visible_ns") < 100_000
     assert "Perfetto has the trace" in answers.pop("status")
     assert answers == {
-        **{"title": "<b>id</b>", "slices": "11", "flows": "3", "launched": "2", "faults": "0"},
+        **{"title": "<b>id</b>", "slices": "12", "flows": "3", "launched": "2", "faults": "0"},
         **{"depth": "2", "track": "stream 7 (overlap 1)", "stack": "Linear_0"},
     }
 
@@ -112,7 +114,8 @@ def test_perfetto_finds_every_slice_and_flow_of_real_profiles(kernelpad, in_perf
     kernelpad("trace", *(need_sample(f"profiles/kineto/{name}") for name in names), "-o", "all.json", expect=0)
 
     answers = in_perfetto("all.json")
-    assert (int(answers["slices"]), int(answers["flows"])) == (870 + 10 + 115 + 290, 117 + 1 + 20 + 4)
+    # Of AlexNet's flows Perfetto misses 22 in the original, which writes their ends before their starts.
+    assert (int(answers["slices"]), int(answers["flows"])) == (870 + 10 + 115 + 290, 139 + 1 + 20 + 4)
     assert (int(answers["launched"]), answers["faults"]) == (79 + 1 + 14, "0")
 
 
@@ -121,7 +124,9 @@ def test_the_link_of_a_profile_run_opens_in_perfetto(kernelpad, in_perfetto):
     run = json.loads(done.stdout)["runs"]["profile.1"]
 
     query = "select count(*) from slice where name = 'custom_kernel'"
-    answers = in_perfetto(run["profile"]["download_url"], "--profile", "profile.1", iterations=query)
+    whole = "select end_ts - start_ts from trace_bounds"
+    answers = in_perfetto(run["profile"]["download_url"], "--profile", "profile.1", iterations=query, whole_ns=whole)
+    assert answers["visible_ns"] < float(answers["whole_ns"]) / 10
     assert (answers["title"], answers["iterations"], answers["faults"]) == (run["trace_id"], "5", "0")
 
 
@@ -133,6 +138,14 @@ def test_a_run_is_viewed_by_its_id(kernelpad, view):
     with view(run_id, "--local", "--profile", 0) as answer:
         assert answer["trace_id"] == run["trace_id"]
         assert json.loads(gzip.decompress(fetch(answer["url"] + "trace")[1]))["trace_id"] == run["trace_id"]
+
+
+def test_a_run_on_github_is_viewed_through_its_artifact(view, tmp_path):
+    content = gzip.compress(b"[]")
+    with StandIn(tmp_path) as github:
+        run = github.add_run({"profile-data": {"profile.3/trace.json.gz": content, "profile.3/ncu.csv": b""}})
+        with view(run.id, env=github.env) as answer:
+            assert fetch(answer["url"] + "trace") == (200, content)
 
 
 def test_the_browser_is_given_the_address(view, tmp_path):

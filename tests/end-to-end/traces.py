@@ -21,6 +21,7 @@ def training_step():
         slice_event("kernel", "void gemm<128>(float*)", 40, 25.5, kernel, pid=0, tid=7),
         slice_event("gpu_memcpy", "Memcpy DtoH", 75, 2, {"correlation": 10, "bytes": 4096}, pid=0, tid=7),
         slice_event("cuda_runtime", "cudaLaunchKernel", 20, 5, {"correlation": 9}),
+        slice_event("cuda_driver", "cuLaunchKernel", 21, 3, {"correlation": 9}),
         slice_event("cuda_runtime", "cudaMemcpyAsync", 70, 9, {"correlation": 10}),
         slice_event("cuda_runtime", "cudaMalloc", 82, 1, {"correlation": 11}),
         slice_event("cpu_op", "aten::addmm", 10, 30, shapes),

@@ -30,8 +30,19 @@ function answers(ui, origin) {
   });
 }
 
+// It opens zoomed to the kernels, with a margin.
+function addressOf(about) {
+  const address = new URL(about.ui);
+  if (about.focus_ns && !address.hash) {
+    const [start, end] = about.focus_ns;
+    const margin = Math.ceil((end - start) / 20) + 1;
+    address.hash = `!/?visStart=${Math.max(start - margin, 0)}&visEnd=${end + margin}`;
+  }
+  return address;
+}
+
 async function openInPerfetto(about, buffer) {
-  const ui = window.open(about.ui);
+  const ui = window.open(addressOf(about));
   if (!ui) {
     say("Ready. Allow pop-ups for this page to skip this step.");
     return;
@@ -43,10 +54,6 @@ async function openInPerfetto(about, buffer) {
     return;
   }
   ui.postMessage({ perfetto: { buffer, title: about.title, fileName: about.file_name } }, origin);
-  if (about.focus_ns) {
-    const [timeStart, timeEnd] = about.focus_ns.map((time) => time / 1e9);
-    ui.postMessage({ perfetto: { timeStart, timeEnd, viewPercentage: 0.9 } }, origin);
-  }
   say("Perfetto has the trace. You can close this tab and stop kernelpad view.");
 }
 

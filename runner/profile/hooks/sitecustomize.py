@@ -25,11 +25,18 @@ OPTIONS = os.environ.get("KERNELPAD_TORCH_OPTIONS", "").split()
 def patch(profile: Any) -> None:
     """torch.profiler.profile does its work through this class, torch.autograd.profiler.profile."""
     create, stop, export = profile.__init__, profile.__exit__, profile.export_chrome_trace
+    parse = getattr(profile, "_parse_kineto_results", None)
     numbers = itertools.count()
 
     @functools.wraps(create)
     def create_with_options(self: Any, *arguments: Any, **options: Any) -> None:
         create(self, *arguments, **{**options, **dict.fromkeys(OPTIONS, True)})
+        self._kernelpad_wants_stacks = options.get("with_stack", False)
+
+    def parse_as_asked(self: Any, *arguments: Any, **options: Any) -> Any:
+        """Python calls that only we asked for would crowd the operators out of the harness's own table."""
+        events = parse(self, *arguments, **options) if parse else []
+        return [e for e in events if self._kernelpad_wants_stacks or not getattr(e, "is_python_function", False)]
 
     @functools.wraps(stop)
     def stop_and_save(self: Any, *exception: Any) -> Any:
@@ -55,6 +62,8 @@ def patch(profile: Any) -> None:
         return None
 
     profile.__init__, profile.__exit__, profile.export_chrome_trace = create_with_options, stop_and_save, export_copy
+    if parse:
+        profile._parse_kineto_results = parse_as_asked
 
 
 class ProfilerFinder:

@@ -33,6 +33,10 @@ try {
       return result.firstRow({ value: "str" }).value;
     }, query);
   }
+  // The UI zooms last, once it has laid out its tracks.
+  await ui.waitForFunction(() => globals.getCurrentEngine().ready && Object.keys(globals.state.tracks).length > 0);
+  await ui.waitForSelector(".track-group-panel");
+  answers.visible_ns = await ui.evaluate(() => globals.timeline.visibleWindow.duration);
   console.log(JSON.stringify(answers));
 } finally {
   await browser.close();
