@@ -1,0 +1,130 @@
+#include "launcher/setup/machine_checks.hpp"
+
+#include <fmt/core.h>
+
+#include "common/fields.hpp"
+#include "common/process.hpp"
+#include "common/text.hpp"
+#include "common/version.hpp"
+#include "launcher/backend/local_backend.hpp"
+
+namespace kernelpad {
+namespace {
+
+// Importing PyTorch from a cold disk is the slow part.
+constexpr std::chrono::seconds k_describe_limit{180};
+
+struct ToolNeed {
+    const char* name;
+    // The machines on which it is missed.
+    std::optional<Runtime> runtime;
+    const char* purpose;
+    const char* cure;
+};
+
+constexpr std::array k_tool_needs{
+    ToolNeed{"g++", std::nullopt, "cpp tasks", "install g++ 12 or newer"},
+    ToolNeed{"python3", std::nullopt, "py tasks", "put a working python3 on PATH"},
+    ToolNeed{"nvcc", Runtime::cuda, "cu tasks", "install the CUDA Toolkit and put its bin folder on PATH"},
+    ToolNeed{"hipcc", Runtime::rocm, "hip tasks", "install ROCm and put its bin folder on PATH"},
+    ToolNeed{"ncu", Runtime::cuda, "CUDA counters in profiles", "install Nsight Compute and put ncu on PATH"},
+    ToolNeed{"rocprofv3", Runtime::rocm, "ROCm profiles", "install rocprofiler-sdk, from ROCm 6.2 or newer"},
+};
+
+json::value ask_runner(const fs::path& runner) {
+    const std::optional<ToolOutput> output = run_tool({.argv = {runner.string(), "--describe"}}, k_describe_limit);
+    if (!output || output->timed_out || output->exit_code != 0) {
+        const std::string_view cause = !output || output->timed_out ? "no answer" : trim(output->err);
+        throw failure(fmt::format("{} cannot describe this machine: {}", runner.string(), cause),
+                      "run it with --describe to see all that it says");
+    }
+    return parse_json(output->out, "the runner's description");
+}
+
+Finding check_version(const fs::path& runner, const Fields& description) {
+    const std::string detail = fmt::format("{} {}", runner.string(), description.text("version"));
+    if (description.text("version") == version()) {
+        return {"runner", Severity::ok, detail};
+    }
+    return {"runner", Severity::warning, fmt::format("{}, but kernelpad is {}", detail, version()),
+            "install the two together"};
+}
+
+Finding check_sandbox(const Fields& description) {
+    const std::string level = description.text("isolation");
+    const std::string note = description.text("isolation_note");
+    const std::string cure =
+        "install bubblewrap, allow unprivileged user namespaces and leave KERNELPAD_ISOLATION unset; "
+        "see docs/security.md";
+    if (level.empty()) {
+        return {"sandbox", Severity::problem, note, cure};
+    }
+    if (level != "bubblewrap") {
+        return {"sandbox", Severity::warning, fmt::format("{}: {}", level, note), cure};
+    }
+    return {"sandbox", Severity::ok, level};
+}
+
+Finding check_device(const Fields& description, Runtime present, const std::optional<Gpu>& wanted) {
+    const Fields system = description.object("system");
+    const std::string driver = description.object("machine").text("driver_version");
+    const std::string detail =
+        present == Runtime::cpu
+            ? "none"
+            : fmt::format("{} x {} ({}{}{})", system.get<std::int64_t>("device_count"), trim(system.text("gpu")),
+                          name_of(present), driver.empty() ? "" : ", driver ", driver);
+    if (wanted && wanted->runtime != Runtime::cpu && wanted->runtime != present) {
+        return {"GPU", Severity::problem,
+                fmt::format("{}, but {} needs {}", detail, wanted->name, name_of(wanted->runtime)),
+                wanted->runtime == Runtime::cuda
+                    ? "check that nvidia-smi lists the device; a container needs --gpus"
+                    : "check that this user may open /dev/kfd and /dev/dri; a container needs both passed in"};
+    }
+    if (present == Runtime::cpu) {
+        return {"GPU", Severity::note, "none, so cu and hip tasks can only be compiled here (--mode compile)"};
+    }
+    return {"GPU", Severity::ok, detail};
+}
+
+Finding check_tool(const ToolNeed& need, const Fields& toolchains, Runtime runtime) {
+    if (const std::optional<std::string> found = toolchains.find<std::string>(need.name)) {
+        return {need.name, Severity::ok, *found};
+    }
+    const std::string detail = fmt::format("not found; {} need it", need.purpose);
+    if (need.runtime && need.runtime != runtime) {
+        return {need.name, Severity::note, detail};
+    }
+    return {need.name, Severity::warning, detail, need.cure};
+}
+
+Finding check_torch(const Fields& system) {
+    if (const std::string torch = system.text("torch"); !torch.empty()) {
+        return {"torch", Severity::ok, torch};
+    }
+    return {"torch", Severity::note, "not found; most py tasks need it",
+            "put a python3 that has PyTorch first on PATH"};
+}
+
+}  // namespace
+
+Findings check_machine(const std::optional<Gpu>& wanted) {
+    try {
+        const fs::path runner = find_runner();
+        const json::value answer = ask_runner(runner);
+        const Fields description(answer, "the runner's description");
+        const Fields system = description.object("system");
+        const Runtime present = find_enum<Runtime>(system.text("runtime")).value_or(Runtime::cpu);
+
+        Findings findings{check_version(runner, description), check_sandbox(description),
+                          check_device(description, present, wanted)};
+        for (const ToolNeed& need : k_tool_needs) {
+            findings.push_back(check_tool(need, description.object("toolchains"), wanted ? wanted->runtime : present));
+        }
+        findings.push_back(check_torch(system));
+        return findings;
+    } catch (const Error& error) {
+        return {finding_from("runner", Severity::problem, error)};
+    }
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,225 @@
+#include "launcher/setup/repository_checks.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "common/encoding.hpp"
+#include "common/text.hpp"
+#include "github/repository.hpp"
+#include "launcher/backend/github_backend.hpp"
+#include "launcher/setup/workflow_files.hpp"
+
+namespace kernelpad {
+namespace {
+
+bool is_written_by_init(const std::string& workflow) {
+    return std::ranges::count(workflow_files(), ".github/workflows/" + workflow, &EmbeddedFile::name) > 0;
+}
+
+Finding check_label(const Gpu& gpu, const std::vector<github::SelfHostedRunner>& runners, Severity if_none) {
+    std::size_t registered = 0;
+    std::size_t online = 0;
+    for (const github::SelfHostedRunner& runner : runners) {
+        if (std::ranges::count(runner.labels, to_lower(*gpu.runner), to_lower) > 0) {
+            ++registered;
+            online += runner.is_online ? 1 : 0;
+        }
+    }
+    const std::string check = "runner for " + gpu.name;
+    if (registered == 0) {
+        return {check, if_none, fmt::format("none of the repository's own has the label {}", *gpu.runner),
+                if_none == Severity::note ? ""
+                                          : "register one or set the label in kernelpad.yml, unless it is a hosted, "
+                                            "autoscaled or organisation's runner: those are not listed"};
+    }
+    const std::string detail = fmt::format("{} of {} with the label {} online", online, registered, *gpu.runner);
+    if (online == 0) {
+        return {check, Severity::warning, detail, "start the runner's service; jobs wait in the queue until then"};
+    }
+    return {check, Severity::ok, detail};
+}
+
+class RepositoryDoctor {
+public:
+    RepositoryDoctor(github::ClientOptions options, std::vector<Gpu> gpus, bool is_gpu_wanted)
+        : m_client(std::move(options)), m_gpus(std::move(gpus)), m_is_gpu_wanted(is_gpu_wanted) {}
+
+    Findings examine() {
+        if (check_access()) {
+            if (const std::optional<std::string> workflow = check_workflows()) {
+                check_dispatch(*workflow);
+            }
+            check_blobs();
+            check_runners();
+        }
+        return m_findings;
+    }
+
+private:
+    bool check_access() {
+        const github::Credentials& credentials = m_client.options().credentials;
+        const std::string kind = credentials.app                  ? "GitHub App " + credentials.app->app_id
+                                 : credentials.tokens.size() == 1 ? "one token"
+                                                                  : "a token and a backup";
+        try {
+            const github::Repository repository = m_loop.run(github::get_repository(m_client));
+            m_findings.push_back({"credentials", Severity::ok, kind});
+            check_each_token();
+            note_repository(repository);
+            return true;
+        } catch (const github::ApiError& error) {
+            m_findings.push_back(
+                finding_from(error.status() == 401 ? "credentials" : "repository", Severity::problem, error));
+            return false;
+        }
+    }
+
+    // The client falls back from one to the other, which would hide that only one still works.
+    void check_each_token() {
+        const std::vector<std::string>& tokens = m_client.options().credentials.tokens;
+        for (std::size_t i = 0; tokens.size() > 1 && i < tokens.size(); ++i) {
+            github::ClientOptions options = m_client.options();
+            options.credentials.tokens = {tokens[i]};
+            EventLoop loop;
+            github::Client client(std::move(options));
+            try {
+                std::ignore = loop.run(github::get_repository(client));
+            } catch (const github::ApiError& error) {
+                m_findings.push_back(finding_from(i == 0 ? "first token" : "backup token", Severity::warning, error));
+            }
+        }
+    }
+
+    void note_repository(const github::Repository& repository) {
+        if (to_lower(repository.full_name) != to_lower(m_client.options().repo)) {
+            m_findings.push_back({"repository", Severity::warning, "it is now called " + repository.full_name,
+                                  "use the new name: the old one stops working if another repository takes it"});
+        } else {
+            m_findings.push_back({"repository", Severity::ok, repository.html_url});
+        }
+        if (!repository.is_private) {
+            m_findings.push_back(
+                {"visibility", Severity::note, "public: any signed-in user can read logs and artifacts"});
+        }
+    }
+
+    // Returns one that is active.
+    std::optional<std::string> check_workflows() {
+        std::map<std::string, std::vector<std::string>> gpus_by_file;
+        for (const Gpu& gpu : m_gpus) {
+            gpus_by_file[gpu.workflow].push_back(gpu.name);
+        }
+        std::optional<std::string> active;
+        for (const auto& [file, names] : gpus_by_file) {
+            m_findings.push_back(check_workflow(file, fmt::format("{}", fmt::join(names, ", "))));
+            if (m_findings.back().severity == Severity::ok) {
+                active = file;
+            } else {
+                // A job for one of these gets no further, so their runners do not matter.
+                std::erase_if(m_gpus, [&failed = file](const Gpu& gpu) { return gpu.workflow == failed; });
+            }
+        }
+        if (!active && !has_problem(m_findings)) {
+            m_findings.push_back({"workflows", Severity::problem, "none can be started",
+                                  "run `kernelpad init` in the repository and push to its default branch"});
+        }
+        return active;
+    }
+
+    Finding check_workflow(const std::string& file, const std::string& gpus) {
+        try {
+            const github::Workflow workflow = m_loop.run(github::get_workflow(m_client, file));
+            if (workflow.state == "active") {
+                return {file, Severity::ok, "active, for " + gpus};
+            }
+            if (workflow.state != "deleted") {
+                return {file, m_is_gpu_wanted ? Severity::problem : Severity::warning,
+                        fmt::format("{}, so no job can run on {}", workflow.state, gpus),
+                        "enable it in the repository's Actions tab"};
+            }
+        } catch (const github::ApiError& error) {
+            if (error.status() != 404) {
+                return finding_from(file, Severity::problem, error);
+            }
+        }
+        return {file, m_is_gpu_wanted ? Severity::problem : Severity::note, "absent, so no job can run on " + gpus,
+                is_written_by_init(file) ? "run `kernelpad init` in the repository and push to its default branch"
+                                         : "add it, or give the GPU another workflow in kernelpad.yml"};
+    }
+
+    // No endpoint tells what a token may do. But GitHub checks that before the ref, and git forbids ".." in one.
+    void check_dispatch(const std::string& workflow) {
+        const github::Call call{.method = "POST",
+                                .path = fmt::format("actions/workflows/{}/dispatches", percent_encode(workflow)),
+                                .purpose = {"start a run", "Actions: write"},
+                                .body = R"({"ref":"kernelpad..doctor"})"};
+        probe("Actions: write", call, 422, Severity::problem, "may start and cancel runs");
+    }
+
+    // The empty blob adds nothing to a repository.
+    void check_blobs() {
+        const github::Call call{.method = "POST",
+                                .path = "git/blobs",
+                                .purpose = {"send a job that is too large for a workflow input", "Contents: write"},
+                                .body = R"({"content":"","encoding":"utf-8"})"};
+        probe("Contents: write", call, 201, Severity::warning, "may send large submissions");
+    }
+
+    void probe(const std::string& check, const github::Call& call, int if_allowed, Severity if_not, const char* gain) {
+        try {
+            const http::Response response = m_loop.run(m_client.send(call));
+            m_findings.push_back(response.status == if_allowed
+                                     ? Finding{check, Severity::ok, gain}
+                                     : finding_from(check, if_not, github::refusal(response, call.purpose)));
+        } catch (const github::ApiError& error) {
+            m_findings.push_back(finding_from(check, if_not, error));
+        }
+    }
+
+    void check_runners() {
+        std::vector<github::SelfHostedRunner> runners;
+        try {
+            runners = m_loop.run(github::list_runners(m_client));
+        } catch (const github::ApiError& error) {
+            m_findings.push_back(
+                finding_from("runners", Severity::note, error.within("not checked, and no job needs it")));
+            return;
+        }
+        const auto online = std::ranges::count(runners, true, &github::SelfHostedRunner::is_online);
+        m_findings.push_back({"runners", online > 0 ? Severity::ok : Severity::note,
+                              fmt::format("{} of the repository's {} self-hosted are online", online, runners.size())});
+        for (const Gpu& gpu : m_gpus) {
+            if (gpu.runner) {
+                m_findings.push_back(check_label(gpu, runners, m_is_gpu_wanted ? Severity::warning : Severity::note));
+            }
+        }
+    }
+
+    EventLoop m_loop;
+    github::Client m_client;
+    std::vector<Gpu> m_gpus;
+    bool m_is_gpu_wanted;
+    Findings m_findings;
+};
+
+}  // namespace
+
+Findings check_repository(const Settings& settings, const std::optional<Gpu>& wanted,
+                          std::function<void(std::string_view)> on_notice) {
+    try {
+        github::ClientOptions options = github_options(settings);
+        options.on_notice = std::move(on_notice);
+        // A diagnosis should name an outage or a rate limit, not sit it out.
+        options.timings.first_retry = options.timings.longest_retry = Millis(100);
+        options.timings.longest_rate_limit = std::chrono::seconds(5);
+        return RepositoryDoctor(std::move(options), wanted ? std::vector{*wanted} : settings.gpus, wanted.has_value())
+            .examine();
+    } catch (const Error& error) {
+        return {finding_from("settings", Severity::problem, error)};
+    }
+}
+
+}  // namespace kernelpad

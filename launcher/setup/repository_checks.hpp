@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "launcher/settings.hpp"
+#include "launcher/setup/findings.hpp"
+
+namespace kernelpad {
+
+// The token, its permissions, and the workflows and runners of the `wanted` GPU or else of all. It starts no run.
+// `on_notice` is told of waits.
+[[nodiscard]] Findings check_repository(const Settings& settings, const std::optional<Gpu>& wanted,
+                                        std::function<void(std::string_view)> on_notice);
+
+}  // namespace kernelpad
