@@ -12,14 +12,14 @@ public:
     StageReport(const Stage& stage, const ResultLines& lines)
         : m_stage(stage), m_lines(lines), m_kind(case_kind(stage)) {}
 
-    // "in test 2 (n: 128)"
+    // "in the test stage, in test 2 (n: 128)"
     [[nodiscard]] std::string whereabouts() const {
         const std::string stage = fmt::format("the {} stage", name_of(m_stage.harness_mode));
         for (std::size_t i = m_stage.cases.size(); i-- > 0;) {
-            if (field(i, "status") || field(i, "mean")) {
+            if (field(i, "status") == "pass" || field(i, "mean")) {
                 return fmt::format("in {}, after {}", stage, case_name(i));
             }
-            if (field(i, "spec")) {
+            if (field(i, "spec") || field(i, "status")) {
                 return fmt::format("in {}, in {}", stage, case_name(i));
             }
         }

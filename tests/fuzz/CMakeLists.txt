@@ -17,8 +17,9 @@ elseif(NOT fuzzer_runtime)
   return()
 endif()
 
+# clang 19 and g++ mangle some of fmt's names differently, so its library cannot be linked.
 set(flags -std=c++20 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-          -I${PROJECT_SOURCE_DIR})
+          -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR})
 
 set(objects "")
 foreach(source
@@ -44,7 +45,7 @@ foreach(name result_lines payload)
   add_custom_command(
     OUTPUT ${program}
     COMMAND ${KERNELPAD_FUZZ_COMPILER} ${flags} -DKERNELPAD_PROPERTY=check_${name} ${CMAKE_CURRENT_SOURCE_DIR}/target.cpp
-            ${objects} $<TARGET_FILE:Boost::json> $<TARGET_FILE:Boost::container> $<TARGET_FILE:fmt::fmt>
+            ${objects} $<TARGET_FILE:Boost::json> $<TARGET_FILE:Boost::container>
             $<TARGET_FILE:OpenSSL::Crypto> $<TARGET_FILE:ZLIB::ZLIB> -o ${program}
     DEPENDS target.cpp ${objects}
     VERBATIM)
