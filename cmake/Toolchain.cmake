@@ -22,6 +22,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 raises these falsely: in Asio's coroutine frames, and in std::string and std::optional when it optimises.
   add_compile_options(-Wno-mismatched-new-delete -Wno-restrict -Wno-maybe-uninitialized)
+  if(KERNELPAD_UNITY)
+    # It takes every included source file for a header.
+    add_compile_options(-Wno-subobject-linkage)
+  endif()
 endif()
 if(KERNELPAD_WERROR)
   add_compile_options(-Werror)

@@ -5,9 +5,6 @@ target_link_libraries(kernelpad_test_main PUBLIC doctest::doctest)
 
 # A program for each folder of unit tests. The launcher and the runner never share one.
 function(kernelpad_unit_tests name library)
-  if(NOT TARGET ${library} OR NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/${name})
-    return()
-  endif()
   add_executable(unit-${name})
   kernelpad_sources(unit-${name} unit/${name})
   target_link_libraries(unit-${name} PRIVATE ${library} kernelpad_test_main)
@@ -25,11 +22,8 @@ kernelpad_unit_tests(launcher kernelpad_launcher)
 kernelpad_unit_tests(runner kernelpad_runner)
 kernelpad_unit_tests(harness kernelpad_common)
 
-file(GLOB extras CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(extra IN LISTS extras)
-  cmake_path(GET extra PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+add_subdirectory(bench)
+add_subdirectory(fuzz)
 
 # The system's interpreter first: it is the one that sees the distribution's pytest.
 find_program(KERNELPAD_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)

@@ -104,9 +104,6 @@ Action parse_command_line(std::span<const Verb> verbs, std::span<char*> argument
 
     std::vector<std::pair<const CLI::App*, Action>> actions;
     for (const Verb& verb : verbs) {
-        if (verb.declare == nullptr) {
-            continue;
-        }
         CLI::App* command = app.add_subcommand(verb.name, verb.summary)->group("Commands");
         Flags flags(*command);
         actions.emplace_back(command, verb.declare(flags));
