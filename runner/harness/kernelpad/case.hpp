@@ -65,8 +65,9 @@ public:
 
 private:
     static std::string_view trimmed(std::string_view text) {
-        const std::size_t first = text.find_first_not_of(' ');
-        return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(' ') - first + 1);
+        constexpr std::string_view blanks = " \t\r";
+        const std::size_t first = text.find_first_not_of(blanks);
+        return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
     }
 
     static std::vector<std::string_view> pieces(std::string_view text, char separator) {

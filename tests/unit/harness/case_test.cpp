@@ -19,6 +19,10 @@ TEST_CASE("a case reads every kind of value as Python prints it") {
     CHECK_FALSE(parameters.has("cols"));
 }
 
+TEST_CASE("a case typed by hand may have stray blanks") {
+    CHECK(Case(" n :\t4 ;m:2\r").size("m") == 2);
+}
+
 TEST_CASE("a case may have no parameters") {
     CHECK_FALSE(Case("").has("seed"));
 }

@@ -32,7 +32,7 @@ name_build() {
     digest=$({
         uname -m
         cat /etc/os-release
-        find CMakeLists.txt CMakePresets.json cmake common github launcher runner scripts/build .github -type f -print0 |
+        find CMakeLists.txt CMakePresets.json cmake common github launcher runner scripts .github -type f -print0 |
             LC_ALL=C sort -z | xargs -0 sha256sum
     } | sha256sum)
     set_output key "kernelpad-${digest:0:32}"
