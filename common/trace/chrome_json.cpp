@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
+#include "common/json.hpp"
 #include "common/text.hpp"
 #include "common/trace/formats.hpp"
 #include "common/trace/json_events.hpp"
@@ -245,13 +245,16 @@ private:
         }
     }
 
+    // Only for naming tracks, so whatever does not fit is passed over.
     void read_devices(JsonText text) {
         const json::value devices = parse_json(text, "deviceProperties", ErrorKind::bad_input);
         for (std::size_t i = 0; devices.is_array() && i < devices.get_array().size(); ++i) {
-            const Fields device(devices.get_array()[i], "deviceProperties", ErrorKind::bad_input);
-            if (m_devices.size() < k_max_tracks) {
-                m_devices[std::to_string(device.get_or<std::uint64_t>("id", i))] =
-                    printable_line(device.text("name"), k_max_track_name_length);
+            const json::object* device = devices.get_array()[i].if_object();
+            const json::value* id = device != nullptr ? device->if_contains("id") : nullptr;
+            const json::value* name = device != nullptr ? device->if_contains("name") : nullptr;
+            if (name != nullptr && name->is_string() && m_devices.size() < k_max_tracks) {
+                m_devices[id != nullptr && id->is_number() ? write_json(*id) : std::to_string(i)] =
+                    printable_line(name->get_string(), k_max_track_name_length);
             }
         }
     }

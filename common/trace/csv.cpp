@@ -46,7 +46,8 @@ std::optional<double> parse_local_number(std::string_view text, bool prefers_dec
 
 bool CsvReader::append_line() {
     for (bool has_read = false;; has_read = true) {
-        if (m_chunk.empty() && (m_chunk = m_input.next()).empty()) {
+        m_chunk = m_chunk.empty() ? m_input.next() : m_chunk;
+        if (m_chunk.empty()) {
             return has_read;
         }
         m_line += has_read ? 0 : 1;
@@ -69,7 +70,7 @@ void CsvReader::split_row() {
     bool is_quoted = false;
     for (std::size_t i = 0; i < m_row.size(); ++i) {
         const char c = m_row[i];
-        if (c == '"' && !(is_quoted && m_row[i + 1] == '"')) {
+        if (c == '"' && (!is_quoted || m_row[i + 1] != '"')) {
             is_quoted = !is_quoted;
         } else if (c == m_separator && !is_quoted) {
             m_field_ends.push_back(size);
@@ -92,6 +93,9 @@ bool CsvReader::find_header(std::initializer_list<std::string_view> columns) {
                 m_header.emplace_back(text(i));
             }
             if (m_header.size() > 1 && column(columns) != std::string::npos) {
+                if (contains(trim(m_row), "\r")) {
+                    throw error("lines end in CR alone, not in LF or CRLF");
+                }
                 return true;
             }
         }

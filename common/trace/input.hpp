@@ -8,7 +8,7 @@
 
 #include "common/files.hpp"
 
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(*-naming)
 
 namespace kernelpad::tracing {
 

@@ -107,8 +107,8 @@ private:
                 set(metric, m_value, m_csv.text(m_unit));
             }
         }
-        const std::string_view type = m_csv.text(m_rule_type);
-        if (type == "OPT" || type == "WRN") {
+        const std::string type = to_lower(m_csv.text(m_rule_type));
+        if ((type == "opt" || type == "wrn") && !m_csv.text(m_rule_text).empty()) {
             add_advice();
         }
     }
@@ -126,9 +126,11 @@ private:
     // The most promising first.
     void add_advice() {
         std::vector<NcuAdvice>& advice = m_launch->advice;
-        advice.push_back({printable_line(m_csv.text(m_rule), 100),
-                          printable_line(m_csv.text(m_rule_text), k_max_advice_length), m_csv.decimal(m_speedup)});
-        std::ranges::stable_sort(advice, std::greater<>(), &NcuAdvice::speedup_percent);
+        NcuAdvice item{printable_line(m_csv.text(m_rule), 100),
+                       printable_line(m_csv.text(m_rule_text), k_max_advice_length), m_csv.decimal(m_speedup)};
+        const auto place =
+            std::ranges::upper_bound(advice, item.speedup_percent, std::greater<>(), &NcuAdvice::speedup_percent);
+        advice.insert(place, std::move(item));
         advice.resize(std::min(advice.size(), k_max_advice));
     }
 

@@ -6,7 +6,7 @@
 
 #include "common/files.hpp"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(*-naming)
 
 namespace kernelpad::tracing {
 

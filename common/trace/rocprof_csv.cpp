@@ -28,6 +28,9 @@ public:
             } else {
                 read_operation(event);
             }
+            if (event.name.empty() && event.category != "user_annotation") {
+                throw m_csv.error("the row has no Kernel_Name, Function or Operation");
+            }
             m_trace.add(event);
         }
     }
@@ -118,7 +121,7 @@ private:
     Column m_kernel_name = m_csv.column({"Kernel_Name"});
     Column m_direction = m_csv.column({"Direction"});
     Column m_function = m_csv.column({"Function"});
-    Column m_operation = m_csv.column({"Operation", "Name", "Kind"});
+    Column m_operation = m_csv.column({"Operation", "Name"});
     Column m_domain = m_csv.column({"Domain"});
     Column m_process = m_csv.column({"Process_Id"});
     Column m_thread = m_csv.column({"Thread_Id"});

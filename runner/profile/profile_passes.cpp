@@ -77,12 +77,12 @@ private:
         const TempDir hooks(m_context.scratch_folder);
         const TempDir captures(m_context.scratch_folder);
         const ProfilePass pass{m_context.config, kernel_runtime(m_context), hooks.path(), captures.path()};
-        const std::optional<Instrumentation> instrumentation = instrument(profiler, pass);
-        if (!instrumentation) {
+        std::optional<StageOutcome> started = start(profiler, pass);
+        if (!started) {
             return false;
         }
 
-        StageOutcome outcome = m_runner.run(m_stage, *instrumentation);
+        StageOutcome& outcome = *started;
         m_passes += 1;
         m_ran_unprofiled = m_ran_unprofiled || profiler == Profiler::timeline;
         m_timeline.add_pass(profiler == Profiler::timeline ? "harness" : fmt::format("harness under {}", driver.title),
@@ -98,7 +98,7 @@ private:
         return has_captured;
     }
 
-    std::optional<Instrumentation> instrument(Profiler profiler, const ProfilePass& pass) {
+    std::optional<StageOutcome> start(Profiler profiler, const ProfilePass& pass) {
         Instrumentation instrumentation{.environment = {{"KERNELPAD_CAPTURE", pass.capture_folder}},
                                         .read_only = {pass.hook_folder},
                                         .capture_folder = pass.capture_folder};
@@ -108,8 +108,12 @@ private:
         }
         try {
             driver_for(profiler).instrument(pass, instrumentation);
-            return instrumentation;
+            return m_runner.run(m_stage, instrumentation);
         } catch (const Error& error) {
+            // With no profiler to blame, the sandbox itself is at fault.
+            if (profiler == Profiler::timeline) {
+                throw;
+            }
             m_findings.warn(error.what(), error.hint());
             return std::nullopt;
         }

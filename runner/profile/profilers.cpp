@@ -56,7 +56,7 @@ std::optional<fs::path> find_profiler(std::string_view name, std::span<const fs:
         return std::nullopt;
     }
     // These programs are scripts that start others from around them. ~/.local has private files beside its bin.
-    const fs::path real = fs::canonical(*program);
+    fs::path real = fs::canonical(*program);
     const fs::path folder = real.parent_path();
     const bool has_own_prefix = folder.filename() == "bin" && folder.parent_path().filename() != ".local";
     instrumentation.read_only.insert(instrumentation.read_only.end(), {real, folder});

@@ -260,6 +260,8 @@ BAD_INPUTS = {
     "line 3: End_Timestamp is '5.0E+9'": API_CSV.replace("5000000700", "5.0E+9"),
     "line 2: the event ends before it starts": API_CSV.replace("5000000100", "1"),
     "line 4: a quote is never closed": API_CSV + '"HIP_RUN',
+    "lines end in CR alone": API_CSV.replace("\n", "\r"),
+    "line 2: the row has no Kernel_Name": KERNEL_CSV.replace("Kernel_Name", "Kernel"),
     "has no Duration": NCU_CSV.replace("Duration", "Cycles"),
 }
 

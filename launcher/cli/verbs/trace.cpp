@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <set>
 
@@ -33,7 +34,8 @@ tracing::WriteOptions write_options_from(const TraceOptions& options) {
     if (options.trace_id.empty() || options.trace_id.size() > k_max_trace_id_bytes) {
         throw bad_input(fmt::format("a trace id must have 1 to {} bytes", k_max_trace_id_bytes));
     }
-    if (!(options.metadata_budget_mib >= 0 && options.metadata_budget_mib <= 1e9)) {
+    if (std::isnan(options.metadata_budget_mib) || options.metadata_budget_mib < 0 ||
+        options.metadata_budget_mib > 1e9) {
         throw bad_input("--metadata-budget must be from 0 to 1000000000");
     }
     return {.trace_id = tracing::expand_trace_id(options.trace_id, 0),
