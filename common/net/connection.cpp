@@ -1,5 +1,6 @@
 #include "common/net/connection.hpp"
 
+#include <boost/asio/buffered_read_stream.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/ssl/context.hpp>
@@ -15,6 +16,9 @@
 namespace kernelpad::http {
 namespace {
 
+constexpr std::size_t k_tls_buffer_bytes = 256 * k_kib;
+
+using BufferedSocket = asio::buffered_read_stream<asio::ip::tcp::socket&>;
 using Endpoints = asio::ip::tcp::resolver::results_type;
 
 auto failing_into(boost::system::error_code& error) {
@@ -89,19 +93,36 @@ struct Connection::State : std::enable_shared_from_this<State> {
     // Makes the step that follows fail if it has not ended in time.
     void limit_step(Millis limit) {
         step_limit = limit;
+        step_deadline = steady_now() + limit;
         timed_out = false;
-        watchdog.expires_after(limit);
+        // Setting a timer costs a system call, so one that will ring early is left to set itself again.
+        if (!is_watched || step_deadline < watchdog.expiry()) {
+            watch();
+        }
+    }
+
+    void end_step() { step_deadline = k_never; }
+
+    void watch() {
+        is_watched = true;
+        watchdog.expires_at(step_deadline);
         watchdog.async_wait([weak = weak_from_this()](const boost::system::error_code& cancelled) {
-            const std::shared_ptr<State> self = weak.lock();
-            if (!cancelled && self && self->watchdog.expiry() <= steady_now()) {
-                self->timed_out = true;
-                boost::system::error_code ignored;
-                self->socket.close(ignored);
+            if (const std::shared_ptr<State> self = weak.lock(); self && !cancelled) {
+                self->check_deadline();
             }
         });
     }
 
-    void end_step() { watchdog.expires_at(k_never); }
+    void check_deadline() {
+        is_watched = false;
+        if (steady_now() >= step_deadline) {
+            timed_out = true;
+            boost::system::error_code ignored;
+            socket.close(ignored);
+        } else if (step_deadline != k_never) {
+            watch();
+        }
+    }
 
     [[nodiscard]] std::string describe(const boost::system::error_code& error) const {
         return timed_out ? fmt::format("nothing happened for {:g} s", static_cast<double>(step_limit.count()) / 1000)
@@ -114,9 +135,13 @@ struct Connection::State : std::enable_shared_from_this<State> {
     }
 
     asio::ip::tcp::socket socket;
-    std::optional<asio::ssl::stream<asio::ip::tcp::socket&>> tls;
+    // Without it each TLS record would cost a system call.
+    std::optional<BufferedSocket> buffered;
+    std::optional<asio::ssl::stream<BufferedSocket&>> tls;
     asio::steady_timer watchdog;
+    bool is_watched = false;
     Millis step_limit{};
+    SteadyTime step_deadline = k_never;
     bool timed_out = false;
     std::string peer;
 };
@@ -152,7 +177,7 @@ Async<> Connection::start_tls(TrustStore& trust, const Url& server, Millis limit
     }
     State& state = *m_state;
     state.peer = server.host_header();
-    state.tls.emplace(state.socket, trust.m_state->context);
+    state.tls.emplace(state.buffered.emplace(state.socket, k_tls_buffer_bytes), trust.m_state->context);
     expect_host(state.tls->native_handle(), server.host);
 
     state.limit_step(limit);

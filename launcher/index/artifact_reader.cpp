@@ -8,6 +8,7 @@
 #include "common/crypto.hpp"
 #include "common/environment.hpp"
 #include "common/error.hpp"
+#include "common/net/pipelined_sink.hpp"
 #include "common/text.hpp"
 #include "launcher/index/ranged_source.hpp"
 #include "launcher/index/spool.hpp"
@@ -229,17 +230,21 @@ Async<std::unique_ptr<ByteSource>> ArtifactReader::download(std::optional<fs::pa
 
     Spool spool(std::move(spool_folder));
     Sha256 hash;
+    PipelinedSink store([&](std::string_view bytes) {
+        hash.update(bytes);
+        spool.append(bytes);
+    });
     std::uint64_t received = 0;
     const ByteSink keep = [&](std::string_view bytes) {
         received += bytes.size();
         if (received > limit) {
             throw over_limit(m_artifact.name, limit);
         }
-        hash.update(bytes);
-        spool.append(bytes);
+        store.write(bytes);
         m_on_progress({TransferProgress::Step::downloading, received, m_artifact.size_in_bytes});
     };
     co_await m_stored->read_all(keep);
+    store.finish();
 
     if (expected && (received != m_artifact.size_in_bytes || hash.hex() != *expected)) {
         co_return nullptr;

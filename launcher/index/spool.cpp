@@ -11,7 +11,7 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::uint64_t k_spool_memory_bytes = 8 * k_mib;
+constexpr std::uint64_t k_spool_memory_bytes = 4 * k_mib;
 
 Descriptor create_nameless_file(const fs::path& folder) {
     // If this fails, so does the next step, with the cause.

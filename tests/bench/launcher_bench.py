@@ -109,6 +109,12 @@ def trace_text(size):
     return (block * (size // len(block) + 1))[:size]
 
 
+def overlook_token(request, proceed):
+    """gh 2.23 sends an Enterprise Server's token on to the storage."""
+    del request.headers["Authorization"]
+    return proceed()
+
+
 def unpack(folder):
     noise, text = random.Random(1).randbytes(100 * MIB), trace_text(100 * MIB)
     zips = {
@@ -120,18 +126,16 @@ def unpack(folder):
     for number, (label, make) in enumerate(zips.items()):
         with StandIn(folder / str(number), tls=True, prefix="/api/v3") as github:
             run = github.add_run({"data": make()})
+            github.inject("storage", overlook_token, times=None)
             host = f"localhost:{github.api.server_port}"
-            gh_env = {"GH_HOST": host, "GH_ENTERPRISE_TOKEN": github.token, "GH_NO_UPDATE_NOTIFIER": 1}
+            env = {"GH_HOST": host, "GH_ENTERPRISE_TOKEN": github.token, "GH_NO_UPDATE_NOTIFIER": 1}
             commands = {
-                "kernelpad": ([KERNELPAD, "download", run.id, "data", "--dir", "out"], {}),
-                "gh": (
-                    ["gh", "run", "download", run.id, "-R", f"{host}/{github.repo}", "-n", "data", "-D", "out"],
-                    {**gh_env, "SSL_CERT_FILE": github.ca_file},
-                ),
+                "kernelpad": [KERNELPAD, "download", run.id, "data", "--dir", "out"],
+                "gh": ["gh", "run", "download", run.id, "-R", f"{host}/{github.repo}", "-n", "data", "-D", "out"],
             }
             samples = {name: [] for name in commands if name != "gh" or shutil.which("gh")}
             for name in list(samples) * 5:
-                samples[name].append(measure(github, commands[name][0], **commands[name][1]))
+                samples[name].append(measure(github, commands[name], **env, SSL_CERT_FILE=github.ca_file))
                 shutil.rmtree(github.folder / "out")
         figures = (
             f"{name} {statistics.median(s for s, _ in runs):.2f} s, {max(m for _, m in runs):.0f} MiB"

@@ -38,13 +38,15 @@ def test_the_handshake_names_the_server(run_job, github):
     names = set()
     github.api.tls.sni_callback = lambda _socket, name, _context: names.add(name)
     run_job()
-    assert names == {"localhost"}
+    # The storage is reached by its address, which is no name.
+    assert names == {"localhost", None}
 
 
 def test_api_and_storage_are_reached_through_the_proxy(run_job, github):
     with TunnelProxy(github, login="me:p@ss") as proxy:
         run_job(HTTPS_PROXY=f"http://me:p%40ss@{proxy.address}")
-        assert {head[0] for head in proxy.heads} == {f"CONNECT localhost:{port} HTTP/1.1" for port in proxy.ports}
+        origins = {github.api.url, github.storage.server.url}
+        assert {"https://" + head[0].split()[1] for head in proxy.heads} == origins
         assert github.token not in str(proxy.heads)
 
         done = run_job(https_proxy=f"me:wrong-password@{proxy.address}", expect=3)
@@ -52,7 +54,7 @@ def test_api_and_storage_are_reached_through_the_proxy(run_job, github):
         assert "wrong-password" not in done.stderr
 
         proxy.heads.clear()
-        run_job(HTTPS_PROXY=proxy.address, NO_PROXY="example.test, localhost")
+        run_job(HTTPS_PROXY=proxy.address, NO_PROXY="example.test, localhost,127.0.0.0/8")
         assert not proxy.heads
 
 

@@ -80,7 +80,8 @@ class StandIn:
         context = server_context(self.ca_file, certified_host) if tls else None
         self._prefix = prefix
         self.storage = Storage(self._with_faults, context)
-        self.api = Server(self._answer, context)
+        # Under TLS one origin goes by name and the other by address, so both kinds of certificate check are used.
+        self.api = Server(self._answer, context, "localhost" if tls else "127.0.0.1")
         self.api_url = self.api.url + prefix
         self.env = {"GITHUB_API_URL": self.api_url, "GITHUB_REPO": self.repo, "GITHUB_TOKEN": self.token}
         if tls:

@@ -1,6 +1,7 @@
 """A private certificate authority and a server certificate from it."""
 
 import datetime
+import ipaddress
 import ssl
 
 from cryptography import x509
@@ -44,7 +45,8 @@ def server_context(ca_file, host):
         _certificate("stand-in authority", authority_key, authority_key, x509.BasicConstraints(True, 0))
     )
     chain = ca_file.with_name("server.pem")
-    names = x509.SubjectAlternativeName([x509.DNSName(host)])
+    addresses = [x509.IPAddress(ipaddress.ip_address("127.0.0.1"))] if host == "localhost" else []
+    names = x509.SubjectAlternativeName([x509.DNSName(host), *addresses])
     chain.write_bytes(private_pem(key) + _certificate(host, key, authority_key, names))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(chain)

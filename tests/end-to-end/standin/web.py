@@ -85,11 +85,11 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, answer, tls=None):
+    def __init__(self, answer, tls=None, name="127.0.0.1"):
         super().__init__(("127.0.0.1", 0), Handler)
         self.answer = answer
         self.tls = tls
-        self.url = f"https://localhost:{self.server_port}" if tls else f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{name}:{self.server_port}"
         self.connections = 0
         self.open_sockets = set()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
