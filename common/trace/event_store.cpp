@@ -145,56 +145,75 @@ private:
 EventStore::EventStore(fs::path scratch_folder, std::uint64_t memory_bytes)
     : m_scratch_folder(std::move(scratch_folder)), m_memory_bytes(memory_bytes) {
     // Pages cost nothing until they are written, and growing by copies would double the peak.
-    m_records.reserve(m_memory_bytes + k_mib);
+    m_filling.records.reserve(m_memory_bytes + k_mib);
+    m_leaving.records.reserve(m_memory_bytes + k_mib);
 }
 
 void EventStore::add(const Event& event) {
-    m_entries.push_back({event.start_ns, event.duration_ns, event.track, static_cast<std::uint32_t>(m_records.size())});
-    append_record(m_records, event);
-    if (m_records.size() + m_entries.size() * sizeof(Entry) >= m_memory_bytes) {
-        spill();
+    auto& [records, entries] = m_filling;
+    entries.push_back({event.start_ns, event.duration_ns, event.track, static_cast<std::uint32_t>(records.size())});
+    append_record(records, event);
+    m_size_bytes += records.size() - entries.back().offset;
+    if (records.size() + entries.size() * sizeof(Entry) >= m_memory_bytes) {
+        start_run();
     }
 }
 
 void EventStore::for_each(const std::function<void(const Event&)>& visit) {
     if (m_file) {
-        spill();
+        start_run();
+        await_run();
         merge_runs(visit);
         return;
     }
-    sort();
-    for (const Entry& entry : m_entries) {
-        visit(event_at(&m_records[entry.offset]));
+    m_filling.sort();
+    for (const Entry& entry : m_filling.entries) {
+        visit(event_at(&m_filling.records[entry.offset]));
     }
 }
 
-void EventStore::sort() {
-    std::sort(m_entries.begin(), m_entries.end(),
+void EventStore::Batch::sort() {
+    std::sort(entries.begin(), entries.end(),
               [](const Entry& a, const Entry& b) { return sort_key(a, a.offset) < sort_key(b, b.offset); });
 }
 
-void EventStore::spill() {
-    if (m_entries.empty()) {
+void EventStore::start_run() {
+    await_run();
+    if (m_filling.entries.empty()) {
         return;
     }
     if (!m_file) {
         m_file = nameless_file(m_scratch_folder);
     }
-    // Over what a spill that failed may have left.
-    lseek(m_file.get(), static_cast<off_t>(spilled_bytes()), SEEK_SET);
-    sort();
+    std::swap(m_filling, m_leaving);
+    m_filling.records.clear();
+    m_filling.entries.clear();
+    m_writing = std::async(std::launch::async, [this] { write_run(); });
+}
+
+void EventStore::await_run() {
+    if (m_writing.valid()) {
+        m_writing.get();
+    }
+}
+
+void EventStore::write_run() {
+    // Over whatever a run that failed has left.
+    const std::uint64_t begin = m_run_ends.empty() ? 0 : m_run_ends.back();
+    lseek(m_file.get(), static_cast<off_t>(begin), SEEK_SET);
+
+    m_leaving.sort();
+    const auto& [records, entries] = m_leaving;
     const std::string what = "the trace's events to " + m_scratch_folder.string();
     std::string buffer;
-    for (const Entry& entry : m_entries) {
-        buffer.append(m_records, entry.offset, head_at(&m_records[entry.offset]).size);
-        if (buffer.size() >= k_mib || &entry == &m_entries.back()) {
+    for (const Entry& entry : entries) {
+        buffer.append(records, entry.offset, head_at(&records[entry.offset]).size);
+        if (buffer.size() >= k_mib || &entry == &entries.back()) {
             write_all(m_file.get(), buffer, what);
             buffer.clear();
         }
     }
-    m_run_ends.push_back(size_bytes());
-    m_records.clear();
-    m_entries.clear();
+    m_run_ends.push_back(begin + records.size());
 }
 
 void EventStore::merge_runs(const std::function<void(const Event&)>& visit) const {

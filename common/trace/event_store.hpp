@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <string>
 #include <vector>
 
@@ -11,10 +12,10 @@
 
 namespace kernelpad::tracing {
 
-inline constexpr std::uint64_t k_default_sort_bytes = 48 * k_mib;
+inline constexpr std::uint64_t k_default_sort_bytes = 32 * k_mib;
 
 // Sorts any number of events in bounded memory: by track, then by start, the longer first, then as they came.
-// What exceeds `memory_bytes` goes in sorted runs to a nameless file in `scratch_folder`.
+// Each batch of `memory_bytes` goes as a sorted run to a nameless file in `scratch_folder`, while the next one fills.
 class EventStore {
 public:
     explicit EventStore(fs::path scratch_folder, std::uint64_t memory_bytes = k_default_sort_bytes);
@@ -22,7 +23,7 @@ public:
     void add(const Event& event);
 
     // Roughly that of their text.
-    [[nodiscard]] std::uint64_t size_bytes() const { return spilled_bytes() + m_records.size(); }
+    [[nodiscard]] std::uint64_t size_bytes() const { return m_size_bytes; }
 
     // May be called again. An event lives until `visit` returns.
     void for_each(const std::function<void(const Event&)>& visit);
@@ -35,17 +36,27 @@ private:
         std::uint32_t offset;
     };
 
-    [[nodiscard]] std::uint64_t spilled_bytes() const { return m_run_ends.empty() ? 0 : m_run_ends.back(); }
-    void sort();
-    void spill();
+    struct Batch {
+        std::string records;
+        std::vector<Entry> entries;
+
+        void sort();
+    };
+
+    void start_run();
+    void write_run();
+    void await_run();
     void merge_runs(const std::function<void(const Event&)>& visit) const;
 
     fs::path m_scratch_folder;
     std::uint64_t m_memory_bytes;
-    std::string m_records;
-    std::vector<Entry> m_entries;
+    std::uint64_t m_size_bytes = 0;
+    Batch m_filling;
+    // These three belong to the second thread while it runs.
+    Batch m_leaving;
     Descriptor m_file;
     std::vector<std::uint64_t> m_run_ends;
+    std::future<void> m_writing;
 };
 
 }  // namespace kernelpad::tracing

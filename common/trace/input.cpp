@@ -13,17 +13,14 @@ Input::Input(const fs::path& path, ReadAllowance& allowance)
         throw os_failure("open it", ErrorKind::bad_input);
     }
     gzbuffer(m_file.get(), 128 * k_kib);
-    m_buffer.resize(k_mib);
     if (peek().starts_with("\xEF\xBB\xBF")) {
         m_unread.remove_prefix(3);
     }
 }
 
-std::string_view Input::peek() {
-    if (!m_unread.empty()) {
-        return m_unread;
-    }
-    const int count = gzread(m_file.get(), m_buffer.data(), static_cast<unsigned>(m_buffer.size()));
+std::size_t Input::read_ahead() {
+    m_spare.resize(k_mib);
+    const int count = gzread(m_file.get(), m_spare.data(), static_cast<unsigned>(m_spare.size()));
     int status = Z_OK;
     gzerror(m_file.get(), &status);
     if (status == Z_ERRNO) {
@@ -32,7 +29,15 @@ std::string_view Input::peek() {
     if (count <= 0 && status != Z_OK) {
         throw bad_input(status == Z_BUF_ERROR ? "its gzip stream is cut short" : "its gzip stream is damaged");
     }
-    const auto size = static_cast<std::size_t>(count);
+    return count;
+}
+
+std::string_view Input::peek() {
+    if (!m_unread.empty()) {
+        return m_unread;
+    }
+    const std::size_t size = m_ahead.valid() ? m_ahead.get() : read_ahead();
+    m_buffer.swap(m_spare);
     if (size > m_allowance.bytes) {
         throw bad_input("it is larger than the limit for captures");
     }
@@ -40,6 +45,9 @@ std::string_view Input::peek() {
         throw bad_input("the time for reading captures ran out");
     }
     m_allowance.bytes -= size;
+    if (size == m_buffer.size()) {
+        m_ahead = std::async(std::launch::async, [this] { return read_ahead(); });
+    }
     return m_unread = {m_buffer.data(), size};
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -30,10 +31,16 @@ public:
     [[nodiscard]] std::string_view next();
 
 private:
+    // Fills m_spare.
+    [[nodiscard]] std::size_t read_ahead();
+
     std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> m_file;
     ReadAllowance& m_allowance;
     std::string m_buffer;
+    std::string m_spare;
     std::string_view m_unread;
+    // A second thread reads and inflates the next chunk. Last, so that it ends before the rest goes.
+    std::future<std::size_t> m_ahead;
 };
 
 }  // namespace kernelpad::tracing

@@ -76,7 +76,7 @@ def write_trace(path: Path, megabytes: int) -> None:
         file.write('"baseTimeNanoseconds": 1790857026000000000\n}\n')
 
 
-def convert(kernelpad: str, source: Path, output: Path, options: list[str]) -> bool:
+def convert(kernelpad: str, source: Path, size: int, output: Path, options: list[str]) -> bool:
     started = time.perf_counter()
     command = [kernelpad, "trace", str(source), "-o", str(output), *options]
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -85,9 +85,9 @@ def convert(kernelpad: str, source: Path, output: Path, options: list[str]) -> b
     if child.returncode != 0:
         sys.exit(f"{' '.join(command)} failed")
     seconds = time.perf_counter() - started
-    speed, peak = source.stat().st_size / 1e6 / seconds, usage.ru_maxrss / 1024
+    speed, peak = size / 1e6 / seconds, usage.ru_maxrss / 1024
     print(
-        f"{' '.join([output.name, *options]):<45} {seconds:5.1f} s {usage.ru_utime + usage.ru_stime:5.1f} CPU s"
+        f"{' '.join([source.name, '->', output.name, *options]):<55} {seconds:5.1f} s {usage.ru_utime + usage.ru_stime:5.1f} CPU s"
         f" {speed:5.0f} MB/s {peak:5.0f} MiB peak {output.stat().st_size / 1e6:5.0f} MB written"
     )
     output.unlink()
@@ -106,14 +106,16 @@ def main() -> int:
         writer = multiprocessing.Process(target=write_trace, args=(source, arguments.megabytes))
         writer.start()
         writer.join()
-        print(f"input: {source.stat().st_size / 1e6:.0f} MB")
+        subprocess.run(["gzip", "--keep", source], check=True)
+        size = source.stat().st_size
+        print(f"input: {size / 1e6:.0f} MB before compression, which is what the speeds count")
         cases = [
-            ("trace.json", []),
-            ("trace.json.gz", []),
-            ("trace.json.gz", ["--metadata-budget", "4096"]),
-            ("trace.json.gz", ["--trace-metadata", "none"]),
+            (source, "trace.json", []),
+            (source, "trace.json.gz", []),
+            (source.with_suffix(".json.gz"), "trace.json.gz", []),
+            (source, "trace.json.gz", ["--metadata-budget", "4096"]),
         ]
-        met = [convert(arguments.kernelpad, source, folder / output, options) for output, options in cases]
+        met = [convert(arguments.kernelpad, path, size, folder / output, options) for path, output, options in cases]
     return 0 if all(met) else 1
 
 
