@@ -94,11 +94,12 @@ void Bubblewrap::wrap(Command& command) {
     command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
 }
 
+// Each --dir is there because bwrap would make the folders above a mount private to root.
 void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
     add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_tmp, "/tmp"});
     add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
     for (const std::string& device : m_orders.devices) {
-        add_words(argv, {"--dev-bind", device, device});
+        add_words(argv, {"--dir", fs::path(device).parent_path(), "--dev-bind", device, device});
     }
 
     const std::map<fs::path, fs::path> links = m_view.links();
@@ -113,7 +114,6 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
         add_words(argv, {"--tmpfs", folder});
     }
 
-    // Left to itself, bwrap makes the folders above a mount private to root.
     std::set<fs::path> parents;
     for (const fs::path& mount : mounts) {
         parents.insert(mount.parent_path());

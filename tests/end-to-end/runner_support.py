@@ -218,11 +218,15 @@ def new_machine(who, isolation):
         shutil.rmtree(root, ignore_errors=True)
 
 
+def landlock_version():
+    return ctypes.CDLL(None).syscall(444, None, 0, 1)
+
+
 @functools.cache
 def reason_to_skip(who, isolation):
     """Asks the kernel and bwrap, not the runner, so that a broken runner fails its tests instead of skipping them."""
     if isolation == "landlock":
-        return None if ctypes.CDLL(None).syscall(444, None, 0, 1) >= 6 else "these tests need Landlock version 6"
+        return None if landlock_version() >= 6 else "these tests need Landlock version 6"
     user = ORDINARY_USER if who == "ordinary" and os.geteuid() == 0 else None
     trial = ["bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
     works = shutil.which("bwrap") and subprocess.run(trial, user=user, cwd="/", capture_output=True).returncode == 0

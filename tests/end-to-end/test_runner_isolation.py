@@ -11,10 +11,12 @@ import pytest
 from runner_support import (
     BUBBLEWRAP,
     LANDLOCK,
+    landlock_version,
     machine_fixture,
     native_job,
     processes_marked,
     python_job,
+    reason_to_skip,
     wait_until,
 )
 
@@ -168,6 +170,41 @@ def test_a_server_of_the_host_cannot_be_reached(machine):
                           attempt(socket.socket(socket.AF_UNIX).connect, "\\0{name}")]))
         """
         assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == [False, False]
+
+
+def test_a_named_socket_of_the_host_cannot_be_reached(machine):
+    if machine.isolation == "landlock" and landlock_version() < 9:
+        pytest.skip("this kernel's Landlock does not guard named sockets")
+    path = machine.root / "daemon.sock"
+    with socket.socket(socket.AF_UNIX) as daemon:
+        daemon.bind(str(path))
+        daemon.listen()
+        path.chmod(0o777)
+        body = f"print(json.dumps(attempt(socket.socket(socket.AF_UNIX).connect, '{path}')))"
+        assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() is False
+
+
+# A /dev of the test's own, in which every device is another /dev/zero.
+STAND_IN_DEVICES = """
+mount -t tmpfs -o mode=755 none /dev && cd /dev && mkdir dri nvidia-caps && mkdir -m 1777 shm || exit
+mknod -m 666 null c 1 3 || exit
+for name in zero full random urandom tty nvidia0 nvidia-caps/nvidia-cap1 disk; do mknod -m 666 $name c 1 5; done
+for name in kfd dri/renderD128; do mknod -m 660 $name c 1 5 && chgrp 4242 $name; done
+cd "$OLDPWD" && exec "$0"
+"""
+
+
+@pytest.mark.parametrize("isolation", ["bubblewrap", "landlock"])
+def test_the_gpus_device_files_are_open_and_no_others(as_root, isolation):
+    if reason := reason_to_skip("root", isolation):
+        pytest.skip(reason)
+    private_dev = ["unshare", "--mount", "--propagation", "private", "sh", "-c", STAND_IN_DEVICES]
+    if subprocess.run([*private_dev, "true"], capture_output=True).returncode != 0:
+        pytest.skip("device files cannot be made here")
+    as_root.launcher = [*private_dev, as_root.runner]
+    gpus = ["nvidia0", "nvidia-caps/nvidia-cap1", "kfd", "dri/renderD128"]
+    body = f"print(json.dumps([name for name in {[*gpus, 'disk']} if attempt(os.open, '/dev/' + name, os.O_RDWR)]))"
+    assert as_root.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_ISOLATION=isolation).printed() == gpus
 
 
 LOOPBACK = """

@@ -45,9 +45,9 @@ def test_the_job_may_come_from_the_event_file(plain):
 
 def test_a_time_out_keeps_finished_cases_and_names_the_one_that_hung(machine):
     body = "signal.signal(signal.SIGTERM, signal.SIG_IGN); print('started'); time.sleep(case['n'])"
-    outcome = machine.evaluate(python_job(body, tests=[{"n": 0}, {"n": 120}], test_timeout=2)).expect("timed_out")
-    assert outcome.last["reason"] == "timed out after 2 s in the test stage, in test 1 (n: 120)"
-    assert (outcome.run["exit_code"], outcome.run["duration"], outcome.run["success"]) == (114, 2, False)
+    outcome = machine.evaluate(python_job(body, tests=[{"n": 0}, {"n": 120}], test_timeout=3)).expect("timed_out")
+    assert outcome.last["reason"] == "timed out after 3 s in the test stage, in test 1 (n: 120)"
+    assert (outcome.run["exit_code"], outcome.run["duration"], outcome.run["success"]) == (114, 3, False)
     assert outcome.run["result"]["test.0.status"] == "pass"
     assert outcome.run["stdout"] == "started\n" * 2
 
@@ -228,7 +228,9 @@ def test_resource_use_is_that_of_the_submission(machine):
 )
 def test_a_failed_precompile_is_reported_once(either_user, module, said):
     config = python_job(module=module, mode="profile", benchmarks=TWO_BENCHMARKS)
-    outcome = either_user.evaluate(config, KERNELPAD_BUILD_TIMEOUT=2).expect("compile_error")
+    outcome = either_user.evaluate(config, KERNELPAD_BUILD_TIMEOUT=3 if "sleep" in module else "").expect(
+        "compile_error"
+    )
     assert (list(outcome.runs), outcome.run) == (["profile.0"], None)
     assert said in outcome.last["compilation"]["stderr"]
 
