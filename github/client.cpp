@@ -207,7 +207,8 @@ bool Client::note_rate_limit(const Call& call, const http::Response& response, T
         m_tokens.mark_spent(tries.credential, steady_now() + *refill);
     }
     const bool is_secondary = is_secondary_limit(response);
-    if (!is_secondary && !(refill && (response.status == 403 || response.status == 429))) {
+    const bool is_primary = refill && (response.status == 403 || response.status == 429);
+    if (!is_primary && !is_secondary) {
         return false;
     }
     if (is_secondary || tries.bearer == Bearer::app_jwt) {

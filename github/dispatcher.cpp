@@ -31,7 +31,7 @@ bool may_refuse_details(const http::Response& response) {
 }
 
 Error dispatch_refusal(const http::Response& response, const Purpose& purpose) {
-    const ApiError error = refusal(response, purpose);
+    Error error = refusal(response, purpose);
     if (response.status != 404) {
         return error;
     }

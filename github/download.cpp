@@ -39,7 +39,7 @@ std::optional<std::string> redirect_target(const http::Response& response, const
         return std::nullopt;
     }
     const http::Url base = *http::parse_url(from);
-    const std::string target = http::resolve_location(base, *location);
+    std::string target = http::resolve_location(base, *location);
     const std::optional<http::Url> url = http::parse_url(target);
     if (!url || (!url->is_secure && !(url->is_loopback() && base.is_loopback()))) {
         throw failure(fmt::format("{} redirected a download to something that is no https URL", base.host_header()));

@@ -1,5 +1,7 @@
 #include "common/net/connection.hpp"
 
+#include <tuple>
+
 #include <boost/asio/buffered_read_stream.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -78,7 +80,7 @@ TrustStore::TrustStore(const std::optional<fs::path>& ca_file) : m_state(std::ma
     const std::string pem = read_file(*ca_file, 16 * k_mib);
     boost::system::error_code error = asio::error::invalid_argument;
     if (!pem.empty()) {
-        m_state->context.add_certificate_authority(asio::buffer(pem), error);
+        std::ignore = m_state->context.add_certificate_authority(asio::buffer(pem), error);
     }
     if (error) {
         throw bad_input(fmt::format("the CA file {} holds no PEM certificate", ca_file->native()));
@@ -118,7 +120,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
         if (steady_now() >= step_deadline) {
             timed_out = true;
             boost::system::error_code ignored;
-            socket.close(ignored);
+            std::ignore = socket.close(ignored);
         } else if (step_deadline != k_never) {
             watch();
         }
@@ -156,12 +158,12 @@ Async<> Connection::connect(const Url& peer, Millis limit) {
     const Endpoints endpoints = co_await look_up(peer, limit);
     boost::system::error_code error = asio::error::host_not_found;
     for (const auto& entry : endpoints) {
-        state.socket.close(error);
+        std::ignore = state.socket.close(error);
         state.limit_step(limit);
         co_await state.socket.async_connect(entry.endpoint(), failing_into(error));
         state.end_step();
         if (!error) {
-            state.socket.set_option(asio::ip::tcp::no_delay(true), error);
+            std::ignore = state.socket.set_option(asio::ip::tcp::no_delay(true), error);
             co_return;
         }
     }
@@ -173,7 +175,7 @@ Async<> Connection::connect(const Url& peer, Millis limit) {
 Async<> Connection::start_tls(TrustStore& trust, const Url& server, Millis limit) {
     boost::system::error_code error;
     if (!std::exchange(trust.m_state->has_system_roots, true)) {
-        trust.m_state->context.set_default_verify_paths(error);
+        std::ignore = trust.m_state->context.set_default_verify_paths(error);
     }
     State& state = *m_state;
     state.peer = server.host_header();

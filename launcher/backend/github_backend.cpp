@@ -35,7 +35,7 @@ private:
 
 class GitHubBackend final : public Backend {
 public:
-    GitHubBackend(const Executor& executor, github::ClientOptions options, std::optional<std::string> ref)
+    GitHubBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref)
         : m_client(std::make_shared<github::Client>(std::move(options))),
           m_dispatcher(executor, m_client),
           m_poller(std::make_shared<RunPoller>(executor, m_client)),
@@ -144,8 +144,8 @@ github::ClientOptions github_options(const Settings& settings) {
 }
 
 std::unique_ptr<Backend> make_github_backend(const Executor& executor, github::ClientOptions options,
-                                             std::optional<std::string> ref) {
-    return std::make_unique<GitHubBackend>(executor, std::move(options), std::move(ref));
+                                             const std::optional<std::string>& ref) {
+    return std::make_unique<GitHubBackend>(executor, std::move(options), ref);
 }
 
 }  // namespace kernelpad

@@ -15,6 +15,6 @@ namespace kernelpad {
 
 // Runs jobs as workflow runs, on `ref` or else the default branch. It serves kernelbot's workflows as well as ours.
 [[nodiscard]] std::unique_ptr<Backend> make_github_backend(const Executor& executor, github::ClientOptions options,
-                                                           std::optional<std::string> ref);
+                                                           const std::optional<std::string>& ref);
 
 }  // namespace kernelpad

@@ -129,13 +129,14 @@ def unpack(folder):
             github.inject("storage", overlook_token, times=None)
             host = f"localhost:{github.api.server_port}"
             env = {"GH_HOST": host, "GH_ENTERPRISE_TOKEN": github.token, "GH_NO_UPDATE_NOTIFIER": 1}
+            env |= {"SSL_CERT_FILE": github.ca_file, "TMPDIR": folder}
             commands = {
                 "kernelpad": [KERNELPAD, "download", run.id, "data", "--dir", "out"],
                 "gh": ["gh", "run", "download", run.id, "-R", f"{host}/{github.repo}", "-n", "data", "-D", "out"],
             }
             samples = {name: [] for name in commands if name != "gh" or shutil.which("gh")}
             for name in list(samples) * 5:
-                samples[name].append(measure(github, commands[name], **env, SSL_CERT_FILE=github.ca_file))
+                samples[name].append(measure(github, commands[name], **env))
                 shutil.rmtree(github.folder / "out")
         figures = (
             f"{name} {statistics.median(s for s, _ in runs):.2f} s, {max(m for _, m in runs):.0f} MiB"
