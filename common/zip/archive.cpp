@@ -9,6 +9,7 @@
 #include <zip.h>
 
 #include "common/error.hpp"
+#include "common/net/pipelined_sink.hpp"
 #include "common/text.hpp"
 
 namespace kernelpad {
@@ -247,13 +248,15 @@ void Archive::extract_to(const fs::path& folder, const std::function<void(std::u
             continue;
         }
         AtomicFile file(path);
+        PipelinedSink writer([&file](std::string_view block) { file.write(block); });
         stream(entry, [&](std::string_view chunk) {
-            file.write(chunk);
+            writer.write(chunk);
             done += chunk.size();
             if (on_progress) {
                 on_progress(done, total);
             }
         });
+        writer.finish();
         file.commit();
     }
 }
