@@ -86,8 +86,9 @@ def convert(kernelpad: str, source: Path, size: int, output: Path, options: list
         sys.exit(f"{' '.join(command)} failed")
     seconds = time.perf_counter() - started
     speed, peak = size / 1e6 / seconds, usage.ru_maxrss / 1024
+    label = " ".join([source.name, "->", output.name, *options])
     print(
-        f"{' '.join([source.name, '->', output.name, *options]):<55} {seconds:5.1f} s {usage.ru_utime + usage.ru_stime:5.1f} CPU s"
+        f"{label:<55} {seconds:5.1f} s {usage.ru_utime + usage.ru_stime:5.1f} CPU s"
         f" {speed:5.0f} MB/s {peak:5.0f} MiB peak {output.stat().st_size / 1e6:5.0f} MB written"
     )
     output.unlink()
