@@ -164,7 +164,7 @@ def test_damage_inside_a_ranged_member_is_caught_by_its_crc(download, github, ru
 def test_a_cut_download_goes_on_where_it_was_with_a_fresh_link(download, github, run, tmp_path):
     run.upload("data", LARGE)
     github.inject("storage", faults.cut_short, times=3)
-    download("--dir", "out")
+    assert download("--dir", "out").stderr.startswith("downloading data\n")
     assert (tmp_path / "out" / "after.bin").read_bytes() == NOISE[10 * MIB :]
     assert github.storage.bytes_sent == len(LARGE)
     assert len({request.query["sig"] for request in github.storage.requests}) == 4
