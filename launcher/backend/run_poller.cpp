@@ -104,10 +104,16 @@ RunPoller::RunPoller(Executor executor, std::shared_ptr<github::Client> client)
     : m_executor(std::move(executor)), m_client(std::move(client)) {}
 
 std::shared_ptr<RunFeed> RunPoller::follow(RunId id) {
-    return add(std::make_shared<Followed>(Followed{.id = id, .needs_own_look = true}), "");
+    return add(
+        std::make_shared<Followed>(Followed{.id = id, .is_new = m_started_at.contains(id), .needs_own_look = true}),
+        "");
 }
 
 std::shared_ptr<RunFeed> RunPoller::follow_new(const github::StartedRun& started) {
+    const SteadyTime long_ago = steady_now() - m_client->timings().listing_delay;
+    std::erase_if(m_started_at, [long_ago](const auto& entry) { return entry.second < long_ago; });
+    m_started_at[started.id] = steady_now();
+
     auto followed = std::make_shared<Followed>(Followed{.id = started.id, .is_new = true});
     if (started.run) {
         followed->take_state(*started.run, steady_now());

@@ -43,6 +43,8 @@ private:
     Executor m_executor;
     std::shared_ptr<github::Client> m_client;
     FollowedRuns m_followed;
+    // The runs that are still new if they are followed a second time.
+    std::map<RunId, SteadyTime> m_started_at;
     bool m_is_polling_lists = false;
     bool m_has_read_artifact_list = false;
     SteadyTime m_run_list_read_at;

@@ -132,6 +132,17 @@ def test_a_new_id_that_answers_404(github):
     assert_ran_once(github, drive_one(github))
 
 
+def test_a_404_for_a_new_id_does_not_cost_a_late_profile_its_link(github):
+    def forget_the_run(_request, proceed):
+        github.inject("run", faults.answer(404, "Not Found"), times=2)
+        github.runs[0].upload("profile-data", {"trace": "{}"})
+        return proceed()
+
+    github.runner = lambda _, run: run.upload("run-result", {"result.json": result_json(profile=True)})
+    github.inject("storage", forget_the_run)
+    assert drive_one(github)["result"]["runs"]["profile.0"]["profile"]["download_url"]
+
+
 @pytest.mark.parametrize("route", ["repository", "run", "run_artifacts", "artifact_link"])
 def test_reads_are_retried(github, route):
     for fault in (faults.answer(502), faults.hang_up, faults.answer(503), faults.hang_up):
