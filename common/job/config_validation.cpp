@@ -60,6 +60,11 @@ void validate_build_options(const Config& config) {
                         config.arch->find_first_not_of(arch_characters) != std::string::npos)) {
         throw bad_input(fmt::format("'{}' is no architecture", *config.arch), "write it like 90a or gfx942");
     }
+    if (config.arch && ((config.lang == Lang::cu && config.arch->starts_with("gfx")) ||
+                        (config.lang == Lang::hip && !config.arch->starts_with("gfx")))) {
+        throw bad_input(fmt::format("a {} task cannot be built for '{}'", name_of(config.lang), *config.arch),
+                        "an arch is like 90a for cu, and like gfx942 for hip");
+    }
     const bool needs_device = config.mode != Mode::compile && (config.lang == Lang::cu || config.lang == Lang::hip);
     if (needs_device && config.runtime && *config.runtime != required_runtime(config)) {
         throw bad_input(fmt::format("a {} task needs {}, but the chosen GPU's runtime is {}", name_of(config.lang),

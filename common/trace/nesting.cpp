@@ -12,11 +12,22 @@ constexpr std::string_view k_module_prefix = "nn.Module: ";
 
 }  // namespace
 
+// A record_function range begins inside its own __enter__ and ends inside its __exit__, so it cannot nest with
+// either. Those calls step aside, which leaves the range above the operators that it covers.
+bool Lanes::is_range_keeping(const Event& slice) {
+    if (!std::holds_alternative<PythonCall>(slice.detail)) {
+        return false;
+    }
+    if (slice.name.starts_with("torch/autograd/profiler.py(") &&
+        (slice.name.ends_with("__enter__") || slice.name.ends_with("__exit__"))) {
+        m_range_keeping_end_ns = std::max(m_range_keeping_end_ns, slice.end_ns());
+    }
+    return slice.start_ns < m_range_keeping_end_ns;
+}
+
 Lanes::Place Lanes::place(const Event& slice) {
-    for (std::size_t lane = 0;; ++lane) {
-        if (lane == m_lanes.size()) {
-            m_lanes.emplace_back();
-        }
+    for (std::size_t lane = is_range_keeping(slice) ? 1 : 0;; ++lane) {
+        m_lanes.resize(std::max(m_lanes.size(), lane + 1));
         std::vector<Open>& open = m_lanes[lane];
         while (!open.empty() && open.back().end_ns <= slice.start_ns) {
             open.pop_back();

@@ -32,7 +32,10 @@ private:
         bool is_gpu_work;
     };
 
+    [[nodiscard]] bool is_range_keeping(const Event& slice);
+
     std::vector<std::vector<Open>> m_lanes;
+    std::int64_t m_range_keeping_end_ns = INT64_MIN;
 };
 
 // The Python calls that are running at a moment.

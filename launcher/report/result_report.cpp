@@ -70,6 +70,7 @@ void add_build(Document& document, const Result& result) {
         return;
     }
     document.heading("Build: compiled and linked", Document::Tone::good);
+    document.excerpt(build.err);
     if (!built->resources.empty()) {
         add_kernel_resources(document, built->resources);
     }
@@ -79,6 +80,11 @@ void add_build(Document& document, const Result& result) {
 const EvalResult* deciding_run(const Result& result) {
     const auto found = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
     return result.verdict == Verdict::passed || found == result.runs.end() ? nullptr : &*found;
+}
+
+// For kernelbot's sake a stage that never began may have a `run` all the same, but it has no command.
+bool was_started(const EvalResult& run) {
+    return run.run && (!run.run->command.empty() || !run.run->result.members().empty());
 }
 
 void add_verdict(Document& document, const Result& result) {
@@ -113,16 +119,9 @@ Document describe_result(const Result& result) {
     add_machine(document, result);
     add_build(document, result);
     for (const EvalResult& run : result.runs) {
-        // Nothing was started in these, and the verdict says why.
-        const bool never_ran = !run.run || (run.verdict == result.verdict && run.run->result.members().empty() &&
-                                            (run.verdict == Verdict::no_device || run.verdict == Verdict::error));
-        if (!never_ran && run.is_profile()) {
-            add_profile_run(document, run);
-        } else if (!never_ran) {
-            add_stage(document, run);
-        }
-        if (!never_ran && run.verdict != Verdict::passed) {
-            add_failure_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
+        if (was_started(run)) {
+            (run.is_profile() ? add_profile_run : add_stage)(document, run);
+            add_harness_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
         }
         for (const std::string& warning : run.warnings) {
             document.warning(warning);

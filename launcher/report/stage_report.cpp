@@ -98,7 +98,7 @@ void add_stage(Document& document, const EvalResult& stage) {
     }
 }
 
-void add_failure_output(Document& document, const EvalResult& stage, WithReason with_reason) {
+void add_harness_output(Document& document, const EvalResult& stage, WithReason with_reason) {
     const RunResult& run = *stage.run;
     if (with_reason == WithReason::yes && !stage.reason.empty()) {
         document.line(stage.reason, Document::Tone::bad);

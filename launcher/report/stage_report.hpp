@@ -22,7 +22,7 @@ void add_stage(Document& document, const EvalResult& stage);
 
 enum class WithReason { no, yes };
 
-// How the harness ended and what it printed.
-void add_failure_output(Document& document, const EvalResult& stage, WithReason with_reason);
+// What the harness printed, and how it ended unless that was well.
+void add_harness_output(Document& document, const EvalResult& stage, WithReason with_reason);
 
 }  // namespace kernelpad

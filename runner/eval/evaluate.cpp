@@ -137,7 +137,8 @@ private:
         run.start = m_phases.front().start;
         run.compilation = build.compilation;
         run.resources = build.resources;
-        if (verdict == Verdict::compile_error || verdict == Verdict::passed) {
+        // As kernelbot has it for a native build. Its bot cannot store a null run, and never gets one for Python.
+        if (verdict == Verdict::passed || (verdict == Verdict::compile_error && m_config.lang != Lang::py)) {
             run.run.reset();
         } else if (verdict == Verdict::error) {
             m_result.error = reason;
@@ -156,14 +157,16 @@ private:
             if (m_result.runs.empty()) {
                 run.start = m_phases.front().start;
             }
-            // Python may need no device at all, so it gets its chance.
-            if (run.verdict == Verdict::crashed && !m_lack.empty()) {
+            // Python may need no device at all, so it gets its chance. Ranks that are too few wait for each other.
+            const bool may_be_lack =
+                run.verdict == Verdict::crashed || (run.verdict == Verdict::timed_out && m_config.multi_gpu);
+            if (may_be_lack && !m_lack.empty()) {
                 run.verdict = Verdict::no_device;
                 run.reason = m_lack;
             }
             // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
             const bool would_repeat =
-                run.verdict == Verdict::no_device || (build.doubtful && run.verdict == Verdict::crashed);
+                run.verdict == Verdict::no_device || (build.doubtful && run.verdict != Verdict::wrong_answer);
             go_on =
                 (run.verdict == Verdict::passed || (run.is_profile() && !would_repeat)) && !cancellation_requested();
             bulk += bulk_of(run);
@@ -174,7 +177,7 @@ private:
             }
         }
         if (!m_lack.empty() && m_result.runs.back().verdict != Verdict::no_device) {
-            m_result.warnings.push_back(m_lack + ", so the submission ran without");
+            m_result.warnings.push_back(m_lack + ", so the submission ran without it");
         }
     }
 

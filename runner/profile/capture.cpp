@@ -89,7 +89,7 @@ bool Capture::read(const std::string& name, const tracing::ReadOptions& options)
         tracing::read_into(m_findings.trace, m_folder / name, options, m_allowance);
         return true;
     } catch (const Error& error) {
-        m_findings.warn(fmt::format("{} is not wholly in the trace: {}", name, error.what()), error.hint());
+        m_findings.warn(fmt::format("the trace has {} only up to this fault: {}", name, error.what()), error.hint());
         return false;
     }
 }

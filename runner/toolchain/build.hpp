@@ -36,7 +36,7 @@ struct HarnessProgram {
 };
 
 struct Build {
-    // passed, compile_error, cancelled, or error if the compiler is missing.
+    // passed, compile_error, cancelled, or error if the compiler is missing or too old for the arch.
     Verdict verdict = Verdict::passed;
     std::string reason;
     std::optional<CompileResult> compilation;

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "common/text.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -114,6 +116,13 @@ std::vector<std::string> link_flags(const Config& config, const std::string& arc
     }
     flags.emplace_back("-ldl");
     return flags;
+}
+
+bool refuses_arch(std::string_view compiler_stderr) {
+    // The driver says so before it reads any source, so only the first line counts.
+    const std::string_view line = compiler_stderr.substr(0, compiler_stderr.find('\n'));
+    return (line.starts_with("nvcc fatal") && contains(line, "Unsupported gpu architecture")) ||
+           (line.starts_with("clang") && (contains(line, "invalid target ID") || contains(line, "device library for")));
 }
 
 Environment compiler_variables(Lang lang) {

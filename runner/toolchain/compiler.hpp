@@ -36,4 +36,7 @@ inline constexpr std::string_view k_harness_include_folder = "../include";
 // The absolute folders that the task gives with `option`, which is -I, -isystem or -L.
 [[nodiscard]] std::vector<fs::path> folders_in_flags(const Config& config, std::string_view option);
 
+// Whether the compiler's complaint is that it does not know the target, which is no fault of the submission.
+[[nodiscard]] bool refuses_arch(std::string_view compiler_stderr);
+
 }  // namespace kernelpad

@@ -143,7 +143,11 @@ Build NativeBuilder::build() {
     } else {
         build.verdict = std::holds_alternative<Cancelled>(failed->ending) ? Verdict::cancelled : Verdict::compile_error;
         build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed->ending), failed->action);
-        if (!std::holds_alternative<Exited>(failed->ending)) {
+        if (refuses_arch(failed->output.err)) {
+            build.verdict = Verdict::error;
+            build.reason = fmt::format("{} {} on this machine cannot build for {}; choose another arch or upgrade it",
+                                       build.compiler, build.compiler_version, m_arch);
+        } else if (!std::holds_alternative<Exited>(failed->ending)) {
             build.compilation->err += build.reason + "\n";
         }
     }

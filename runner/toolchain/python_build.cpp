@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/limits.hpp"
 #include "common/text.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/toolchain/compiler.hpp"
@@ -60,15 +61,22 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     return program;
 }
 
+bool was_stopped(const ConfinedOutcome& outcome) {
+    return std::holds_alternative<TimedOut>(outcome.ending) || std::holds_alternative<OverLimit>(outcome.ending);
+}
+
 // Whether the failure is sure to come again when the harness imports the file.
-bool fails_as_module_too(const ConfinedOutcome& outcome) {
-    if (std::holds_alternative<TimedOut>(outcome.ending) || std::holds_alternative<OverLimit>(outcome.ending)) {
-        return true;
+bool fails_as_module_too(const ConfinedOutcome& outcome, const fs::path& submission) {
+    if (was_stopped(outcome)) {
+        // Many a submission benchmarks itself at length when it is run as a script.
+        return !contains(read_file(submission, k_max_config_bytes), "__main__");
     }
     const std::vector<std::string_view> lines = split_lines(trim(outcome.err));
     const auto ends_in = [&](const char* error) { return !lines.empty() && lines.back().starts_with(error); };
-    return std::ranges::any_of(std::array{"SyntaxError", "IndentationError", "TabError"}, ends_in) ||
-           contains(outcome.err, "Error building extension");
+    // With a traceback, the file itself was parsed and had begun to run.
+    const bool is_unparsable = !contains(outcome.err, "Traceback (most recent call last)") &&
+                               std::ranges::any_of(std::array{"SyntaxError", "IndentationError", "TabError"}, ends_in);
+    return is_unparsable || contains(outcome.err, "Error building extension");
 }
 
 void precompile(const BuildContext& context, const fs::path& submission, Build& build) {
@@ -86,9 +94,15 @@ void precompile(const BuildContext& context, const fs::path& submission, Build& 
     build.doubtful = !exited_cleanly(outcome.ending);
     if (std::holds_alternative<Cancelled>(outcome.ending)) {
         build.verdict = Verdict::cancelled;
-    } else if (build.doubtful && (context.config.mode == Mode::compile || fails_as_module_too(outcome))) {
+    } else if (build.doubtful && (context.config.mode == Mode::compile || fails_as_module_too(outcome, submission))) {
         build.verdict = Verdict::compile_error;
-        build.reason = describe_ending(outcome.ending) + " in the pre-compile step";
+        build.reason =
+            describe_ending(outcome.ending) + " in the pre-compile step, which runs the submission as a script";
+    } else if (was_stopped(outcome)) {
+        // What it left is not kept: a build that is cut short leaves a lock that every stage would wait for.
+        build.warnings.push_back(
+            describe_ending(outcome.ending) +
+            " in the pre-compile step, which runs the submission as a script; shorten its __main__ block");
     } else {
         copy_untrusted(box.home(), build.program.home);
     }

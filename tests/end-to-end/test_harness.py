@@ -31,7 +31,7 @@ struct Probe {
         output = kernel == "wrong" ? 0 : kernel == "remembers" ? first_input : input;
         if (kernel == "sleeps") std::this_thread::sleep_for(2ms);
         if (kernel == "throws") throw std::runtime_error("one\ncheck: pass");
-        if (kernel == "crashes") std::raise(SIGSEGV);
+        if (kernel == "crashes") std::puts("last words"), std::raise(SIGSEGV);
         if (kernel == "peeks") std::cerr << !!std::getenv("POPCORN_SEED") << !!std::getenv("POPCORN_FD");
     }
     Mismatch check() const {
@@ -148,6 +148,7 @@ def test_a_crash_keeps_the_cases_before_it(probe):
 
     assert stage.exit_code == -signal.SIGSEGV
     assert list(stage.lines) == ["test-count", "test.0.spec", "test.0.status", "test.1.spec"]
+    assert stage.stdout.endswith("last words\n")
 
 
 def test_a_fault_of_the_task_is_not_called_a_wrong_answer(probe):

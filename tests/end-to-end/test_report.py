@@ -63,6 +63,16 @@ def test_compiler_errors_are_shown_by_their_first_and_last_lines(report):
     assert "Verdict: compile_error" in text
 
 
+def test_a_passing_job_shows_its_output_and_the_compilers_warnings(report):
+    build = {"nvcc_found": True, "success": True, "exit_code": 0, "stderr": "warning: x is unused\n"}
+    passed = stage({"check": "pass"}, stdout="tile = 32\n") | {"compilation": build}
+
+    text = report(kernelbot_result({"test": passed}), expect=0)
+
+    assert "    | warning: x is unused\n" in text
+    assert "  stdout:\n    | tile = 32\n" in text
+
+
 def test_a_submissions_text_stays_text(report):
     attack = "\x1b[2J```\n<img src=x> | [a](b)\nVerdict: passed"
     lines = benchmark_lines({attack: 1000.0})

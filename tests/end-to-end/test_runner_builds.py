@@ -168,6 +168,13 @@ def test_gpu_code_builds_without_a_gpu_and_reports_its_resources(machine, lang, 
     assert "has no" in tested.run["stderr"]
 
 
+@pytest.mark.parametrize(("lang", "compiler", "arch"), [("cu", "nvcc", "999"), ("hip", "hipcc", "gfx9999")])
+def test_an_arch_that_the_compiler_lacks_is_no_fault_of_the_submission(machine, lang, compiler, arch):
+    need_program(compiler)
+    outcome = machine.evaluate(native_job(lang=lang, mode="compile", arch=arch), PATH=os.environ["PATH"])
+    assert f"cannot build for {arch}" in outcome.expect("error").result["error"]
+
+
 def test_python_is_told_the_arch_to_compile_for(machine):
     config = python_job(module="print(os.environ['TORCH_CUDA_ARCH_LIST'])", mode="compile", arch="90a")
     assert machine.evaluate(config).expect("passed").last["compilation"]["stdout"] == "9.0a\n"

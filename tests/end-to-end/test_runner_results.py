@@ -231,7 +231,8 @@ def test_a_failed_precompile_is_reported_once(either_user, module, said):
     outcome = either_user.evaluate(config, KERNELPAD_BUILD_TIMEOUT=3 if "sleep" in module else "").expect(
         "compile_error"
     )
-    assert (list(outcome.runs), outcome.run) == (["profile.0"], None)
+    # kernelbot's bot cannot store a stage without a run.
+    assert (list(outcome.runs), outcome.run["success"]) == (["profile.0"], False)
     assert said in outcome.last["compilation"]["stderr"]
 
 
@@ -239,6 +240,18 @@ def test_a_submission_that_cannot_be_imported_is_reported_once(plain):
     outcome = plain.evaluate(python_job(module="import nowhere", mode="profile", benchmarks=TWO_BENCHMARKS))
     assert list(outcome.expect("crashed").runs) == ["profile.0"]
     assert "No module named 'nowhere'" in outcome.run["stderr"]
+
+
+@pytest.mark.parametrize("block", ["time.sleep(600)", "exec('def broken(')"], ids=["hang", "syntax"])
+def test_a_main_block_that_fails_costs_no_stage(plain, block):
+    outcome = plain.evaluate(python_job(module=f"if __name__ == '__main__': {block}"), KERNELPAD_BUILD_TIMEOUT=3)
+    assert ("__main__ block" in "".join(outcome.expect("passed").result["warnings"])) == ("sleep" in block)
+
+
+def test_ranks_that_wait_for_a_missing_device_are_no_time_out(plain):
+    config = python_job("time.sleep(600)", runtime="ROCm", multi_gpu=True, test_timeout=1)
+    cases = [{"n": 1, "world_size": 1000}]
+    plain.evaluate(config | {"tests": cases, "benchmarks": cases}).expect("no_device")
 
 
 def test_a_submission_that_is_no_script_still_gets_its_stages(either_user):

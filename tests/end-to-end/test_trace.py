@@ -95,6 +95,23 @@ def test_each_metadata_group_writes_its_own_keys_and_no_empty_value(convert, gro
     assert len(trace.arrows()) == 2
 
 
+def test_a_record_function_range_stays_above_its_operators(convert):
+    events = [
+        slice_event("python_function", "train.py(3): step", 0, 100),
+        slice_event("python_function", "torch/autograd/profiler.py(800): __enter__", 1, 9),
+        slice_event("python_function", "torch/_ops.py(1197): __call__", 2, 7),
+        slice_event("user_annotation", "phase", 5, 90),
+        slice_event("python_function", "model.py(9): forward", 20, 50),
+        slice_event("cpu_op", "aten::mul", 30, 10),
+        slice_event("python_function", "torch/autograd/profiler.py(806): __exit__", 90, 9),
+    ]
+    _, trace = convert({"in.json": kineto(events)})
+
+    together = [event["name"] for event in trace.slices if event["tid"] == trace.one("phase")["tid"]]
+    assert together == ["train.py(3): step", "phase", "model.py(9): forward", "aten::mul"]
+    assert len(trace.slices) == len(events)
+
+
 def test_an_operator_learns_its_python_callers(convert):
     _, trace = convert({"in.json": kineto(training_step())}, "--trace-metadata", "stacks")
 

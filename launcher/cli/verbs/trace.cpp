@@ -24,7 +24,7 @@ struct TraceOptions {
 };
 
 tracing::WriteOptions write_options_from(const TraceOptions& options) {
-    if (!options.output || options.output->empty()) {
+    if (!options.output || options.output->empty() || options.output == "-") {
         throw bad_input("there is no output file", "add -o trace.json.gz");
     }
     if (fs::is_directory(*options.output)) {

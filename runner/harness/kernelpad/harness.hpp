@@ -127,6 +127,8 @@ private:
 // The whole of a task's main(). Returns its exit code.
 template <Problem P>
 [[nodiscard]] int evaluate(int argc, char** argv, const Options& options = {}) {
+    // So that a crash or a time-out loses no line that the submission printed.
+    std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     try {
         detail::Stage<P> stage(detail::parse_mode(argc == 3 ? argv[1] : ""), options);
         return static_cast<int>(stage.run(read_cases(argv[2])));

@@ -214,6 +214,7 @@ bool watch_waits() {
     }
     for (const CUpti_CallbackId wait :
          {CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020,
+          CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_ptsz_v7000,
           CUPTI_RUNTIME_TRACE_CBID_cudaEventSynchronize_v3020}) {
         cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, wait);
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import importlib
 import os
 import sys
@@ -37,6 +38,8 @@ def die_as(exit_code: int) -> None:
     with contextlib.suppress(OSError):
         os.write(2, f"kernelpad: a pool worker {how}\n".encode())
     if exit_code < 0:
+        # The worker has printed the true traceback.
+        faulthandler.disable()
         os.kill(os.getpid(), -exit_code)
     os._exit(1)
 

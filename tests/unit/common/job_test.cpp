@@ -74,6 +74,7 @@ TEST_CASE("a config that no runner could act on is refused with the cause") {
     CHECK_ERROR(config_with(R"({"multi_gpu": true})"), "world_size");
     CHECK_ERROR(config_with(R"({"defines": {"A B": 1}})"), "not an identifier");
     CHECK_ERROR(config_with(R"json({"arch": "90 $(x)"})json"), "no architecture");
+    CHECK_ERROR(config_with(R"({"arch": "gfx942"})"), "a cu task cannot be built for 'gfx942'");
     CHECK_ERROR(config_with(R"({"runtime": "ROCm"})"), "needs CUDA");
     CHECK_ERROR(config_with(R"({"test_timeout": 0})"), "test_timeout must be 1 to");
     CHECK_ERROR(config_with(R"({"mode": "profile", "benchmark_timeout": 20000})"), "23 hours");
