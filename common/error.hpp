@@ -9,7 +9,9 @@ namespace kernelpad {
 enum class ErrorKind {
     bad_input,    // The caller's fault; nothing was started.
     failed,       // The job could not be carried out: GitHub, the runner, a missing tool.
+    cancelled,    // Someone else stopped the job.
     interrupted,  // The user stopped it.
+    left_going,   // The user stopped following a job, which goes on.
 };
 
 // A fault of ours or of our caller. A fault of the submission is a result, never an Error.

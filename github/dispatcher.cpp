@@ -12,6 +12,7 @@ namespace kernelpad::github {
 namespace {
 
 constexpr int k_most_sends = 3;
+constexpr int k_most_refused_looks = 3;
 constexpr const char* k_details_key = "return_run_details";
 
 // Nothing for a 204, or for a body that we cannot read: the run has been accepted all the same.
@@ -53,6 +54,7 @@ struct Dispatcher::DuplicateWatch {
     std::shared_ptr<Client> client;
     std::shared_ptr<TitleSearch> search;
     std::uint64_t kept_id = 0;
+    int sends = 0;
     std::set<std::uint64_t> dealt_with;
     StopSignal finishing;
     StopSignal ended;
@@ -134,7 +136,7 @@ Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
 
         if (started) {
             if (sends > 1 || (search && search->found.size() > 1)) {
-                watch_for_duplicates(search, started->id);
+                watch_for_duplicates(search, started->id, sends);
             }
             co_return *started;
         }
@@ -147,13 +149,21 @@ Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
     }
 }
 
-Async<> Dispatcher::finish(std::string title_key) {
+Async<std::optional<std::string>> Dispatcher::finish(std::string title_key) {
     const auto entry = m_watches.extract(title_key);
-    if (entry) {
-        DuplicateWatch& watch = *entry.mapped();
-        watch.finishing.request();
-        co_await watch.ended.wait(steady_now() + m_client->timings().cancel);
+    if (!entry) {
+        co_return std::nullopt;
     }
+    DuplicateWatch& watch = *entry.mapped();
+    watch.finishing.request();
+    co_await watch.ended.wait(steady_now() + m_client->timings().cancel);
+    if (std::ssize(watch.dealt_with) + 1 >= watch.sends) {
+        co_return std::nullopt;
+    }
+    co_return fmt::format(
+        "the dispatch was sent {} times, and what became of one is unknown; any run but {} whose title contains {} is "
+        "a duplicate",
+        watch.sends, watch.kept_id, title_key);
 }
 
 Async<std::optional<StartedRun>> Dispatcher::send(const Dispatch& dispatch, StopSignal& stop) {
@@ -190,11 +200,14 @@ Async<StartedRun> Dispatcher::find_accepted(TitleSearch& search, const Dispatch&
     if (started) {
         co_return *started;
     }
-    throw Error(stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
-                fmt::format("GitHub accepted the dispatch of {}, but no run whose title contains {} was found{}",
-                            dispatch.workflow, dispatch.title_key,
-                            search.trouble ? fmt::format(": {}", search.trouble->what()) : ""),
-                "the run may be going all the same; check that the workflow's run-name shows the run_id input");
+    throw Error(
+        stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
+        fmt::format("GitHub accepted the dispatch of {}, but no run whose title contains {} was found{}",
+                    dispatch.workflow, dispatch.title_key,
+                    search.trouble ? fmt::format(": {}", search.trouble->what()) : ""),
+        "the run may be going all the same; " + (search.trouble && !search.trouble->hint().empty()
+                                                     ? search.trouble->hint()
+                                                     : "check that the workflow's run-name shows the run_id input"));
 }
 
 // Nothing once a look that began after the deadline has come up empty, or if looks keep failing, which leaves
@@ -202,7 +215,8 @@ Async<StartedRun> Dispatcher::find_accepted(TitleSearch& search, const Dispatch&
 Async<std::optional<StartedRun>> Dispatcher::find(TitleSearch& search, SteadyTime deadline) {
     const SteadyTime last_chance = deadline + m_client->timings().dispatch_doubt;
     while (search.found.empty()) {
-        if (search.trouble ? steady_now() >= last_chance : search.looked_at >= deadline) {
+        if (search.refusals >= k_most_refused_looks ||
+            (search.trouble ? steady_now() >= last_chance : search.looked_at >= deadline)) {
             co_return std::nullopt;
         }
         co_await search.changed.wait();
@@ -211,12 +225,13 @@ Async<std::optional<StartedRun>> Dispatcher::find(TitleSearch& search, SteadyTim
     co_return StartedRun{.id = run.id, .html_url = run.html_url, .run = run};
 }
 
-void Dispatcher::watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id) {
+void Dispatcher::watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id, int sends) {
     const auto watch = std::make_shared<DuplicateWatch>();
     m_watches[search->key] = watch;
     watch->client = m_client;
     watch->search = std::move(search);
     watch->kept_id = kept_id;
+    watch->sends = sends;
     spawn(m_executor, DuplicateWatch::keep(watch));
 }
 

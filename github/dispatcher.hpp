@@ -42,8 +42,9 @@ public:
     // If the outcome stays unknown, the error says so and gives the title's key.
     Async<StartedRun> dispatch(Dispatch dispatch, StopSignal& stop);
 
-    // If that dispatch was sent more than once, takes a last look for a duplicate.
-    Async<> finish(std::string title_key);
+    // If that dispatch was sent more than once, takes a last look for a duplicate. Returns a warning if one may
+    // still turn up.
+    Async<std::optional<std::string>> finish(std::string title_key);
 
 private:
     struct DuplicateWatch;
@@ -52,7 +53,7 @@ private:
     Async<std::optional<StartedRun>> send(const Dispatch& dispatch, StopSignal& stop);
     Async<StartedRun> find_accepted(TitleSearch& search, const Dispatch& dispatch, StopSignal& stop);
     Async<std::optional<StartedRun>> find(TitleSearch& search, SteadyTime deadline);
-    void watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id);
+    void watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id, int sends);
 
     Executor m_executor;
     std::shared_ptr<Client> m_client;

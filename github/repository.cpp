@@ -67,6 +67,22 @@ Async<std::string> get_default_branch(Client& client, fs::path cache) {
     co_return branch.name;
 }
 
+Async<bool> has_ref(Client& client, std::string name) {
+    for (const std::string kind : {"heads/", "tags/"}) {
+        const std::string ref = name.starts_with("refs/") ? name.substr(5) : kind + name;
+        const Call call{.path = "git/ref/" + percent_encode(ref, "/"),
+                        .purpose = {fmt::format("look for the ref {}", name), "Contents: read"}};
+        const http::Response response = co_await client.send(call);
+        if (response.is_success()) {
+            co_return true;
+        }
+        if (response.status != 404) {
+            throw refusal(response, call.purpose);
+        }
+    }
+    co_return false;
+}
+
 Async<Workflow> get_workflow(Client& client, std::string file) {
     const Purpose purpose{fmt::format("read the workflow {}", file)};
     const std::shared_ptr<const Document> document =

@@ -37,6 +37,9 @@ Async<Repository> get_repository(Client& client);
 // Remembers the answer under `cache`, so that asking again costs nothing while it has not changed.
 Async<std::string> get_default_branch(Client& client, fs::path cache);
 
+// Whether a branch or a tag has that name, with or without "refs/heads/" or "refs/tags/".
+Async<bool> has_ref(Client& client, std::string name);
+
 // By its file name.
 Async<Workflow> get_workflow(Client& client, std::string file);
 

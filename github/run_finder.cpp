@@ -45,13 +45,19 @@ Async<> RunFinder::keep_looking(std::shared_ptr<RunFinder> self) {
         if (began >= last_look + timings.duplicate_poll || std::ranges::any_of(searches, &TitleSearch::is_urgent)) {
             last_look = began;
             std::optional<Error> trouble;
+            bool is_refused = false;
             try {
                 co_await self->look(searches);
             } catch (const Error& error) {
                 trouble = error;
+                is_refused = has_cause(error, ApiError::Cause::refused);
             }
             for (const std::shared_ptr<TitleSearch>& search : searches) {
+                if (trouble && !search->trouble && search->is_urgent) {
+                    self->m_client->notice(std::string("still looking for the run: ") + trouble->what());
+                }
                 search->trouble = trouble;
+                search->refusals = is_refused ? search->refusals + 1 : 0;
                 search->looked_at = trouble ? search->looked_at : began;
                 search->changed.notify();
             }
@@ -72,7 +78,12 @@ Async<> RunFinder::look(const Searches& searches) {
             }
         }
         const WallTime horizon = m_client->server_now() - (steady_now() - since) - k_search_margin;
-        if (!page.has_next || page.items.empty() || page.items.back().created_at.value_or(horizon) < horizon) {
+        if (!page.has_next || page.items.empty()) {
+            co_return;
+        }
+        // The API promises no order, and only in a list that is newest first do old runs mean the end.
+        const Run& last = page.items.back();
+        if (page.items.front().id >= last.id && last.created_at.value_or(horizon) < horizon) {
             co_return;
         }
     }

@@ -23,6 +23,8 @@ struct TitleSearch {
     SteadyTime looked_at;
     // Why the last look failed.
     std::optional<Error> trouble;
+    // Looks in a row that GitHub refused.
+    int refusals = 0;
     Wakeup changed;
 };
 

@@ -72,8 +72,8 @@ public:
     // Starts exactly one run. After `stop` nothing more is sent, but a run that may exist already is still looked
     // for and returned, so that it can be cancelled.
     virtual Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) = 0;
-    // Ends what start() left going for the job's sake. Throws no Error.
-    virtual Async<> finish(const Job& job) = 0;
+    // Ends what start() left going for the job's sake, and returns a warning if there is any. Throws no Error.
+    virtual Async<std::optional<std::string>> finish(const Job& job) = 0;
 
     // For any run, whoever started it.
     [[nodiscard]] virtual std::shared_ptr<RunFeed> follow(RunId id) = 0;

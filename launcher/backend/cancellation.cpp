@@ -16,11 +16,12 @@ Async<> wait_for_end(RunFeed& feed, SteadyTime deadline) {
 }
 
 // Returns once the run is over. The caller bounds the time.
-Async<> insist_on_cancel(Backend& backend, RunFeed& feed, CancelKind kind) {
+Async<> insist_on_cancel(Backend& backend, RunFeed& feed, CancelKind kind, bool& was_asked) {
     bool accepted = false;
     while (feed.phase != RunPhase::completed) {
         if (!accepted) {
             accepted = co_await backend.request_cancel(feed.id, kind);
+            was_asked = true;
         }
         co_await wait_for_end(feed, steady_now() + backend.timings().cancel / k_cancel_requests);
     }
@@ -48,16 +49,21 @@ CancelReport report_of(const RunFeed& feed, const std::optional<Error>& refusal)
 
 Async<CancelReport> cancel_run(Backend& backend, std::shared_ptr<RunFeed> feed, JobObserver& observer) {
     std::optional<Error> refusal;
+    bool was_asked = false;
     for (const CancelKind kind : {CancelKind::polite, CancelKind::forced}) {
         if (feed->phase == RunPhase::completed) {
             break;
         }
         observer.on_status(kind == CancelKind::polite ? "cancelling" : "force-cancelling");
         try {
-            co_await run_until(insist_on_cancel(backend, *feed, kind), steady_now() + backend.timings().cancel);
+            co_await run_until(insist_on_cancel(backend, *feed, kind, was_asked),
+                               steady_now() + backend.timings().cancel);
         } catch (const Error& error) {
             refusal = error;
         }
+    }
+    if (!was_asked && !refusal) {
+        refusal = failure("no request to cancel got through, because of a rate limit or an outage");
     }
     co_return report_of(*feed, refusal);
 }

@@ -50,7 +50,7 @@ public:
         co_return m_poller->follow_new(co_await m_dispatcher.dispatch(std::move(dispatch), stop));
     }
 
-    Async<> finish(const Job& job) override { return m_dispatcher.finish(job.key); }
+    Async<std::optional<std::string>> finish(const Job& job) override { return m_dispatcher.finish(job.key); }
 
     [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override { return m_poller->follow(id); }
 

@@ -167,7 +167,7 @@ private:
 
     Async<> give_up(Error reason) {
         if (m_role == Role::watcher) {
-            throw Error(reason.kind(), fmt::format("stopped watching; {} goes on", m_feed->label()),
+            throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_feed->label()),
                         watch_hint(*m_feed));
         }
         const CancelReport report = co_await cancel_run(m_backend, m_feed, m_observer);
@@ -185,10 +185,10 @@ private:
         } catch (const Error& error) {
             explanation = fmt::format("no more is known: {}", error.what());
         }
-        throw failure(
-            fmt::format("run {} ended as '{}' with no result: {}\n{}", m_feed->id, m_feed->conclusion, m_feed->url,
-                        explanation),
-            m_feed->conclusion == "success" ? "its workflow uploads no 'run-result', or that has expired" : "");
+        throw Error(m_feed->conclusion == "cancelled" ? ErrorKind::cancelled : ErrorKind::failed,
+                    fmt::format("run {} ended as '{}' with no result: {}\n{}", m_feed->id, m_feed->conclusion,
+                                m_feed->url, explanation),
+                    m_feed->conclusion == "success" ? "its workflow uploads no 'run-result', or that has expired" : "");
     }
 
     Async<Result> fetch_result(const RunFeed& feed) {
@@ -251,7 +251,7 @@ private:
     std::optional<Error> m_missed_deadline;
 };
 
-// kernelbot's runner writes neither a label nor a score.
+// kernelbot's runner writes neither a label nor a score, and passes over what it does not know.
 void complete_from_config(Result& result, const Config& config) {
     if (result.task.mode.empty()) {
         result.task = {.name = config.task_name,
@@ -261,6 +261,10 @@ void complete_from_config(Result& result, const Config& config) {
     }
     if (!result.score_seconds && result.verdict == Verdict::passed) {
         result.score_seconds = score_of(result, config.ranking_by);
+    }
+    if (config.profile.after_benchmarks && result.verdict == Verdict::passed &&
+        std::ranges::none_of(result.runs, &EvalResult::is_profile)) {
+        result.warnings.emplace_back("the runner made no profile; kernelbot's makes one only in mode profile");
     }
 }
 
@@ -279,7 +283,12 @@ Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobO
     } catch (const Error&) {
         error = std::current_exception();
     }
-    co_await backend.finish(job);
+    const std::optional<std::string> warning = co_await backend.finish(job);
+    if (warning && error) {
+        observer.on_line(*warning);
+    } else if (warning) {
+        result.warnings.push_back(*warning);
+    }
     if (error) {
         std::rethrow_exception(error);
     }

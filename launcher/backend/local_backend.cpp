@@ -195,7 +195,7 @@ public:
         co_return run->feed();
     }
 
-    Async<> finish(const Job& /*job*/) override { co_return; }
+    Async<std::optional<std::string>> finish(const Job& /*job*/) override { co_return std::nullopt; }
 
     [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override {
         auto feed = std::make_shared<RunFeed>();

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "common/limits.hpp"
+#include "common/text.hpp"
 #include "launcher/task/directives.hpp"
 #include "launcher/task/task.hpp"
 #include "launcher/task/text_file.hpp"
@@ -44,11 +45,21 @@ JobDraft draft_from_config(const std::string& path, const std::optional<std::str
     }
 }
 
+bool is_known_gpu(std::string_view name, const std::vector<Gpu>& gpus) {
+    return std::ranges::any_of(gpus, [&](const Gpu& gpu) { return gpu.is_named(name); });
+}
+
+// kernelbot sends these to Modal. They have no workflow, which a local run does not need.
+bool is_modal_only(std::string_view name, const std::vector<Gpu>& gpus) {
+    constexpr std::array names{"t4", "l4", "l4x4", "a100", "h100", "b200"};
+    return std::ranges::count(names, to_lower(name)) > 0 && !is_known_gpu(name, gpus);
+}
+
 std::optional<Gpu> choose_gpu(const JobFlags& flags, const JobDraft& draft, const std::vector<Gpu>& gpus) {
     if (flags.gpu) {
         return find_gpu(gpus, *flags.gpu);
     }
-    if (draft.directive) {
+    if (draft.directive && !(flags.local && is_modal_only(draft.directive->name, gpus))) {
         try {
             return find_gpu(gpus, draft.directive->name);
         } catch (const Error& error) {
@@ -57,7 +68,7 @@ std::optional<Gpu> choose_gpu(const JobFlags& flags, const JobDraft& draft, cons
     }
     // A task may list GPUs that only other launchers serve.
     for (const std::string& name : draft.task_gpus) {
-        if (std::ranges::any_of(gpus, [&](const Gpu& gpu) { return gpu.is_named(name); })) {
+        if (is_known_gpu(name, gpus)) {
             return find_gpu(gpus, name);
         }
     }
@@ -141,7 +152,7 @@ PreparedJob prepare_job(const JobFlags& flags, const Settings& settings) {
 
 const Gpu& required_gpu(const PreparedJob& job, const Settings& settings) {
     if (!job.gpu) {
-        throw bad_input("nothing says which GPU to run on",
+        throw bad_input("neither the submission nor the task names a GPU that is known here",
                         fmt::format("use --gpu with one of {}, or --local", gpu_names(settings.gpus)));
     }
     return *job.gpu;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <span>
@@ -24,16 +23,27 @@ const std::array k_verbs{
     Verb{"doctor", "Check token, repository, workflows, toolchains, sandbox and GPU", verbs::doctor},
 };
 
+ExitCode exit_code_of(ErrorKind kind) {
+    switch (kind) {
+    case ErrorKind::bad_input:
+        return ExitCode::bad_input;
+    case ErrorKind::interrupted:
+    case ErrorKind::left_going:
+        return ExitCode::interrupted;
+    default:
+        return ExitCode::not_carried_out;
+    }
+}
+
 ExitCode report_error(const Error& error, Console& console) {
-    const ExitCode code = error.kind() == ErrorKind::bad_input     ? ExitCode::bad_input
-                          : error.kind() == ErrorKind::interrupted ? ExitCode::interrupted
-                                                                   : ExitCode::not_carried_out;
+    const ExitCode code = exit_code_of(error.kind());
+    const bool is_cancelled = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::interrupted;
     console.error(error);
     if (console.wants_json()) {
         // The first three keys are a result's, so one reader serves both.
         console.print_json(json::object{
             {"success", false},
-            {"verdict", code == ExitCode::interrupted ? "cancelled" : "error"},
+            {"verdict", is_cancelled ? "cancelled" : "error"},
             {"error", error.what()},
             {"hint", error.hint()},
             {"exit_code", static_cast<int>(code)},
@@ -42,9 +52,20 @@ ExitCode report_error(const Error& error, Console& console) {
     return code;
 }
 
+// Looked for before the command line is parsed, so that one that does not parse is answered in JSON too.
+bool asks_for_json(std::span<char*> arguments) {
+    std::string_view previous;
+    for (const std::string_view word : arguments) {
+        if (word == "--json" || word == "--format=json" || (previous == "--format" && word == "json")) {
+            return true;
+        }
+        previous = word;
+    }
+    return false;
+}
+
 ExitCode run_command_line(std::span<char*> arguments) {
-    // Looked for here, so that a command line that does not parse is answered in JSON too.
-    Console console(std::ranges::count(arguments, std::string_view("--json")) > 0);
+    Console console(asks_for_json(arguments));
     try {
         return parse_command_line(k_verbs, arguments)(console);
     } catch (const Error& error) {

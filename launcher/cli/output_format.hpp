@@ -12,7 +12,7 @@ enum class OutputFormat { text, markdown, json };
 
 void add_format_flag(Flags& flags, std::optional<std::string>& target);
 
-// Throws bad input. --json beats the answer.
+// Throws bad input. Console::wants_json() knows of --format json too, and beats the answer.
 [[nodiscard]] OutputFormat parse_format(const std::optional<std::string>& flag);
 
 // As text or Markdown.

@@ -49,10 +49,10 @@ void check_output_flags(const OutputFlags& flags) {
 
 ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console) {
     const bool records_failed = flags.records && !try_write_records(result, *flags.records, console);
-    if (const OutputFormat format = parse_format(flags.format); console.wants_json() || format == OutputFormat::json) {
+    if (console.wants_json()) {
         console.print_json(to_json(result));
     } else {
-        print_document(describe_result(result), format, console);
+        print_document(describe_result(result), parse_format(flags.format), console);
     }
     return records_failed ? ExitCode::not_carried_out : exit_code_of(result.verdict);
 }

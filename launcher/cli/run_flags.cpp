@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/net/url.hpp"
+#include "common/text.hpp"
 #include "launcher/backend/github_backend.hpp"
 #include "launcher/backend/local_backend.hpp"
 #include "launcher/backend/run_address.hpp"
@@ -19,9 +21,13 @@ Settings settings_for(const RunAddress& address, SettingFlags flags) {
         flags.repo = address.repo;
     }
     Settings settings = load_settings(flags);
-    const bool is_elsewhere = address.host && address.host != "github.com" && !address.host->ends_with(".github.com");
-    if (is_elsewhere && settings.api_url == Settings().api_url) {
-        throw bad_input(fmt::format("the run is on {}, but the API root is github.com's", *address.host),
+    // The same id names another run on another server. A root on loopback is a tunnel, to any of them.
+    const std::optional<http::Url> root = http::parse_url(settings.api_url);
+    const auto site = [](const std::string& host) {
+        return host.starts_with("api.") || host.starts_with("www.") ? host.substr(4) : host;
+    };
+    if (address.host && root && !root->is_loopback() && site(*address.host) != site(root->host)) {
+        throw bad_input(fmt::format("the run is on {}, but the API root is {}'s", *address.host, site(root->host)),
                         fmt::format("pass --api-url https://{}/api/v3", *address.host));
     }
     return settings;
@@ -43,6 +49,9 @@ NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console)
     }
     if (flags.local && address->host) {
         throw bad_input("--local goes with the id of a local run, not with a URL on GitHub");
+    }
+    if (contains(flags.run, "/attempts/")) {
+        console.note("the attempt in the URL plays no part: this is about the run's latest");
     }
     m_id = address->id;
     if (flags.local || address->local_root) {

@@ -38,6 +38,9 @@ const Artifact* find_newest(std::span<const Artifact> index, std::string_view na
 
 const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name) {
     const Artifact* artifact = find_newest(index, name);
+    for (const Artifact& candidate : index) {
+        artifact = artifact == nullptr && std::to_string(candidate.id) == name ? &candidate : artifact;
+    }
     if (artifact == nullptr) {
         throw failure(fmt::format("the run has no artifact named '{}'", name), describe_names(index));
     }

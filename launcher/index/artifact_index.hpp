@@ -15,7 +15,7 @@ inline constexpr std::string_view k_result_member = "result.json";
 // Re-runs can leave several of one name. Null if there is none.
 [[nodiscard]] const Artifact* find_newest(std::span<const Artifact> index, std::string_view name);
 
-// As find_newest. Throws if there is none, saying what there is, or if it has expired.
+// As find_newest, or else the one with that id. Throws if there is none, saying what there is, or if it has expired.
 [[nodiscard]] const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name);
 
 // Points every profile's download_url at the profile artifact, or clears it if there is none to download.

@@ -162,6 +162,7 @@ Comparison compare(const Measurements& base, const Measurements& fresh, double t
     }
     warn_if_different(base, fresh, &Measurement::hardware, "hardware", comparison.warnings);
     warn_if_different(base, fresh, &Measurement::task, "task", comparison.warnings);
+    warn_if_different(base, fresh, &Measurement::stage, "stage that measured", comparison.warnings);
     return comparison;
 }
 

@@ -33,7 +33,7 @@ void read_result_timings(const json::value& document, const std::string& name, M
         }
         for (const CaseResult& one : cases) {
             target.cases.push_back({result.task.name, hardware_name(result.system),
-                                    std::chrono::system_clock::to_time_t(stage->end), one});
+                                    std::chrono::system_clock::to_time_t(stage->end), one, stage->key});
         }
     }
 }
@@ -63,6 +63,7 @@ void read_record_timings(const json::array& records, const std::string& name, Me
         const Fields model = record.object("model");
         Measurement one{model.text("name"), runners.empty() ? "" : runners[0].text("type"),
                         record.get_or<std::int64_t>("timestamp", 0)};
+        one.stage = nested_text(record.find_object("benchmark"), "extra_info", "stage");
         one.timing.spec = nested_text(model, "extra_info", "spec");
         const auto [position, is_new] =
             positions.try_emplace({one.task, one.hardware, one.timestamp, one.timing.spec}, target.cases.size());

@@ -16,6 +16,8 @@ struct Measurement {
     std::int64_t timestamp = 0;
     // With a usable mean.
     CaseResult timing;
+    // benchmark or leaderboard, which measure in different ways.
+    std::string stage;
 };
 
 // One side of a comparison.

@@ -47,8 +47,11 @@ public:
     RepositoryDoctor(github::ClientOptions options, std::vector<Gpu> gpus, bool is_gpu_wanted)
         : m_client(std::move(options)), m_gpus(std::move(gpus)), m_is_gpu_wanted(is_gpu_wanted) {}
 
-    Findings examine() {
+    Findings examine(const std::optional<std::string>& ref) {
         if (check_access()) {
+            if (ref) {
+                check_ref(*ref);
+            }
             if (const std::optional<std::string> workflow = check_workflows()) {
                 check_dispatch(*workflow);
             }
@@ -103,6 +106,17 @@ private:
         if (!repository.is_private) {
             m_findings.push_back(
                 {"visibility", Severity::note, "public: any signed-in user can read logs and artifacts"});
+        }
+    }
+
+    void check_ref(const std::string& ref) {
+        try {
+            m_findings.push_back(m_loop.run(github::has_ref(m_client, ref))
+                                     ? Finding{"ref", Severity::ok, ref}
+                                     : Finding{"ref", Severity::problem, "no branch or tag is called " + ref,
+                                               "correct --ref or GITHUB_WORKFLOW_BRANCH; a commit's SHA will not do"});
+        } catch (const github::ApiError& error) {
+            m_findings.push_back(finding_from("ref", Severity::note, error.within("not checked")));
         }
     }
 
@@ -216,7 +230,7 @@ Findings check_repository(const Settings& settings, const std::optional<Gpu>& wa
         options.timings.first_retry = options.timings.longest_retry = Millis(100);
         options.timings.longest_rate_limit = std::chrono::seconds(5);
         return RepositoryDoctor(std::move(options), wanted ? std::vector{*wanted} : settings.gpus, wanted.has_value())
-            .examine();
+            .examine(settings.ref);
     } catch (const Error& error) {
         return {finding_from("settings", Severity::problem, error)};
     }

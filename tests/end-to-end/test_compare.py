@@ -113,3 +113,17 @@ def test_a_slowed_kernel_turns_the_gate_red_and_a_rerun_does_not(kernelpad, tmp_
     # Other tests share these cores, so the threshold is far above their noise and far below slow.cpp's cost.
     kernelpad("compare", "base", "rerun", "--threshold", "400", expect=0)
     assert "Regression: 2 of 2 cases" in kernelpad("compare", "base", "slow", "--threshold", "400", expect=1).stdout
+
+
+def test_times_from_another_stage_get_a_warning(compare):
+    base = timed_result({"n: 1": 1000})
+    ranked = base | {"runs": {"leaderboard": base["runs"]["benchmark"]}}
+
+    assert "differs: benchmark before, leaderboard after" in compare(base, ranked, expect=0)
+
+
+def test_format_json_reports_a_failure_as_json_too(kernelpad):
+    assert (
+        "cannot read gone"
+        in json.loads(kernelpad("compare", "gone", "gone", "--format", "json", expect=2).stdout)["error"]
+    )

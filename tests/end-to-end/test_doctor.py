@@ -102,6 +102,13 @@ def test_a_gpu_without_a_runner_online_is_a_warning(doctor, github):
     assert (finding["severity"], finding["detail"][:6]) == ("warning", "0 of 1")
 
 
+def test_a_branch_that_does_not_exist_is_a_problem(doctor, github):
+    github.branches = ["team/gpu"]
+
+    assert doctor("--ref", "team/gpu", expect=0)["ref"]["severity"] == "ok"
+    assert with_severity(doctor(expect=3, GITHUB_WORKFLOW_BRANCH="typo"), "problem") == ["ref"]
+
+
 def test_a_dead_token_is_not_hidden_by_the_other(doctor, github):
     findings = doctor(expect=0, GITHUB_TOKEN="ghp_revoked", GITHUB_TOKEN_BACKUP=github.token)
     assert with_severity(findings, "warning") == ["first token"]

@@ -64,6 +64,34 @@ def test_a_lost_dispatch_is_sent_again_only_after_the_search(github, fault):
     assert first.request.json == second.request.json
 
 
+def test_a_duplicate_that_is_not_listed_before_the_end_is_warned_of(github):
+    github.on_dispatch = lambda run: setattr(run, "listed_at", 0 if github.runs else float("inf"))
+    github.inject("dispatch", faults.answer_after_acting(502))
+    job = drive_one(github)
+    [warning] = job["result"]["warnings"]
+    assert "sent 2 times" in warning
+    assert job["key"] in warning
+
+
+def test_a_list_that_is_oldest_first_is_read_to_its_end(github):
+    for _ in range(250):
+        github.add_run(created=time.time() - 86400)
+    newest_first = github.listed_runs
+    github.listed_runs = lambda: newest_first()[::-1]
+    github.inject("dispatch", faults.answer_after_acting(502))
+    assert drive_one(github)["result"]["workflow_run"]["id"] == github.runs[250].id
+    assert len(github.calls_to("dispatch")) == 1
+
+
+def test_a_list_that_is_refused_is_reported_at_once(github):
+    github.run_details = "ignored"
+    github.inject("runs", faults.answer(403, "Resource not accessible by integration"), times=None)
+    job = drive_one(github)
+    assert "Resource not accessible" in job["error"]
+    assert job["key"] in job["error"]
+    assert len(github.calls_to("runs")) <= 4
+
+
 def test_a_duplicate_that_turns_up_is_cancelled(github):
     def hide_the_first_until_the_second(run):
         if github.runs:
@@ -79,6 +107,7 @@ def test_a_duplicate_that_turns_up_is_cancelled(github):
     assert job["result"]["workflow_run"]["id"] == kept.id
     assert (duplicate.cancel_requests, kept.cancel_requests) == (["cancel"], [])
     assert f"run {duplicate.id} is a duplicate" in job["notices"]
+    assert job["result"]["warnings"] == []
 
 
 def test_a_dispatch_is_not_repeated_while_the_list_cannot_be_read(github):

@@ -343,3 +343,19 @@ def test_the_hourly_limit_is_waited_out_and_the_wait_is_shown(run_job, github):
     github.inject("*", refill_soon)
     assert "hourly rate limit is used up; waiting" in run_job().stderr
     assert [call.reply.status for call in github.calls].count(403) == 1
+
+
+def test_a_run_that_someone_else_cancelled_has_that_verdict(kernelpad, tmp_path):
+    with StandIn(tmp_path) as github:
+        done = kernelpad("watch", github.add_run(conclusion="cancelled").id, "--json", env=github.env, expect=3)
+
+    assert json.loads(done.stdout)["verdict"] == "cancelled"
+
+
+def test_the_older_of_two_artifacts_is_reached_by_its_id(kernelpad, tmp_path):
+    with StandIn(tmp_path) as github:
+        run = github.add_run({"data": {"file": b"old"}})
+        run.upload("data", {"file": b"new"})
+        done = kernelpad("download", run.id, run.artifacts[0].id, "--file", "file", env=github.env, expect=0)
+
+    assert done.stdout == "old"

@@ -76,6 +76,7 @@ def use_every_route(kernelpad, github, tmp_path):
     github.runners = [{"labels": ["self-hosted", "gpu"]}]
     for path in ["actions/runners", "actions/workflows/cpu_workflow.yml", f"git/blobs/{next(iter(github.blobs))}"]:
         ask(path)
+    ask("git/ref/heads/trunk")
     for verb in ["cancel", "force-cancel"]:
         ask(f"actions/runs/{github.add_run(status='queued').id}/{verb}", "POST")
 

@@ -170,6 +170,7 @@ def test_the_gpu_comes_from_the_flag_then_the_submission_then_the_task(kernelpad
     assert pack(kernelpad, task, "--gpu", "nvidia")["runtime"] == "CUDA"
     (task / "submission.py").write_text("\n//!POPCORN gpu T4\n")
     assert "submission.py:2: unknown GPU 'T4'" in kernelpad("pack", task, expect=2).stderr
+    assert pack(kernelpad, task, "--local")["runtime"] == "CPU"
 
 
 def test_kernelpad_yml_adds_and_changes_gpus(kernelpad, task, tmp_path):

@@ -22,7 +22,7 @@ ExitCode compare_files(const CompareOptions& options, Console& console) {
     }
     const Measurements base = load_measurements(options.base);
     const Comparison comparison = compare(base, load_measurements(options.fresh), options.threshold_percent);
-    if (console.wants_json() || format == OutputFormat::json) {
+    if (console.wants_json()) {
         console.print_json(to_json(comparison));
     } else {
         print_document(describe_comparison(comparison), format, console);

@@ -50,7 +50,7 @@ ExitCode download_artifact(const DownloadFlags& flags, Console& console) {
 Action verbs::download(Flags& flags) {
     const auto target = std::make_shared<DownloadFlags>();
     add_run_flags(flags, target->run);
-    flags.argument("NAME", target->artifact, "The artifact; of several with that name, the newest");
+    flags.argument("NAME", target->artifact, "The artifact's name, which picks the newest of several, or its id");
     flags.option("--file", "PATH", target->file, "Write this one file of the artifact to stdout");
     flags.option("--dir", "DIR", target->folder, "Unpack all files into this folder");
     flags.examples({"kernelpad download 20471130582 run-result --file result.json",

@@ -22,7 +22,8 @@ class Route:
     handler: object
 
     def match(self, method, path):
-        found = re.fullmatch(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", self.template), path)
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", self.template.replace("{ref}", "(?P<ref>.+)"))
+        found = re.fullmatch(pattern, path)
         return found.groupdict() if found and method == self.method else None
 
 
@@ -74,6 +75,12 @@ def repository(github, _request):
 @route("GET", REPO + "/actions/workflows/{workflow_id}")
 def workflow(github, _request, workflow_id):
     return json_reply(200, shapes.workflow(github, _one(file for file in github.workflows if file == workflow_id)))
+
+
+@route("GET", REPO + "/git/ref/{ref}", "contents=read")
+def reference(github, _request, ref):
+    names = (f"heads/{branch}" for branch in (github.default_branch, *github.branches))
+    return json_reply(200, shapes.reference(github, _one(name for name in names if name == ref)))
 
 
 def _dispatch_problem(github, definition, body):

@@ -63,6 +63,16 @@ def repository(github):
     }
 
 
+def reference(github, name):
+    commit = {"type": "commit", "sha": HEAD_SHA, "url": f"{github.repo_api_url}/git/commits/{HEAD_SHA}"}
+    return {
+        "ref": f"refs/{name}",
+        "node_id": "REF_1",
+        "url": f"{github.repo_api_url}/git/refs/{name}",
+        "object": commit,
+    }
+
+
 def workflow(github, file):
     return {
         "id": 61,
