@@ -4,7 +4,7 @@ project(kernelpad VERSION 0.1.0 LANGUAGES CXX)
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(KERNELPAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(KERNELPAD_UNITY "Compile each folder as one file: a faster cold build, slower rebuilds" OFF)
-option(KERNELPAD_WERROR "Treat warnings as errors" ON)
+option(KERNELPAD_WERROR "Treat warnings as errors, as the presets do" OFF)
 
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)

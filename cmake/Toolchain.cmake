@@ -20,8 +20,8 @@ endif()
 # Designated initialisers leave members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # g++ 12 raises these falsely: in Asio's coroutine frames, and in std::string and std::optional when it optimises.
-  add_compile_options(-Wno-mismatched-new-delete -Wno-restrict -Wno-maybe-uninitialized)
+  # g++ 12 raises these falsely: in Asio's coroutine frames, and in std::string, std::optional and fmt when it optimises.
+  add_compile_options(-Wno-mismatched-new-delete -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow)
   if(KERNELPAD_UNITY)
     # It takes every included source file for a header.
     add_compile_options(-Wno-subobject-linkage)
