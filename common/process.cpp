@@ -22,16 +22,6 @@ namespace {
 
 constexpr std::size_t k_max_tool_output = 16 * k_mib;
 
-std::vector<char*> c_strings(const std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (const std::string& text : strings) {
-        pointers.push_back(const_cast<char*>(text.c_str()));
-    }
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
 // What posix_spawn does between fork and exec.
 class SpawnPlan {
 public:
@@ -127,6 +117,16 @@ std::optional<fs::path> find_program(std::string_view name) {
         }
     }
     return std::nullopt;
+}
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+    std::vector<char*> pointers;
+    pointers.reserve(strings.size() + 1);
+    for (const std::string& text : strings) {
+        pointers.push_back(const_cast<char*>(text.c_str()));
+    }
+    pointers.push_back(nullptr);
+    return pointers;
 }
 
 Pipe make_pipe() {

@@ -17,6 +17,9 @@ namespace kernelpad {
 // The first executable file of that name on PATH. A name with a slash is only checked.
 [[nodiscard]] std::optional<fs::path> find_program(std::string_view name);
 
+// As exec wants them, ending in a null. They point into `strings`.
+[[nodiscard]] std::vector<char*> c_strings(const std::vector<std::string>& strings);
+
 struct Pipe {
     Descriptor read_end;
     Descriptor write_end;

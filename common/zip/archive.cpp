@@ -265,4 +265,10 @@ bool looks_like_zip(std::string_view start) {
     return start.starts_with("PK\x03\x04") || start.starts_with("PK\x05\x06");
 }
 
+bool looks_like_zip(ByteSource& source) {
+    std::string start(std::min<std::uint64_t>(source.size(), 4), '\0');
+    source.read(0, start);
+    return looks_like_zip(start);
+}
+
 }  // namespace kernelpad

@@ -69,5 +69,6 @@ private:
 
 // By its first bytes.
 [[nodiscard]] bool looks_like_zip(std::string_view start);
+[[nodiscard]] bool looks_like_zip(ByteSource& source);
 
 }  // namespace kernelpad

@@ -28,12 +28,6 @@ std::optional<std::string> expected_sha256(const Artifact& artifact) {
     return to_lower(artifact.digest->substr(prefix.size()));
 }
 
-bool starts_like_zip(ByteSource& source) {
-    std::string start(std::min<std::uint64_t>(source.size(), 4), '\0');
-    source.read(0, start);
-    return looks_like_zip(start);
-}
-
 Error over_limit(std::string_view name, std::uint64_t limit) {
     return failure(fmt::format("'{}' is larger than the limit of {}", name, format_bytes(limit)));
 }
@@ -46,7 +40,7 @@ public:
     explicit Contents(Archive archive) : m_archive(std::move(archive)) {}
 
     Contents(std::unique_ptr<ByteSource> source, std::string artifact_name) : m_name(std::move(artifact_name)) {
-        if (starts_like_zip(*source)) {
+        if (looks_like_zip(*source)) {
             m_archive.emplace(std::move(source));
         } else {
             m_plain = std::move(source);

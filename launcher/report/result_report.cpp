@@ -6,6 +6,8 @@
 
 #include "common/text.hpp"
 #include "common/utf8.hpp"
+#include "launcher/index/artifact_index.hpp"
+#include "launcher/records/timings.hpp"
 #include "launcher/report/profile_report.hpp"
 #include "launcher/report/stage_report.hpp"
 
@@ -18,9 +20,8 @@ void add_machine(Document& document, const Result& result) {
     if (system.gpu.empty()) {
         facts.push_back(system.cpu.empty() ? "no GPU" : system.cpu + ", no GPU");
     } else {
-        // kernelbot's runner names every device, one to a line.
         const std::string count = system.device_count > 1 ? fmt::format("{} × ", system.device_count) : "";
-        facts.push_back(fmt::format("{}{} ({})", count, split_lines(system.gpu).front(), system.runtime));
+        facts.push_back(fmt::format("{}{} ({})", count, hardware_name(system), system.runtime));
     }
     for (const auto& [label, value] : {std::pair<std::string, std::string>{"driver", result.machine.driver_version},
                                        {result.machine.compiler, result.machine.compiler_version},
@@ -106,7 +107,7 @@ void add_verdict(Document& document, const Result& result) {
         document.detail("run", result.workflow_run->html_url);
     }
     for (const Artifact& artifact : result.artifacts) {
-        if (artifact.name == "run-result") {
+        if (artifact.name == k_result_artifact) {
             document.detail("result", artifact.public_download_url);
         }
     }

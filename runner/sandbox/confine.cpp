@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "common/files.hpp"
+#include "common/process.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/seccomp.hpp"
@@ -78,16 +79,6 @@ void drop_privileges(const Orders& orders) {
     require_call(syscall(SYS_capset, &header, no_capabilities.data()), "drop the capabilities");
 }
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (std::string& text : strings) {
-        pointers.push_back(text.data());
-    }
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
 }  // namespace
 
 void exec_confined(const Orders& orders) {
@@ -109,7 +100,7 @@ void exec_confined(const Orders& orders) {
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
 
-    std::vector<std::string> argv = orders.argv;
+    const std::vector<std::string>& argv = orders.argv;
     std::vector<std::string> variables;
     for (const auto& [name, value] : orders.environment) {
         variables.emplace_back(name).append("=").append(value);

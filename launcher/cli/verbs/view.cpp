@@ -28,13 +28,6 @@ fs::path local_path_of(const std::string& argument) {
     return url && url->scheme() == "file" ? url->path() : argument;
 }
 
-bool is_zip_file(const fs::path& path) {
-    const std::unique_ptr<ByteSource> file = file_source(path);
-    std::string start(std::min<std::uint64_t>(file->size(), 4), '\0');
-    file->read(0, start);
-    return looks_like_zip(start);
-}
-
 fs::path unpack_trace(const std::string& member, const fs::path& folder,
                       const std::function<void(const ByteSink&)>& stream) {
     fs::path path = folder / fs::path(member).filename();
@@ -72,9 +65,9 @@ ViewedTrace find_trace(const ViewOptions& options, const fs::path& folder, Conso
                         "give a trace, a profile zip, or a run's id or URL");
     }
     try {
-        return inspect_trace(!is_file            ? trace_from_run(options, folder, console)
-                             : is_zip_file(path) ? trace_from_zip(path, options, folder)
-                                                 : path);
+        return inspect_trace(!is_file                             ? trace_from_run(options, folder, console)
+                             : looks_like_zip(*file_source(path)) ? trace_from_zip(path, options, folder)
+                                                                  : path);
     } catch (const Error& error) {
         throw error.within(is_file ? path.string() : "run " + argument);
     }
