@@ -12,7 +12,10 @@
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
+
+#include "common/net/serial_thread.hpp"
 
 namespace kernelpad {
 namespace {
@@ -35,6 +38,27 @@ Async<> relay_signals(std::unique_ptr<asio::signal_set> signals, std::function<v
         co_await signals->async_wait(asio::use_awaitable);
         handler();
     }
+}
+
+// `start` has another thread call the task that it is given.
+template <typename Start>
+Async<> on_other_thread(Start start, std::function<void()> work) {
+    const Executor executor = co_await asio::this_coro::executor;
+    std::exception_ptr error;
+    const auto hand_over = [&](auto resume) {
+        const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
+        start([&, kept_running, resume = std::move(resume)]() mutable {
+            try {
+                work();
+            } catch (...) {
+                error = std::current_exception();
+            }
+            asio::post(kept_running, std::move(resume));
+        });
+    };
+    auto finished = asio::async_initiate<const asio::use_awaitable_t<>&, void()>(hand_over, asio::use_awaitable);
+    co_await std::move(finished);
+    rethrow_any(error);
 }
 
 }  // namespace
@@ -77,17 +101,46 @@ Async<> StopSignal::wait(SteadyTime deadline) {
     }
 }
 
+struct Semaphore::Waiter {
+    std::size_t units = 0;
+    Permit permit;
+    Wakeup admitted;
+};
+
 void Semaphore::Release::operator()(Semaphore* semaphore) const {
-    ++semaphore->m_free;
-    semaphore->m_released.notify();
+    semaphore->m_free += units;
+    semaphore->admit_waiters();
 }
 
-Async<Semaphore::Permit> Semaphore::acquire() {
-    while (m_free == 0) {
-        co_await m_released.wait();
+Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
+    auto waiter = std::make_shared<Waiter>();
+    waiter->units = std::min(units, m_size);
+    m_waiters.push_back(waiter);
+    admit_waiters();
+    try {
+        while (!waiter->permit) {
+            co_await waiter->admitted.wait();
+        }
+    } catch (...) {
+        // Cancelled. Those behind may need less than this one did.
+        waiter.reset();
+        admit_waiters();
+        throw;
     }
-    --m_free;
-    co_return Permit(this);
+    co_return std::move(waiter->permit);
+}
+
+void Semaphore::admit_waiters() {
+    for (; !m_waiters.empty(); m_waiters.pop_front()) {
+        if (const std::shared_ptr<Waiter> waiter = m_waiters.front().lock()) {
+            if (waiter->units > m_free) {
+                return;
+            }
+            m_free -= waiter->units;
+            waiter->permit = Permit(this, Release{waiter->units});
+            waiter->admitted.notify();
+        }
+    }
 }
 
 Async<> sleep_until(SteadyTime time, StopSignal* stop) {
@@ -120,23 +173,19 @@ void spawn(const Executor& executor, Async<> work) {
 }
 
 Async<> in_background(std::function<void()> work) {
-    const Executor executor = co_await asio::this_coro::executor;
-    std::exception_ptr error;
     std::jthread thread;
-    const auto start = [&](auto resume) {
-        const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
-        thread = std::jthread([&, kept_running, resume = std::move(resume)]() mutable {
-            try {
-                work();
-            } catch (...) {
-                error = std::current_exception();
-            }
-            asio::post(kept_running, std::move(resume));
-        });
-    };
-    auto finished = asio::async_initiate<const asio::use_awaitable_t<>&, void()>(start, asio::use_awaitable);
-    co_await std::move(finished);
-    rethrow_any(error);
+    const auto start = [&thread](auto task) { thread = std::jthread(std::move(task)); };
+    co_await on_other_thread(start, std::move(work));
+}
+
+SerialThread::SerialThread() : m_thread(std::make_unique<asio::thread_pool>(1)) {}
+
+SerialThread::~SerialThread() {
+    m_thread->join();
+}
+
+Async<> SerialThread::run(std::function<void()> work) {
+    return on_other_thread([this](auto task) { asio::post(*m_thread, std::move(task)); }, std::move(work));
 }
 
 void block_on(const Executor& executor, Async<> work) {

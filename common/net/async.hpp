@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -55,20 +56,26 @@ private:
     Wakeup m_wakeup;
 };
 
-// Lets only so many coroutines in at a time.
+// Lets only so many coroutines in at a time, in the order they came.
 class Semaphore {
 public:
     struct Release {
+        std::size_t units;
         void operator()(Semaphore* semaphore) const;
     };
     using Permit = std::unique_ptr<Semaphore, Release>;
 
-    explicit Semaphore(std::size_t permits) : m_free(permits) {}
-    Async<Permit> acquire();
+    explicit Semaphore(std::size_t units) : m_size(units), m_free(units) {}
+    // Asking for more units than there are takes them all.
+    Async<Permit> acquire(std::size_t units = 1);
 
 private:
+    struct Waiter;
+    void admit_waiters();
+
+    std::size_t m_size;
     std::size_t m_free;
-    Wakeup m_released;
+    std::deque<std::weak_ptr<Waiter>> m_waiters;
 };
 
 // Ends early once `stop`, if there is one, is requested.

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 
+#include "common/environment.hpp"
 #include "common/limits.hpp"
 #include "common/net/network_error.hpp"
 
@@ -61,6 +62,21 @@ void expect_host(SSL* session, const std::string& host) {
                                                   SSL_set_tlsext_host_name(session, host.c_str()) == 1;
     if (!is_set) {
         throw failure(fmt::format("'{}' is no name that a certificate could be checked against", host));
+    }
+}
+
+// A packaged OpenSSL looks where the system that built it keeps its roots, and this system may be of another kind.
+void load_system_roots(SSL_CTX* context) {
+    SSL_CTX_set_default_verify_paths(context);
+    std::error_code absent;
+    if (get_env(X509_get_default_cert_file_env()) || fs::exists(X509_get_default_cert_dir(), absent)) {
+        return;
+    }
+    for (const char* bundle :
+         {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+        if (fs::exists(bundle, absent) && SSL_CTX_load_verify_file(context, bundle) == 1) {
+            return;
+        }
     }
 }
 
@@ -175,7 +191,7 @@ Async<> Connection::connect(const Url& peer, Millis limit) {
 Async<> Connection::start_tls(TrustStore& trust, const Url& server, Millis limit) {
     boost::system::error_code error;
     if (!std::exchange(trust.m_state->has_system_roots, true)) {
-        std::ignore = trust.m_state->context.set_default_verify_paths(error);
+        load_system_roots(trust.m_state->context.native_handle());
     }
     State& state = *m_state;
     state.peer = server.host_header();

@@ -1,161 +1,144 @@
 #include "common/net/server.hpp"
 
-#include <vector>
+#include <algorithm>
+#include <cerrno>
+#include <list>
+#include <tuple>
 
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
-#include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/core/tcp_stream.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/socket.h>
 
-#include "common/error.hpp"
+#include "common/net/server_session.hpp"
 
 namespace kernelpad::http {
 namespace {
 
-namespace wire = boost::beast::http;
-using ServerTcp = asio::ip::tcp;
-
-constexpr std::size_t k_reply_piece_bytes = 256 * k_kib;
-
-std::string reply_head(const Response& response, std::uint64_t length, bool keeps_alive) {
-    const std::string reason(wire::obsolete_reason(wire::int_to_status(response.status)));
-    std::string head = fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason);
-    for (const auto& [name, value] : response.headers) {
-        // A line break in a header would let its text pass for further headers.
-        if ((name + value).find_first_of("\r\n") == std::string::npos) {
-            head += fmt::format("{}: {}\r\n", name, value);
-        }
-    }
-    return head +
-           fmt::format("Content-Length: {}\r\nConnection: {}\r\n\r\n", length, keeps_alive ? "keep-alive" : "close");
-}
-
-// One client's requests, in turn.
-class ClientSession {
-public:
-    ClientSession(ServerTcp::socket socket, const Handler& handler, const ServerLimits& limits)
-        : m_stream(std::move(socket)), m_handler(handler), m_limits(limits) {}
-
-    Async<> run() {
-        for (bool keeps_alive = true; keeps_alive;) {
-            wire::request_parser<wire::string_body> parser;
-            parser.header_limit(m_limits.header_bytes);
-            parser.body_limit(m_limits.body_bytes);
-            m_stream.expires_after(m_limits.request_time);
-            boost::system::error_code code;
-            co_await wire::async_read(m_stream, m_buffer, parser, asio::redirect_error(asio::use_awaitable, code));
-            if (code) {
-                co_await refuse(code);
-                co_return;
-            }
-            keeps_alive = parser.keep_alive();
-            const bool wants_body = parser.get().method() != wire::verb::head;
-            const Reply reply = co_await answer(to_request(parser.release()));
-            co_await send(reply, wants_body, keeps_alive);
-        }
-    }
-
-private:
-    static Request to_request(wire::request<wire::string_body> message) {
-        Request request{.method = message.method() == wire::verb::head ? "GET" : std::string(message.method_string()),
-                        .url = std::string(message.target()),
-                        .body = std::move(message.body())};
-        for (const auto& field : message) {
-            request.headers.set(field.name_string(), field.value());
-        }
-        return request;
-    }
-
-    Async<Reply> answer(Request request) {
-        try {
-            co_return co_await m_handler(std::move(request));
-        } catch (const std::exception&) {
-            co_return text_reply(500, "The server failed.\n");
-        }
-    }
-
-    Async<> refuse(boost::system::error_code code) {
-        const bool is_malformed = code.category() == make_error_code(wire::error::bad_method).category() &&
-                                  code != wire::error::end_of_stream && code != wire::error::partial_message;
-        if (!is_malformed) {
-            co_return;
-        }
-        const int status = code == wire::error::body_limit ? 413 : code == wire::error::header_limit ? 431 : 400;
-        const Reply reply = text_reply(status, code.message() + "\n");
-        co_await send(reply, true, false);
-
-        // Closing with bytes unread would reset the connection before the client has read why.
-        m_stream.socket().shutdown(ServerTcp::socket::shutdown_send);
-        m_stream.expires_after(Millis(1000));
-        for (std::vector<char> unwanted(k_reply_piece_bytes);;) {
-            co_await m_stream.async_read_some(asio::buffer(unwanted), asio::use_awaitable);
-        }
-    }
-
-    Async<> send(const Reply& reply, bool with_body, bool keeps_alive) {
-        struct stat facts{};
-        if (reply.file && fstat(reply.file.get(), &facts) != 0) {
-            throw os_failure("read a file to send");
-        }
-        const std::uint64_t length = reply.file ? facts.st_size : reply.response.body.size();
-        std::string piece = reply_head(reply.response, length, keeps_alive);
-        co_await write(piece);
-        for (std::uint64_t sent = 0; with_body && sent < length; sent += piece.size()) {
-            piece = piece_of(reply, sent, std::min<std::uint64_t>(length - sent, k_reply_piece_bytes));
-            co_await write(piece);
-        }
-    }
-
-    static std::string piece_of(const Reply& reply, std::uint64_t offset, std::size_t size) {
-        if (!reply.file) {
-            return reply.response.body.substr(offset, size);
-        }
-        std::string piece(size, '\0');
-        if (pread(reply.file.get(), piece.data(), size, static_cast<off_t>(offset)) != static_cast<ssize_t>(size)) {
-            throw failure("a file changed while it was being sent");
-        }
-        return piece;
-    }
-
-    Async<> write(std::string_view bytes) {
-        m_stream.expires_after(m_limits.stall_time);
-        co_await asio::async_write(m_stream, asio::buffer(bytes), asio::use_awaitable);
-    }
-
-    boost::beast::tcp_stream m_stream;
-    boost::beast::flat_buffer m_buffer;
-    const Handler& m_handler;
-    const ServerLimits& m_limits;
-};
+// One sweep over all connections costs far less than a timer for each read and write.
+constexpr Millis k_sweep_interval{200};
+// Beyond the limit: connections that are only being told that there is no room.
+constexpr std::size_t k_most_dismissed = 64;
+// Before the clients that are already here get their turn.
+constexpr int k_accepts_at_once = 16;
 
 }  // namespace
 
-struct Server::State {
-    ServerTcp::acceptor acceptor;
-    Handler handler;
-    ServerLimits limits;
-    std::size_t connections = 0;
-    Wakeup connection_ended;
+struct Server::State : std::enable_shared_from_this<State> {
+    struct Client;
+    using Clients = std::list<Client>;
+    struct Client {
+        Client(asio::ip::tcp::socket socket, ServerSession::Shared& shared, Clients& first_list)
+            : session(std::move(socket), shared), list(&first_list) {}
 
-    static Async<> serve_client(std::shared_ptr<State> state, ServerTcp::socket socket) {
-        try {
-            socket.set_option(ServerTcp::no_delay(true));
-            ClientSession session(std::move(socket), state->handler, state->limits);
-            co_await session.run();
-        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a client that leaves or stalls is no fault
+        ServerSession session;
+        Clients* list;
+        asio::cancellation_signal cancellation;
+    };
+
+    State(asio::ip::tcp::acceptor listening, Handler handler, ServerOptions options)
+        : acceptor(std::move(listening)),
+          endpoint(acceptor.local_endpoint()),
+          shared{std::move(handler), std::move(options)} {}
+
+    // False if the process is out of descriptors or memory.
+    bool accept_waiting() {
+        for (int count = 0; count < k_accepts_at_once; ++count) {
+            // Asio's own accept would leave a moment in which a new child process inherits the socket.
+            Descriptor accepted(accept4(acceptor.native_handle(), nullptr, nullptr, SOCK_CLOEXEC));
+            if (!accepted) {
+                return errno == EAGAIN || errno == ECONNABORTED;
+            }
+            asio::ip::tcp::socket socket(acceptor.get_executor());
+            boost::system::error_code code;
+            if (socket.assign(endpoint.protocol(), accepted.get(), code)) {
+                return false;
+            }
+            std::ignore = accepted.release();
+            admit(std::move(socket));
         }
-        state->connections -= 1;
-        state->connection_ended.notify();
+        return true;
     }
+
+    void admit(asio::ip::tcp::socket socket) {
+        const bool has_room = served.size() < shared.options.connections || dismiss_idlest();
+        const auto client = served.emplace(served.end(), std::move(socket), shared, served);
+        if (!has_room) {
+            dismiss(client);
+        }
+        const auto on_end = [self = shared_from_this(), client](const std::exception_ptr& /*none*/) {
+            client->list->erase(client);
+            self->client_left.notify();
+        };
+        asio::co_spawn(acceptor.get_executor(), client->session.run(),
+                       asio::bind_cancellation_slot(client->cancellation.slot(), on_end));
+        if (!std::exchange(is_sweeping, true)) {
+            spawn(acceptor.get_executor(), sweep(shared_from_this()));
+        }
+    }
+
+    bool dismiss_idlest() {
+        const SteadyTime now = steady_now();
+        const auto idleness = [now](const Client& client) { return client.session.idleness(now); };
+        const auto idlest = std::ranges::max_element(served, {}, idleness);
+        if (idlest == served.end() || !idleness(*idlest)) {
+            return false;
+        }
+        dismiss(idlest);
+        return true;
+    }
+
+    void dismiss(Clients::iterator client) {
+        client->session.dismiss();
+        move_to(dismissed, client);
+        if (dismissed.size() > k_most_dismissed) {
+            cut_first(dismissed);
+        }
+    }
+
+    void cut_first(Clients& clients) {
+        clients.front().session.cut();
+        clients.front().cancellation.emit(asio::cancellation_type::terminal);
+        move_to(unwinding, clients.begin());
+    }
+
+    static void move_to(Clients& list, Clients::iterator client) {
+        list.splice(list.end(), *std::exchange(client->list, &list), client);
+    }
+
+    [[nodiscard]] bool has_clients() const { return !served.empty() || !dismissed.empty() || !unwinding.empty(); }
+
+    Async<> until_all_have_left(SteadyTime deadline) {
+        while (has_clients() && steady_now() < deadline) {
+            co_await client_left.wait(deadline);
+        }
+    }
+
+    static Async<> sweep(std::shared_ptr<State> state) {
+        while (state->has_clients()) {
+            co_await sleep_for(k_sweep_interval);
+            const SteadyTime now = steady_now();
+            for (Clients* clients : {&state->served, &state->dismissed}) {
+                for (Client& client : *clients) {
+                    client.session.enforce_deadline(now);
+                }
+            }
+        }
+        state->is_sweeping = false;
+    }
+
+    asio::ip::tcp::acceptor acceptor;
+    asio::ip::tcp::endpoint endpoint;
+    ServerSession::Shared shared;
+    // A client is in one of these, and only ever moves down. Those in the last have no socket any more.
+    Clients served;
+    Clients dismissed;
+    Clients unwinding;
+    Wakeup client_left;
+    bool is_sweeping = false;
 };
 
 Reply text_reply(int status, std::string text) {
@@ -165,11 +148,12 @@ Reply text_reply(int status, std::string text) {
 }
 
 Server::Server(const Executor& executor, const std::string& address, std::uint16_t port, Handler handler,
-               ServerLimits limits) {
+               ServerOptions options) {
     try {
-        ServerTcp::acceptor acceptor(executor, ServerTcp::endpoint(asio::ip::make_address(address), port));
+        asio::ip::tcp::acceptor acceptor(executor, asio::ip::tcp::endpoint(asio::ip::make_address(address), port));
         fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
-        m_state = std::make_shared<State>(State{std::move(acceptor), std::move(handler), limits});
+        acceptor.non_blocking(true);
+        m_state = std::make_shared<State>(std::move(acceptor), std::move(handler), std::move(options));
     } catch (const boost::system::system_error& error) {
         throw bad_input(fmt::format("cannot listen on {}:{}: {}", address, port, error.code().message()),
                         "choose another port");
@@ -177,25 +161,36 @@ Server::Server(const Executor& executor, const std::string& address, std::uint16
 }
 
 std::uint16_t Server::port() const {
-    return m_state->acceptor.local_endpoint().port();
+    return m_state->endpoint.port();
+}
+
+std::size_t Server::open_connections() const {
+    return m_state->served.size();
 }
 
 Async<> Server::serve() {
     while (true) {
-        while (m_state->connections >= m_state->limits.connections) {
-            co_await m_state->connection_ended.wait();
+        co_await m_state->acceptor.async_wait(asio::socket_base::wait_read, asio::use_awaitable);
+        if (!m_state->accept_waiting()) {
+            m_state->dismiss_idlest();
+            co_await sleep_for(Millis(10));
         }
-        boost::system::error_code code;
-        ServerTcp::socket socket =
-            co_await m_state->acceptor.async_accept(asio::redirect_error(asio::use_awaitable, code));
-        if (code) {
-            // Out of descriptors, most likely, which only time can cure. If it was a cancellation, this throws.
-            co_await sleep_for(Millis(100));
-            continue;
-        }
-        m_state->connections += 1;
-        spawn(m_state->acceptor.get_executor(), State::serve_client(m_state, std::move(socket)));
     }
+}
+
+Async<> Server::drain(SteadyTime deadline) {
+    State& state = *m_state;
+    state.acceptor.close();
+    for (State::Client& client : state.served) {
+        client.session.wind_up();
+    }
+    co_await state.until_all_have_left(deadline);
+    for (State::Clients* clients : {&state.served, &state.dismissed}) {
+        while (!clients->empty()) {
+            state.cut_first(*clients);
+        }
+    }
+    co_await state.until_all_have_left(k_never);
 }
 
 }  // namespace kernelpad::http

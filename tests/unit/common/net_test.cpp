@@ -24,7 +24,27 @@ Async<> sleep_holding(Semaphore& semaphore, StopSignal& once_held) {
     co_await sleep_until(k_never);
 }
 
+Async<> take_units(Semaphore& semaphore, std::size_t units, std::vector<std::size_t>& admitted) {
+    const Semaphore::Permit permit = co_await semaphore.acquire(units);
+    admitted.push_back(units);
+}
+
 }  // namespace
+
+TEST_CASE("a small request does not overtake a large one at a semaphore") {
+    EventLoop loop;
+    Semaphore semaphore(3);
+    std::vector<std::size_t> admitted;
+    Semaphore::Permit held = loop.run(semaphore.acquire());
+    spawn(loop.executor(), take_units(semaphore, 100, admitted));
+    spawn(loop.executor(), take_units(semaphore, 1, admitted));
+    loop.run(sleep_for(Millis(1)));
+    CHECK(admitted.empty());
+
+    held.reset();
+    loop.run(take_units(semaphore, 3, admitted));
+    CHECK(admitted == std::vector<std::size_t>{100, 1, 3});
+}
 
 TEST_CASE("header names ignore case") {
     http::Headers headers;
