@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <exception>
+#include <optional>
 #include <utility>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <zip.h>
 
 #include "common/error.hpp"
-#include "common/net/pipelined_sink.hpp"
 #include "common/text.hpp"
+#include "common/zip/inflater.hpp"
 
 namespace kernelpad {
 namespace {
@@ -97,6 +100,61 @@ zip_t* open_zip(SourceAdapter& adapter) {
     return zip;
 }
 
+// A member's bytes, unpacked.
+class MemberReader {
+public:
+    MemberReader(zip_t* zip, SourceAdapter& adapter, const Archive::Entry& entry)
+        : m_adapter(adapter), m_action(fmt::format("read '{}' from the zip", entry.name)) {
+        // For a small member, setting up the faster way costs more than it saves.
+        zip_stat_t status;
+        if (entry.size >= 64 * k_kib && zip_stat_index(zip, entry.index, 0, &status) == 0 &&
+            status.comp_method == ZIP_CM_DEFLATE) {
+            m_inflater.emplace([this](std::span<char> room) { return read_from_libzip(room); }, status.crc);
+        }
+        m_file.reset(zip_fopen_index(zip, entry.index, m_inflater ? ZIP_FL_COMPRESSED : 0));
+        if (!m_file) {
+            fail(zip_strerror(zip));
+        }
+    }
+
+    // Fills some of the room, or throws.
+    std::size_t read_some(std::span<char> room) {
+        const std::size_t count = read(room);
+        if (count == 0) {
+            fail("it is damaged, or shorter than the zip states");
+        }
+        return count;
+    }
+
+    // libzip tells of a bad CRC only on the read after the last byte.
+    void check_end() {
+        if (char beyond = 0; read({&beyond, 1}) > 0) {
+            fail("it is longer than the zip states");
+        }
+        if (m_inflater && !m_inflater->has_right_crc()) {
+            fail("CRC error");
+        }
+    }
+
+private:
+    std::size_t read(std::span<char> room) { return m_inflater ? m_inflater->read(room) : read_from_libzip(room); }
+
+    std::size_t read_from_libzip(std::span<char> room) {
+        const zip_int64_t count = zip_fread(m_file.get(), room.data(), room.size());
+        if (count < 0) {
+            fail(zip_file_strerror(m_file.get()));
+        }
+        return count;
+    }
+
+    [[noreturn]] void fail(const std::string& cause) { m_adapter.fail(m_action, cause); }
+
+    SourceAdapter& m_adapter;
+    std::string m_action;
+    std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> m_file{nullptr, zip_fclose};
+    std::optional<Inflater> m_inflater;
+};
+
 Archive::Entry::Kind kind_of(zip_t* zip, std::uint64_t index, std::string_view name) {
     zip_uint8_t system = 0;
     zip_uint32_t attributes = 0;
@@ -137,6 +195,18 @@ fs::path destination_of(const Archive::Entry& entry, const fs::path& folder) {
         }
     }
     return path;
+}
+
+void move_file(const fs::path& from, const fs::path& to) {
+    create_folders(to.parent_path());
+    std::error_code code;
+    fs::rename(from, to, code);
+    if (code == std::errc::cross_device_link) {
+        fs::copy_file(from, to, fs::copy_options::overwrite_existing, code);
+    }
+    if (code) {
+        throw failure(fmt::format("cannot write {}: {}", to.string(), code.message()));
+    }
 }
 
 void require_within(std::uint64_t size, std::uint64_t limit, std::string_view what) {
@@ -197,29 +267,18 @@ void Archive::stream(const Entry& entry, const ByteSink& sink) {
         throw failure(fmt::format("refusing to read '{}' from the zip: it is a symbolic link", entry.name));
     }
     require_within(entry.size, m_state->limits.unpacked_bytes, fmt::format("'{}'", entry.name));
-    const std::string action = fmt::format("read '{}' from the zip", entry.name);
-    const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen_index(m_state->zip.get(), entry.index, 0),
-                                                                 zip_fclose);
-    if (!file) {
-        m_state->adapter.fail(action, zip_strerror(m_state->zip.get()));
-    }
-
-    std::string chunk(std::min(entry.size + 1, 256 * k_kib), '\0');
-    std::uint64_t total = 0;
-    // A bad CRC shows only on the read after the last byte.
-    while (const zip_int64_t count = zip_fread(file.get(), chunk.data(), chunk.size())) {
-        if (count < 0) {
-            m_state->adapter.fail(action, zip_file_strerror(file.get()));
+    MemberReader member(m_state->zip.get(), m_state->adapter, entry);
+    std::string buffer(std::min(entry.size, 256 * k_kib), '\0');
+    std::string_view piece;
+    for (std::uint64_t left = entry.size; left > 0; left -= piece.size()) {
+        if (!piece.empty()) {
+            sink(piece);
         }
-        total += count;
-        if (total > entry.size) {
-            break;
-        }
-        sink(std::string_view(chunk).substr(0, count));
+        piece = {buffer.data(),
+                 member.read_some(std::span(buffer).first(std::min<std::uint64_t>(left, buffer.size())))};
     }
-    if (total != entry.size) {
-        m_state->adapter.fail(action, "its length is not the one that the zip states");
-    }
+    member.check_end();
+    sink(piece);
 }
 
 std::string Archive::read(const Entry& entry, std::uint64_t limit) {
@@ -230,7 +289,7 @@ std::string Archive::read(const Entry& entry, std::uint64_t limit) {
     return bytes;
 }
 
-void Archive::extract_to(const fs::path& folder, const std::function<void(std::uint64_t, std::uint64_t)>& on_progress) {
+void Archive::extract_to(const fs::path& folder, const ExtractHooks& hooks) {
     std::uint64_t total = 0;
     for (const Entry& entry : entries()) {
         destination_of(entry, folder);
@@ -239,25 +298,36 @@ void Archive::extract_to(const fs::path& folder, const std::function<void(std::u
         require_within(total, m_state->limits.unpacked_bytes, "the zip");
     }
 
+    // Inside the folder, so that placing a file is only a rename.
+    const TempDir staging(folder);
+    const auto staged = [&staging](const Entry& entry) { return staging.path() / std::to_string(entry.index); };
     std::uint64_t done = 0;
-    create_folders(folder);
+    for (const Entry& entry : entries()) {
+        if (entry.kind == Entry::Kind::folder) {
+            continue;
+        }
+        const std::string name = folder / entry.name;
+        Descriptor file(open(staged(entry).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+        if (!file) {
+            throw os_failure("write " + name);
+        }
+        stream(entry, [&](std::string_view chunk) {
+            write_all(file.get(), chunk, name);
+            hooks.on_progress(done += chunk.size(), total);
+        });
+        if (close(file.release()) != 0) {
+            throw os_failure("write " + name);
+        }
+    }
+
+    hooks.before_placing();
     for (const Entry& entry : entries()) {
         const fs::path path = destination_of(entry, folder);
         if (entry.kind == Entry::Kind::folder) {
             create_folders(path);
-            continue;
+        } else {
+            move_file(staged(entry), path);
         }
-        AtomicFile file(path);
-        PipelinedSink writer([&file](std::string_view block) { file.write(block); });
-        stream(entry, [&](std::string_view chunk) {
-            writer.write(chunk);
-            done += chunk.size();
-            if (on_progress) {
-                on_progress(done, total);
-            }
-        });
-        writer.finish();
-        file.commit();
     }
 }
 

@@ -34,6 +34,13 @@ struct ArchiveLimits {
     std::uint64_t unpacked_bytes = 32 * k_gib;
 };
 
+struct ExtractHooks {
+    // Gets the bytes unpacked so far and in all.
+    std::function<void(std::uint64_t, std::uint64_t)> on_progress = [](std::uint64_t, std::uint64_t) {};
+    // The last chance to throw and leave the folder as it was.
+    std::function<void()> before_placing = [] {};
+};
+
 // A zip from anyone. Each member's length and CRC are checked as it is read.
 class Archive {
 public:
@@ -54,13 +61,13 @@ public:
     [[nodiscard]] const std::vector<Entry>& entries() const;
     [[nodiscard]] const Entry* find(std::string_view name) const;
 
-    // The sink may have had part of the member when this throws.
+    // The sink may have had part of the member when this throws, but never all of it.
     void stream(const Entry& entry, const ByteSink& sink);
     [[nodiscard]] std::string read(const Entry& entry, std::uint64_t limit);
 
     // Refuses the whole archive, before it writes anything, if an entry is a symlink or would leave `folder`.
-    // Each file appears whole or not at all. `on_progress` gets the bytes unpacked so far and in all.
-    void extract_to(const fs::path& folder, const std::function<void(std::uint64_t, std::uint64_t)>& on_progress = {});
+    // No file appears before all have been unpacked and checked.
+    void extract_to(const fs::path& folder, const ExtractHooks& hooks = {});
 
 private:
     struct State;

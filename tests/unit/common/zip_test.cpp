@@ -63,6 +63,33 @@ TEST_CASE("a damaged member is an error and leaves no file") {
     CHECK_ERROR(Archive(memory_source("")), "cannot open the zip");
 }
 
+TEST_CASE("a large member is read rightly or not to its end, whichever byte of the zip is damaged") {
+    std::string text;
+    for (int line = 0; text.size() < 300 * k_kib; ++line) {
+        text += std::to_string(line % 97) + " is a number\n";
+    }
+    const std::string sound = zip_holding({"text"}, text);
+    std::size_t refusals = 0;
+    for (std::size_t at = 0; at <= sound.size(); ++at) {
+        CAPTURE(at);
+        std::string bytes = sound + '\0';
+        bytes[at] = static_cast<char>(bytes[at] ^ (1 << at % 8));
+        bytes.pop_back();
+        std::string got;
+        std::uint64_t stated_size = text.size();
+        try {
+            Archive archive(memory_source(bytes));
+            stated_size = archive.entries().at(0).size;
+            archive.stream(archive.entries().at(0), [&got](std::string_view piece) { got += piece; });
+            CHECK((got == text));
+        } catch (const Error&) {
+            refusals += 1;
+            CHECK((at < sound.size() && got.size() < stated_size));
+        }
+    }
+    CHECK(refusals > sound.size() / 2);
+}
+
 TEST_CASE("a zip beyond the limits is refused") {
     const TempDir folder;
     const std::string bytes = zip_holding({"a", "b"}, std::string(600, 'x'));
