@@ -1,7 +1,9 @@
 #include "common/crypto.hpp"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
@@ -42,6 +44,21 @@ std::string sha256_hex(std::string_view bytes) {
     Sha256 digest;
     digest.update(bytes);
     return digest.hex();
+}
+
+std::string hmac_sha256_hex(std::string_view key, std::string_view bytes) {
+    std::string digest(SHA256_DIGEST_LENGTH, '\0');
+    require_openssl(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                         reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+                         reinterpret_cast<unsigned char*>(digest.data()), nullptr) != nullptr,
+                    "sign a message");
+    return hex_encode(digest);
+}
+
+bool are_equal_secrets(std::string_view one, std::string_view other) {
+    // Digests have one length, whatever the secret's.
+    const std::string first = sha256_hex(one);
+    return CRYPTO_memcmp(first.data(), sha256_hex(other).data(), first.size()) == 0;
 }
 
 std::string random_bytes(std::size_t count) {

@@ -22,6 +22,11 @@ private:
 
 [[nodiscard]] std::string sha256_hex(std::string_view bytes);
 
+[[nodiscard]] std::string hmac_sha256_hex(std::string_view key, std::string_view bytes);
+
+// Takes the same time wherever they differ, in length too.
+[[nodiscard]] bool are_equal_secrets(std::string_view one, std::string_view other);
+
 // Fit for keys.
 [[nodiscard]] std::string random_bytes(std::size_t count);
 

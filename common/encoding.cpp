@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 
-#include <fmt/core.h>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 #include <zlib.h>
 
@@ -65,20 +67,14 @@ std::optional<std::string> base64_decode(std::string_view text) {
 }
 
 std::string hex_encode(std::string_view bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string text;
-    for (const unsigned char byte : bytes) {
-        text += digits[byte >> 4];
-        text += digits[byte & 0xF];
-    }
-    return text;
+    return fmt::format("{:02x}", fmt::join(std::span(unsigned_bytes(bytes), bytes.size()), ""));
 }
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
-    constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
+    // Not boost::urls::encode, which cannot keep the `%` of a URL that is encoded already.
     std::string out;
     for (const char byte : text) {
-        if (plain.find(byte) != std::string_view::npos || keep.find(byte) != std::string_view::npos) {
+        if (boost::urls::unreserved_chars(byte) || keep.find(byte) != std::string_view::npos) {
             out += byte;
         } else {
             out += fmt::format("%{:02X}", static_cast<unsigned char>(byte));

@@ -9,6 +9,7 @@ namespace kernelpad {
 enum class ErrorKind {
     bad_input,    // The caller's fault; nothing was started.
     failed,       // The job could not be carried out: GitHub, the runner, a missing tool.
+    unavailable,  // The same, but for now: an outage or a rate limit outlasted our tries.
     cancelled,    // Someone else stopped the job.
     interrupted,  // The user stopped it.
     left_going,   // The user stopped following a job, which goes on.

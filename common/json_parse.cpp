@@ -8,6 +8,9 @@
 #include <fmt/core.h>
 
 #include "common/json.hpp"
+#include "common/json_text.hpp"
+#include "common/text.hpp"
+#include "common/text_file.hpp"
 
 namespace kernelpad {
 namespace {
@@ -116,30 +119,46 @@ std::string standardise_python_json(std::string_view text) {
     return out;
 }
 
-}  // namespace
-
-json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
-    // Windows editors and PowerShell's redirection write a byte order mark.
-    if (text.starts_with("\xEF\xBB\xBF")) {
-        text.remove_prefix(3);
-    }
-    if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-        throw Error(kind, fmt::format("{} is UTF-16 text", what), "save it as UTF-8");
-    }
-
+// `text` is decoded, and begins on line `first_line` of `what`.
+json::value parse_decoded(std::string_view text, std::string_view what, ErrorKind kind, std::size_t first_line) {
     ParseFault fault;
-    if (std::optional<json::value> value = parse_standard(text, fault)) {
-        return *std::move(value);
-    }
     const std::string standard = standardise_python_json(text);
     if (std::optional<json::value> value = parse_standard(standard, fault)) {
         return *std::move(value);
     }
-
+    if (trim(text).empty()) {
+        throw Error(kind, fmt::format("{} is not valid JSON: it is empty", what));
+    }
     const std::string_view before = std::string_view(standard).substr(0, fault.offset);
     const std::size_t line_start = before.rfind('\n') + 1;
-    throw Error(kind, fmt::format("{} is not valid JSON: {} at line {}, column {}", what, fault.cause,
-                                  std::ranges::count(before, '\n') + 1, before.size() - line_start + 1));
+    throw Error(kind,
+                fmt::format("{} is not valid JSON: {} at line {}, column {}", what, fault.cause,
+                            first_line - 1 + line_at(standard, fault.offset), before.size() - line_start + 1),
+                json_fault_hint(standard, fault.offset));
+}
+
+}  // namespace
+
+json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
+    // Nearly all JSON comes from programs, and is spared the copies.
+    if (ParseFault ignored; std::optional<json::value> value = parse_standard(text, ignored)) {
+        return *std::move(value);
+    }
+    return parse_decoded(decode_text(text, what, kind), what, kind, 1);
+}
+
+json::array parse_json_lines(std::string_view text, std::string_view what, ErrorKind kind) {
+    json::array values;
+    std::size_t number = 0;
+    for (const std::string_view line : split_lines(text)) {
+        ++number;
+        // Files that were joined may each have brought a byte order mark.
+        TextDecoder decoder;
+        if (const std::string_view row = decoder.decode(line); !trim(row).empty()) {
+            values.push_back(parse_decoded(row, what, kind, number));
+        }
+    }
+    return values;
 }
 
 }  // namespace kernelpad

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "common/ascii.hpp"
+
 namespace kernelpad {
 
 std::string_view trim(std::string_view text) {
@@ -61,12 +63,10 @@ std::vector<std::string_view> split_lines(std::string_view text) {
 }
 
 std::string shell_join(std::span<const std::string> argv) {
-    constexpr std::string_view plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-";
     std::string line;
     for (const std::string& word : argv) {
         line += line.empty() ? "" : " ";
-        const bool is_plain = !word.empty() && word.find_first_not_of(plain) == std::string::npos;
-        line += is_plain ? word : "'" + replace_all(word, "'", R"('"'"')") + "'";
+        line += is_alphanumeric(word, "_@%+=:,./-") ? word : "'" + replace_all(word, "'", R"('"'"')") + "'";
     }
     return line;
 }

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "common/ascii.hpp"
 #include "common/environment.hpp"
 #include "common/text.hpp"
 #include "launcher/task/yaml.hpp"
@@ -17,9 +18,7 @@ constexpr std::string_view k_settings_name = "kernelpad.yml";
 enum class Trust { chosen_by_user, found_nearby };
 
 std::string checked_repo(const std::string& repo) {
-    constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
-    if (split(repo, '/').size() != 2 || repo.find_first_not_of(allowed) != std::string::npos ||
-        unsafe_path_reason(repo)) {
+    if (split(repo, '/').size() != 2 || !is_alphanumeric(repo, "-_./") || unsafe_path_reason(repo)) {
         throw bad_input(fmt::format("'{}' is not a repository", repo), "write it as OWNER/NAME");
     }
     return repo;
@@ -58,7 +57,8 @@ void apply_gpu(const YamlNode& node, std::vector<Gpu>& gpus) {
 
 void apply_settings_file(const fs::path& path, Trust trust, Settings& settings) {
     const YamlNode root = load_yaml(path);
-    root.allow_only({"repo", "ref", "gpus", "api_url", "ca_file", "perfetto_ui"});
+    root.allow_only({"repo", "ref", "gpus", "api_url", "ca_file", "perfetto_ui", "discord_webhook"});
+    std::ranges::move(root.repeated_keys(), std::back_inserter(settings.warnings));
     const auto find_guarded = [&](std::string_view key) {
         const YamlNode* node = root.find(key);
         if (node != nullptr && trust == Trust::found_nearby) {
@@ -85,6 +85,9 @@ void apply_settings_file(const fs::path& path, Trust trust, Settings& settings) 
     }
     if (const YamlNode* node = find_guarded("perfetto_ui")) {
         settings.perfetto_ui = node->text();
+    }
+    if (const YamlNode* node = find_guarded("discord_webhook")) {
+        settings.discord_webhook = node->text();
     }
     if (const YamlNode* node = root.find("gpus")) {
         for (const YamlNode& gpu : node->members()) {
@@ -128,6 +131,7 @@ Settings load_settings(const SettingFlags& flags) {
     override_setting(settings.api_url, flags.api_url, {"GITHUB_API_URL"});
     override_setting(settings.ca_file, flags.ca_file, {"KERNELPAD_CA_FILE"});
     override_setting(settings.perfetto_ui, flags.perfetto_ui, {"KERNELPAD_PERFETTO_UI"});
+    override_setting(settings.discord_webhook, std::nullopt, {"KERNELPAD_DISCORD_WEBHOOK"});
     if (settings.repo) {
         checked_repo(*settings.repo);
     }

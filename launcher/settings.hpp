@@ -29,7 +29,11 @@ struct Settings {
     // Trusted beside the system's certificates.
     std::optional<fs::path> ca_file;
     std::string perfetto_ui = "https://ui.perfetto.dev";
+    // Where the service tells of its jobs. The address is a secret.
+    std::optional<std::string> discord_webhook;
     std::vector<Gpu> gpus = builtin_gpus();
+    // About keys that the files repeat.
+    std::vector<std::string> warnings;
 };
 
 // Throws bad input that names the file and line.

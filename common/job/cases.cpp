@@ -14,9 +14,8 @@ std::string python_float(double number) {
     if (std::isnan(number)) {
         return "nan";
     }
-    // fmt's shortest form switches to an exponent where Python does: below 1e-4 and from 1e16.
-    const std::string text = fmt::format("{}", number);
-    return std::isinf(number) || text.find_first_of(".e") != std::string::npos ? text : text + ".0";
+    // Our shortest form switches to an exponent where Python does: below 1e-4 and from 1e16.
+    return std::isinf(number) ? fmt::format("{}", number) : write_json(number);
 }
 
 std::string python_quoted(std::string_view text) {

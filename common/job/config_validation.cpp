@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "common/ascii.hpp"
 #include "common/files.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result_lines.hpp"
@@ -14,7 +15,6 @@ namespace kernelpad {
 namespace {
 
 constexpr std::size_t k_max_files = 1000;
-constexpr std::string_view k_word_characters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 void validate_files(const Config& config) {
     if (config.sources.empty()) {
@@ -55,9 +55,7 @@ void validate_build_options(const Config& config) {
         }
     }
     // AMD targets carry features, as in gfx90a:xnack+.
-    const std::string arch_characters = std::string(k_word_characters) + ":+-";
-    if (config.arch && (config.arch->empty() || config.arch->starts_with('-') ||
-                        config.arch->find_first_not_of(arch_characters) != std::string::npos)) {
+    if (config.arch && (!is_alphanumeric(*config.arch, "_:+-") || config.arch->starts_with('-'))) {
         throw bad_input(fmt::format("'{}' is no architecture", *config.arch), "write it like 90a or gfx942");
     }
     if (config.arch && ((config.lang == Lang::cu && config.arch->starts_with("gfx")) ||
@@ -82,8 +80,7 @@ void validate_cases(const Config& config) {
             validate_case(parameters, config.multi_gpu);
         }
     }
-    const bool is_ranked = config.mode == Mode::leaderboard || config.mode == Mode::private_;
-    if (config.tests.empty() && (config.mode == Mode::test || is_ranked)) {
+    if (config.tests.empty() && (config.mode == Mode::test || is_ranked(config.mode))) {
         throw bad_input(fmt::format("mode {} needs tests, and the task has none", name_of(config.mode)));
     }
     if (config.benchmarks.empty() && config.mode != Mode::test && config.mode != Mode::compile) {
@@ -111,6 +108,19 @@ void validate_profile_options(const Config& config) {
 }
 
 }  // namespace
+
+Runtime required_runtime(const Config& config) {
+    switch (config.lang) {
+    case Lang::cu:
+        return Runtime::cuda;
+    case Lang::hip:
+        return Runtime::rocm;
+    case Lang::cpp:
+        return Runtime::cpu;
+    default:
+        return config.runtime.value_or(Runtime::cpu);
+    }
+}
 
 void validate_file_name(std::string_view name) {
     std::optional<std::string_view> reason = unsafe_path_reason(name);
@@ -149,8 +159,7 @@ void validate_case(const Case& parameters, bool multi_gpu) {
 
 void validate_define(const Define& define) {
     const std::string& name = define.name;
-    if (name.empty() || name.find_first_not_of(k_word_characters) != std::string::npos ||
-        (name[0] >= '0' && name[0] <= '9')) {
+    if (!is_alphanumeric(name, "_") || is_ascii_digit(name.front())) {
         throw bad_input(fmt::format("the define '{}' is not an identifier", name));
     }
     if (define.value && printable_line(*define.value) != *define.value) {

@@ -185,11 +185,14 @@ Result result_from_json(const json::value& value, std::string_view what, ErrorKi
     }
 
     Result result;
-    const Fields runs = fields.object("runs");
-    for (const json::key_value_pair& run : runs.members()) {
-        result.runs.push_back(read_eval(run.key(), runs.object(run.key())));
-    }
     result.success = fields.get_or("success", true);
+    // What --json prints for a job that could not be carried out has no runs.
+    if (result.success || fields.raw("runs") != nullptr) {
+        const Fields runs = fields.object("runs");
+        for (const json::key_value_pair& run : runs.members()) {
+            result.runs.push_back(read_eval(run.key(), runs.object(run.key())));
+        }
+    }
     result.error = fields.text("error");
     result.system = read_part(fields, "system", read_system).value_or(SystemInfo{});
     result.verdict = verdict_in(fields).value_or(result.success ? overall_verdict(result.runs) : Verdict::error);

@@ -7,20 +7,19 @@
 namespace kernelpad {
 
 std::vector<Stage> plan_stages(const Config& config) {
-    const bool is_ranked = config.mode == Mode::leaderboard || config.mode == Mode::private_;
     std::vector<Case> timed = config.benchmarks;
     if (config.ranking_by == RankingBy::last && !timed.empty()) {
         timed.erase(timed.begin(), timed.end() - 1);
     }
 
     std::vector<Stage> stages;
-    if (config.mode == Mode::test || is_ranked) {
+    if (config.mode == Mode::test || is_ranked(config.mode)) {
         stages.push_back({"test", Mode::test, config.tests, config.test_timeout});
     }
-    if (config.mode == Mode::benchmark || is_ranked) {
+    if (config.mode == Mode::benchmark || is_ranked(config.mode)) {
         stages.push_back({"benchmark", Mode::benchmark, timed, config.benchmark_timeout});
     }
-    if (is_ranked) {
+    if (is_ranked(config.mode)) {
         stages.push_back({"leaderboard", Mode::leaderboard, timed, config.ranked_timeout});
     }
     if (config.mode == Mode::profile || config.profile.after_benchmarks) {

@@ -31,6 +31,11 @@ struct Stage {
     std::size_t benchmark_index = 0;
 };
 
+// Such a job runs the tests, the benchmarks, and the benchmarks again for its score.
+[[nodiscard]] constexpr bool is_ranked(Mode mode) {
+    return mode == Mode::leaderboard || mode == Mode::private_;
+}
+
 // In the order they run. A failed stage ends the job unless it is a profile stage. Mode compile has none.
 [[nodiscard]] std::vector<Stage> plan_stages(const Config& config);
 

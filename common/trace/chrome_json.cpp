@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "common/ascii.hpp"
 #include "common/json.hpp"
 #include "common/text.hpp"
 #include "common/trace/formats.hpp"
@@ -24,8 +25,7 @@ std::int64_t to_nanoseconds(const JsonMember& microseconds) {
     const std::size_t point = std::min(text.find('.'), text.size());
     const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
     const auto whole = parse_number<std::uint64_t>(text.substr(0, point));
-    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-    if (whole && *whole <= k_latest_ns / 1000 && std::ranges::all_of(fraction, is_digit)) {
+    if (whole && *whole <= k_latest_ns / 1000 && std::ranges::all_of(fraction, is_ascii_digit)) {
         auto nanoseconds = static_cast<std::int64_t>(*whole);
         for (std::size_t i = 0; i < 3; ++i) {
             nanoseconds = nanoseconds * 10 + (i < fraction.size() ? fraction[i] - '0' : 0);
@@ -105,7 +105,7 @@ public:
         }
     }
 
-    void event(std::span<const JsonMember> members, std::span<const JsonMember> args) override {
+    [[gnu::flatten]] void event(std::span<const JsonMember> members, std::span<const JsonMember> args) override {
         Event event{.phase = '\0'};
         const Place place = read_members(members, event);
         if (event.phase == 'M') {
@@ -176,8 +176,7 @@ private:
         m_other_members.clear();
         for (const JsonMember& member : members) {
             if (member.key == "ph") {
-                const bool is_letter =
-                    member.value.size() == 1 && std::isalpha(static_cast<unsigned char>(member.value[0])) != 0;
+                const bool is_letter = member.value.size() == 1 && is_ascii_letter(member.value[0]);
                 event.phase = is_letter ? member.value[0] : '\0';
             } else if (member.key == "cat") {
                 event.category = member.value;

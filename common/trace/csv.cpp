@@ -93,9 +93,6 @@ bool CsvReader::find_header(std::initializer_list<std::string_view> columns) {
                 m_header.emplace_back(text(i));
             }
             if (m_header.size() > 1 && column(columns) != std::string::npos) {
-                if (contains(trim(m_row), "\r")) {
-                    throw error("lines end in CR alone, not in LF or CRLF");
-                }
                 return true;
             }
         }
@@ -151,14 +148,22 @@ std::string_view CsvReader::text(Column column) const {
     return trim(std::string_view(m_fields).substr(begin, m_field_ends[column] - begin));
 }
 
+std::string_view CsvReader::id(Column column) const {
+    const std::string_view field = text(column);
+    return field.substr(0, field.size() - (field.ends_with(".0") ? 2 : 0));
+}
+
 std::optional<std::int64_t> CsvReader::integer(Column column) const {
     return text(column).empty() ? std::nullopt : std::optional(required_integer(column));
 }
 
 std::int64_t CsvReader::required_integer(Column column) const {
-    const std::optional<std::int64_t> value = parse_number<std::int64_t>(text(column));
+    const std::string_view digits = id(column);
+    const std::optional<std::int64_t> value = parse_number<std::int64_t>(digits);
     if (!value || *value < 0) {
-        throw bad_field(column, "a whole number from 0 up");
+        const bool is_rounded = contains(to_lower(digits), "e+");
+        throw bad_field(column, "a whole number from 0 up",
+                        is_rounded ? "a spreadsheet rounds long numbers; give the file as the profiler wrote it" : "");
     }
     return *value;
 }
@@ -175,13 +180,23 @@ std::optional<double> CsvReader::decimal(Column column) const {
     return value;
 }
 
-Error CsvReader::error(std::string_view problem) const {
-    return bad_input(fmt::format("line {}: {}", m_line, problem));
+std::optional<double> CsvReader::count(Column column) const {
+    for (const char mark : {',', '.'}) {
+        std::string digits(text(column));
+        if (is_grouped(digits, mark) && std::erase(digits, mark) > 0 && parse_number<std::uint64_t>(digits)) {
+            return parse_number<double>(digits);
+        }
+    }
+    return decimal(column);
 }
 
-Error CsvReader::bad_field(Column column, std::string_view expected) const {
+Error CsvReader::error(std::string_view problem, std::string hint) const {
+    return bad_input(fmt::format("line {}: {}", m_line, problem), std::move(hint));
+}
+
+Error CsvReader::bad_field(Column column, std::string_view expected, std::string hint) const {
     const std::string name = column < m_header.size() ? m_header[column] : fmt::format("field {}", column + 1);
-    return error(fmt::format("{} is '{}', not {}", name, printable_line(text(column), 40), expected));
+    return error(fmt::format("{} is '{}', not {}", name, printable_line(text(column), 40), expected), std::move(hint));
 }
 
 }  // namespace kernelpad::tracing

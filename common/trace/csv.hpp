@@ -37,18 +37,22 @@ public:
     [[nodiscard]] bool next_row();
 
     [[nodiscard]] std::string_view text(Column column) const;
+    // Without the ".0" that pandas gives to whole numbers in a column with gaps.
+    [[nodiscard]] std::string_view id(Column column) const;
     // Each gives nothing for an empty field, and throws bad input that names line, column and value for a bad one.
     [[nodiscard]] std::optional<std::int64_t> integer(Column column) const;
     // Takes digit grouping and a decimal comma, as ncu prints them under a locale. `n/a` counts as empty.
     [[nodiscard]] std::optional<double> decimal(Column column) const;
+    // The same for what has no fractions, so that 89.856 and 89,856 can only be grouped digits.
+    [[nodiscard]] std::optional<double> count(Column column) const;
     [[nodiscard]] std::int64_t required_integer(Column column) const;
 
-    [[nodiscard]] Error error(std::string_view problem) const;
+    [[nodiscard]] Error error(std::string_view problem, std::string hint = {}) const;
 
 private:
     [[nodiscard]] bool append_line();
     void split_row();
-    [[nodiscard]] Error bad_field(Column column, std::string_view expected) const;
+    [[nodiscard]] Error bad_field(Column column, std::string_view expected, std::string hint = {}) const;
 
     Input& m_input;
     std::string_view m_chunk;

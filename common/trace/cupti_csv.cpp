@@ -107,14 +107,14 @@ private:
     }
 
     TrackId host_track() {
-        return m_trace.tracks.track_id(m_source, fmt::format("CUDA calls (pid {})", m_csv.text(m_process)),
-                                       fmt::format("thread {}", m_csv.text(m_thread)));
+        return m_trace.tracks.track_id(m_source, fmt::format("CUDA calls (pid {})", m_csv.id(m_process)),
+                                       fmt::format("thread {}", m_csv.id(m_thread)));
     }
 
     TrackId gpu_track() {
         return m_trace.tracks.track_id(m_source,
-                                       fmt::format("GPU {} (pid {})", m_csv.text(m_device), m_csv.text(m_process)),
-                                       fmt::format("stream {}", m_csv.text(m_stream)));
+                                       fmt::format("GPU {} (pid {})", m_csv.id(m_device), m_csv.id(m_process)),
+                                       fmt::format("stream {}", m_csv.id(m_stream)));
     }
 
     JsonText number(Column column) { return m_texts.integer(m_csv.integer(column)); }

@@ -13,6 +13,8 @@ namespace kernelpad::tracing {
 namespace {
 
 constexpr std::size_t k_run_buffer_bytes = 128 * k_kib;
+// Seven bits a byte.
+constexpr std::size_t k_max_length_bytes = 5;
 
 // A record is this, then each text as its length and its bytes. Only the process that wrote it reads it.
 struct RecordHead {
@@ -41,15 +43,19 @@ void for_each_text(auto& event, auto&& visit) {
 
 void append_record(std::string& out, const Event& event) {
     const std::size_t offset = out.size();
-    out.append(sizeof(RecordHead), '\0');
+    std::size_t most = sizeof(RecordHead);
+    for_each_text(event, [&](std::string_view text) { most += k_max_length_bytes + text.size(); });
+    out.resize(offset + most);
+    char* cursor = &out[offset + sizeof(RecordHead)];
     for_each_text(event, [&](std::string_view text) {
         std::size_t size = text.size();
         for (; size >= 0x80; size >>= 7) {
-            out += static_cast<char>(size | 0x80);
+            *cursor++ = static_cast<char>(size | 0x80);
         }
-        out += static_cast<char>(size);
-        out += text;
+        *cursor++ = static_cast<char>(size);
+        cursor = std::copy(text.begin(), text.end(), cursor);
     });
+    out.resize(cursor - out.data());
     const RecordHead head{.start_ns = event.start_ns,
                           .duration_ns = event.duration_ns,
                           .link = event.link,
@@ -65,7 +71,7 @@ void emplace_detail(EventDetail& detail, std::size_t index, std::index_sequence<
     ((index == Index ? static_cast<void>(detail.emplace<Index>()) : void()), ...);
 }
 
-Event event_at(const char* record) {
+[[gnu::flatten]] Event event_at(const char* record) {
     const RecordHead head = head_at(record);
     Event event{.phase = head.phase,
                 .track = head.track,
@@ -227,7 +233,10 @@ void EventStore::merge_runs(const std::function<void(const Event&)>& visit) cons
     while (!heads.empty()) {
         const std::size_t next = std::get<3>(heads.top());
         heads.pop();
-        visit(event_at(runs[next].take()));
+        // A profiler writes in rough order of time, so one run stays ahead for long.
+        do {
+            visit(event_at(runs[next].take()));
+        } while (!runs[next].done() && (heads.empty() || sort_key(runs[next].head(), next) < heads.top()));
         if (!runs[next].done()) {
             heads.push(sort_key(runs[next].head(), next));
         }

@@ -13,9 +13,6 @@ Input::Input(const fs::path& path, ReadAllowance& allowance)
         throw os_failure("open it", ErrorKind::bad_input);
     }
     gzbuffer(m_file.get(), 128 * k_kib);
-    if (peek().starts_with("\xEF\xBB\xBF")) {
-        m_unread.remove_prefix(3);
-    }
 }
 
 std::size_t Input::read_ahead() {
@@ -48,7 +45,7 @@ std::string_view Input::peek() {
     if (size == m_buffer.size()) {
         m_ahead = std::async(std::launch::async, [this] { return read_ahead(); });
     }
-    return m_unread = {m_buffer.data(), size};
+    return m_unread = m_decoder.decode({m_buffer.data(), size});
 }
 
 std::string_view Input::next() {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "common/files.hpp"
+#include "common/text_file.hpp"
 
 struct gzFile_s;  // NOLINT(*-naming)
 
@@ -20,7 +21,7 @@ struct ReadAllowance {
     std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };
 
-// The bytes of a file, plain or gzip, without a byte order mark. Errors are bad input and do not name the file.
+// A file, plain or gzip, as TextDecoder gives it. Errors are bad input and do not name the file.
 class Input {
 public:
     Input(const fs::path& path, ReadAllowance& allowance);
@@ -38,6 +39,7 @@ private:
     ReadAllowance& m_allowance;
     std::string m_buffer;
     std::string m_spare;
+    TextDecoder m_decoder;
     std::string_view m_unread;
     // A second thread reads and inflates the next chunk. Last, so that it ends before the rest goes.
     std::future<std::size_t> m_ahead;

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "common/json.hpp"
+#include "common/json_text.hpp"
 #include "common/text.hpp"
 
 namespace kernelpad::tracing {
@@ -15,6 +16,8 @@ namespace {
 using ParseCode = boost::system::error_code;
 
 // Boost.JSON's handler. It splits the two outer levels of an event into members and copies what lies deeper.
+// What runs for every token or event is flattened, here and in the files that take the events on: g++ otherwise uses
+// up its allowance for inlining, and calls a function to append one character or compare with a literal.
 class EventSplitter {
 public:
     // NOLINTBEGIN(*-naming): the parser's names
@@ -43,7 +46,7 @@ public:
     bool on_comment_part(json::string_view, ParseCode&) { return true; }
     bool on_comment(json::string_view, ParseCode&) { return true; }
 
-    bool on_key(json::string_view last_part, std::size_t, ParseCode&) {
+    [[gnu::flatten]] bool on_key(json::string_view last_part, std::size_t, ParseCode&) {
         if (m_copy_depth > 0) {
             separate();
             append_json_string(m_text, whole(last_part));
@@ -57,7 +60,7 @@ public:
         return true;
     }
 
-    bool on_string(json::string_view last_part, std::size_t, ParseCode& code) {
+    [[gnu::flatten]] bool on_string(json::string_view last_part, std::size_t, ParseCode& code) {
         const bool stays_plain = m_copy_depth == 0 && m_level == Level::event;
         if (stays_plain) {
             m_text += whole(last_part);
@@ -108,7 +111,7 @@ private:
         }
     }
 
-    bool literal(std::string_view text, ParseCode& code) {
+    [[gnu::flatten]] bool literal(std::string_view text, ParseCode& code) {
         separate();
         m_text += text;
         return end_value(false, code);
@@ -176,7 +179,7 @@ private:
         return (m_skips_property || call_sink(deliver, code)) && enter(Level::top);
     }
 
-    bool deliver_event(ParseCode& code) {
+    [[gnu::flatten]] bool deliver_event(ParseCode& code) {
         if (held_bytes() > k_max_event_bytes) {
             return stop_too_large(code);
         }
@@ -247,6 +250,13 @@ struct TextPosition {
     }
 };
 
+std::string syntax_hint(std::string_view text, std::size_t offset) {
+    const std::string hint = json_fault_hint(text, offset);
+    return hint.empty()
+               ? "PyTorch writes invalid JSON if a record_function label or metadata holds a quote or backslash"
+               : hint;
+}
+
 }  // namespace
 
 void parse_json_events(Input& input, JsonEventSink& sink) {
@@ -272,9 +282,7 @@ void parse_json_events(Input& input, JsonEventSink& sink) {
             throw bad_input(
                 fmt::format("line {}, column {} (byte {}): {}", position.line, position.column, position.offset,
                             problem.empty() ? "invalid JSON (" + code.message() + ")" : problem),
-                problem.empty() && code == json::error::syntax
-                    ? "PyTorch writes invalid JSON if a record_function label or metadata holds a quote or backslash"
-                    : "");
+                problem.empty() && code == json::error::syntax ? syntax_hint(chunk, used) : "");
         }
     }
 }

@@ -79,7 +79,7 @@ void MetadataVisitor::write(const Event& event, PythonStack& python, std::string
     visit_any(event);
 }
 
-void MetadataVisitor::put_member(std::string_view key, JsonText value) {
+[[gnu::flatten]] void MetadataVisitor::put_member(std::string_view key, JsonText value) {
     if (!is_empty_value(value)) {
         m_args->append(",\"").append(key).append("\":").append(value);
     }

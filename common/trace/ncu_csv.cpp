@@ -70,7 +70,7 @@ public:
             read_raw_units();
         }
         while (m_csv.next_row()) {
-            if (!m_launch || m_launch->id != m_csv.text(m_id)) {
+            if (!m_launch || m_launch->id != m_csv.id(m_id)) {
                 finish_launch();
                 start_launch();
             }
@@ -83,7 +83,7 @@ private:
     using Column = CsvReader::Column;
 
     void read_raw_units() {
-        if (!m_csv.next_row() || !m_csv.text(m_id).empty()) {
+        if (!m_csv.next_row() || !m_csv.id(m_id).empty()) {
             throw m_csv.error("the row of units is missing");
         }
         for (const NcuMetric& metric : k_ncu_metrics) {
@@ -114,8 +114,9 @@ private:
     }
 
     void set(const NcuMetric& metric, Column column, std::string_view unit) {
-        if (const std::optional<double> value = m_csv.decimal(column)) {
-            const std::optional<double> scale = base_units_in(unit);
+        const std::optional<double> scale = base_units_in(unit);
+        const bool is_whole = scale == 1.0 && unit != "%";
+        if (const std::optional<double> value = is_whole ? m_csv.count(column) : m_csv.decimal(column)) {
             if (!scale || *value < 0 || *value * *scale > 1e15) {
                 throw m_csv.error(fmt::format("{} cannot be {} '{}'", metric.label, *value, printable_line(unit, 20)));
             }
@@ -134,13 +135,17 @@ private:
         advice.resize(std::min(advice.size(), k_max_advice));
     }
 
-    // "(256, 1, 1)"
+    // From "(256, 1, 1)"; empty for anything else.
     [[nodiscard]] std::string dimensions(Column column) const {
         std::string digits(m_csv.text(column));
         std::erase_if(digits, [](char c) { return c == '(' || c == ')' || c == ' '; });
         std::vector<std::uint64_t> sizes;
         for (const std::string_view part : split(digits, ',')) {
-            sizes.push_back(parse_number<std::uint64_t>(part).value_or(0));
+            const std::optional<std::uint64_t> size = parse_number<std::uint64_t>(part);
+            if (!size) {
+                return "";
+            }
+            sizes.push_back(*size);
         }
         return sizes.size() == 3 ? fmt::format("[{}]", fmt::join(sizes, ",")) : "";
     }
@@ -149,9 +154,9 @@ private:
         if (!m_csv.integer(m_id) || m_csv.text(m_name).empty()) {
             throw m_csv.error("the row has no ID or no Kernel Name");
         }
-        m_launch = {.id = std::string(m_csv.text(m_id)),
+        m_launch = {.id = std::string(m_csv.id(m_id)),
                     .name = std::string(m_csv.text(m_name)),
-                    .device = std::string(m_csv.text(m_device)),
+                    .device = std::string(m_csv.id(m_device)),
                     .grid = dimensions(m_grid),
                     .block = dimensions(m_block)};
     }

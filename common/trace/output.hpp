@@ -6,8 +6,6 @@
 
 #include "common/files.hpp"
 
-struct z_stream_s;  // NOLINT(*-naming)
-
 namespace kernelpad::tracing {
 
 // A file that appears whole on commit(), as gzip if its name ends in .gz. A second thread compresses and writes.
@@ -23,11 +21,13 @@ public:
     void commit();
 
 private:
+    struct Gzip;
+
     void wait();
-    void store(std::string_view bytes, int flush);
+    void store(std::string_view bytes, bool is_last);
 
     AtomicFile m_file;
-    std::unique_ptr<z_stream_s> m_gzip;
+    std::unique_ptr<Gzip> m_gzip;
     std::string m_chunk;
     std::future<void> m_pending;
 };

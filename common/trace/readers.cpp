@@ -27,9 +27,6 @@ void refuse_known_binaries(const fs::path& path, std::string_view start) {
     if (looks_like_zip(start) || path.extension() == ".pftrace") {
         throw bad_input("it is a zip or a Perfetto trace", "open it as it is with `kernelpad view`");
     }
-    if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
-        throw bad_input("it is UTF-16 text", "save it as UTF-8");
-    }
 }
 
 bool looks_like_json(std::string_view start) {

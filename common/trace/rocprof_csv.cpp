@@ -47,7 +47,7 @@ private:
 
     // "Agent 4" or, in older releases, 4.
     [[nodiscard]] std::string agent(Column column) const {
-        const std::string_view text = m_csv.text(column);
+        const std::string_view text = m_csv.id(column);
         return fmt::format("GPU (agent {})", text.substr(text.rfind(' ') + 1));
     }
 
@@ -61,7 +61,7 @@ private:
     void read_kernel(Event& event, JsonText correlation) {
         event.name = m_csv.text(m_kernel_name);
         event.category = "kernel";
-        event.track = m_trace.tracks.track_id(m_source, agent(m_agent), fmt::format("queue {}", m_csv.text(m_queue)));
+        event.track = m_trace.tracks.track_id(m_source, agent(m_agent), fmt::format("queue {}", m_csv.id(m_queue)));
         event.link = launch_link(m_source, correlation);
         event.detail = Kernel{
             .correlation = {correlation},
@@ -86,8 +86,8 @@ private:
 
     void read_call(Event& event, JsonText correlation) {
         event.name = m_csv.text(m_function);
-        event.track = m_trace.tracks.track_id(m_source, fmt::format("Host (pid {})", m_csv.text(m_process)),
-                                              fmt::format("thread {}", m_csv.text(m_thread)));
+        event.track = m_trace.tracks.track_id(m_source, fmt::format("Host (pid {})", m_csv.id(m_process)),
+                                              fmt::format("thread {}", m_csv.id(m_thread)));
         if (!m_csv.text(m_domain).starts_with("MARKER")) {
             // Kineto's category for HIP too.
             event.category = "cuda_runtime";

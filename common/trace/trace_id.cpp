@@ -21,15 +21,19 @@ std::string trace_id_for(const ProfileOptions& options, std::size_t ordinal, std
                                               : expand_trace_id(options.trace_id_template, benchmark_index);
 }
 
-std::string trace_file_name(std::string_view trace_id) {
-    std::string name(trace_id.substr(0, 128));
+std::string plain_name(std::string_view text) {
+    std::string name(text.substr(0, 128));
     for (char& c : name) {
         const bool is_first = &c == name.data();
         if (std::isalnum(static_cast<unsigned char>(c)) == 0 && (is_first || (c != '-' && c != '.'))) {
             c = '_';
         }
     }
-    return (name.empty() ? "trace" : name) + ".json.gz";
+    return name;
+}
+
+std::string trace_file_name(std::string_view trace_id) {
+    return (trace_id.empty() ? "trace" : plain_name(trace_id)) + ".json.gz";
 }
 
 }  // namespace kernelpad::tracing

@@ -17,4 +17,7 @@ namespace kernelpad::tracing {
 // "<id>.json.gz", with all that a file name or a header could trip over replaced.
 [[nodiscard]] std::string trace_file_name(std::string_view trace_id);
 
+// Its first 128 bytes, with `_` for all but letters, digits and inner `-` and `.`.
+[[nodiscard]] std::string plain_name(std::string_view text);
+
 }  // namespace kernelpad::tracing

@@ -11,6 +11,9 @@ namespace {
 
 using GroupCosts = std::map<MetadataGroup, std::uint64_t>;
 
+// Above every correlation: when the trace is read again, an arrow whose id is one counts as that launch's.
+constexpr std::size_t k_first_recorded_flow = 10'000'000'000;
+
 void append_integer(std::string& out, std::uint64_t value) {
     const fmt::format_int digits(value);
     out.append(digits.data(), digits.size());
@@ -106,7 +109,7 @@ private:
         m_text += ",\n\"traceEvents\":[";
     }
 
-    void write_event(const Event& event) {
+    [[gnu::flatten]] void write_event(const Event& event) {
         if (event.track != m_track.id) {
             m_track = {.id = event.track, .shift_ns = m_alignment.shifts_ns[m_trace.tracks.source_of(event.track)]};
         }
@@ -174,7 +177,7 @@ private:
             return;
         }
         begin(event.phase, event.category, event.name, event.start_ns, slice.lane);
-        write_flow_id(m_trace.launches.size() + *flow);
+        write_flow_id(k_first_recorded_flow + *flow);
         finish(event);
     }
 

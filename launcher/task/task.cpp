@@ -5,8 +5,9 @@
 #include <fmt/core.h>
 
 #include "common/limits.hpp"
-#include "launcher/task/text_file.hpp"
-#include "launcher/task/yaml.hpp"
+#include "common/spelling.hpp"
+#include "common/text.hpp"
+#include "common/text_file.hpp"
 
 namespace kernelpad {
 namespace {
@@ -25,6 +26,29 @@ void append_texts(const YamlNode& map, std::string_view key, std::vector<std::st
     }
 }
 
+// A task that was written on Windows or macOS may spell a path in ways that only those forgive.
+void require_file(const fs::path& path) {
+    std::error_code code;
+    if (fs::exists(path, code) || code) {
+        return;
+    }
+    std::vector<std::string> neighbours;
+    for (const fs::path& other : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", code)) {
+        neighbours.push_back(other.filename());
+    }
+    std::ranges::sort(neighbours);
+    std::vector<std::string_view> names(neighbours.begin(), neighbours.end());
+    names.push_back(k_submission_marker);
+    throw bad_input(fmt::format("cannot read {}: No such file or directory", path.string()),
+                    contains(path.native(), "\\") ? "write the path with /, not \\"
+                                                  : did_you_mean(path.filename().native(), names));
+}
+
+std::string read_source(const fs::path& path) {
+    require_file(path);
+    return read_text_file(path, k_max_config_bytes);
+}
+
 std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
     std::vector<SourceFile> files;
     std::uint64_t total = 0;
@@ -35,14 +59,18 @@ std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
 
         // Of two equal names the later wins, in the earlier one's position.
         auto file = std::ranges::find(files, name, &SourceFile::name);
-        file = file != files.end() ? file : files.insert(file, {name, ""});
+        if (file == files.end()) {
+            file = files.insert(file, {name, ""});
+        } else {
+            task.warnings.push_back(
+                fmt::format("{}: the file '{}' is given again, so its earlier source is ignored", entry.place, name));
+        }
         std::erase(task.submission_names, name);
         if (source == k_submission_marker) {
             task.submission_names.push_back(name);
             file->text.clear();
         } else {
-            file->text = entry.at("source").blame(
-                [&] { return read_text_file(task.file.parent_path() / source, k_max_config_bytes); });
+            file->text = entry.at("source").blame([&] { return read_source(task.file.parent_path() / source); });
         }
         total += file->text.size();
         if (total > k_max_config_bytes) {
@@ -59,8 +87,11 @@ std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
 std::vector<SourceFile>::iterator find_listed_file(std::vector<SourceFile>& files, const YamlNode& name) {
     const auto found = std::ranges::find(files, name.text(), &SourceFile::name);
     if (found == files.end()) {
+        std::vector<std::string_view> names(files.size());
+        std::ranges::transform(files, names.begin(), &SourceFile::name);
         throw name.error(
-            fmt::format("{} names '{}', which is not among the files or is named twice", name.key, name.text()));
+            fmt::format("{} names '{}', which is not among the files or is named twice", name.key, name.text()),
+            did_you_mean(name.text(), names));
     }
     return found;
 }
@@ -140,7 +171,10 @@ void read_evaluation(const YamlNode& root, Config& config) {
 Task load_task(const fs::path& path) {
     std::error_code ignored;
     Task task{.file = fs::is_directory(path, ignored) ? path / "task.yml" : path};
-    const YamlNode root = load_yaml(task.file);
+    require_file(task.file);
+    task.document = load_yaml(task.file);
+    const YamlNode& root = task.document;
+    task.warnings = root.repeated_keys();
     // description and templates are for a bot to show; they play no part in a job.
     root.allow_only({"name", "category", "description", "templates", "gpus", "lang", "files", "config", "libraries",
                      "tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout", "ranking_by", "seed",

@@ -5,17 +5,21 @@
 
 #include "common/files.hpp"
 #include "common/job/config.hpp"
+#include "launcher/task/yaml.hpp"
 
 namespace kernelpad {
 
 // A task.yml with the files that it names. See docs/tasks.md.
 struct Task {
     fs::path file;
+    YamlNode document;
     std::vector<std::string> gpus;
     // All but the mode and the submission's text.
     Config config;
     // The files that take that text; usually one.
     std::vector<std::string> submission_names;
+    // What the file says and the job will not get, such as the first value of a repeated key.
+    std::vector<std::string> warnings;
 };
 
 // `path` is a task.yml or its folder. Throws bad input that names the file, the line and the cause.

@@ -4,9 +4,41 @@
 
 #include <fmt/format.h>
 
+#include "common/spelling.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
 #include "launcher/task/yaml_scalar.hpp"
 
 namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_max_repeated_keys = 20;
+
+void collect_repeated_keys(const YamlNode& node, std::vector<std::string>& warnings) {
+    if (!node.replaced_place.empty() && warnings.size() < k_max_repeated_keys) {
+        std::string warning = fmt::format("{}: '{}' is given again, so its value at {} is ignored", node.place,
+                                          printable_line(node.key, 100), node.replaced_place);
+        // An alias shows the same map again.
+        if (std::ranges::count(warnings, warning) == 0) {
+            warnings.push_back(std::move(warning));
+        }
+    }
+    for (const YamlNode& child : node.children) {
+        collect_repeated_keys(child, warnings);
+    }
+}
+
+std::string hint_for_unknown_key(std::string_view key, std::span<const std::string_view> names) {
+    if (contains(key, "\u00a0")) {
+        return "the line holds a no-break space; type a plain one";
+    }
+    if (contains(key, ":")) {
+        return "put a space after the colon that ends a key";
+    }
+    return did_you_mean(key, names, fmt::format("the keys are: {}", fmt::join(names, ", ")));
+}
+
+}  // namespace
 
 bool YamlNode::is_null() const {
     return kind == Kind::scalar && is_plain && spelling.empty();
@@ -65,17 +97,30 @@ const YamlNode* YamlNode::find(std::string_view name) const {
 }
 
 const YamlNode& YamlNode::at(std::string_view name) const {
-    const YamlNode* member = find(name);
-    return member != nullptr ? *member : throw error(fmt::format("'{}' is missing from {}", name, key));
+    if (const YamlNode* member = find(name)) {
+        return *member;
+    }
+    const auto is_slip = [&](const YamlNode& other) {
+        return other.key != name && closest_word(other.key, {&name, 1});
+    };
+    const auto slip = std::ranges::find_if(children, is_slip);
+    throw error(fmt::format("'{}' is missing from {}", name, key),
+                slip == children.end() ? "" : fmt::format("did you mean it by '{}' at {}?", slip->key, slip->place));
 }
 
 void YamlNode::allow_only(std::initializer_list<std::string_view> names) const {
     for (const YamlNode& member : members()) {
         if (std::ranges::count(names, member.key) == 0) {
             throw member.error(fmt::format("unknown key '{}' in {}", member.key, key),
-                               fmt::format("the keys are: {}", fmt::join(names, ", ")));
+                               hint_for_unknown_key(member.key, names));
         }
     }
+}
+
+std::vector<std::string> YamlNode::repeated_keys() const {
+    std::vector<std::string> warnings;
+    collect_repeated_keys(*this, warnings);
+    return warnings;
 }
 
 Error YamlNode::error(std::string_view problem, std::string hint) const {

@@ -26,6 +26,8 @@ struct YamlNode {
     bool is_plain = true;
     // In written order. A repeated key has its first position and its last value.
     std::vector<YamlNode> children;
+    // Where its map had this key before, if it did.
+    std::string replaced_place;
 
     [[nodiscard]] bool is_null() const;
     [[nodiscard]] json::value to_json() const;
@@ -43,6 +45,8 @@ struct YamlNode {
     [[nodiscard]] const YamlNode* find(std::string_view name) const;
     [[nodiscard]] const YamlNode& at(std::string_view name) const;
     void allow_only(std::initializer_list<std::string_view> names) const;
+    // A warning for each key, at any depth, that replaces an earlier one; up to 20.
+    [[nodiscard]] std::vector<std::string> repeated_keys() const;
 
     [[nodiscard]] Error error(std::string_view problem, std::string hint = {}) const;
 

@@ -1,31 +1,38 @@
 #include <map>
+#include <utility>
 
 #include <fmt/core.h>
-#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include "common/limits.hpp"
-#include "launcher/task/text_file.hpp"
+#include "common/text_file.hpp"
+#include "common/utf8.hpp"
 #include "launcher/task/yaml.hpp"
+#include "launcher/task/yaml_syntax.hpp"
 
 namespace kernelpad {
 namespace {
 
 constexpr std::uint64_t k_max_yaml_bytes = 4 * k_mib;
 constexpr std::size_t k_max_yaml_values = 200'000;
-constexpr int k_max_yaml_depth = 32;
+
+// yaml-cpp gives the escapes \_ and \N as single bytes. All else is UTF-8 already.
+std::string with_escapes_as_utf8(std::string_view scalar) {
+    std::string text;
+    while (!scalar.empty()) {
+        const auto byte = static_cast<unsigned char>(scalar.front());
+        append_utf8(text, take_code_point(scalar).value_or(byte));
+    }
+    return text;
+}
 
 // Copies yaml-cpp's graph into a tree. The limits end aliases that loop or multiply.
 class YamlTreeBuilder {
 public:
     explicit YamlTreeBuilder(std::string file) : m_file(std::move(file)) {}
 
-    [[nodiscard]] std::string place_of(const YAML::Mark& mark) const {
-        return fmt::format("{}:{}", m_file, std::max(mark.line, 0) + 1);
-    }
-
     YamlNode build(const YAML::Node& source, const std::string& key, int depth) {
-        YamlNode node{.place = place_of(source.Mark()), .key = key};
+        YamlNode node{.place = yaml_place(m_file, source.Mark()), .key = key};
         m_bytes += key.size() + source.Scalar().size();
         if (depth > k_max_yaml_depth || ++m_values > k_max_yaml_values || m_bytes > k_max_config_bytes) {
             throw node.error(
@@ -34,7 +41,7 @@ public:
         }
 
         if (source.IsScalar()) {
-            node.spelling = source.Scalar();
+            node.spelling = with_escapes_as_utf8(source.Scalar());
             node.is_plain = is_plain(source.Tag(), node);
         } else if (source.IsSequence()) {
             node.kind = YamlNode::Kind::list;
@@ -60,6 +67,7 @@ private:
         // As in PyYAML, merged members come first, and of several merged maps the first one wins.
         std::vector<YamlNode> merged;
         std::vector<YamlNode> own;
+        std::map<std::string, std::string> own_places;
         for (const auto& pair : source) {
             const YamlNode key = build(pair.first, "a key", depth);
             const json::value name =
@@ -75,6 +83,7 @@ private:
                 }
                 merged.insert(merged.end(), last_first.begin(), last_first.end());
             } else {
+                member.replaced_place = std::exchange(own_places[member.key], member.place);
                 own.push_back(std::move(member));
             }
         }
@@ -100,15 +109,7 @@ private:
 
 YamlNode load_yaml(const fs::path& path) {
     const std::string text = read_text_file(path, k_max_yaml_bytes);
-    YamlTreeBuilder builder(path.string());
-    try {
-        return builder.build(YAML::Load(text), "the file", 0);
-    } catch (const YAML::DeepRecursion& fault) {
-        throw bad_input(fmt::format("{}: nested deeper than the limit of {} levels", builder.place_of(fault.mark),
-                                    k_max_yaml_depth));
-    } catch (const YAML::Exception& fault) {
-        throw bad_input(fmt::format("{}: not valid YAML: {}", builder.place_of(fault.mark), fault.msg));
-    }
+    return YamlTreeBuilder(path.string()).build(parse_yaml(text, path.string()), "the file", 0);
 }
 
 }  // namespace kernelpad

@@ -207,3 +207,48 @@ def test_check_shows_every_task_even_after_a_bad_one(kernelpad, task):
     assert "cannot read gone" in done.stderr
     assert done.stdout.count(": valid") == len(examples) + 1 > 1
     assert "0  size: 127; seed: 402" in done.stdout
+    assert "warning" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("cases", "warning"),
+    [
+        (["size: 1, seed: false", "size: 2, seed: 'False'"], "10: seed reaches the harness as the text False"),
+        (["size: 010, seed: 07"], "10: YAML reads 010 as octal, which is 8"),
+        (["size: 1:30, seed: 0x1F"], "10: YAML reads 1:30 in base 60, as 90"),
+        (["size: on, seed: 'on'"], "10: YAML reads on as True"),
+        (["size: 0.5, seed: dense"], "10: size is '0.5', and most of kernelbot's harnesses exit with 113"),
+        (["size: [1, 2], seed: -1"], "10: size is '[1, 2]', and most"),
+        (["size: , seed: 1"], "10: size has no value and reaches the harness as None"),
+        (["size: 1, seed: 1", "size: 1, sede: 1"], "11: this case has 'sede' where others have 'seed'"),
+        (["size: 1, seed: 1", "size: 1, seed: 1, k: 1"], "11: this case has 'k', which others lack"),
+        (["seed: 1", "size: 1, seed: 1"], "10: this case lacks 'size', which others have"),
+        (["size: 1, seed: 1, size: 2"], "10: 'size' is given again"),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_check_warns_once_of_each_trap_and_still_passes(kernelpad, task, cases, warning):
+    tests = "".join(f"  - {{{case}}}\n" for case in cases)
+    (task / "task.yml").write_text(TASK.replace('  - {"size": 127, "seed":402}\n', tests))
+
+    [checked] = json.loads(kernelpad("check", "add", "--json", expect=0).stdout)["tasks"]
+
+    [only] = checked["warnings"]
+    assert only.startswith(f"add/task.yml:{warning}")
+    assert kernelpad("check", "add", expect=0).stderr == f"warning: {only}\n"
+
+
+def test_check_knows_what_the_native_harness_reads_and_what_a_compiler_does_not(kernelpad, task, tmp_path):
+    (tmp_path / "eval.py").write_text("#include <kernelpad/harness.hpp>\n")
+    native = TASK.replace('"py"', "cpp").replace('main: "eval.py"', "sources: [eval.py]\n  defines: {FAST: true}")
+    case = "  - {causal: false, scale: 0.5, shape: [1, 2], eps: 1e-3}\n"
+    (task / "task.yml").write_text(native[: native.index("tests:")] + "benchmarks:\n" + case * 2)
+
+    warnings = kernelpad("check", "add", expect=0).stderr.replace("warning: add/task.yml:", "").splitlines()
+
+    assert warnings == [
+        "9: the compiler gets -DFAST=True, and to #if that is 0; write 1 or 0",
+        "11: YAML reads 1e-3 as text; a number has a point and a signed exponent, as 1.0e-3 has (and 1 more like it)",
+        "10: without ranking_by only the last of the 2 benchmarks is timed; set it to geom, mean or last",
+        "12: this benchmark repeats the one at add/task.yml:11",
+    ]

@@ -24,7 +24,8 @@ set(flags -std=c++20 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno
 set(objects "")
 foreach(source
     common/encoding common/error common/fields common/json_parse common/json_write common/text common/utf8
-    common/crypto common/files common/job/cases common/job/config common/job/config_validation common/job/payload
+    common/crypto common/files common/json_text common/spelling common/text_file common/job/cases common/job/config_reader
+    common/job/config_validation common/job/config_write common/job/payload
     common/job/profile_options common/job/result_lines common/job/stages
     runner/eval/redact runner/eval/result_parser runner/eval/stage_verdict runner/sandbox/ending tests/fuzz/properties)
   string(MAKE_C_IDENTIFIER ${source} name)

@@ -86,3 +86,10 @@ TEST_CASE("times are read in the forms that GitHub and kernelbot write") {
         CHECK_FALSE(parse_time(text));
     }
 }
+
+TEST_CASE("bytes are spelled in hexadecimal, and for a URL") {
+    CHECK(hex_encode("\0\x7F\xFFz"s) == "007fff7a");
+    CHECK(percent_encode("a b/é%+~\0"s, "/") == "a%20b/%C3%A9%25%2B~%00");
+    CHECK(percent_encode("/") == "%2F");
+    CHECK(percent_encode("").empty());
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+// Kinds of character, whatever the locale.
+namespace kernelpad {
+
+[[nodiscard]] constexpr bool is_ascii_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+[[nodiscard]] constexpr bool is_ascii_letter(char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z');
+}
+
+// Not empty, and only digits and the characters of `others`.
+[[nodiscard]] constexpr bool is_digits(std::string_view text, std::string_view others = {}) {
+    const auto fits = [&](char byte) { return is_ascii_digit(byte) || others.find(byte) != std::string_view::npos; };
+    return !text.empty() && std::ranges::all_of(text, fits);
+}
+
+// The same, with letters too.
+[[nodiscard]] constexpr bool is_alphanumeric(std::string_view text, std::string_view others = {}) {
+    const auto fits = [&](char byte) { return is_ascii_letter(byte) || is_digits({&byte, 1}, others); };
+    return !text.empty() && std::ranges::all_of(text, fits);
+}
+
+}  // namespace kernelpad
