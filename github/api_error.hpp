@@ -17,9 +17,12 @@ public:
         in_doubt,     // A request that must not be repeated got no usable answer. It may have been carried out.
     };
 
-    // `status` is 0 if there was no answer.
+    // `status` is 0 if there was no answer. Bad credentials count as an outage: the job is good for the next ones.
     ApiError(Cause cause, int status, const std::string& message, std::string hint = {})
-        : Error(ErrorKind::failed, message, std::move(hint)), m_cause(cause), m_status(status) {}
+        : Error(cause == Cause::refused && status != 401 ? ErrorKind::failed : ErrorKind::unavailable, message,
+                std::move(hint)),
+          m_cause(cause),
+          m_status(status) {}
 
     [[nodiscard]] Cause cause() const { return m_cause; }
     [[nodiscard]] int status() const { return m_status; }

@@ -92,6 +92,9 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
     Tries tries{.bearer = bearer};
     while (true) {
         tries.credential = co_await wait_for_turn(bearer, call);
+        if (call.before_try) {
+            co_await call.before_try();
+        }
         std::optional<ApiError> no_answer;
         try {
             http::Response response = co_await exchange(call, tries.credential);
@@ -111,6 +114,10 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
 
 Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
     const std::size_t most_writes = is_paced(call) ? m_options.writes_per_minute : 0;
+    Semaphore::Permit first_in_line;
+    if (most_writes > 0) {
+        co_await run_until(store_result(m_write_line.acquire(), first_in_line), k_never, call.stop);
+    }
     while (true) {
         if (bearer == Bearer::token && m_options.credentials.app) {
             co_await keep_app_token_fresh(call.stop);
@@ -118,8 +125,7 @@ Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
         const TokenPool::Token& token = m_tokens.pick();
         const SteadyTime now = steady_now();
         const SteadyTime limited_until = std::max(m_paused_until, bearer == Bearer::token ? token.spent_until : now);
-        const bool is_window_full = most_writes > 0 && m_recent_writes.size() >= most_writes;
-        const SteadyTime paced_until = is_window_full ? m_recent_writes.front() + timings().pacing_window : now;
+        const SteadyTime paced_until = most_writes > 0 ? next_write_time() : now;
 
         if (limited_until > now + timings().longest_rate_limit) {
             const auto minutes = std::chrono::ceil<std::chrono::minutes>(limited_until - now).count();
@@ -132,18 +138,29 @@ Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
                                                : "GitHub's hourly rate limit is used up",
                           limited_until);
         } else if (paced_until > now) {
-            announce_wait(fmt::format("keeping to {} writes a minute", most_writes), paced_until);
-        } else if (call.stop == nullptr || !call.stop->is_requested()) {
-            if (is_window_full) {
-                m_recent_writes.pop_front();
+            if (!m_options.spreads_writes) {
+                announce_wait(fmt::format("keeping to {} writes a minute", most_writes), paced_until);
             }
+        } else if (call.stop == nullptr || !call.stop->is_requested()) {
             if (most_writes > 0) {
                 m_recent_writes.push_back(now);
+                if (m_recent_writes.size() > most_writes) {
+                    m_recent_writes.pop_front();
+                }
             }
             co_return bearer == Bearer::token ? token.value : app_jwt(*m_options.credentials.app, server_now());
         }
         co_await pause(call, std::max(limited_until, paced_until));
     }
+}
+
+SteadyTime Client::next_write_time() const {
+    const std::size_t most = m_options.writes_per_minute;
+    if (m_options.spreads_writes && !m_recent_writes.empty()) {
+        return m_recent_writes.back() +
+               (SteadyTime::duration(timings().pacing_window) / static_cast<std::int64_t>(most));
+    }
+    return m_recent_writes.size() >= most ? m_recent_writes.front() + timings().pacing_window : SteadyTime();
 }
 
 Async<http::Response> Client::exchange(const Call& call, const std::string& credential) {
@@ -168,6 +185,10 @@ Async<http::Response> Client::exchange(const Call& call, const std::string& cred
     for (int redirects = 0;; ++redirects) {
         http::Response response = co_await m_network.send(request);
         m_clock_offset = server_time(response) - std::chrono::system_clock::now();
+        ++(response.status == 304 ? m_usage.not_modified : m_usage.counted);
+        if (const auto remaining = parse_number<std::uint64_t>(response.headers.text("X-RateLimit-Remaining"))) {
+            m_usage.remaining = remaining;
+        }
         if (!response.is_success()) {
             response.body = redact(std::move(response.body));
         }

@@ -25,8 +25,18 @@ struct ClientOptions {
     Timings timings;
     // Dispatches and blobs; GitHub allows 80. 0 turns pacing off.
     std::size_t writes_per_minute = 80;
+    // Evenly over the minute, as GitHub advises, rather than as soon as the limit allows.
+    bool spreads_writes = false;
     // Told of waits, retries and changes of token.
     std::function<void(std::string_view)> on_notice;
+};
+
+// Answers of the API so far.
+struct Usage {
+    std::uint64_t counted = 0;
+    std::uint64_t not_modified = 0;
+    // Of the hourly limit, by the last answer.
+    std::optional<std::uint64_t> remaining;
 };
 
 struct Call {
@@ -46,6 +56,8 @@ struct Call {
     std::string etag;
     // Ends any wait before a try with an interrupted Error. A try that has begun is always seen through.
     StopSignal* stop = nullptr;
+    // If set, it is awaited after the waits for each try, just before the request leaves.
+    std::function<Async<>()> before_try;
 };
 
 // The REST API of one repository, with all that every request needs: credentials, rate limits, retries, and the
@@ -64,6 +76,7 @@ public:
     [[nodiscard]] http::Client& network() { return m_network; }
     [[nodiscard]] const ClientOptions& options() const { return m_options; }
     [[nodiscard]] const Timings& timings() const { return m_options.timings; }
+    [[nodiscard]] const Usage& usage() const { return m_usage; }
     // By GitHub's clock, as far as its answers have shown it.
     [[nodiscard]] WallTime server_now() const { return std::chrono::system_clock::now() + m_clock_offset; }
 
@@ -79,6 +92,7 @@ private:
     Async<http::Response> send_as(Bearer bearer, Call call);
     // Returns the credential to send.
     Async<std::string> wait_for_turn(Bearer bearer, const Call& call);
+    [[nodiscard]] SteadyTime next_write_time() const;
     Async<http::Response> exchange(const Call& call, const std::string& credential);
     // Whether the request must be made again. Throws if it may not be.
     Async<bool> needs_retry(const Call& call, const http::Response& response, Tries& tries);
@@ -96,11 +110,14 @@ private:
     TokenPool m_tokens;
     DocumentCache m_documents;
     WallTime::duration m_clock_offset{};
+    Usage m_usage;
 
     // A secondary limit stops every token.
     SteadyTime m_paused_until;
     SteadyTime m_announced_until;
     std::deque<SteadyTime> m_recent_writes;
+    // Paced calls leave in the order they came.
+    Semaphore m_write_line{1};
 
     SteadyTime m_renew_at;
     Semaphore m_minting{1};

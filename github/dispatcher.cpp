@@ -12,6 +12,7 @@ namespace kernelpad::github {
 namespace {
 
 constexpr int k_most_sends = 3;
+constexpr int k_most_doublings = 10;
 constexpr int k_most_refused_looks = 3;
 constexpr const char* k_details_key = "return_run_details";
 
@@ -40,11 +41,26 @@ Error dispatch_refusal(const http::Response& response, const Purpose& purpose) {
                    "the workflow must be on the default branch (`kernelpad init` writes it); " + error.hint());
 }
 
-Error unknown_outcome(const Dispatch& dispatch, std::string_view reason, const StopSignal& stop) {
-    return {stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
+ErrorKind kind_unless_stopped(ErrorKind kind, const StopSignal& stop) {
+    return stop.is_requested() ? ErrorKind::interrupted : kind;
+}
+
+Error unknown_outcome(const Dispatch& dispatch, std::string_view reason, ErrorKind kind) {
+    return {kind,
             fmt::format("it is unknown whether {} was started: {}. If it was, the run's title contains {}",
                         dispatch.workflow, reason, dispatch.title_key),
             "look for that title in the repository's Actions tab before you run the job again"};
+}
+
+SteadyTime as_steady(WallTime time) {
+    return steady_now() - (std::chrono::system_clock::now() - time);
+}
+
+Async<> record_sends(Dispatch& dispatch, Sends sends) {
+    dispatch.sends = sends;
+    if (dispatch.save_sends) {
+        co_await dispatch.save_sends(sends);
+    }
 }
 
 }  // namespace
@@ -107,44 +123,80 @@ struct Dispatcher::DuplicateWatch {
 Dispatcher::Dispatcher(const Executor& executor, std::shared_ptr<Client> client)
     : m_executor(executor), m_client(std::move(client)), m_finder(std::make_shared<RunFinder>(executor, m_client)) {}
 
+Async<std::optional<StartedRun>> Dispatcher::recover(Dispatch dispatch, StopSignal& stop) {
+    const Timings& timings = m_client->timings();
+    const Sends& sends = dispatch.sends;
+    const std::shared_ptr<TitleSearch> search = search_for(dispatch);
+    std::optional<StartedRun> started;
+    if (sends.is_accepted) {
+        started = co_await find_accepted(*search, dispatch, stop);
+    } else {
+        started = co_await find(*search, std::max(as_steady(sends.last_at) + timings.dispatch_doubt, steady_now()));
+    }
+    // So many sends without a run suggest that the list lags. Each further one waits twice as long for it.
+    const int excess = std::min(sends.count - k_most_sends, k_most_doublings);
+    if (started) {
+        watch_for_duplicates(dispatch, search, started->id);
+    } else if (search->trouble) {
+        throw unknown_outcome(dispatch, search->trouble->what(), kind_unless_stopped(search->trouble->kind(), stop));
+    } else if (excess >= 0 && steady_now() < as_steady(sends.last_at) + timings.listing_delay * (1 << excess)) {
+        throw unknown_outcome(dispatch, fmt::format("it was sent {} times, and no run has been listed", sends.count),
+                              kind_unless_stopped(ErrorKind::unavailable, stop));
+    }
+    co_return started;
+}
+
+void Dispatcher::resume(const Dispatch& dispatch, std::uint64_t run_id) {
+    watch_for_duplicates(dispatch, nullptr, run_id);
+}
+
 Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
-    const SteadyTime began = steady_now();
     std::shared_ptr<TitleSearch> search;
-    for (int sends = 1;; ++sends) {
+    while (true) {
+        const Sends before = dispatch.sends;
         std::optional<StartedRun> started;
         std::optional<std::string> doubt;
+        std::optional<Error> refusal;
         try {
             started = co_await send(dispatch, stop);
         } catch (const Error& error) {
             if (has_cause(error, ApiError::Cause::in_doubt)) {
                 doubt = error.what();
             } else {
-                // This one started nothing, but that does not settle an earlier one.
-                throw sends == 1 ? error : unknown_outcome(dispatch, error.what(), stop);
+                refusal = error;
             }
+        }
+        if (refusal) {
+            // This one started nothing, but that does not settle an earlier one.
+            co_await record_sends(dispatch, before);
+            throw before.count == 0
+                ? *refusal
+                : unknown_outcome(dispatch, refusal->what(), kind_unless_stopped(refusal->kind(), stop));
         }
 
         if (!started && !search) {
-            search = m_finder->search(dispatch.title_key, began);
+            search = search_for(dispatch);
         }
         if (doubt) {
             m_client->notice(fmt::format("{}; looking for the run before the dispatch is sent again", *doubt));
             started = co_await find(*search, steady_now() + m_client->timings().dispatch_doubt);
         } else if (!started) {
+            dispatch.sends.is_accepted = true;
+            co_await record_sends(dispatch, dispatch.sends);
             started = co_await find_accepted(*search, dispatch, stop);
         }
 
         if (started) {
-            if (sends > 1 || (search && search->found.size() > 1)) {
-                watch_for_duplicates(search, started->id, sends);
-            }
+            watch_for_duplicates(dispatch, search, started->id);
             co_return *started;
         }
         if (search->trouble) {
-            throw unknown_outcome(dispatch, fmt::format("{}; {}", *doubt, search->trouble->what()), stop);
+            throw unknown_outcome(dispatch, fmt::format("{}; {}", *doubt, search->trouble->what()),
+                                  kind_unless_stopped(search->trouble->kind(), stop));
         }
-        if (sends == k_most_sends || stop.is_requested()) {
-            throw unknown_outcome(dispatch, *doubt + ", and no run has been listed", stop);
+        if (dispatch.sends.count >= k_most_sends || stop.is_requested()) {
+            throw unknown_outcome(dispatch, *doubt + ", and no run has been listed",
+                                  kind_unless_stopped(ErrorKind::unavailable, stop));
         }
     }
 }
@@ -166,12 +218,19 @@ Async<std::optional<std::string>> Dispatcher::finish(std::string title_key) {
         watch.sends, watch.kept_id, title_key);
 }
 
-Async<std::optional<StartedRun>> Dispatcher::send(const Dispatch& dispatch, StopSignal& stop) {
+Async<std::optional<StartedRun>> Dispatcher::send(Dispatch& dispatch, StopSignal& stop) {
     Call call{.method = "POST",
               .path = fmt::format("actions/workflows/{}/dispatches", percent_encode(dispatch.workflow)),
               .purpose = {fmt::format("start {} in {}", dispatch.workflow, m_client->options().repo), "Actions: write"},
               .kind = Call::Kind::once,
               .stop = &stop};
+    // The client repeats only a try that certainly did nothing, so all its tries are one send.
+    call.before_try = [&dispatch, before = dispatch.sends] {
+        const WallTime now = std::chrono::system_clock::now();
+        return record_sends(
+            dispatch,
+            {.count = before.count + 1, .first_at = before.count > 0 ? before.first_at : now, .last_at = now});
+    };
     for (bool asks_for_details = m_server_names_runs;; asks_for_details = false) {
         json::object body{{"ref", dispatch.ref}, {"inputs", dispatch.inputs}};
         if (asks_for_details) {
@@ -201,7 +260,7 @@ Async<StartedRun> Dispatcher::find_accepted(TitleSearch& search, const Dispatch&
         co_return *started;
     }
     throw Error(
-        stop.is_requested() ? ErrorKind::interrupted : ErrorKind::failed,
+        kind_unless_stopped(search.trouble ? search.trouble->kind() : ErrorKind::failed, stop),
         fmt::format("GitHub accepted the dispatch of {}, but no run whose title contains {} was found{}",
                     dispatch.workflow, dispatch.title_key,
                     search.trouble ? fmt::format(": {}", search.trouble->what()) : ""),
@@ -225,13 +284,21 @@ Async<std::optional<StartedRun>> Dispatcher::find(TitleSearch& search, SteadyTim
     co_return StartedRun{.id = run.id, .html_url = run.html_url, .run = run};
 }
 
-void Dispatcher::watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id, int sends) {
+std::shared_ptr<TitleSearch> Dispatcher::search_for(const Dispatch& dispatch) {
+    return m_finder->search(dispatch.title_key, as_steady(dispatch.sends.first_at));
+}
+
+void Dispatcher::watch_for_duplicates(const Dispatch& dispatch, std::shared_ptr<TitleSearch> search,
+                                      std::uint64_t kept_id) {
+    if (dispatch.sends.count <= 1 && (!search || search->found.size() <= 1)) {
+        return;
+    }
     const auto watch = std::make_shared<DuplicateWatch>();
-    m_watches[search->key] = watch;
+    m_watches[dispatch.title_key] = watch;
     watch->client = m_client;
-    watch->search = std::move(search);
+    watch->search = search ? std::move(search) : search_for(dispatch);
     watch->kept_id = kept_id;
-    watch->sends = sends;
+    watch->sends = dispatch.sends.count;
     spawn(m_executor, DuplicateWatch::keep(watch));
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "github/run_finder.hpp"
+#include "github/sends.hpp"
 
 namespace kernelpad::github {
 
@@ -21,6 +22,9 @@ struct Dispatch {
     json::object inputs;
     // What the workflow will put into the run's title, and what no other run has in its own.
     std::string title_key;
+    Sends sends;
+    // If set, it is awaited with each change of `sends`, and so before each send.
+    std::function<Async<>(Sends)> save_sends;
 };
 
 struct StartedRun {
@@ -38,6 +42,11 @@ class Dispatcher {
 public:
     Dispatcher(const Executor& executor, std::shared_ptr<Client> client);
 
+    // For a dispatch with sends of an earlier try. Nothing if they started no run and dispatch() may follow.
+    Async<std::optional<StartedRun>> recover(Dispatch dispatch, StopSignal& stop);
+    // The same where that try got as far as the run: only the watch for duplicates is left to do.
+    void resume(const Dispatch& dispatch, std::uint64_t run_id);
+
     // After `stop` nothing more is sent, but what was sent is still looked for.
     // If the outcome stays unknown, the error says so and gives the title's key.
     Async<StartedRun> dispatch(Dispatch dispatch, StopSignal& stop);
@@ -50,10 +59,12 @@ private:
     struct DuplicateWatch;
 
     // Nothing if GitHub accepted it without naming the run.
-    Async<std::optional<StartedRun>> send(const Dispatch& dispatch, StopSignal& stop);
+    Async<std::optional<StartedRun>> send(Dispatch& dispatch, StopSignal& stop);
     Async<StartedRun> find_accepted(TitleSearch& search, const Dispatch& dispatch, StopSignal& stop);
     Async<std::optional<StartedRun>> find(TitleSearch& search, SteadyTime deadline);
-    void watch_for_duplicates(std::shared_ptr<TitleSearch> search, std::uint64_t kept_id, int sends);
+    [[nodiscard]] std::shared_ptr<TitleSearch> search_for(const Dispatch& dispatch);
+    // If there may be any. `search` is null if there has been none.
+    void watch_for_duplicates(const Dispatch& dispatch, std::shared_ptr<TitleSearch> search, std::uint64_t kept_id);
 
     Executor m_executor;
     std::shared_ptr<Client> m_client;

@@ -123,9 +123,10 @@ private:
     bool m_may_resume = true;
 };
 
-Download::Download(std::shared_ptr<Client> client, std::string path, Purpose purpose)
+Download::Download(std::shared_ptr<Client> client, std::string path, Purpose purpose, Millis lateness)
     : m_client(std::move(client)),
-      m_call{.path = std::move(path), .purpose = std::move(purpose), .kind = Call::Kind::link} {}
+      m_call{.path = std::move(path), .purpose = std::move(purpose), .kind = Call::Kind::link},
+      m_lateness(lateness) {}
 
 Async<> Download::read_all(http::BodySink sink) {
     Transfer transfer(std::nullopt, std::move(sink));
@@ -178,9 +179,20 @@ Async<> Download::complete(Transfer& transfer) {
     }
 }
 
+Async<http::Response> Download::ask_for_link() {
+    const SteadyTime end = steady_now() + m_lateness;
+    for (int tries = 1;; ++tries) {
+        http::Response response = co_await m_client->send(m_call);
+        if (response.status != 404 || steady_now() >= end) {
+            co_return response;
+        }
+        co_await sleep_until(std::min(end, steady_now() + backoff(m_client->timings(), tries)));
+    }
+}
+
 Async<http::Response> Download::try_once(Transfer& transfer) {
     if (m_link.empty() || steady_now() >= m_link_expiry) {
-        http::Response response = co_await m_client->send(m_call);
+        http::Response response = co_await ask_for_link();
         if (response.is_success()) {
             // A server with no storage behind it.
             transfer.accept(response)(response.body);
@@ -210,9 +222,11 @@ Async<http::Response> Download::try_once(Transfer& transfer) {
 }
 
 Download artifact_download(std::shared_ptr<Client> client, std::uint64_t artifact_id, std::string_view name) {
+    const Millis lateness = client->timings().late_artifact;
     return {std::move(client),
             fmt::format("actions/artifacts/{}/zip", artifact_id),
-            {fmt::format("download the artifact '{}'", name)}};
+            {fmt::format("download the artifact '{}'", name)},
+            lateness};
 }
 
 Download log_download(std::shared_ptr<Client> client, std::uint64_t job_id) {

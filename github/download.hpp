@@ -13,8 +13,8 @@ namespace kernelpad::github {
 // on from where it was, with a fresh link. A sink gets each byte once and in order. No message shows the link.
 class Download {
 public:
-    // `path` is the endpoint that redirects.
-    Download(std::shared_ptr<Client> client, std::string path, Purpose purpose);
+    // `path` is the endpoint that redirects. For as long as `lateness` its 404 is taken to mean "not yet".
+    Download(std::shared_ptr<Client> client, std::string path, Purpose purpose, Millis lateness = {});
 
     Async<> read_all(http::BodySink sink);
     // False, with nothing delivered, if the storage serves no ranges or the whole is not `size` bytes long.
@@ -24,11 +24,13 @@ private:
     class Transfer;
 
     Async<> complete(Transfer& transfer);
+    Async<http::Response> ask_for_link();
     // Returns the storage's answer; the body of a success has gone to the transfer.
     Async<http::Response> try_once(Transfer& transfer);
 
     std::shared_ptr<Client> m_client;
     Call m_call;
+    Millis m_lateness;
     std::string m_link;
     SteadyTime m_link_expiry;
 };

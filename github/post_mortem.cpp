@@ -19,10 +19,23 @@ bool went_wrong(std::string_view conclusion) {
     return conclusion != "success" && conclusion != "skipped" && !conclusion.empty();
 }
 
+// A workflow that uses the payload input in a script has it printed, and it holds the sources and the seed.
+std::string without_payloads(std::string_view line) {
+    constexpr std::string_view base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+    constexpr std::size_t shortest_payload = 100;
+    std::string shown;
+    while (!line.empty()) {
+        const std::size_t length = std::clamp<std::size_t>(line.find_first_not_of(base64), 1, line.size());
+        shown += length >= shortest_payload ? "***" : line.substr(0, length);
+        line.remove_prefix(length);
+    }
+    return shown;
+}
+
 std::string shown_line(std::string_view line) {
     const std::size_t space = line.find(' ');
     const bool has_timestamp = space != std::string_view::npos && parse_time(line.substr(0, space));
-    return printable_line(line.substr(has_timestamp ? space + 1 : 0), k_longest_log_line);
+    return printable_line(without_payloads(line.substr(has_timestamp ? space + 1 : 0)), k_longest_log_line);
 }
 
 std::string describe_job(const RunJob& job) {

@@ -42,6 +42,10 @@ void remember_branch(const fs::path& file, const RememberedBranch& branch) {
 
 }  // namespace
 
+bool SelfHostedRunner::has_label(std::string_view label) const {
+    return std::ranges::count(labels, to_lower(label), to_lower) > 0;
+}
+
 Async<Repository> get_repository(Client& client) {
     const std::shared_ptr<const Document> document = co_await client.get("", reading_repository(client));
     const Fields fields(document->body, "repository");

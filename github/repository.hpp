@@ -30,6 +30,9 @@ struct SelfHostedRunner {
     bool is_online = false;
     bool is_busy = false;
     std::vector<std::string> labels;
+
+    // Ignores case, as GitHub does.
+    [[nodiscard]] bool has_label(std::string_view label) const;
 };
 
 Async<Repository> get_repository(Client& client);

@@ -15,6 +15,8 @@ Run::Status status_named(std::string_view name) {
     return name == "in_progress" ? Run::Status::in_progress : Run::Status::waiting;
 }
 
+}  // namespace
+
 Run run_from_json(const Fields& fields) {
     Run run{.id = fields.get<std::uint64_t>("id"),
             .attempt = fields.get_or<std::uint64_t>("run_attempt", 1),
@@ -33,8 +35,6 @@ Run run_from_json(const Fields& fields) {
     }
     return run;
 }
-
-}  // namespace
 
 Async<Run> get_run(Client& client, std::uint64_t id) {
     const Purpose purpose{fmt::format("read run {} of {}", id, client.options().repo)};

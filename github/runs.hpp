@@ -58,6 +58,9 @@ struct RunArtifact {
     Artifact artifact;
 };
 
+// Reads a run as the API and its webhooks write it.
+[[nodiscard]] Run run_from_json(const Fields& fields);
+
 Async<Run> get_run(Client& client, std::uint64_t id);
 
 // Of the current attempt.

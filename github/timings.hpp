@@ -31,6 +31,10 @@ struct Timings {
     // While many are, through the repository's lists.
     Span shared_artifact_poll = std::chrono::seconds(1);
     Span shared_state_poll = std::chrono::seconds(10);
+    // While webhooks tell of every change, the lists are only the safety net, and are read this much less often.
+    int webhook_slowdown = 10;
+    // How long after the last webhook they still count as working.
+    Span webhook_trust = std::chrono::minutes(10);
 
     // How long after a successful run its result may still turn up.
     Span late_artifact = std::chrono::seconds(10);

@@ -24,6 +24,13 @@ bool Gpu::is_named(std::string_view other) const {
     return to_lower(name) == to_lower(other);
 }
 
+void aim_at(const Gpu& gpu, Config& config) {
+    config.runtime = gpu.runtime;
+    if (!config.arch && gpu.runtime == required_runtime(config)) {
+        config.arch = gpu.arch;
+    }
+}
+
 std::string gpu_names(const std::vector<Gpu>& gpus) {
     std::string names;
     for (const Gpu& gpu : gpus) {

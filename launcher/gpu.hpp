@@ -27,6 +27,9 @@ struct Gpu {
 // kernelbot's GitHub names, and CPU.
 [[nodiscard]] std::vector<Gpu> builtin_gpus();
 
+// Gives the config the GPU's runtime, and its arch unless the config has one.
+void aim_at(const Gpu& gpu, Config& config);
+
 // "NVIDIA, MI300, CPU"
 [[nodiscard]] std::string gpu_names(const std::vector<Gpu>& gpus);
 

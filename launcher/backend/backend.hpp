@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "common/job/config.hpp"
 #include "common/job/result.hpp"
 #include "common/net/async.hpp"
+#include "github/sends.hpp"
 #include "github/timings.hpp"
 #include "launcher/gpu.hpp"
 #include "launcher/index/stored_bytes.hpp"
@@ -18,12 +20,23 @@ namespace kernelpad {
 
 using RunId = std::uint64_t;
 
+// How far a job's start has got. Whoever stores it can take the job up again after a crash.
+struct StartRecord {
+    github::Sends sends;
+    std::optional<RunId> run;
+    std::string url;
+};
+
 struct Job {
     Config config;
     // Only a local run can do without.
     std::optional<Gpu> gpu;
     // The workflow's `run_id` input. It stands in the run's title and in no other.
     std::string key = random_uuid();
+    // What an earlier try left.
+    StartRecord earlier;
+    // If set, it is awaited before each dispatch and once the run is known. From then on the sources are not read.
+    std::function<Async<>(StartRecord)> save_start;
 };
 
 enum class RunPhase { queued, running, completed };
@@ -69,7 +82,8 @@ class Backend {
 public:
     virtual ~Backend() = default;
 
-    // Starts exactly one run. After `stop` nothing more is sent, but a run that may exist already is still looked
+    // Starts exactly one run, or finds the one that `job.earlier` tells of.
+    // After `stop` nothing more is sent, but a run that may exist already is still looked
     // for and returned, so that it can be cancelled.
     virtual Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) = 0;
     // Ends what start() left going for the job's sake, and returns a warning if there is any. Throws no Error.

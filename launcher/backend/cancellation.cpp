@@ -36,7 +36,8 @@ CancelReport report_of(const RunFeed& feed, const std::optional<Error>& refusal)
                                        cause ? cause->what() : "it was not seen to end"),
                 .hint = cause && !cause->hint().empty()
                             ? cause->hint()
-                            : "it may still hold a runner; look at its page, or repeat `kernelpad cancel`"};
+                            : "it may still hold a runner; look at its page, or repeat `kernelpad cancel`",
+                .is_outage = cause && is_outage(*cause)};
     }
     if (feed.conclusion == "cancelled") {
         return {.outcome = Outcome::cancelled, .message = fmt::format("{} was cancelled", feed.label())};
@@ -63,7 +64,8 @@ Async<CancelReport> cancel_run(Backend& backend, std::shared_ptr<RunFeed> feed, 
         }
     }
     if (!was_asked && !refusal) {
-        refusal = failure("no request to cancel got through, because of a rate limit or an outage");
+        refusal =
+            Error(ErrorKind::unavailable, "no request to cancel got through, because of a rate limit or an outage");
     }
     co_return report_of(*feed, refusal);
 }

@@ -13,6 +13,8 @@ struct CancelReport {
     // One sentence that names the run.
     std::string message;
     std::string hint;
+    // It is unconfirmed because GitHub could not be reached.
+    bool is_outage = false;
 };
 
 // Cancels, then force-cancels, and waits each time to see the run end. Failure is an outcome, not an Error.

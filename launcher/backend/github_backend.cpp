@@ -4,6 +4,7 @@
 
 #include "common/encoding.hpp"
 #include "common/job/payload.hpp"
+#include "common/net/serial_thread.hpp"
 #include "github/download.hpp"
 #include "github/post_mortem.hpp"
 #include "github/repository.hpp"
@@ -33,9 +34,16 @@ private:
     std::uint64_t m_size;
 };
 
-class GitHubBackend final : public Backend {
+Async<> save_with_sends(const Job& job, StartRecord& record, github::Sends sends) {
+    record.sends = sends;
+    if (job.save_start) {
+        co_await job.save_start(record);
+    }
+}
+
+class WorkflowBackend final : public GitHubBackend {
 public:
-    GitHubBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref)
+    WorkflowBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref)
         : m_client(std::make_shared<github::Client>(std::move(options))),
           m_dispatcher(executor, m_client),
           m_poller(std::make_shared<RunPoller>(executor, m_client)),
@@ -43,11 +51,18 @@ public:
           m_ref_expiry(ref ? k_never : SteadyTime()) {}
 
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
-        github::Dispatch dispatch;
-        if (!co_await run_until(store_result(prepare(job), dispatch), k_never, &stop)) {
-            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+        if (!job.gpu) {
+            throw bad_input("a job on GitHub needs a GPU's name, which picks the workflow");
         }
-        co_return m_poller->follow_new(co_await m_dispatcher.dispatch(std::move(dispatch), stop));
+        StartRecord record = job.earlier;
+        const auto save = [&job, &record](github::Sends sends) { return save_with_sends(job, record, sends); };
+        github::Dispatch dispatch{
+            .workflow = job.gpu->workflow, .title_key = job.key, .sends = record.sends, .save_sends = save};
+        const github::StartedRun started = co_await find_or_start(job, std::move(dispatch), stop);
+        record.run = started.id;
+        record.url = started.html_url;
+        co_await save(record.sends);
+        co_return m_poller->follow_new(started);
     }
 
     Async<std::optional<std::string>> finish(const Job& job) override { return m_dispatcher.finish(job.key); }
@@ -79,13 +94,32 @@ public:
 
     [[nodiscard]] const github::Timings& timings() const override { return m_client->timings(); }
 
+    [[nodiscard]] github::Client& client() override { return *m_client; }
+
+    void take_news(const github::Run& run) override { m_poller->take_news(run); }
+
 private:
-    Async<github::Dispatch> prepare(const Job& job) {
-        if (!job.gpu) {
-            throw bad_input("a job on GitHub needs a GPU's name, which picks the workflow");
+    Async<github::StartedRun> find_or_start(const Job& job, github::Dispatch dispatch, StopSignal& stop) {
+        if (job.earlier.run) {
+            m_dispatcher.resume(dispatch, *job.earlier.run);
+            co_return github::StartedRun{.id = *job.earlier.run, .html_url = job.earlier.url};
         }
-        const std::string payload = encode_payload(job.config);
-        github::Dispatch dispatch{.workflow = job.gpu->workflow, .title_key = job.key};
+        if (dispatch.sends.count > 0) {
+            if (std::optional<github::StartedRun> found = co_await m_dispatcher.recover(dispatch, stop)) {
+                co_return *std::move(found);
+            }
+        }
+        if (!co_await run_until(add_inputs(job, dispatch), k_never, &stop)) {
+            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+        }
+        co_return co_await m_dispatcher.dispatch(std::move(dispatch), stop);
+    }
+
+    Async<> add_inputs(const Job& job, github::Dispatch& dispatch) {
+        std::string payload;
+        // A large job takes seconds, which polling must not wait for.
+        const std::function<void()> encode = [&] { payload = encode_payload(job.config); };
+        co_await m_encoder.run(encode);
         dispatch.inputs = {{"run_id", job.key}, {"payload", payload}};
         // GitHub refuses an input that the workflow does not declare.
         if (job.gpu->runner) {
@@ -101,7 +135,6 @@ private:
             const std::string reference = co_await github::store_sealed_blob(*m_client, *base64_decode(payload));
             dispatch.inputs["payload"] = reference;
         }
-        co_return dispatch;
     }
 
     // Jobs that start together ask once.
@@ -122,17 +155,22 @@ private:
     std::string m_ref;
     SteadyTime m_ref_expiry;
     Semaphore m_ref_turn{1};
+    // One thread, so that jobs keep their order.
+    SerialThread m_encoder;
 };
 
 }  // namespace
+
+http::ClientOptions network_options(const Settings& settings) {
+    return {.ca_file = settings.ca_file, .proxy = http::proxy_from(current_environment())};
+}
 
 github::ClientOptions github_options(const Settings& settings) {
     if (!settings.repo) {
         throw bad_input("no repository is set",
                         "pass --repo OWNER/NAME or set GITHUB_REPO; `--local` runs on this machine without one");
     }
-    const Environment environment = current_environment();
-    github::Credentials credentials = github::credentials_from(environment);
+    github::Credentials credentials = github::credentials_from(current_environment());
     if (credentials.empty()) {
         throw bad_input("no GitHub token is set",
                         "set GITHUB_TOKEN (or GH_TOKEN), or GITHUB_APP_ID with GITHUB_APP_KEY_FILE");
@@ -140,12 +178,12 @@ github::ClientOptions github_options(const Settings& settings) {
     return {.api_url = settings.api_url,
             .repo = *settings.repo,
             .credentials = std::move(credentials),
-            .network = {.ca_file = settings.ca_file, .proxy = http::proxy_from(environment)}};
+            .network = network_options(settings)};
 }
 
-std::unique_ptr<Backend> make_github_backend(const Executor& executor, github::ClientOptions options,
-                                             const std::optional<std::string>& ref) {
-    return std::make_unique<GitHubBackend>(executor, std::move(options), ref);
+std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor, github::ClientOptions options,
+                                                   const std::optional<std::string>& ref) {
+    return std::make_unique<WorkflowBackend>(executor, std::move(options), ref);
 }
 
 }  // namespace kernelpad

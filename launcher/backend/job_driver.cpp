@@ -20,6 +20,11 @@ const Artifact* current_artifact(const RunFeed& feed, std::string_view name) {
     return is_old && feed.phase != RunPhase::completed ? nullptr : artifact;
 }
 
+// Whatever the cause, the job was started, so it is no bad input. Only whether it may pass is of interest.
+ErrorKind failure_kind(const Error& cause) {
+    return is_outage(cause) ? ErrorKind::unavailable : ErrorKind::failed;
+}
+
 // Takes one run from its start to its result.
 class Driver {
 public:
@@ -74,7 +79,8 @@ private:
             if (current_artifact(feed, k_result_artifact) != nullptr) {
                 co_return;
             }
-            if (feed.is_lost) {
+            const bool is_overdue_unseen = m_options.is_resumable && feed.trouble && steady_now() >= deadline;
+            if (feed.is_lost || is_overdue_unseen) {
                 throw unobserved();
             }
             if (timed_phase != feed.phase) {
@@ -161,8 +167,9 @@ private:
         if (m_role == Role::watcher && m_feed->url.empty()) {
             return cause;
         }
-        return failure(fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
-                       hint_with_watch(cause, *m_feed));
+        return {failure_kind(cause),
+                fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
+                hint_with_watch(cause, *m_feed)};
     }
 
     Async<> give_up(Error reason) {
@@ -171,6 +178,9 @@ private:
                         watch_hint(*m_feed));
         }
         const CancelReport report = co_await cancel_run(m_backend, m_feed, m_observer);
+        if (m_options.is_resumable && report.is_outage) {
+            throw Error(ErrorKind::unavailable, report.message);
+        }
         std::string hint = report.hint.empty() ? reason.hint() : report.hint;
         if (current_artifact(*m_feed, k_result_artifact) != nullptr && m_feed->conclusion == "success") {
             hint = watch_hint(*m_feed);
@@ -199,8 +209,9 @@ private:
             ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
             text = co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
         } catch (const Error& error) {
-            throw failure(fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
-                          hint_with_watch(error, feed));
+            throw Error(failure_kind(error),
+                        fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
+                        hint_with_watch(error, feed));
         }
         const std::string what = fmt::format("the result.json of {}", feed.label());
         co_return result_from_json(parse_json(text, what), what);
@@ -269,6 +280,20 @@ void complete_from_config(Result& result, const Config& config) {
 }
 
 }  // namespace
+
+std::optional<std::chrono::seconds> checked_timeout(std::string_view name, std::optional<std::int64_t> seconds) {
+    // GitHub ends every run by then.
+    constexpr std::chrono::seconds longest = std::chrono::days(35);
+    if (seconds && (*seconds < 1 || *seconds > longest.count())) {
+        throw bad_input(fmt::format("{} must be from 1 to {} seconds", name, longest.count()));
+    }
+    return seconds ? std::optional(std::chrono::seconds(*seconds)) : std::nullopt;
+}
+
+bool is_outage(const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return ours != nullptr && ours->kind() == ErrorKind::unavailable;
+}
 
 Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop) {
     options.run_timeout = options.run_timeout.value_or(longest_job_time(job.config) + k_setup_allowance);

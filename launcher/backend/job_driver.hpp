@@ -30,7 +30,16 @@ struct JobOptions {
     std::optional<std::chrono::seconds> run_timeout;
     // Costs a request.
     bool wants_job_id = false;
+    // The caller tries again after an outage. So one is thrown as such, even over a deadline or a cancellation.
+    bool is_resumable = false;
 };
+
+// For a flag or a field of that name. Throws bad input.
+[[nodiscard]] std::optional<std::chrono::seconds> checked_timeout(std::string_view name,
+                                                                  std::optional<std::int64_t> seconds);
+
+// Whether trying again later may help.
+[[nodiscard]] bool is_outage(const std::exception& error);
 
 // Starts the job and returns its result with the index and the links filled in. On a deadline or `stop` it cancels
 // the run and throws. It throws too if the run ends with no result or cannot be observed, and says which.

@@ -12,6 +12,7 @@
 
 #include "common/job/payload.hpp"
 #include "common/process.hpp"
+#include "common/text.hpp"
 #include "common/utf8.hpp"
 #include "launcher/index/spool.hpp"
 
@@ -20,6 +21,7 @@ namespace {
 
 constexpr std::size_t k_longest_runner_line = 4096;
 constexpr Millis k_local_poll{100};
+constexpr int k_inherited_lock = 3;
 
 // Without credentials, and without what would make the runner act as part of a workflow that we are in.
 Environment runner_environment() {
@@ -27,8 +29,10 @@ Environment runner_environment() {
     std::erase_if(environment, [](const auto& variable) {
         const std::string& name = variable.first;
         const bool is_githubs = name.starts_with("GITHUB_") || name.starts_with("GH_") || name.starts_with("ACTIONS_");
+        const bool is_services =
+            name == "KERNELPAD_API_TOKEN" || name == "KERNELPAD_WEBHOOK_SECRET" || name == "KERNELPAD_DISCORD_WEBHOOK";
         // That one makes the runner insist on a sandbox.
-        return is_githubs && name != "GITHUB_ACTIONS";
+        return is_services || (is_githubs && name != "GITHUB_ACTIONS");
     });
     return environment;
 }
@@ -40,6 +44,11 @@ void publish_record(RunFeed& feed, const LocalRecord& record) {
     feed.changed.notify();
 }
 
+// A full disk, most likely. What the runner left is still there for another try.
+Error storage_trouble(const std::exception& error) {
+    return {ErrorKind::unavailable, error.what()};
+}
+
 void publish_loss(RunFeed& feed, const Error& error) {
     feed.trouble = error;
     feed.is_lost = true;
@@ -49,16 +58,21 @@ void publish_loss(RunFeed& feed, const Error& error) {
 // One runner process, from its start to its record.
 class LocalRun {
 public:
-    LocalRun(const LocalStore& store, const fs::path& runner, const std::string& payload)
-        : m_store(store), m_claim(store.claim()), m_output(make_pipe()) {
-        const fs::path work = m_store.work_folder(m_claim.id);
-        write_file(work / "payload.json", payload);
+    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner)
+        : m_store(std::move(store)), m_claim(std::move(claim)), m_output(make_pipe()) {
         const int sink = m_output.write_end.get();
-        m_child.emplace(Command{.argv = {runner},
-                                .environment = runner_environment(),
-                                .folder = work,
-                                .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}}});
+        // With the lock in its hands too, a runner that outlives us can be waited for.
+        m_child.emplace(Command{
+            .argv = {runner},
+            .environment = runner_environment(),
+            .folder = m_store.work_folder(m_claim.id),
+            .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}, {k_inherited_lock, m_claim.lock.get()}}});
         m_output.write_end.close();
+        m_exit = Descriptor(fcntl(m_child->exit_descriptor(), F_DUPFD_CLOEXEC, 0));
+        if (!m_exit) {
+            throw os_failure("wait for the runner");
+        }
+        write_file(m_store.pid_file(m_claim.id), std::to_string(m_child->pid()));
 
         m_feed->id = m_claim.id;
         m_feed->url = file_url(m_store.folder(m_claim.id));
@@ -77,7 +91,7 @@ public:
     static Async<> supervise(std::shared_ptr<LocalRun> run) {
         const Executor executor = co_await asio::this_coro::executor;
         spawn(executor, relay_output(run));
-        asio::posix::stream_descriptor exit(executor, fcntl(run->m_child->exit_descriptor(), F_DUPFD_CLOEXEC, 0));
+        asio::posix::stream_descriptor exit(executor, run->m_exit.release());
         co_await exit.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
         // Bounded, since something that the runner left behind could keep the pipe open.
         co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
@@ -88,7 +102,7 @@ public:
             co_await in_background(seal);
             publish_record(*run->m_feed, run->m_store.read(run->m_claim.id).value());
         } catch (const std::runtime_error& error) {
-            publish_loss(*run->m_feed, failure(error.what()));
+            publish_loss(*run->m_feed, storage_trouble(error));
         }
         run->m_claim.lock.close();
     }
@@ -141,6 +155,7 @@ private:
     LocalStore::Claim m_claim;
     Pipe m_output;
     std::optional<Child> m_child;
+    Descriptor m_exit;
     std::shared_ptr<RunFeed> m_feed = std::make_shared<RunFeed>();
     std::vector<std::string> m_log_tail;
     StopSignal m_output_ended;
@@ -158,11 +173,33 @@ Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
             }
         } catch (const Error& error) {
             co_return publish_loss(*feed, error);
+        } catch (const fs::filesystem_error& error) {
+            co_return publish_loss(*feed, storage_trouble(error));
         }
         feed->phase = RunPhase::running;
         feed->changed.notify();
         co_await sleep_for(k_local_poll);
     }
+}
+
+// Waits for the runner of a process that has died. False if the job has to be run again.
+Async<bool> adopt_run(LocalStore store, RunId id, StopSignal& stop) {
+    for (bool is_signalled = false; store.is_going(id);) {
+        if (stop.is_requested() && !is_signalled && fs::exists(store.pid_file(id))) {
+            // The lock shows that the number is still the runner's.
+            const pid_t runner = parse_number<pid_t>(read_file(store.pid_file(id), k_kib)).value_or(0);
+            is_signalled = runner > 1 && kill(-runner, SIGINT) == 0;
+        }
+        co_await sleep_for(k_local_poll);
+    }
+    bool is_sealed = false;
+    const std::function<void()> salvage = [&] { is_sealed = store.salvage(id); };
+    try {
+        co_await in_background(salvage);
+    } catch (const std::runtime_error& error) {
+        throw storage_trouble(error);
+    }
+    co_return is_sealed;
 }
 
 class StoredFile final : public StoredBytes {
@@ -187,8 +224,28 @@ public:
         m_timings.late_artifact = {};
     }
 
-    Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& /*stop*/) override {
-        const auto run = std::make_shared<LocalRun>(m_store, find_runner(), encode_payload(job.config));
+    Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
+        const std::optional<RunId> earlier = job.earlier.run;
+        bool is_adopted = false;
+        if (earlier) {
+            is_adopted = co_await adopt_run(m_store, *earlier, stop);
+        }
+        if (stop.is_requested()) {
+            throw Error(ErrorKind::interrupted, earlier ? "interrupted" : "interrupted; nothing was started");
+        }
+        if (is_adopted) {
+            co_return follow(*earlier);
+        }
+
+        const fs::path runner = find_runner();
+        LocalStore::Claim claim = m_store.claim();
+        const std::string payload = encode_payload(job.config);
+        if (job.save_start) {
+            StartRecord record{.run = claim.id};
+            co_await job.save_start(std::move(record));
+        }
+        write_file(m_store.work_folder(claim.id) / "payload.json", payload);
+        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner);
         std::erase_if(m_runs, [](const auto& entry) { return entry.second.expired(); });
         m_runs[run->feed()->id] = run;
         spawn(m_executor, LocalRun::supervise(run));

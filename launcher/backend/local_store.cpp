@@ -40,13 +40,9 @@ Artifact describe_zip(const fs::path& zip, std::string_view name, std::uint64_t 
 }
 
 json::object record_to_json(const LocalRecord& record) {
-    json::array artifacts;
-    for (const Artifact& artifact : record.artifacts) {
-        artifacts.emplace_back(to_json(artifact));
-    }
     return {{"conclusion", record.conclusion},
-            {"log_tail", json::array(record.log_tail.begin(), record.log_tail.end())},
-            {"artifacts", artifacts}};
+            {"log_tail", json_array(record.log_tail)},
+            {"artifacts", json_array(record.artifacts, [](const Artifact& artifact) { return to_json(artifact); })}};
 }
 
 LocalRecord read_local_record(const fs::path& file) {
@@ -79,12 +75,10 @@ LocalStore::LocalStore(const fs::path& root, LocalRetention retention)
 LocalStore::Claim LocalStore::claim() const {
     const Descriptor turn = lock_root();
     const std::vector<RunId> ids = ids_newest_first();
-    const RunId id = ids.empty() ? 1 : ids.front() + 1;
-    std::error_code error;
-    fs::create_directories(work_folder(id), error);
-    if (error) {
-        throw failure(fmt::format("cannot create {}: {}", folder(id).native(), error.message()));
-    }
+    const RunId least =
+        m_retention.has_ids_from_clock ? std::chrono::system_clock::now().time_since_epoch() / Millis(1) : 1;
+    const RunId id = std::max(least, ids.empty() ? 0 : ids.front() + 1);
+    create_folders(work_folder(id));
     return {.id = id, .lock = lock_folder(folder(id), LOCK_EX)};
 }
 
@@ -106,6 +100,25 @@ void LocalStore::seal(RunId id, LocalRecord record) const {
     write_file(folder(id) / k_local_record_file, write_json(record_to_json(record), JsonStyle::pretty));
     remove_tree(work_folder(id));
     prune(id);
+}
+
+bool LocalStore::salvage(RunId id) const {
+    const fs::path record = folder(id) / k_local_record_file;
+    if (!fs::exists(record) && fs::exists(work_folder(id) / k_result_member)) {
+        const Descriptor lock = lock_folder(folder(id), LOCK_EX);
+        seal(id, {.conclusion = "success"});
+    }
+    remove_tree(work_folder(id));
+    return fs::exists(record);
+}
+
+void LocalStore::expire(WallTime time) const {
+    const Descriptor turn = lock_root();
+    for (const RunId id : ids_newest_first()) {
+        if (!is_going(id) && std::chrono::file_clock::to_sys(fs::last_write_time(folder(id))) < time) {
+            remove_tree(folder(id));
+        }
+    }
 }
 
 std::optional<LocalRecord> LocalStore::read(RunId id) const {
@@ -141,7 +154,7 @@ std::vector<RunId> LocalStore::ids_newest_first() const {
 }
 
 bool LocalStore::is_going(RunId id) const {
-    return !lock_folder(folder(id), LOCK_SH | LOCK_NB);
+    return fs::exists(folder(id)) && !lock_folder(folder(id), LOCK_SH | LOCK_NB);
 }
 
 Descriptor LocalStore::lock_root() const {
