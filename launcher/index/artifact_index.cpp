@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "common/text.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -36,11 +38,16 @@ const Artifact* find_newest(std::span<const Artifact> index, std::string_view na
     return newest;
 }
 
-const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name) {
+const Artifact* find_artifact(std::span<const Artifact> index, std::string_view name) {
     const Artifact* artifact = find_newest(index, name);
     for (const Artifact& candidate : index) {
         artifact = artifact == nullptr && std::to_string(candidate.id) == name ? &candidate : artifact;
     }
+    return artifact;
+}
+
+const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name) {
+    const Artifact* artifact = find_artifact(index, name);
     if (artifact == nullptr) {
         throw failure(fmt::format("the run has no artifact named '{}'", name), describe_names(index));
     }
@@ -49,6 +56,22 @@ const Artifact& require_artifact(std::span<const Artifact> index, std::string_vi
         throw failure(fmt::format("the artifact '{}' expired{}", name, when), "run the job again");
     }
     return *artifact;
+}
+
+std::optional<std::string> expected_sha256(const Artifact& artifact) {
+    constexpr std::string_view prefix = "sha256:";
+    if (!artifact.digest || !artifact.digest->starts_with(prefix)) {
+        return std::nullopt;
+    }
+    return to_lower(artifact.digest->substr(prefix.size()));
+}
+
+json::object index_to_json(std::span<const Artifact> index) {
+    json::array artifacts;
+    for (const Artifact& artifact : index) {
+        artifacts.emplace_back(to_json(artifact));
+    }
+    return {{"artifacts", std::move(artifacts)}};
 }
 
 void fix_up_download_urls(Result& result, std::span<const Artifact> index) {

@@ -15,8 +15,15 @@ inline constexpr std::string_view k_result_member = "result.json";
 // Re-runs can leave several of one name. Null if there is none.
 [[nodiscard]] const Artifact* find_newest(std::span<const Artifact> index, std::string_view name);
 
-// As find_newest, or else the one with that id. Throws if there is none, saying what there is, or if it has expired.
+// As find_newest, or else the one with that id.
+[[nodiscard]] const Artifact* find_artifact(std::span<const Artifact> index, std::string_view name);
+// The same. Throws if there is none, saying what there is, or if it has expired.
 [[nodiscard]] const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name);
+
+// In lower-case hex. Old uploaders give none, and a size that is not the zip's.
+[[nodiscard]] std::optional<std::string> expected_sha256(const Artifact& artifact);
+
+[[nodiscard]] json::object index_to_json(std::span<const Artifact> index);
 
 // Points every profile's download_url at the profile artifact, or clears it if there is none to download.
 void fix_up_download_urls(Result& result, std::span<const Artifact> index);

@@ -1,15 +1,16 @@
 #include "launcher/index/artifact_reader.hpp"
 
-#include <algorithm>
+#include <future>
 
 #include <boost/asio/post.hpp>
 #include <fmt/format.h>
 
 #include "common/crypto.hpp"
 #include "common/environment.hpp"
-#include "common/error.hpp"
-#include "common/net/pipelined_sink.hpp"
-#include "common/text.hpp"
+#include "launcher/index/artifact_contents.hpp"
+#include "launcher/index/artifact_index.hpp"
+#include "launcher/index/byte_pipe.hpp"
+#include "launcher/index/excerpts.hpp"
 #include "launcher/index/ranged_source.hpp"
 #include "launcher/index/spool.hpp"
 
@@ -17,103 +18,15 @@ namespace kernelpad {
 namespace {
 
 constexpr int k_download_tries = 4;
-// Below this one request beats several.
-constexpr std::uint64_t k_smallest_ranged_bytes = 256 * k_kib;
 
-std::optional<std::string> expected_sha256(const Artifact& artifact) {
-    constexpr std::string_view prefix = "sha256:";
-    if (!artifact.digest || !artifact.digest->starts_with(prefix)) {
-        return std::nullopt;
-    }
-    return to_lower(artifact.digest->substr(prefix.size()));
-}
-
-Error over_limit(std::string_view name, std::uint64_t limit) {
-    return failure(fmt::format("'{}' is larger than the limit of {}", name, format_bytes(limit)));
+Error arrived_damaged(const Artifact& artifact) {
+    return failure(
+        fmt::format("artifact '{}' arrived damaged {} times: its length or SHA-256 is not what the index says",
+                    artifact.name, k_download_tries),
+        "try again later, and suspect any proxy in between");
 }
 
 }  // namespace
-
-// A zip's members, or the one file of an artifact that was uploaded as it is.
-class ArtifactReader::Contents {
-public:
-    explicit Contents(Archive archive) : m_archive(std::move(archive)) {}
-
-    Contents(std::unique_ptr<ByteSource> source, std::string artifact_name) : m_name(std::move(artifact_name)) {
-        if (looks_like_zip(*source)) {
-            m_archive.emplace(std::move(source));
-        } else {
-            m_plain = std::move(source);
-        }
-    }
-
-    [[nodiscard]] std::vector<std::string> files() const {
-        if (!m_archive) {
-            return {m_name};
-        }
-        std::vector<std::string> names;
-        for (const Archive::Entry& entry : m_archive->entries()) {
-            if (entry.kind != Archive::Entry::Kind::folder) {
-                names.push_back(entry.name);
-            }
-        }
-        return names;
-    }
-
-    // Why the file cannot be had, as far as the directory tells.
-    [[nodiscard]] std::optional<Error> refusal(const std::string& name, std::uint64_t limit) const {
-        const Archive::Entry* entry = m_archive ? m_archive->find(name) : nullptr;
-        if (m_archive ? entry == nullptr || entry->kind == Archive::Entry::Kind::folder : name != m_name) {
-            return missing(name);
-        }
-        if (entry != nullptr && entry->kind == Archive::Entry::Kind::symlink) {
-            return failure(fmt::format("'{}' is a symlink", name));
-        }
-        if ((entry != nullptr ? entry->size : m_plain->size()) > limit) {
-            return over_limit(name, limit);
-        }
-        return std::nullopt;
-    }
-
-    // The file must have no refusal().
-    void stream(const std::string& name, const ByteSink& sink) {
-        if (m_archive) {
-            m_archive->stream(*m_archive->find(name), sink);
-        } else {
-            copy_bytes(*m_plain, 0, m_plain->size(), sink);
-        }
-    }
-
-    void extract_to(const fs::path& folder, const std::function<void(std::uint64_t, std::uint64_t)>& on_progress) {
-        if (m_archive) {
-            m_archive->extract_to(folder, on_progress);
-            return;
-        }
-        if (const std::optional<std::string_view> reason = unsafe_path_reason(m_name)) {
-            throw failure(fmt::format("the name '{}' {}", m_name, *reason));
-        }
-        AtomicFile file(folder / m_name);
-        stream(m_name, [&file](std::string_view bytes) { file.write(bytes); });
-        file.commit();
-    }
-
-private:
-    [[nodiscard]] Error missing(const std::string& name) const {
-        constexpr std::size_t most_shown = 10;
-        std::vector<std::string> names = files();
-        if (names.size() > most_shown) {
-            names.resize(most_shown);
-            names.emplace_back("...");
-        }
-        return failure(
-            fmt::format("there is no file '{}'", name),
-            fmt::format("{}: {}", m_archive ? "it holds" : "it is no zip, but the one file", fmt::join(names, ", ")));
-    }
-
-    std::optional<Archive> m_archive;
-    std::unique_ptr<ByteSource> m_plain;
-    std::string m_name;
-};
 
 ArtifactReader::ArtifactReader(Artifact artifact, std::unique_ptr<StoredBytes> stored, OnProgress on_progress)
     : m_artifact(std::move(artifact)),
@@ -122,7 +35,7 @@ ArtifactReader::ArtifactReader(Artifact artifact, std::unique_ptr<StoredBytes> s
 
 Async<std::string> ArtifactReader::read_in_memory(std::string name, std::uint64_t limit) {
     std::string text;
-    const Use read = [&](Contents& contents) {
+    const Use read = [&](ArtifactContents& contents, Worker& /*worker*/) {
         if (const std::optional<Error> refusal = contents.refusal(name, limit)) {
             throw Error(*refusal);
         }
@@ -135,7 +48,7 @@ Async<std::string> ArtifactReader::read_in_memory(std::string name, std::uint64_
 
 Async<std::vector<std::string>> ArtifactReader::list_files() {
     std::vector<std::string> names;
-    const Use list = [&names](const Contents& contents) { names = contents.files(); };
+    const Use list = [&names](ArtifactContents& contents, Worker& /*worker*/) { names = contents.names(); };
     co_await use_in_ranges(list);
     co_return names;
 }
@@ -143,7 +56,7 @@ Async<std::vector<std::string>> ArtifactReader::list_files() {
 Async<std::unique_ptr<ByteSource>> ArtifactReader::read_file(std::string name, std::uint64_t limit) {
     std::optional<Error> refusal;
     std::unique_ptr<ByteSource> file;
-    const Use read = [&](Contents& contents) {
+    const Use read = [&](ArtifactContents& contents, Worker& /*worker*/) {
         // Not thrown here, where it would be taken for damage and cost a whole download.
         refusal = contents.refusal(name, limit);
         if (!refusal) {
@@ -159,32 +72,112 @@ Async<std::unique_ptr<ByteSource>> ArtifactReader::read_file(std::string name, s
     co_return file;
 }
 
+Async<std::unique_ptr<ByteSource>> ArtifactReader::read_whole(fs::path spool_folder, std::uint64_t limit) {
+    for (int tries = 1; tries <= k_download_tries; ++tries) {
+        if (std::unique_ptr<ByteSource> source = co_await download_to_spool(spool_folder, limit)) {
+            co_return source;
+        }
+    }
+    throw arrived_damaged(m_artifact);
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<std::vector<std::string>> ArtifactReader::extract_to(fs::path folder) {
-    const Executor executor = co_await asio::this_coro::executor;
-    const auto report = [&](std::uint64_t done, std::uint64_t total) {
-        asio::post(executor, [this, done, total] { m_on_progress({TransferProgress::Step::unpacking, done, total}); });
+    require_within(k_max_artifact_bytes);
+    std::optional<std::vector<std::string>> names;
+    if (m_artifact.size_in_bytes > k_spool_memory_bytes) {
+        const std::function<void(Worker&)> work = [&](Worker& worker) {
+            names = extract_as_it_arrives(folder, worker);
+        };
+        co_await Worker::run(work);
+    }
+    if (!names) {
+        const Executor executor = co_await asio::this_coro::executor;
+        const Use extract = [&](ArtifactContents& contents, Worker& worker) {
+            const auto report = [&](std::uint64_t done, std::uint64_t total) {
+                worker.throw_if_cancelled();
+                asio::post(executor,
+                           [this, done, total] { m_on_progress({TransferProgress::Step::unpacking, done, total}); });
+            };
+            contents.extract_to(folder, {.on_progress = report});
+            names = contents.names();
+        };
+        // The zip waits on the destination's disk: the temporary folder is often memory.
+        co_await use_whole(folder, k_max_artifact_bytes, extract);
+    }
+    co_return *std::move(names);
+}
+
+std::optional<Excerpts> ArtifactReader::read_directory(Worker& worker) {
+    Excerpts directory;
+    try {
+        const Archive archive(directory.record(ranged_source(worker, *m_stored, m_artifact.size_in_bytes)));
+    } catch (const Error& error) {
+        if (may_whole_download_help(error)) {
+            return std::nullopt;
+        }
+        throw;
+    }
+    return directory;
+}
+
+// A zip's directory is at its end. With that fetched ahead, the files can be unpacked while the rest arrives, and the
+// zip itself is never written. The digest vouches for the directory too, since it is compared as it comes by again.
+std::optional<std::vector<std::string>> ArtifactReader::extract_as_it_arrives(const fs::path& folder, Worker& worker) {
+    const std::optional<Excerpts> directory = read_directory(worker);
+    if (!directory) {
+        return std::nullopt;
+    }
+
+    BytePipe pipe;
+    bool is_intact = false;
+    bool has_same_directory = true;
+    const ByteSink pass_on = [&, offset = std::uint64_t{0}](std::string_view bytes) mutable {
+        has_same_directory = has_same_directory && directory->agree_with(offset, bytes);
+        offset += bytes.size();
+        pipe.write(bytes);
     };
-    std::vector<std::string> names;
-    const Use extract = [&](Contents& contents) {
-        contents.extract_to(folder, report);
-        names = contents.files();
+    const std::shared_future<void> downloaded = std::async(std::launch::async, [&] {
+        const std::unique_ptr<BytePipe, void (*)(BytePipe*)> closer(&pipe, [](BytePipe* open) { open->close(); });
+        worker.await(store_result(download(pass_on, k_max_artifact_bytes), is_intact));
+    });
+    const auto verify = [&] {
+        pipe.drop_the_rest();
+        downloaded.get();
+        if (!is_intact || !has_same_directory) {
+            throw arrived_damaged(m_artifact);
+        }
     };
-    // The zip waits on the destination's disk: the temporary folder is often memory.
-    co_await use_whole(folder, k_max_artifact_bytes, extract);
-    co_return names;
+    const auto heed_cancellation = [&](std::uint64_t /*done*/, std::uint64_t /*total*/) {
+        worker.throw_if_cancelled();
+    };
+
+    try {
+        ArtifactContents contents(directory->overlay(pipe.reader(m_artifact.size_in_bytes)), m_artifact.name);
+        contents.extract_to(folder, {.on_progress = heed_cancellation, .before_placing = verify});
+        return contents.names();
+    } catch (const std::exception&) {
+        pipe.abandon();
+    }
+    try {
+        downloaded.get();
+    } catch (const BytePipe::Abandoned&) {  // NOLINT(bugprone-empty-catch): only the download's own failures are final
+    }
+    return std::nullopt;
 }
 
 Async<> ArtifactReader::use_in_ranges(Use use) {
     if (m_artifact.size_in_bytes >= k_smallest_ranged_bytes) {
-        const Executor executor = co_await asio::this_coro::executor;
-        const std::function<void()> work = [&] {
-            Contents contents(Archive(ranged_source(executor, *m_stored, m_artifact.size_in_bytes)));
-            use(contents);
+        const std::function<void(Worker&)> work = [&](Worker& worker) {
+            ArtifactContents contents(Archive(ranged_source(worker, *m_stored, m_artifact.size_in_bytes)));
+            use(contents, worker);
         };
         try {
-            co_return co_await in_background(work);
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-            // No ranges, no zip or damage: the whole download copes with each, or fails with the true cause.
+            co_return co_await Worker::run(work);
+        } catch (const Error& error) {
+            if (!may_whole_download_help(error)) {
+                throw;
+            }
         }
     }
     co_await use_whole(cache_folder(), k_max_artifact_bytes, std::move(use));
@@ -193,16 +186,16 @@ Async<> ArtifactReader::use_in_ranges(Use use) {
 Async<> ArtifactReader::use_whole(std::optional<fs::path> spool_folder, std::uint64_t limit, Use use) {
     const std::string context = fmt::format("artifact '{}'", m_artifact.name);
     for (int tries = 1; tries <= k_download_tries; ++tries) {
-        std::unique_ptr<ByteSource> source = co_await download(spool_folder, limit);
+        std::unique_ptr<ByteSource> source = co_await download_to_spool(spool_folder, limit);
         if (!source) {
             continue;
         }
-        const std::function<void()> work = [&] {
-            Contents contents(std::move(source), m_artifact.name);
-            use(contents);
+        const std::function<void(Worker&)> work = [&](Worker& worker) {
+            ArtifactContents contents(std::move(source), m_artifact.name);
+            use(contents, worker);
         };
         try {
-            co_return co_await in_background(work);
+            co_return co_await Worker::run(work);
         } catch (const Error& error) {
             // With the digest right, the fault is in what was uploaded. Without one it may be in the transfer.
             if (expected_sha256(m_artifact) || tries == k_download_tries) {
@@ -210,40 +203,40 @@ Async<> ArtifactReader::use_whole(std::optional<fs::path> spool_folder, std::uin
             }
         }
     }
-    throw failure(fmt::format("{} arrived damaged {} times: its length or SHA-256 is not what the index says", context,
-                              k_download_tries),
-                  "try again later, and suspect any proxy in between");
+    throw arrived_damaged(m_artifact);
 }
 
-Async<std::unique_ptr<ByteSource>> ArtifactReader::download(std::optional<fs::path> spool_folder, std::uint64_t limit) {
-    // Old uploaders give no digest, and a size that is not the zip's.
-    const std::optional<std::string> expected = expected_sha256(m_artifact);
-    if (expected && m_artifact.size_in_bytes > limit) {
-        throw over_limit(m_artifact.name, limit);
-    }
-
-    Spool spool(std::move(spool_folder));
+Async<bool> ArtifactReader::download(ByteSink sink, std::uint64_t limit) {
+    require_within(limit);
     Sha256 hash;
-    PipelinedSink store([&](std::string_view bytes) {
-        hash.update(bytes);
-        spool.append(bytes);
-    });
     std::uint64_t received = 0;
-    const ByteSink keep = [&](std::string_view bytes) {
+    const ByteSink take = [&](std::string_view bytes) {
         received += bytes.size();
         if (received > limit) {
             throw over_limit(m_artifact.name, limit);
         }
-        store.write(bytes);
+        hash.update(bytes);
+        sink(bytes);
         m_on_progress({TransferProgress::Step::downloading, received, m_artifact.size_in_bytes});
     };
-    co_await m_stored->read_all(keep);
-    store.finish();
+    co_await m_stored->read_all(take);
 
-    if (expected && (received != m_artifact.size_in_bytes || hash.hex() != *expected)) {
-        co_return nullptr;
+    const std::optional<std::string> expected = expected_sha256(m_artifact);
+    co_return !expected || (received == m_artifact.size_in_bytes && hash.hex() == *expected);
+}
+
+Async<std::unique_ptr<ByteSource>> ArtifactReader::download_to_spool(std::optional<fs::path> spool_folder,
+                                                                     std::uint64_t limit) {
+    Spool spool(std::move(spool_folder));
+    const ByteSink keep = [&spool](std::string_view bytes) { spool.append(bytes); };
+    const bool is_intact = co_await download(keep, limit);
+    co_return is_intact ? std::move(spool).finish() : nullptr;
+}
+
+void ArtifactReader::require_within(std::uint64_t limit) const {
+    if (expected_sha256(m_artifact) && m_artifact.size_in_bytes > limit) {
+        throw over_limit(m_artifact.name, limit);
     }
-    co_return std::move(spool).finish();
 }
 
 }  // namespace kernelpad

@@ -14,6 +14,10 @@ namespace kernelpad {
 
 inline constexpr std::uint64_t k_max_artifact_bytes = 32 * k_gib;
 
+class ArtifactContents;
+class Excerpts;
+class Worker;
+
 struct TransferProgress {
     enum class Step { downloading, unpacking };
     Step step = Step::downloading;
@@ -37,18 +41,26 @@ public:
     Async<std::vector<std::string>> list_files();
     Async<std::unique_ptr<ByteSource>> read_file(std::string name, std::uint64_t limit = k_max_artifact_bytes);
 
-    // Returns the names of the files.
+    // The artifact as it is stored. What is large waits in `spool_folder`.
+    Async<std::unique_ptr<ByteSource>> read_whole(fs::path spool_folder, std::uint64_t limit);
+
+    // Returns the names of the files. None appears in the folder before all have been checked.
     Async<std::vector<std::string>> extract_to(fs::path folder);
 
 private:
-    class Contents;
     // Called in the background, and again after each fresh download.
-    using Use = std::function<void(Contents&)>;
+    using Use = std::function<void(ArtifactContents&, Worker&)>;
 
     Async<> use_in_ranges(Use use);
     Async<> use_whole(std::optional<fs::path> spool_folder, std::uint64_t limit, Use use);
-    // Null if it does not match the index.
-    Async<std::unique_ptr<ByteSource>> download(std::optional<fs::path> spool_folder, std::uint64_t limit);
+    // These two give nothing if the artifact has to be downloaded first after all.
+    std::optional<Excerpts> read_directory(Worker& worker);
+    std::optional<std::vector<std::string>> extract_as_it_arrives(const fs::path& folder, Worker& worker);
+
+    // False or null if it does not match the index.
+    Async<bool> download(ByteSink sink, std::uint64_t limit);
+    Async<std::unique_ptr<ByteSource>> download_to_spool(std::optional<fs::path> spool_folder, std::uint64_t limit);
+    void require_within(std::uint64_t limit) const;
 
     Artifact m_artifact;
     std::unique_ptr<StoredBytes> m_stored;

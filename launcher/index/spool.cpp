@@ -11,8 +11,6 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::uint64_t k_spool_memory_bytes = 4 * k_mib;
-
 Descriptor create_nameless_file(const fs::path& folder) {
     // If this fails, so does the next step, with the cause.
     std::error_code ignored;

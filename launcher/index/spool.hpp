@@ -10,6 +10,8 @@
 
 namespace kernelpad {
 
+inline constexpr std::uint64_t k_spool_memory_bytes = 4 * k_mib;
+
 // Holds bytes until they have been checked: in memory while they are few, then in a file without a name,
 // which goes away however the process ends.
 class Spool {

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/error.hpp"
+#include "common/zip/archive.hpp"
+
+namespace kernelpad {
+
+// A zip's members, or the one file of an artifact that was uploaded as it is. Calls block.
+class ArtifactContents {
+public:
+    explicit ArtifactContents(Archive archive) : m_archive(std::move(archive)) {}
+    ArtifactContents(std::unique_ptr<ByteSource> source, std::string artifact_name);
+
+    [[nodiscard]] bool is_zip() const { return m_archive.has_value(); }
+    // All but the folders.
+    [[nodiscard]] std::vector<Archive::Entry> files() const;
+    [[nodiscard]] std::vector<std::string> names() const;
+
+    // Why the file cannot be had, as far as the directory tells.
+    [[nodiscard]] std::optional<Error> refusal(const std::string& name, std::uint64_t limit) const;
+    // The file must have no refusal().
+    void stream(const std::string& name, const ByteSink& sink);
+
+    void extract_to(const fs::path& folder, const ExtractHooks& hooks);
+
+private:
+    [[nodiscard]] Error missing(const std::string& name) const;
+
+    std::optional<Archive> m_archive;
+    std::unique_ptr<ByteSource> m_plain;
+    std::string m_name;
+};
+
+[[nodiscard]] Error over_limit(std::string_view name, std::uint64_t limit);
+
+}  // namespace kernelpad
