@@ -1,8 +1,10 @@
+#include <array>
 #include <csignal>
 #include <iostream>
 
 #include <sys/stat.h>
 
+#include "common/spelling.hpp"
 #include "common/version.hpp"
 #include "runner/eval/describe.hpp"
 #include "runner/eval/evaluate.hpp"
@@ -26,6 +28,7 @@ The answer is result.json, with profiles under profile_data/.
 Options:
   --describe   Print this machine's GPUs, isolation level and toolchains as JSON
   --version    Print the version
+  --help       Print this text
 
 Environment:
   KERNELPAD_ISOLATION       auto, or the level to demand: bubblewrap, landlock or none
@@ -38,8 +41,14 @@ Environment:
   KERNELPAD_CACHE_LIMIT     Size of the build cache; 0 turns it off. Default: 2G
   KERNELPAD_HOME            Holds the build cache. Default: the XDG cache folder
 
+Examples:
+  kernelpad-runner --describe
+  kernelpad pack examples/softmax-cpp --payload > payload.json && kernelpad-runner
+
 Exit codes: 0 evaluated, whatever the verdict; 2 bad usage or payload; 3 could not evaluate; 130 cancelled.
 )";
+
+constexpr std::array<std::string_view, 3> k_options{"--describe", "--version", "--help"};
 
 enum ExitCode { evaluated = 0, unusable_input = 2, not_evaluated = 3, interrupted = 130 };
 
@@ -90,7 +99,8 @@ int run_command_line(const std::vector<std::string_view>& arguments) {
     } else if (option == "--help" || option == "-h") {
         std::cout << k_usage;
     } else {
-        throw bad_input("unknown argument '" + std::string(arguments.back()) + "'; see kernelpad-runner --help");
+        const std::string hint = did_you_mean(option, k_options, "see kernelpad-runner --help");
+        throw bad_input("unknown argument '" + std::string(arguments.back()) + "'; " + hint);
     }
     return 0;
 }

@@ -1,6 +1,8 @@
 #include "runner/eval/evaluate.hpp"
 
 #include <algorithm>
+#include <future>
+#include <memory>
 
 #include <fmt/format.h>
 
@@ -70,6 +72,13 @@ std::string lack_of_devices(const Config& config, const Gpus& gpus) {
                                                        name_of(runtime), gpus.devices.size());
 }
 
+// Where a job is carried out.
+struct Workplace {
+    RunnerSettings settings = read_runner_settings(current_environment());
+    JobFolder folder;
+    Sandbox sandbox{settings, folder.path()};
+};
+
 class Evaluation {
 public:
     Evaluation(const Config& config, fs::path profile_folder)
@@ -102,20 +111,22 @@ public:
 
 private:
     void build_and_run() {
+        // Each of these three starts programs and waits for them.
+        auto toolchain = std::async(std::launch::async, find_toolchain, m_config.lang);
+        auto prepared = std::async(std::launch::async, [] { return std::make_unique<const Workplace>(); });
         const Gpus gpus = find_gpus(required_runtime(m_config));
         m_result.system = describe_system(gpus);
         m_result.machine = describe_machine(gpus);
         m_lack = lack_of_devices(m_config, gpus);
 
-        const RunnerSettings settings = read_runner_settings(current_environment());
-        const JobFolder folder;
-        const Sandbox sandbox(settings, folder.path());
+        const std::unique_ptr<const Workplace> workplace = prepared.get();
+        const Sandbox& sandbox = workplace->sandbox;
         m_result.isolation = name_of(sandbox.isolation());
-        const BuildContext context{m_config, settings, gpus, sandbox};
+        const BuildContext context{m_config, workplace->settings, gpus, sandbox};
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
-        const Build build = build_job(context);
+        const Build build = build_job(context, toolchain.get());
         m_phases.push_back({"build", start, std::chrono::system_clock::now()});
         m_result.system.torch = build.torch_version;
         m_result.machine.compiler = build.compiler;

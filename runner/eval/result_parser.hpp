@@ -7,7 +7,7 @@
 
 #include "common/job/result_lines.hpp"
 #include "common/limits.hpp"
-#include "runner/eval/stage_runner.hpp"
+#include "runner/sandbox/stage_runner.hpp"
 
 namespace kernelpad {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/eval/stage_runner.hpp"
+#include "runner/sandbox/stage_runner.hpp"
 #include "runner/toolchain/build.hpp"
 
 namespace kernelpad {

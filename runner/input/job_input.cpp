@@ -6,6 +6,7 @@
 #include "common/files.hpp"
 #include "common/job/payload.hpp"
 #include "common/limits.hpp"
+#include "common/text_file.hpp"
 #include "github/sealed_blob.hpp"
 
 namespace kernelpad {
@@ -16,7 +17,7 @@ constexpr const char* k_payload_file = "payload.json";
 constexpr std::uint64_t k_max_payload_bytes = 2 * k_max_config_bytes;
 
 std::string take_payload_file() {
-    std::string payload = read_file(k_payload_file, k_max_payload_bytes);
+    std::string payload = read_text_file(k_payload_file, k_max_payload_bytes);
     fs::remove(k_payload_file);
     return payload;
 }

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "common/trace/trace.hpp"
-#include "runner/eval/stage_runner.hpp"
+#include "runner/sandbox/stage_runner.hpp"
 
 namespace kernelpad {
 

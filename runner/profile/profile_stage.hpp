@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/job/config.hpp"
-#include "runner/eval/stage_runner.hpp"
+#include "runner/sandbox/stage_runner.hpp"
 
 namespace kernelpad {
 

@@ -5,8 +5,8 @@
 
 #include "common/embedded.hpp"
 #include "common/job/config.hpp"
-#include "runner/eval/stage_runner.hpp"
 #include "runner/profile/capture.hpp"
+#include "runner/sandbox/stage_runner.hpp"
 
 namespace kernelpad {
 

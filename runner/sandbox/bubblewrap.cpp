@@ -1,12 +1,15 @@
 #include "runner/sandbox/bubblewrap.hpp"
 
 #include <sstream>
+#include <utility>
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <link.h>
+#include <sys/stat.h>
 
 #include "common/fields.hpp"
+#include "common/limits.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
@@ -14,6 +17,8 @@ namespace {
 
 constexpr int k_info_descriptor = 6;
 constexpr int k_gate_descriptor = 7;
+constexpr int k_first_file_descriptor = 8;
+constexpr std::uint64_t k_max_copied_file_bytes = 256 * k_kib;
 
 // To change the command's user, and afterwards to measure and end it. The command itself gets none.
 constexpr std::array k_supervisor_capabilities{"CAP_SETUID", "CAP_SETGID",     "CAP_SETPCAP",
@@ -24,7 +29,8 @@ void add_words(std::vector<std::string>& argv, std::initializer_list<std::string
 }
 
 // The supervisor is this program, so it needs this program's libraries wherever they are.
-void add_own_files(View& view) {
+View own_files() {
+    View view(std::vector<fs::path>{});
     view.add(own_executable());
     dl_iterate_phdr(
         [](dl_phdr_info* library, std::size_t /*size*/, void* target) {
@@ -32,6 +38,7 @@ void add_own_files(View& view) {
             return 0;
         },
         &view);
+    return view;
 }
 
 // Gives the new user namespace every id of ours, unchanged. bwrap alone would map only root.
@@ -67,7 +74,8 @@ std::set<fs::path> scaffolding(const std::vector<fs::path>& mounts) {
 
 Bubblewrap::Bubblewrap(const Orders& orders, View view, fs::path tmp, fs::path hosts_file)
     : m_orders(orders), m_view(std::move(view)), m_tmp(std::move(tmp)), m_hosts_file(std::move(hosts_file)) {
-    add_own_files(m_view);
+    static const View own = own_files();
+    m_view.add_all(own);
 }
 
 void Bubblewrap::wrap(Command& command) {
@@ -90,12 +98,15 @@ void Bubblewrap::wrap(Command& command) {
         add_words(argv, {"--userns-block-fd", std::to_string(k_gate_descriptor)});
     }
     add_mounts(argv);
+    for (int number = k_first_file_descriptor; const Descriptor& file : m_copied_files) {
+        command.descriptors[number++] = file.get();
+    }
     argv.emplace_back("--");
     command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
 }
 
 // Each --dir is there because bwrap would make the folders above a mount private to root.
-void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
+void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_tmp, "/tmp"});
     add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
     for (const std::string& device : m_orders.devices) {
@@ -122,7 +133,7 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
         add_words(argv, {"--dir", parent});
     }
     for (const fs::path& tree : m_view.trees()) {
-        add_words(argv, {"--ro-bind", tree, tree});
+        add_tree(argv, tree);
     }
     for (const auto& [link, target] : links) {
         add_words(argv, {"--symlink", target, link});
@@ -135,6 +146,21 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) const {
     frozen.insert({"/", "/dev"});
     for (const fs::path& folder : frozen) {
         add_words(argv, {"--remount-ro", folder});
+    }
+}
+
+// bwrap reads the whole table of mounts for each one that it adds, so the many small files of /etc are copied instead.
+// They land in the root folder, which ends read-only.
+void Bubblewrap::add_tree(std::vector<std::string>& argv, const fs::path& tree) {
+    Descriptor file(tree.parent_path() == "/etc" ? open(tree.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1);
+    struct stat status{};
+    if (file && fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IROTH) != 0 &&
+        std::cmp_less_equal(status.st_size, k_max_copied_file_bytes)) {
+        const std::size_t number = k_first_file_descriptor + m_copied_files.size();
+        add_words(argv, {"--perms", "0644", "--file", std::to_string(number), tree});
+        m_copied_files.push_back(std::move(file));
+    } else {
+        add_words(argv, {"--ro-bind", tree, tree});
     }
 }
 

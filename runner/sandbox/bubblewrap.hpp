@@ -22,7 +22,8 @@ public:
     void release();
 
 private:
-    void add_mounts(std::vector<std::string>& argv) const;
+    void add_mounts(std::vector<std::string>& argv);
+    void add_tree(std::vector<std::string>& argv, const fs::path& tree);
 
     const Orders& m_orders;
     View m_view;
@@ -30,6 +31,7 @@ private:
     fs::path m_hosts_file;
     Pipe m_info;
     Pipe m_gate;
+    std::vector<Descriptor> m_copied_files;
 };
 
 inline constexpr std::string_view k_sandbox_hosts = "127.0.0.1 localhost kernelpad\n::1 localhost\n";

@@ -8,7 +8,7 @@
 #include "common/environment.hpp"
 #include "common/job/result.hpp"
 #include "runner/sandbox/ending.hpp"
-#include "runner/sandbox/policy.hpp"
+#include "runner/system/sandbox_policy.hpp"
 
 // What the runner and its supervisor say to each other.
 namespace kernelpad {

@@ -59,6 +59,8 @@ public:
     [[nodiscard]] const fs::path& job_folder() const { return m_job_folder; }
     // What every command gets.
     [[nodiscard]] const Environment& environment() const { return m_environment; }
+    // What the command could read.
+    [[nodiscard]] View view_for(const ConfinedCommand& command) const;
 
     // Returns once every process in the sandbox is gone, however the command ended. Throws only if the command
     // could not be started. Several threads may call it at once.
@@ -67,7 +69,6 @@ public:
 private:
     void choose_isolation(std::optional<Isolation> demanded);
     [[nodiscard]] std::string problem_with(Isolation isolation);
-    [[nodiscard]] View view_for(const ConfinedCommand& command) const;
     [[nodiscard]] Environment environment_for(const Box& box, const ConfinedCommand& command, const View& view) const;
     [[nodiscard]] bool hand_to_nobody(const View& view, const std::vector<std::string>& writable) const;
 

@@ -73,10 +73,7 @@ void View::add(const fs::path& path) {
         return;
     }
     note_links(path);
-    if (!covers(real)) {
-        std::erase_if(m_trees, [&](const fs::path& tree) { return is_within(tree, real); });
-        m_trees.insert(real);
-    }
+    add_tree(real);
 }
 
 void View::add_around_secrets(const fs::path& path) {
@@ -110,12 +107,21 @@ void View::add_prefix(const fs::path& prefix) {
 }
 
 void View::add_program(const fs::path& program) {
-    for (const fs::path& path : {program, real_path(program)}) {
+    for (const fs::path& path : std::set{program, real_path(program)}) {
         if (path.parent_path().filename() == "bin") {
             add_prefix(path.parent_path().parent_path());
         }
     }
     add(program);
+}
+
+void View::add_all(const View& other) {
+    for (const fs::path& tree : other.m_trees) {
+        if (!holds_secret(tree)) {
+            add_tree(tree);
+        }
+    }
+    m_links.insert(other.m_links.begin(), other.m_links.end());
 }
 
 bool View::shows(const fs::path& path) const {
@@ -136,6 +142,13 @@ bool View::covers(const fs::path& real) const {
     return std::ranges::any_of(m_trees, [&](const fs::path& tree) { return is_within(real, tree); });
 }
 
+void View::add_tree(const fs::path& real) {
+    if (!covers(real)) {
+        std::erase_if(m_trees, [&](const fs::path& tree) { return is_within(tree, real); });
+        m_trees.insert(real);
+    }
+}
+
 void View::note_links(const fs::path& path) {
     fs::path walked;
     for (const fs::path& part : path) {
@@ -145,7 +158,7 @@ void View::note_links(const fs::path& path) {
         if (!no_link && m_links.emplace(next, target).second) {
             note_links(walked / target);
         }
-        walked = real_path(next);
+        walked = no_link && part != "." && part != ".." ? next : real_path(next);
         if (walked.empty()) {
             return;
         }

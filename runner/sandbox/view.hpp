@@ -27,6 +27,8 @@ public:
     void add_prefix(const fs::path& prefix);
     // A program and the installation that it belongs to.
     void add_program(const fs::path& program);
+    // All that another view shows, without a look at the file system.
+    void add_all(const View& other);
 
     [[nodiscard]] bool shows(const fs::path& path) const;
 
@@ -38,6 +40,7 @@ public:
 private:
     [[nodiscard]] bool holds_secret(const fs::path& real) const;
     [[nodiscard]] bool covers(const fs::path& real) const;
+    void add_tree(const fs::path& real);
     void note_links(const fs::path& path);
 
     std::vector<fs::path> m_secrets;

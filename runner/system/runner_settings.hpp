@@ -7,7 +7,7 @@
 
 #include "common/environment.hpp"
 #include "common/files.hpp"
-#include "runner/sandbox/policy.hpp"
+#include "runner/system/sandbox_policy.hpp"
 
 namespace kernelpad {
 

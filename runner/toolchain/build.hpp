@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "common/job/config.hpp"
@@ -9,6 +10,9 @@
 #include "runner/sandbox/sandbox.hpp"
 #include "runner/system/gpu.hpp"
 #include "runner/system/runner_settings.hpp"
+#include "runner/toolchain/object_cache.hpp"
+#include "runner/toolchain/python_install.hpp"
+#include "runner/toolchain/tools.hpp"
 
 namespace kernelpad {
 
@@ -17,6 +21,9 @@ struct BuildContext {
     const RunnerSettings& settings;
     const Gpus& gpus;
     const Sandbox& sandbox;
+
+    // This machine's. Relative names of headers are taken from `task_folder`.
+    [[nodiscard]] ObjectCache cache(const fs::path& task_folder) const;
 };
 
 // What a build leaves for the stages to start.
@@ -51,9 +58,12 @@ struct Build {
     std::string torch_version;
 };
 
-[[nodiscard]] Build missing_tool(const std::string& name);
+// What a job is built with. Nothing if the machine lacks it.
+using Toolchain = std::variant<std::monostate, Tool, PythonInstall>;
+
+[[nodiscard]] Toolchain find_toolchain(Lang lang);
 
 // Once for the whole job.
-[[nodiscard]] Build build_job(const BuildContext& context);
+[[nodiscard]] Build build_job(const BuildContext& context, const Toolchain& toolchain);
 
 }  // namespace kernelpad

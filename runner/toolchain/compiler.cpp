@@ -49,6 +49,9 @@ Flags flags_of_both_steps(const Config& config, const std::string& arch) {
 }  // namespace
 
 std::string compiler_name(Lang lang) {
+    if (lang == Lang::py) {
+        return "python3";
+    }
     if (lang == Lang::cu) {
         return "nvcc";
     }

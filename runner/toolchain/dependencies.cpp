@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
-#include "common/files.hpp"
+#include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace kernelpad {
 namespace {
+
+constexpr std::uint64_t k_max_dependency_file_bytes = 8 * k_mib;
 
 bool quotes_name(std::string_view text, const std::string& path) {
     const std::string name = fs::path(path).filename();
@@ -31,6 +33,10 @@ std::vector<std::string> parse_dependency_file(std::string_view text) {
     words.erase(words.begin(), colon);
     std::erase_if(words, [](const std::string& word) { return word.empty() || word.ends_with(':'); });
     return words;
+}
+
+std::vector<std::string> read_dependency_file(const fs::path& path) {
+    return parse_dependency_file(read_file(path, k_max_dependency_file_bytes));
 }
 
 std::vector<const SourceFile*> files_named_by(const SourceFile& source, const Config& config) {

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "common/crypto.hpp"
 #include "common/limits.hpp"
 #include "common/process.hpp"
 #include "common/text.hpp"
@@ -15,6 +14,7 @@
 #include "runner/harness/embedded_headers.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"
+#include "runner/toolchain/cache_key.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/dependencies.hpp"
 #include "runner/toolchain/object_cache.hpp"
@@ -25,7 +25,6 @@ namespace kernelpad {
 namespace {
 
 constexpr std::size_t k_compiler_output_bytes = 2 * k_mib;
-constexpr std::uint64_t k_max_dependency_file_bytes = 8 * k_mib;
 constexpr std::size_t k_max_reported_kernels = 256;
 constexpr std::size_t k_max_kernel_name_width = 512;
 constexpr std::chrono::seconds k_demangle_timeout{10};
@@ -84,7 +83,7 @@ NativeBuilder::NativeBuilder(const BuildContext& context, const fs::path& task_f
       m_task(task_folder),
       m_compiler(std::move(compiler)),
       m_arch(target_arch(context.config, context.gpus)),
-      m_cache(cache_folder() / "objects", context.settings.cache_bytes, task_folder),
+      m_cache(context.cache(task_folder)),
       m_host_compiler(m_config.lang == Lang::cu ? find_tool(get_env("NVCC_CCBIN").value_or("gcc")) : std::nullopt),
       m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
     for (const SourceFile& source : m_config.sources) {
@@ -250,38 +249,26 @@ void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product
 }
 
 std::string NativeBuilder::cache_key(const SourceFile& source) const {
-    Sha256 hash;
-    const auto add = [&](std::string_view part) {
-        hash.update(fmt::format("{}:", part.size()));
-        hash.update(part);
-    };
-    add(m_compiler.program.native());
-    add(m_compiler.version_text);
-    add(m_host_compiler ? m_host_compiler->version_text : "");
-    // For -march=native.
-    add(cpu_name());
-    std::ranges::for_each(compile_flags(m_config, m_arch), add);
-    for (const auto& [name, value] : m_context.sandbox.environment()) {
-        if (!name.ends_with("_VISIBLE_DEVICES")) {
-            add(name);
-            add(value);
-        }
+    CacheKey key(m_compiler, m_context.sandbox.environment());
+    key.add(m_host_compiler ? m_host_compiler->version_text : "");
+    for (const std::string& flag : compile_flags(m_config, m_arch)) {
+        key.add(flag);
     }
     // A new file can hide a header of the same name.
     for (const auto* files : {&m_config.sources, &m_config.headers}) {
         for (const SourceFile& file : *files) {
-            add(file.name);
+            key.add(file.name);
         }
     }
     for (const SourceFile* file : files_named_by(source, m_config)) {
-        add(file->name);
-        add(file->text);
+        key.add(file->name);
+        key.add(file->text);
     }
-    return hash.hex();
+    return key.hex();
 }
 
 std::vector<std::string> NativeBuilder::headers_read(const fs::path& dependency_file) const {
-    std::vector<std::string> headers = parse_dependency_file(read_file(dependency_file, k_max_dependency_file_bytes));
+    std::vector<std::string> headers = read_dependency_file(dependency_file);
     for (std::string& header : headers) {
         if (is_within(header, m_job)) {
             header = fs::path(header).lexically_relative(m_task);
@@ -342,10 +329,8 @@ HarnessProgram NativeBuilder::program() const {
 
 }  // namespace
 
-Build build_native(const BuildContext& context, const fs::path& task_folder) {
-    const std::string name = compiler_name(context.config.lang);
-    std::optional<Tool> compiler = find_tool(name);
-    return compiler ? NativeBuilder(context, task_folder, *std::move(compiler)).build() : missing_tool(name);
+Build build_native(const BuildContext& context, const fs::path& task_folder, const Tool& compiler) {
+    return NativeBuilder(context, task_folder, compiler).build();
 }
 
 }  // namespace kernelpad

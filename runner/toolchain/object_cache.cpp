@@ -1,12 +1,15 @@
 #include "runner/toolchain/object_cache.hpp"
 
 #include <algorithm>
+#include <fstream>
+#include <functional>
 
 #include "common/crypto.hpp"
 #include "common/fields.hpp"
 #include "common/limits.hpp"
 
 // An entry is the SHA-256 of the rest in hex, a line of JSON (`headers`, `out`, `err`), and the object.
+// A large object is a file of its own, KEY.large, and its SHA-256 takes its place in the entry.
 namespace kernelpad {
 namespace {
 
@@ -14,62 +17,132 @@ constexpr std::size_t k_digest_characters = 64;
 constexpr std::uint64_t k_max_entry_bytes = 128 * k_mib;
 constexpr std::uint64_t k_max_hashed_header_bytes = 64 * k_mib;
 constexpr std::size_t k_max_hashed_headers = 20'000;
+constexpr const char* k_large_suffix = ".large";
+
+// The SHA-256 of a file that is too large to hold. `copy` gets its bytes too, if given.
+std::string hash_large_file(const fs::path& path, AtomicFile* copy = nullptr) {
+    std::ifstream file(path, std::ios::binary);
+    Sha256 hash;
+    for (std::string chunk(256 * k_kib, '\0'); file.read(chunk.data(), std::ssize(chunk)) || file.gcount() > 0;) {
+        const std::string_view bytes(chunk.data(), file.gcount());
+        hash.update(bytes);
+        if (copy != nullptr) {
+            copy->write(bytes);
+        }
+    }
+    if (!file.eof()) {
+        throw failure("cannot read " + path.native());
+    }
+    return hash.hex();
+}
+
+void mark_as_used(const fs::path& path) {
+    std::error_code evicted;
+    fs::last_write_time(path, fs::file_time_type::clock::now(), evicted);
+}
 
 }  // namespace
 
 ObjectCache::ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder)
     : m_folder(std::move(folder)), m_limit_bytes(limit_bytes), m_task_folder(std::move(task_folder)) {}
 
-std::optional<CompilerOutput> ObjectCache::fetch(const std::string& key, const fs::path& object) const {
-    if (m_limit_bytes == 0) {
+std::optional<CompilerOutput> ObjectCache::fetch(const std::string& key, const fs::path& object) const try {
+    std::optional<Entry> entry = read_entry(key);
+    if (!entry) {
         return std::nullopt;
     }
-    try {
-        const std::string entry = read_file(m_folder / key, k_max_entry_bytes);
-        const std::string_view body = std::string_view(entry).substr(std::min(entry.size(), k_digest_characters));
-        if (!entry.starts_with(sha256_hex(body))) {
-            return std::nullopt;
-        }
-        const std::size_t line_end = body.find('\n');
-        const json::value value = parse_json(body.substr(0, line_end), "a cache entry");
-        const Fields fields(value, "entry");
-        const Fields headers = fields.object("headers");
-        for (const auto& header : headers.members()) {
-            if (hash_header(header.key()) != headers.text(header.key())) {
-                return std::nullopt;
-            }
-        }
-        write_file(object, body.substr(line_end + 1));
-        std::error_code evicted;
-        fs::last_write_time(m_folder / key, fs::file_time_type::clock::now(), evicted);
-        return CompilerOutput{fields.text("out"), fields.text("err")};
-    } catch (const Error&) {
-        return std::nullopt;
-    }
+    write_file(object, entry->object);
+    return std::move(entry->output);
+} catch (const Error&) {
+    return std::nullopt;
 }
 
 void ObjectCache::store(const std::string& key, const fs::path& object, const std::vector<std::string>& headers,
                         const CompilerOutput& output) const {
-    // No one object may push out most of the others.
-    if (fs::file_size(object) >= std::min(m_limit_bytes, k_max_entry_bytes) / 2 ||
-        headers.size() > k_max_hashed_headers) {
+    const std::uintmax_t bytes = fs::file_size(object);
+    if (admits(bytes) && bytes < k_max_entry_bytes / 2) {
+        write_entry(key, {output, read_file(object, k_max_entry_bytes)}, headers);
+    }
+}
+
+bool ObjectCache::fetch_large(const std::string& key, const fs::path& object) const {
+    const fs::path stored = m_folder / (key + k_large_suffix);
+    std::error_code trouble;
+    try {
+        if (const std::optional<Entry> entry = read_entry(key)) {
+            // Either outlasts an eviction.
+            if (fs::create_hard_link(stored, object, trouble); trouble) {
+                fs::copy_file(stored, object);
+            }
+            if (hash_large_file(object) == entry->object) {
+                mark_as_used(stored);
+                return true;
+            }
+        }
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is a miss like any other.
+    }
+    fs::remove(object, trouble);
+    return false;
+}
+
+void ObjectCache::store_large(const std::string& key, const fs::path& object,
+                              const std::vector<std::string>& headers) const {
+    if (!admits(fs::file_size(object))) {
         return;
     }
+    create_folder();
+    AtomicFile copy(m_folder / (key + k_large_suffix));
+    const std::string digest = hash_large_file(object, &copy);
+    copy.commit();
+    write_entry(key, {.object = digest}, headers);
+}
+
+std::string ObjectCache::read_note(const std::string& name) const {
+    return read_file(m_folder / name, k_max_entry_bytes);
+}
+
+void ObjectCache::write_note(const std::string& name, std::string_view text) const {
+    create_folder();
+    write_file(m_folder / name, text);
+    evict();
+}
+
+std::optional<ObjectCache::Entry> ObjectCache::read_entry(const std::string& key) const {
+    if (m_limit_bytes == 0) {
+        return std::nullopt;
+    }
+    const std::string entry = read_note(key);
+    const std::string_view body = std::string_view(entry).substr(std::min(entry.size(), k_digest_characters));
+    if (!entry.starts_with(sha256_hex(body))) {
+        return std::nullopt;
+    }
+    const std::size_t line_end = body.find('\n');
+    const json::value value = parse_json(body.substr(0, line_end), "a cache entry");
+    const Fields fields(value, "entry");
+    const Fields headers = fields.object("headers");
+    for (const auto& header : headers.members()) {
+        if (hash_header(header.key()) != headers.text(header.key())) {
+            return std::nullopt;
+        }
+    }
+    mark_as_used(m_folder / key);
+    return Entry{{fields.text("out"), fields.text("err")}, std::string(body.substr(line_end + 1))};
+}
+
+void ObjectCache::write_entry(const std::string& key, const Entry& entry,
+                              const std::vector<std::string>& headers) const {
     json::object hashes;
     for (const std::string& header : headers) {
-        const std::optional<std::string> hash = hash_header(header);
+        const auto hash = headers.size() <= k_max_hashed_headers ? hash_header(header) : std::nullopt;
         if (!hash) {
             return;
         }
         hashes[header] = *hash;
     }
-    const std::string body = write_json(json::object{{"headers", hashes}, {"out", output.out}, {"err", output.err}}) +
-                             '\n' + read_file(object, k_max_entry_bytes);
-    fs::create_directories(m_folder);
-    // Objects are other people's submissions.
-    fs::permissions(m_folder, fs::perms::others_all, fs::perm_options::remove);
-    write_file(m_folder / key, sha256_hex(body) + body);
-    evict();
+    const std::string body =
+        write_json(json::object{{"headers", hashes}, {"out", entry.output.out}, {"err", entry.output.err}}) + '\n' +
+        entry.object;
+    write_note(key, sha256_hex(body) + body);
 }
 
 std::optional<std::string> ObjectCache::hash_header(const std::string& name) const {
@@ -83,26 +156,33 @@ std::optional<std::string> ObjectCache::hash_header(const std::string& name) con
     return sha256_hex(size == 0 ? "" : read_file(path, k_max_hashed_header_bytes));
 }
 
+void ObjectCache::create_folder() const {
+    fs::create_directories(m_folder);
+    // Objects are other people's submissions.
+    fs::permissions(m_folder, fs::perms::others_all, fs::perm_options::remove);
+}
+
 void ObjectCache::evict() const {
-    struct Entry {
+    struct File {
         fs::file_time_type used;
         std::uintmax_t bytes;
         fs::path path;
     };
-    std::vector<Entry> entries;
+    std::vector<File> files;
     std::error_code gone;
-    for (const fs::directory_entry& file : fs::directory_iterator(m_folder)) {
-        Entry entry{file.last_write_time(gone), file.file_size(gone), file.path()};
+    for (const fs::directory_entry& listed : fs::directory_iterator(m_folder)) {
+        File file{listed.last_write_time(gone), listed.file_size(gone), listed.path()};
         if (!gone) {
-            entries.push_back(std::move(entry));
+            files.push_back(std::move(file));
         }
     }
-    std::ranges::sort(entries, std::greater(), &Entry::used);
-    std::uint64_t total = 0;
-    for (const Entry& entry : entries) {
-        total += entry.bytes;
-        if (total > m_limit_bytes) {
-            fs::remove(entry.path, gone);
+    std::ranges::sort(files, std::greater(), &File::used);
+    std::uint64_t kept = 0;
+    for (const File& file : files) {
+        if (kept + file.bytes <= m_limit_bytes) {
+            kept += file.bytes;
+        } else {
+            fs::remove(file.path, gone);
         }
     }
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/files.hpp"
@@ -29,8 +30,27 @@ public:
     void store(const std::string& key, const fs::path& object, const std::vector<std::string>& headers,
                const CompilerOutput& output) const;
 
+    // The same for a precompiled header. `object` may become a link to the cache's file, so nothing may write to it.
+    [[nodiscard]] bool fetch_large(const std::string& key, const fs::path& object) const;
+    void store_large(const std::string& key, const fs::path& object, const std::vector<std::string>& headers) const;
+
+    // No one object may push out most of the others.
+    [[nodiscard]] bool admits(std::uint64_t bytes) const { return bytes < m_limit_bytes / 2; }
+
+    // A small file that counts and ages as the entries do. Both throw.
+    [[nodiscard]] std::string read_note(const std::string& name) const;
+    void write_note(const std::string& name, std::string_view text) const;
+
 private:
+    struct Entry {
+        CompilerOutput output;
+        std::string object;
+    };
+
+    [[nodiscard]] std::optional<Entry> read_entry(const std::string& key) const;
+    void write_entry(const std::string& key, const Entry& entry, const std::vector<std::string>& headers) const;
     [[nodiscard]] std::optional<std::string> hash_header(const std::string& name) const;
+    void create_folder() const;
     void evict() const;
 
     fs::path m_folder;

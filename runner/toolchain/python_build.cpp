@@ -8,6 +8,7 @@
 #include "runner/sandbox/variables.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/python_install.hpp"
+#include "runner/toolchain/torch_headers.hpp"
 
 namespace kernelpad {
 namespace {
@@ -79,7 +80,8 @@ bool fails_as_module_too(const ConfinedOutcome& outcome, const fs::path& submiss
     return is_unparsable || contains(outcome.err, "Error building extension");
 }
 
-void precompile(const BuildContext& context, const fs::path& submission, Build& build) {
+void precompile(const BuildContext& context, const fs::path& submission, std::optional<TorchHeaders>& headers,
+                Build& build) {
     ConfinedCommand command = build.program.command;
     command.argv.back() = submission;
     command.timeout = context.settings.build_timeout;
@@ -105,6 +107,9 @@ void precompile(const BuildContext& context, const fs::path& submission, Build& 
             " in the pre-compile step, which runs the submission as a script; shorten its __main__ block");
     } else {
         copy_untrusted(box.home(), build.program.home);
+        if (headers) {
+            headers->learn_from(box);
+        }
     }
 
     if (build.verdict == Verdict::compile_error || context.config.mode == Mode::compile ||
@@ -120,20 +125,21 @@ void precompile(const BuildContext& context, const fs::path& submission, Build& 
 
 }  // namespace
 
-Build build_python(const BuildContext& context, const fs::path& task_folder) {
-    const std::optional<PythonInstall> python = find_python();
-    if (!python) {
-        return missing_tool("python3");
+Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python) {
+    Build build{.program = python_program(context, python, task_folder),
+                .compiler = compiler_name(Lang::py),
+                .compiler_version = python.version,
+                .torch_version = python.torch_version};
+
+    std::optional<TorchHeaders> headers = TorchHeaders::for_job(context, python);
+    if (headers) {
+        headers->offer_to(build.program);
     }
-    Build build{.program = python_program(context, *python, task_folder),
-                .compiler = "python3",
-                .compiler_version = python->version,
-                .torch_version = python->torch_version};
 
     const std::string& named = context.config.submission;
     const fs::path submission = task_folder / (named.empty() ? "submission.py" : named);
     if (submission.extension() == ".py" && is_plain_file(submission)) {
-        precompile(context, submission, build);
+        precompile(context, submission, headers, build);
     }
     return build;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/embedded.hpp"
-#include "common/fields.hpp"
+#include "common/error.hpp"
 #include "common/process.hpp"
 #include "common/text.hpp"
 #include "common/utf8.hpp"
@@ -22,22 +22,28 @@ std::optional<PythonInstall> find_python() {
     if (!output) {
         return std::nullopt;
     }
-    const std::vector<std::string_view> lines = split_lines(output->out);
-    if (output->exit_code != 0 || lines.empty()) {
+    const auto paths = [&](std::string_view name) {
+        std::vector<fs::path> values;
+        for (const std::string_view fact : split(output->out, '\0')) {
+            if (fact.starts_with(name) && fact.substr(name.size()).starts_with('=')) {
+                values.emplace_back(fact.substr(name.size() + 1));
+            }
+        }
+        return values;
+    };
+    const auto text = [&](std::string_view name) {
+        const std::vector<fs::path> values = paths(name);
+        return values.empty() ? std::string() : values.front().native();
+    };
+    if (output->exit_code != 0 || text("executable").empty()) {
         throw failure("the python3 on PATH does not work: " + printable_line(trim(output->err), 300));
     }
-    const json::value value = parse_json(lines.back(), "python3's description of itself");
-    const Fields fields(value, "python3");
-    const auto paths = [&](const char* key) {
-        const auto names = fields.get<std::vector<std::string>>(key);
-        return std::vector<fs::path>(names.begin(), names.end());
-    };
-    return PythonInstall{.executable = fields.text("executable"),
-                         .version = fields.text("version"),
-                         .prefixes = paths("prefixes"),
+    return PythonInstall{.executable = text("executable"),
+                         .version = text("version"),
+                         .prefixes = paths("prefix"),
                          .module_path = paths("module_path"),
-                         .user_base = fields.text("user_base"),
-                         .torch_version = fields.text("torch")};
+                         .user_base = text("user_base"),
+                         .torch_version = clean_utf8(text("torch"))};
 }
 
 }  // namespace kernelpad

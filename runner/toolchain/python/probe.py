@@ -1,5 +1,10 @@
-"""Prints where this interpreter and its packages are. It reads torch's version without the slow import."""
+"""Prints where this interpreter and its packages are, as NAME=VALUE between NULs.
 
+Every job waits for it, so it imports only what Python has loaded already: neither torch nor json.
+"""
+
+import os
+import site
 import sys
 
 # `python3 -c` would import from the working folder.
@@ -7,10 +12,8 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 
 def torch_version() -> str:
-    import importlib.util
-    import os
-
-    spec = importlib.util.find_spec("torch")
+    specs = (finder.find_spec("torch", None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+    spec = next(filter(None, specs), None)
     if spec is None or spec.origin is None:
         return ""
     try:
@@ -22,18 +25,16 @@ def torch_version() -> str:
 
 
 def main() -> None:
-    import json
-    import site
-
     facts = {
-        "executable": sys.executable,
-        "version": sys.version.split()[0],
-        "prefixes": [sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix],
+        "executable": [sys.executable],
+        "version": [sys.version.split()[0]],
+        "prefix": [sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix],
         "module_path": sys.path,
-        "user_base": site.getuserbase() if site.getusersitepackages() in sys.path else "",
-        "torch": torch_version(),
+        "user_base": [site.getuserbase()] if site.getusersitepackages() in sys.path else [],
+        "torch": [torch_version()],
     }
-    print("\n" + json.dumps(facts))
+    text = "".join(f"\0{name}={value}\0" for name, values in facts.items() for value in values)
+    sys.stdout.buffer.write(os.fsencode(text))
 
 
 main()

@@ -1,25 +1,44 @@
-"""Runs first in every Python process of a stage."""
+"""Runs first in every Python process of a stage, so it imports next to nothing until it must."""
 
-from __future__ import annotations
-
-import contextlib
-import faulthandler
-import importlib
 import os
 import sys
-import threading
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from typing import Any
 
 
-def end_with_pool_workers() -> None:
+class PoolWatcher:
+    """Changes multiprocessing.pool when it is imported, if it ever is."""
+
+    def find_spec(self, name: str, path: "Sequence[str] | None", *_: object) -> "ModuleSpec | None":
+        if name != "multiprocessing.pool":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, path)
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_change(module: "Any") -> None:
+                execute(module)
+                end_with_pool_workers(module)
+
+            setattr(spec.loader, "exec_module", execute_and_change)  # noqa: B010
+        return spec
+
+
+def end_with_pool_workers(pool: "Any") -> None:
     """A multiprocessing pool replaces a dead worker and then waits for its answer for ever."""
-    from multiprocessing import pool
+    import threading
 
     maintain = getattr(pool.Pool, "_maintain_pool", None)
     if maintain is None:
         return
 
-    def maintain_or_die(*arguments: Any) -> None:
+    def maintain_or_die(*arguments: "Any") -> None:
         workers, tasks_per_worker = arguments[3], arguments[8]
         before = list(workers)
         maintain(*arguments)
@@ -30,10 +49,13 @@ def end_with_pool_workers() -> None:
             if worker not in workers and not retired:
                 die_as(worker.exitcode)
 
-    setattr(pool.Pool, "_maintain_pool", staticmethod(maintain_or_die))  # noqa: B010
+    pool.Pool._maintain_pool = staticmethod(maintain_or_die)
 
 
 def die_as(exit_code: int) -> None:
+    import contextlib
+    import faulthandler
+
     how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
     with contextlib.suppress(OSError):
         os.write(2, f"kernelpad: a pool worker {how}\n".encode())
@@ -66,7 +88,7 @@ def run_next_sitecustomize() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != folder]
     this = sys.modules.pop(__name__)
     try:
-        importlib.import_module(__name__)
+        __import__(__name__)
     except ModuleNotFoundError as error:
         if error.name != __name__:
             raise
@@ -77,5 +99,9 @@ def run_next_sitecustomize() -> None:
 if sys.argv[:1] in (["-c"], ["-m"]):
     sys.meta_path.insert(0, WorkingFolderGuard())
 if os.environ.pop("KERNELPAD_WATCH_POOLS", None):
-    end_with_pool_workers()
+    # A .pth file may have imported it.
+    if "multiprocessing.pool" in sys.modules:
+        end_with_pool_workers(sys.modules["multiprocessing.pool"])
+    else:
+        sys.meta_path.insert(0, PoolWatcher())
 run_next_sitecustomize()

@@ -1,0 +1,241 @@
+#include "runner/toolchain/torch_headers.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "common/fields.hpp"
+#include "common/limits.hpp"
+#include "common/process.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+#include "runner/sandbox/variables.hpp"
+#include "runner/system/progress.hpp"
+#include "runner/toolchain/cache_key.hpp"
+#include "runner/toolchain/dependencies.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::string_view k_torch_header_text = "#include <torch/extension.h>\n";
+constexpr const char* k_compile_log = ".kernelpad-compiles";
+constexpr std::uint64_t k_max_compile_log_bytes = 256 * k_kib;
+constexpr std::size_t k_max_header_flags = 64;
+constexpr std::size_t k_max_header_flag_bytes = 1024;
+constexpr std::size_t k_max_demands = 4;
+
+// A header takes longer to make than one job gains from it. A second miss shows that the cache outlives a job.
+// If the header then fails or is pushed out, few jobs pay for another try.
+constexpr std::uint64_t k_misses_before_making = 2;
+constexpr std::uint64_t k_misses_between_tries = 8;
+
+// clang-format off
+// What PyTorch passes, and what submissions commonly add. None names a file or a program.
+constexpr std::array k_header_flags{
+    "-fPIC", "-std=c++17", "-std=c++20", "-std=c++23", "-O0", "-O1", "-O2", "-O3", "-Ofast",
+    "-ffast-math", "-funroll-loops", "-fopenmp", "-march=native", "-mavx2", "-mfma",
+    "-DNDEBUG", "-DTORCH_API_INCLUDE_EXTENSION_H", "-D_GLIBCXX_USE_CXX11_ABI=0", "-D_GLIBCXX_USE_CXX11_ABI=1",
+    "-DPYBIND11_COMPILER_TYPE=\"_gcc\"", "-DPYBIND11_STDLIB=\"_libstdcpp\"",
+    "-DPYBIND11_BUILD_ABI=\"_cxxabi1011\"", "-DPYBIND11_BUILD_ABI=\"_cxxabi1016\"",
+    "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1", "-DHIPBLAS_V2",
+};
+// clang-format on
+
+// They change which headers are found, and GCC would not notice.
+constexpr std::array k_include_variables{"CPATH", "CPLUS_INCLUDE_PATH"};
+
+bool may_build_extension(const Config& config) {
+    return std::ranges::any_of(config.sources,
+                               [](const SourceFile& file) { return contains(file.text, "cpp_extension"); });
+}
+
+std::string sandbox_variable(const Sandbox& sandbox, const std::string& name) {
+    const auto variable = sandbox.environment().find(name);
+    return variable == sandbox.environment().end() ? "" : variable->second;
+}
+
+// "" unless the flag is -I or -isystem.
+std::string_view folder_named_by(std::string_view flag) {
+    for (const std::string_view option : {"-I", "-isystem"}) {
+        if (flag.starts_with(option)) {
+            return flag.substr(option.size());
+        }
+    }
+    return {};
+}
+
+json::array flags_json(const TorchHeaders::Flags& flags) {
+    json::array array(flags.begin(), flags.end());
+    return array;
+}
+
+}  // namespace
+
+std::optional<TorchHeaders> TorchHeaders::for_job(const BuildContext& context, const PythonInstall& python) {
+    if (context.settings.cache_bytes == 0 || !may_build_extension(context.config)) {
+        return std::nullopt;
+    }
+    // As PyTorch will find it: the interpreter's folder comes first on the sandbox's PATH.
+    const std::string chosen = sandbox_variable(context.sandbox, "CXX");
+    const std::string name = chosen.empty() ? "c++" : chosen;
+    std::optional<Tool> compiler =
+        find_tool(find_program((python.executable.parent_path() / name).native()).value_or(name).native());
+    if (!compiler || !contains(compiler->version_text, "Free Software Foundation")) {
+        return std::nullopt;
+    }
+    return TorchHeaders(context, python, *std::move(compiler));
+}
+
+TorchHeaders::TorchHeaders(const BuildContext& context, const PythonInstall& python, Tool compiler)
+    : m_context(context),
+      m_python(python),
+      m_compiler(std::move(compiler)),
+      m_folder(context.sandbox.job_folder() / "torch"),
+      m_cache(context.cache(m_folder)),
+      m_command{.argv = {m_compiler.program},
+                .read_only = python.module_path,
+                .prefixes = python.prefixes,
+                .timeout = context.settings.build_timeout} {}
+
+void TorchHeaders::offer_to(HarnessProgram& program) {
+    json::array headers;
+    for (Demand& demand : read_demands()) {
+        // GCC looks for the precompiled form beside the text, and reads the text if it cannot use that.
+        const fs::path header = m_folder / fmt::format("extension-{}.h", headers.size());
+        write_file(header, k_torch_header_text);
+        if (m_cache.fetch_large(key_of(demand.flags), header.native() + ".gch")) {
+            headers.push_back(json::object{{"flags", flags_json(demand.flags)}, {"path", header.native()}});
+            m_offered.push_back(std::move(demand.flags));
+        }
+    }
+    log_progress(fmt::format("precompiled torch headers: {} from the cache", headers.size()));
+
+    json::object variables;
+    for (const char* name : k_include_variables) {
+        variables[name] = sandbox_variable(m_context.sandbox, name);
+    }
+    write_file(m_folder / "plan.json",
+               write_json(json::object{{"compiler", m_compiler.program.native()},
+                                       {"variables", variables},
+                                       {"headers", headers},
+                                       {"log", (Box::home_of(program.box_path()) / k_compile_log).native()}}));
+    write_file(m_folder / "compiler.py", python_script("compiler.py"));
+    const fs::path wrapper = m_folder / "bin" / m_compiler.program.filename();
+    const std::vector<std::string> script{m_python.executable, "-I", "-S", m_folder / "compiler.py"};
+    write_file(wrapper, fmt::format("#!/bin/sh\nexec {} \"$@\"\n", shell_join(script)));
+    fs::permissions(wrapper, fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec,
+                    fs::perm_options::add);
+
+    program.command.read_only.push_back(m_folder);
+    merge_variables(program.command.environment, {{"PATH", wrapper.parent_path()}});
+    if (m_context.sandbox.environment().contains("CXX")) {
+        program.command.environment["CXX"] = wrapper;
+    }
+}
+
+void TorchHeaders::learn_from(const Box& box) try {
+    const std::optional<Flags> flags = first_logged(box);
+    if (!flags) {
+        return;
+    }
+    std::vector<Demand> demands = read_demands();
+    const auto known = std::ranges::find(demands, *flags, &Demand::flags);
+    Demand demand = known == demands.end() ? Demand{*flags} : *known;
+    std::erase_if(demands, [&](const Demand& other) { return other.flags == *flags; });
+    const bool missed = std::ranges::find(m_offered, *flags) == m_offered.end();
+    demand.misses += missed ? 1 : 0;
+    demands.push_back(demand);
+    // Before the making too, so that the jobs that end meanwhile do not make it again.
+    write_demands(demands);
+
+    if (missed && demand.misses % k_misses_between_tries == k_misses_before_making && m_cache.admits(demand.bytes)) {
+        log_progress("precompiling torch headers for later jobs");
+        demands.back().bytes = make_header(*flags);
+        write_demands(demands);
+    }
+} catch (const std::runtime_error& error) {
+    // This job has no need of it.
+    log_progress("torch headers are not precompiled: " + printable_line(error.what()));
+}
+
+// The latest comes last, as the cache's order of use must.
+std::vector<TorchHeaders::Demand> TorchHeaders::read_demands() const try {
+    const json::value value = parse_json(m_cache.read_note(key_of({}) + ".demands"), "the demands");
+    std::vector<Demand> demands;
+    for (const Fields& demand : Fields(value, "note").objects("demands")) {
+        demands.push_back(
+            {demand.get<Flags>("flags"), demand.get<std::uint64_t>("misses"), demand.get<std::uint64_t>("bytes")});
+    }
+    return demands;
+} catch (const Error&) {
+    return {};
+}
+
+void TorchHeaders::write_demands(const std::vector<Demand>& demands) const {
+    json::array latest;
+    for (const Demand& demand : std::span(demands).last(std::min(demands.size(), k_max_demands))) {
+        latest.push_back(
+            json::object{{"flags", flags_json(demand.flags)}, {"misses", demand.misses}, {"bytes", demand.bytes}});
+    }
+    m_cache.write_note(key_of({}) + ".demands", write_json(json::object{{"demands", latest}}));
+}
+
+// The flags of the first compiler run, if a header may be made with them.
+std::optional<TorchHeaders::Flags> TorchHeaders::first_logged(const Box& box) const {
+    if (!is_plain_file(box.home() / k_compile_log)) {
+        return std::nullopt;
+    }
+    const std::string log = read_file(box.home() / k_compile_log, k_max_compile_log_bytes);
+    const json::value line = parse_json(log.substr(0, log.find('\n')), "the compiler's log");
+    Flags flags;
+    for (std::string& flag : Fields(line, "log").get<Flags>("flags")) {
+        const bool is_plain = flag.size() <= k_max_header_flag_bytes && printable_line(flag) == flag;
+        if (std::ranges::find(k_header_flags, flag) != k_header_flags.end() ||
+            (is_plain && is_folder_of_machine(folder_named_by(flag)))) {
+            flags.push_back(std::move(flag));
+        } else if (!flag.starts_with("-D")) {
+            return std::nullopt;
+        }
+    }
+    return flags.size() <= k_max_header_flags ? std::optional(flags) : std::nullopt;
+}
+
+// Whether it holds the same in every sandbox. PyTorch also names folders that do not exist.
+bool TorchHeaders::is_folder_of_machine(fs::path folder) const {
+    for (std::error_code missing; folder.has_relative_path() && !fs::exists(folder, missing);) {
+        folder = folder.parent_path();
+    }
+    return m_context.sandbox.view_for(m_command).shows(folder);
+}
+
+// Returns its size, whether or not the cache takes it.
+std::uint64_t TorchHeaders::make_header(const Flags& flags) const {
+    const Box box(m_context.sandbox.job_folder() / "precompile");
+    write_file(box.work() / "extension.h", k_torch_header_text);
+    ConfinedCommand command = m_command;
+    command.argv.insert(command.argv.end(), flags.begin(), flags.end());
+    command.argv.insert(command.argv.end(), {"-MD", "-MF", "extension.d", "-x", "c++-header", "extension.h"});
+    const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+
+    const fs::path product = box.work() / "extension.h.gch";
+    if (!exited_cleanly(outcome.ending) || !is_plain_file(product)) {
+        throw failure("the compiler " + describe_ending(outcome.ending));
+    }
+    std::vector<std::string> headers = read_dependency_file(box.work() / "extension.d");
+    std::erase(headers, "extension.h");
+    m_cache.store_large(key_of(flags), product, headers);
+    return fs::file_size(product);
+}
+
+std::string TorchHeaders::key_of(const Flags& flags) const {
+    CacheKey key(m_compiler, m_context.sandbox.environment());
+    key.add(m_python.executable.native());
+    key.add(m_python.torch_version);
+    for (const std::string& flag : flags) {
+        key.add(flag);
+    }
+    return key.hex();
+}
+
+}  // namespace kernelpad
