@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/files.hpp"
+
+namespace kernelpad::service {
+
+// The folder of --data, held against every other server for as long as this lives.
+class DataFolder {
+public:
+    // Creates it, for its owner alone. Throws bad input if it cannot, or if another server holds it.
+    explicit DataFolder(const fs::path& path);
+
+    [[nodiscard]] fs::path database() const { return m_path / "kernelpad.db"; }
+    [[nodiscard]] fs::path shares() const { return m_path / "shares"; }
+    [[nodiscard]] fs::path local_runs() const { return m_path / "runs"; }
+    // Emptied at each start.
+    [[nodiscard]] fs::path scratch() const { return m_path / "scratch"; }
+
+    // Made on first use and then kept, so that clients ride out a restart.
+    [[nodiscard]] std::string generated_token() const;
+
+    [[nodiscard]] std::uint64_t free_bytes() const;
+    // Throws StoreFull if so many bytes would eat into the room that is kept for the results of accepted jobs.
+    void require_room(std::uint64_t bytes) const;
+
+private:
+    fs::path m_path;
+    Descriptor m_lock;
+};
+
+// For an address or a credential: 192 random bits.
+[[nodiscard]] std::string new_token();
+
+// Has a file or folder reach the disk.
+void sync_to_disk(const fs::path& path);
+
+}  // namespace kernelpad::service

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "launcher/service/store/sqlite.hpp"
+
+namespace kernelpad::service {
+
+// Script n takes the database from version n to n + 1. One that has been released is never edited.
+[[nodiscard]] std::span<const std::string_view> schema_migrations();
+
+// Runs the scripts that the database has not had, all or none. Throws bad input, and leaves the file as it is, if it
+// is another program's or a newer kernelpad's.
+void migrate(sqlite::Database& database, std::span<const std::string_view> migrations);
+
+}  // namespace kernelpad::service

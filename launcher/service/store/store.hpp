@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/service/store/job_record.hpp"
+
+namespace kernelpad::service {
+
+// Lets a client repeat a request whose answer it missed.
+struct Idempotency {
+    std::string key;
+    // Of the request, so that another one under the same key is noticed.
+    std::string fingerprint;
+};
+
+struct StoredJob {
+    JobRecord record;
+    // Grows with each job.
+    std::int64_t sequence = 0;
+    std::string fingerprint;
+    // As JSON, if it was asked for and the job is finished.
+    std::optional<std::string> result;
+};
+
+enum class JobKey { id, page_token, idempotency_key };
+enum class WithResult { no, yes, for_page };
+
+// As JSON. The page has its own, so that a request without a token costs little.
+struct StoredResult {
+    std::string whole;
+    std::string for_page;
+};
+
+// What is set must match.
+struct JobFilter {
+    std::optional<JobState> state;
+    std::optional<Verdict> verdict;
+    std::optional<std::string> gpu;
+    std::optional<std::string> user;
+    std::optional<std::string> task;
+    std::optional<std::int64_t> before_sequence;
+    std::size_t limit = 0;
+};
+
+// A folder of files behind one link.
+struct Share {
+    std::string token;
+    std::uint64_t bytes = 0;
+    WallTime expires_at;
+};
+
+// A job whose message on Discord does not show its end yet.
+struct Announcement {
+    std::string job_id;
+    // Empty until it has been posted.
+    std::string message_id;
+};
+
+// What a write throws for lack of room.
+class StoreFull : public Error {
+public:
+    explicit StoreFull(const std::string& message) : Error(ErrorKind::unavailable, message) {}
+};
+
+// All that the service remembers. A write has reached the disk when it returns, and has changed nothing when it
+// throws. Calls take effect in the order they were made.
+class Store {
+public:
+    virtual ~Store() = default;
+
+    // Returns the job that has the idempotency key already, if there is one, and then adds nothing.
+    virtual Async<std::optional<StoredJob>> add_job(JobRecord record, std::string config,
+                                                    std::optional<Idempotency> idempotency) = 0;
+    // With a result it also erases the config.
+    virtual Async<> update_job(JobRecord record, std::optional<StoredResult> result) = 0;
+    virtual Async<std::optional<StoredJob>> find_job(JobKey key, std::string value, WithResult with_result) = 0;
+    // Newest first, without results.
+    virtual Async<std::vector<StoredJob>> list_jobs(JobFilter filter) = 0;
+    virtual Async<std::string> read_config(std::string job_id) = 0;
+    // Some of them, so as not to hold up other calls. Returns how many.
+    virtual Async<std::size_t> remove_expired_jobs(WallTime now) = 0;
+
+    virtual Async<> add_share(Share share) = 0;
+    virtual Async<> remove_share(std::string token) = 0;
+    virtual Async<std::vector<Share>> list_shares() = 0;
+
+    virtual Async<> save_announcement(Announcement announcement) = 0;
+    virtual Async<> remove_announcement(std::string job_id) = 0;
+    virtual Async<std::vector<Announcement>> list_announcements() = 0;
+};
+
+}  // namespace kernelpad::service
