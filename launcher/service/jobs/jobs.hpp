@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "launcher/service/jobs/job_runner.hpp"
+#include "launcher/service/jobs/submission.hpp"
+
+namespace kernelpad::service {
+
+// Unfinished jobs, by JobState.
+using JobCounts = std::array<std::size_t, 3>;
+
+// Admits jobs, and keeps a coroutine going for each until it is finished.
+class Jobs {
+public:
+    // `on_change` hears of each job that is new or resumed, and of each event that has been stored.
+    Jobs(Executor executor, Store& store, const DataFolder& data, JobRunner& runner, const Options& options,
+         LiveJob::OnStored on_change);
+
+    // Once, first: takes up what the last process left unfinished.
+    Async<> resume();
+
+    // Returns once the job is on disk, or with the job that has the key already. Throws a Refusal or StoreFull.
+    Async<StoredJob> submit(Submission submission, std::optional<std::string> idempotency_key);
+    // Does nothing to a job that is finished. Returns whether it was not.
+    Async<bool> cancel(std::string id);
+
+    // Returns when more than `known` events are stored, at the deadline, or on close().
+    Async<> wait_for_event(std::string id, std::size_t known, SteadyTime deadline);
+
+    // Refuses new jobs, and returns when leaving would cut nothing short. Runs on GitHub go on.
+    Async<> drain();
+    // Ends all waiting for events.
+    void close();
+    [[nodiscard]] bool is_draining() const { return m_is_draining; }
+    [[nodiscard]] bool is_closed() const { return m_is_closed; }
+
+    // By GPU. Local jobs stand under "".
+    [[nodiscard]] std::map<std::string, JobCounts> count_unfinished() const;
+    // Since the start of this process.
+    [[nodiscard]] const std::map<Verdict, std::uint64_t>& count_finished() const { return m_finished; }
+
+private:
+    void check_room(const Submission& submission) const;
+    void start(JobRecord record);
+    Async<> see_through(std::shared_ptr<LiveJob> job);
+
+    Executor m_executor;
+    Store& m_store;
+    const DataFolder& m_data;
+    JobRunner& m_runner;
+    const Options& m_options;
+    LiveJob::OnStored m_on_change;
+
+    std::map<std::string, std::shared_ptr<LiveJob>> m_live;
+    // One job is admitted at a time, so that the limits hold.
+    Semaphore m_admission{1};
+    std::map<Verdict, std::uint64_t> m_finished;
+    bool m_is_draining = false;
+    bool m_is_closed = false;
+};
+
+}  // namespace kernelpad::service

@@ -1,0 +1,114 @@
+#include "launcher/service/jobs/live_job.hpp"
+
+#include <fmt/core.h>
+
+#include "common/utf8.hpp"
+#include "launcher/service/jobs/page_result.hpp"
+#include "launcher/service/log.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+// Beyond these only a new state makes an event.
+constexpr std::size_t k_most_events = 64;
+constexpr std::size_t k_longest_status = 300;
+// A status that is overtaken within this costs no write of its own.
+constexpr Millis k_status_delay{200};
+constexpr Millis k_store_retry{1000};
+
+}  // namespace
+
+LiveJob::LiveJob(Executor executor, Store& store, JobRecord record, OnStored on_stored)
+    : m_executor(std::move(executor)),
+      m_store(store),
+      m_record(std::move(record)),
+      m_on_stored(std::move(on_stored)),
+      m_stored_events(m_record.history.size()) {
+    if (m_record.is_cancel_requested) {
+        m_cancellation.request();
+    }
+}
+
+void LiveJob::on_status(std::string_view status) {
+    // The driver says so of a job that it takes up again, too.
+    if (status == "starting") {
+        return;
+    }
+    const JobState before = m_record.state();
+    const bool names_state = status == name_of(JobState::queued) || status == name_of(JobState::running);
+    const JobState state = names_state ? std::max(before, parse_enum<JobState>(status)) : before;
+    if (add_event(state, printable_line(names_state ? name_of(state) : status, k_longest_status))) {
+        spawn(m_executor, save_later(shared_from_this(), state == before ? k_status_delay : Millis(0)));
+    }
+}
+
+Async<> LiveJob::request_cancel() {
+    m_record.is_cancel_requested = true;
+    m_cancellation.request();
+    co_await try_to_save(m_record, std::nullopt);
+}
+
+Async<> LiveJob::save_start(StartRecord start) {
+    m_record.start = std::move(start);
+    if (m_record.start.run && m_record.state() == JobState::accepted) {
+        add_event(JobState::queued, "queued");
+    }
+    for (bool is_saved = false; !is_saved;) {
+        is_saved = co_await try_to_save(m_record, std::nullopt);
+    }
+}
+
+Async<> LiveJob::finish(Result result, std::chrono::seconds keep) {
+    m_is_finishing = true;
+    const WallTime now = std::chrono::system_clock::now();
+    // A copy, so that no other write can store the end without its result.
+    JobRecord finished = m_record;
+    finished.history.push_back({.state = JobState::finished, .status = "finished", .at = now});
+    finished.verdict = result.verdict;
+    finished.score_seconds = result.score_seconds;
+    finished.expires_at = now + keep;
+    result.warnings.insert(result.warnings.end(), finished.warnings.begin(), finished.warnings.end());
+    StoredResult stored;
+    stored.whole = write_json(to_json(result));
+    stored.for_page = page_result(std::move(result), finished);
+    for (bool is_saved = false; !is_saved;) {
+        is_saved = co_await try_to_save(finished, stored);
+    }
+}
+
+bool LiveJob::add_event(JobState state, std::string status) {
+    const JobEvent& last = m_record.history.back();
+    if (state == last.state && (status == last.status || m_record.history.size() >= k_most_events)) {
+        return false;
+    }
+    m_record.history.push_back({.state = state, .status = std::move(status), .at = std::chrono::system_clock::now()});
+    return true;
+}
+
+Async<> LiveJob::save_later(std::shared_ptr<LiveJob> self, Millis delay) {
+    co_await sleep_for(delay);
+    while (!self->m_is_finishing && self->m_stored_events < self->m_record.history.size()) {
+        co_await self->try_to_save(self->m_record, std::nullopt);
+    }
+}
+
+Async<bool> LiveJob::try_to_save(JobRecord record, std::optional<StoredResult> result) {
+    try {
+        co_await m_store.update_job(record, std::move(result));
+        m_has_complained = false;
+        if (record.history.size() > m_stored_events) {
+            m_stored_events = record.history.size();
+            m_changed.notify();
+            m_on_stored(record);
+        }
+        co_return true;
+    } catch (const Error& error) {
+        if (!std::exchange(m_has_complained, true)) {
+            log(fmt::format("job {} waits to be stored: {}", m_record.id, error.what()));
+        }
+    }
+    co_await sleep_for(k_store_retry);
+    co_return false;
+}
+
+}  // namespace kernelpad::service

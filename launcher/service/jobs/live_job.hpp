@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "launcher/backend/job_driver.hpp"
+#include "launcher/service/store/store.hpp"
+
+namespace kernelpad::service {
+
+// The record of a job that is not finished, and the one writer of it. Readers ask the store, so that nobody is told
+// what a crash could take back.
+class LiveJob final : public JobObserver, public std::enable_shared_from_this<LiveJob> {
+public:
+    using OnStored = std::function<void(const JobRecord&)>;
+
+    // `on_stored` hears of new events once they are on disk.
+    LiveJob(Executor executor, Store& store, JobRecord record, OnStored on_stored);
+
+    [[nodiscard]] const JobRecord& record() const { return m_record; }
+    [[nodiscard]] std::size_t stored_events() const { return m_stored_events; }
+    [[nodiscard]] Wakeup& changed() { return m_changed; }
+    [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
+
+    // These are stored soon, or with the next change.
+    void on_status(std::string_view status) override;
+    void on_line(std::string_view line) override { on_status(line); }
+
+    // On a full disk it is acted on all the same, and stored with the next change.
+    Async<> request_cancel();
+
+    // These return once it is on disk, however long the disk is full.
+    Async<> save_start(StartRecord start);
+    Async<> finish(Result result, std::chrono::seconds keep);
+
+private:
+    bool add_event(JobState state, std::string status);
+    static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
+    // False, after a wait, if it failed.
+    Async<bool> try_to_save(JobRecord record, std::optional<StoredResult> result);
+
+    Executor m_executor;
+    Store& m_store;
+    JobRecord m_record;
+    OnStored m_on_stored;
+    std::size_t m_stored_events;
+    bool m_is_finishing = false;
+    bool m_has_complained = false;
+    Wakeup m_changed;
+    StopSignal m_cancellation;
+};
+
+}  // namespace kernelpad::service

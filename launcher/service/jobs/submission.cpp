@@ -1,0 +1,96 @@
+#include "launcher/service/jobs/submission.hpp"
+
+#include <fmt/core.h>
+
+#include "common/fields.hpp"
+#include "common/job/config_file.hpp"
+#include "common/net/server.hpp"
+#include "common/spelling.hpp"
+#include "common/text.hpp"
+#include "common/utf8.hpp"
+#include "launcher/backend/job_driver.hpp"
+#include "launcher/service/store/data_folder.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+constexpr std::size_t k_longest_label_bytes = 256;
+
+// A mistyped "local" would otherwise send the job to GitHub.
+void refuse_mistyped_keys(const Fields& fields) {
+    static constexpr std::array<std::string_view, 7> known{"config",        "gpu",         "local",        "user",
+                                                           "queue_timeout", "run_timeout", "lookup_job_id"};
+    for (const json::key_value_pair& member : fields.members()) {
+        const std::string_view key = member.key();
+        if (closest_word(key, known).value_or(key) != key) {
+            throw bad_input(fmt::format("unknown key '{}'", key), did_you_mean(key, known));
+        }
+    }
+}
+
+std::optional<Gpu> gpu_for(const Fields& fields, bool is_local, const Options& options) {
+    if (is_local && options.local_jobs == 0) {
+        throw http::Refusal(403, "this service runs no local jobs", "it would have to be started with --allow-local");
+    }
+    if (!is_local && !options.settings.repo) {
+        throw bad_input("this service has no repository on GitHub", R"(ask for a local job, with "local": true)");
+    }
+    if (is_local && fields.raw("gpu") == nullptr) {
+        return std::nullopt;
+    }
+    return find_gpu(options.settings.gpus, fields.get<std::string>("gpu"));
+}
+
+}  // namespace
+
+Submission read_submission(std::string_view body, const Options& options) {
+    const json::value document = parse_json(body, "the request", ErrorKind::bad_input);
+    const Fields fields(document, "request", ErrorKind::bad_input);
+    refuse_mistyped_keys(fields);
+    const bool is_local = fields.get_or("local", false);
+    const std::optional<Gpu> gpu = gpu_for(fields, is_local, options);
+
+    if (fields.raw("config") == nullptr) {
+        throw fields.error("config", "is missing");
+    }
+    Config config = config_from_json(*fields.raw("config"));
+    if (gpu) {
+        aim_at(*gpu, config);
+    }
+    std::string config_text = write_json(to_json(config), JsonStyle::python);
+    if (config_text.size() > k_max_config_bytes) {
+        throw http::Refusal(413,
+                            fmt::format("the config is larger than the limit of {}", format_bytes(k_max_config_bytes)));
+    }
+    const std::string user = fields.text("user");
+    if (user.size() > k_longest_label_bytes) {
+        throw fields.error("user", fmt::format("is longer than {} bytes", k_longest_label_bytes));
+    }
+
+    JobRecord record{
+        .id = random_uuid(),
+        .page_token = new_token(),
+        .gpu = gpu ? gpu->name : "",
+        .is_local = is_local,
+        .mode = config.mode,
+        .task = clean_utf8(config.task_name.substr(0, k_longest_label_bytes)),
+        .user = clean_utf8(user),
+        .config_bytes = config_text.size(),
+        .warnings = config_warnings(*fields.raw("config")),
+        .queue_timeout = checked_timeout("queue_timeout", fields.find<std::int64_t>("queue_timeout")),
+        .run_timeout = checked_timeout("run_timeout", fields.find<std::int64_t>("run_timeout")),
+        .wants_job_id = fields.get_or("lookup_job_id", false),
+        .history = {{.state = JobState::accepted, .status = "accepted", .at = std::chrono::system_clock::now()}},
+    };
+    // Of what was understood, so that the order of the keys makes no difference.
+    const json::array terms{record.gpu,
+                            is_local,
+                            user,
+                            record.queue_timeout.value_or(std::chrono::seconds(0)).count(),
+                            record.run_timeout.value_or(std::chrono::seconds(0)).count(),
+                            record.wants_job_id};
+    std::string fingerprint = sha256_hex(write_json(terms) + config_text);
+    return {.record = std::move(record), .config = std::move(config_text), .fingerprint = std::move(fingerprint)};
+}
+
+}  // namespace kernelpad::service

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "launcher/service/options.hpp"
+#include "launcher/service/store/store.hpp"
+
+namespace kernelpad::service {
+
+// Room for the largest config, and for a client's white space and escapes.
+inline constexpr std::uint64_t k_max_submission_bytes = k_max_config_bytes + (2 * k_mib);
+
+// A job that has been checked and can be stored.
+struct Submission {
+    JobRecord record;
+    // As JSON.
+    std::string config;
+    std::string fingerprint;
+};
+
+// Reads the body of POST /v1/jobs. Throws bad input or a Refusal. It may take a while.
+[[nodiscard]] Submission read_submission(std::string_view body, const Options& options);
+
+}  // namespace kernelpad::service
