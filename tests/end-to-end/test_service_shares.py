@@ -1,0 +1,180 @@
+"""Profiles and traces behind links that need no login."""
+
+import base64
+import datetime
+import gzip
+import io
+import json
+import os
+import pwd
+import random
+import zipfile
+from urllib.parse import parse_qs, urlencode
+
+import pytest
+from launching import wait_until
+from serving import Service
+from standin import StandIn, result_json, upload_zip
+from support import EXAMPLES
+
+TRACE = b'{"traceEvents": []}'
+OWN_NAME = pwd.getpwuid(os.getuid()).pw_name
+
+
+def uploading(files=None, **changes):
+    """A runner whose profile run has these changes, and whose profile-data holds the files."""
+
+    def runner(_github, run):
+        result = json.loads(result_json(profile=True))
+        result["runs"]["profile.0"].update(changes)
+        if files is not None:
+            run.upload("profile-data", files)
+        run.upload("run-result", {"result.json": json.dumps(result)})
+        run.finish()
+
+    return runner
+
+
+def trace_url_in(perfetto_url):
+    return parse_qs(perfetto_url.partition("#!/?")[2])["url"][0]
+
+
+def upload(service, body=TRACE, **query):
+    answer = service.request("POST", f"/v1/traces?{urlencode(query)}", body)
+    assert answer.status == 201, answer.body
+    return answer.json
+
+
+def test_a_profile_outlives_its_artifact(kernelpad, tmp_path):
+    flags = ["--mode", "profile", "--trace-id", "same/id"]
+    config = json.loads(kernelpad("pack", EXAMPLES / "softmax-cpp", *flags, expect=0).stdout)
+    public = "https://kernels.example.test/pad"
+    with StandIn(tmp_path) as github, Service(tmp_path, "--public-url", public + "/", env=github.env) as service:
+        job = service.wait(service.submit(config, user="Ada L/../x"))
+        artifact = github.runs[0].artifacts[0]
+        artifact.expired = True
+        service.kill()
+        service.start()
+
+        assert job["page_url"].startswith(public + "/s/")
+        assert len(job["result"]["runs"]) == 2
+        for key, run in job["result"]["runs"].items():
+            assert (
+                run["profile"]["download_url"]
+                == f"{github.html_url}/actions/runs/{job['run']['id']}/artifacts/{artifact.id}"
+            )
+            assert service.request("GET", run["share_url"].removeprefix(public)).body == artifact.data
+            assert run["perfetto_url"].startswith("https://ui.perfetto.dev/#!/?url=https%3A%2F%2F")
+            url = trace_url_in(run["perfetto_url"])
+            trace = service.request("GET", url.removeprefix(public))
+            assert trace.body == zipfile.ZipFile(io.BytesIO(artifact.data)).read(f"{key}/trace.json.gz")
+            assert (url, "?" in url, trace.headers["Access-Control-Allow-Origin"]) == (run["trace_url"], False, "*")
+            assert not url.startswith(job["page_url"])
+        assert sorted(path.name for path in service.data.glob("shares/*/*.gz")) == [
+            "Ada_L_.._x_same_id_profile.1-trace.json.gz",
+            "Ada_L_.._x_same_id_trace.json.gz",
+        ]
+
+
+def test_the_profile_that_kernelbots_runner_puts_in_the_result_is_kept(tmp_path):
+    archive = upload_zip({"combined.pftrace": b"\n\0"})
+    profile = {"profiler": "rocPROF", "trace": base64.b64encode(archive).decode(), "download_url": None}
+    with StandIn(tmp_path, uploading(profile=profile)) as github, Service(tmp_path, env=github.env) as service:
+        job = service.wait(service.submit())
+        run = job["result"]["runs"]["profile.0"]
+
+        assert service.request("GET", run["share_url"]).body == archive
+        assert run["trace_url"].endswith(f"/{OWN_NAME}_{job['id']}_combined.pftrace")
+        assert service.get(job["page_url"] + "job.json")["result"]["runs"]["profile.0"]["profile"]["trace"] == ""
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [({"big": random.Random(1).randbytes(2 << 20)}, "limit of 1"), (b"no zip", "zip")],
+    ids=["big", "no zip"],
+)
+def test_a_profile_that_cannot_be_kept_costs_only_its_links(tmp_path, files, cause):
+    runner = uploading(files, share_url="https://forged.test/", trace_url="https://forged.test/")
+    with StandIn(tmp_path, runner) as github, Service(tmp_path, "--quota-mib", 1, env=github.env) as service:
+        result = service.wait(service.submit())["result"]
+
+    assert result["verdict"] == "passed"
+    assert "could not keep the profile" in result["warnings"][0]
+    assert cause in result["warnings"][0]
+    assert result["runs"]["profile.0"]["share_url"] is None
+    assert "forged" not in json.dumps(result)
+    assert [*service.data.glob("shares/*"), *service.data.glob("scratch/*")] == []
+
+
+def test_a_trace_that_unpacks_beyond_the_limit_leaves_the_zip(tmp_path):
+    runner = uploading({"profile.0/trace.json.gz": bytes(5 << 20)})
+    with StandIn(tmp_path, runner) as github, Service(tmp_path, "--quota-mib", 1, env=github.env) as service:
+        run = service.wait(service.submit())["result"]["runs"]["profile.0"]
+
+        assert (service.request("GET", run["share_url"]).status, run["perfetto_url"]) == (200, None)
+        assert "no link of its own" in run["warnings"][0]
+
+
+def test_a_huge_result_reaches_the_api_but_not_the_page(service, github):
+    github.runner = uploading(reason="x" * (5 << 20))
+    job = service.wait(service.submit())
+    shown = service.get(job["page_url"] + "job.json")["result"]
+
+    assert len(job["result"]["runs"]["profile.0"]["reason"]) == 5 << 20
+    assert (shown["verdict"], shown["runs"]) == ("passed", {})
+    assert "too large" in shown["warnings"][0]
+
+
+def test_an_uploaded_trace_is_named_and_never_run(tmp_path):
+    with Service(tmp_path, "--allow-local") as service:
+        named = upload(service, b"<script>alert(1)</script>", user="../ü", trace_id="a\r\nb", name="x" * 300 + ".html")
+        plain = upload(service, gzip.compress(TRACE))
+        answer = service.request("GET", named["url"])
+        folder = named["url"].rpartition("/")[0]
+
+        assert named["url"].endswith(f"/_.____a__b_{'x' * 59}.html")
+        assert trace_url_in(named["perfetto_url"]) == named["url"]
+        assert plain["url"].rpartition("/")[2].startswith(f"{OWN_NAME}_")
+        assert plain["url"].endswith("_trace.json.gz")
+        life = datetime.datetime.fromisoformat(plain["expires_at"]) - datetime.datetime.now(datetime.timezone.utc)
+        assert round(life / datetime.timedelta(days=1)) == 28
+        assert answer.headers["Content-Type"] == "application/octet-stream"
+        assert answer.headers["Content-Disposition"].startswith("attachment")
+        assert "sandbox" in answer.headers["Content-Security-Policy"]
+        for name in ("..%2F..%2Fkernelpad.db", "%2E%2E", ".", "other", "a%00"):
+            assert service.request("GET", f"{folder}/{name}").status == 404
+        assert "empty" in service.request("POST", "/v1/traces", b"").json["detail"]
+
+
+def test_the_oldest_traces_make_room_under_the_quota(tmp_path):
+    with Service(tmp_path, "--allow-local", "--quota-mib", 1) as service:
+        links = [upload(service, TRACE.ljust(400 << 10))["url"] for _ in range(2)]
+        service.kill()
+        (service.data / "shares" / "half-done").mkdir()
+        service.start()
+        links.append(upload(service, TRACE.ljust(400 << 10))["url"])
+
+        assert service.request("POST", "/v1/traces", TRACE.ljust(2 << 20)).status == 413
+        assert [service.request("GET", link).status for link in links] == [404, 200, 200]
+        assert len(list(service.data.glob("shares/*"))) == 2
+        assert "kernelpad_shares_evicted_total 1\n" in service.request("GET", "/metrics").body.decode()
+
+
+def test_what_has_expired_is_deleted(tmp_path):
+    runner = uploading({"profile.0/trace.json.gz": gzip.compress(TRACE)}, reason="a word of the result")
+    with (
+        StandIn(tmp_path, runner) as github,
+        Service(tmp_path, "--allow-local", "--keep-days", 0.00001, env=github.env) as service,
+    ):
+        github.runner = lambda _github, _run: None
+        unfinished = service.wait(service.submit(), "queued")
+        github.runner = runner
+        jobs = [service.submit(), service.submit(local=True)]
+        link = upload(service)["url"]
+        wait_until(lambda: [job["id"] for job in service.get("/v1/jobs")["jobs"]] == [unfinished["id"]])
+        wait_until(lambda: not [*service.data.glob("shares/*"), *service.data.glob("runs/*/*")])
+
+        for path in (link, *(job["page_url"] + "job.json" for job in jobs), f"/v1/jobs/{jobs[0]['id']}"):
+            assert service.request("GET", path).status == 404
+        assert "finished as passed" in service.log
+        assert not any(b"a word of the result" in file.read_bytes() for file in service.data.glob("*.db*"))
