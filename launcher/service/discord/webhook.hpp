@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/json.hpp"
+#include "common/net/client.hpp"
+
+namespace kernelpad::service {
+
+// A Discord webhook, used by one caller at a time. Its URL is a secret and stands in no message.
+class DiscordWebhook {
+public:
+    enum class Outcome {
+        done,
+        try_again,     // It had no effect: a rate limit or an outage.
+        unknown,       // The answer was lost.
+        refused,       // This message will never be taken.
+        message_gone,  // Somebody deleted it.
+        webhook_gone,  // Discord blocks addresses that go on calling a dead webhook.
+    };
+    struct Delivery {
+        Outcome outcome = Outcome::done;
+        // Of a post that is done.
+        std::string message_id;
+        // For the log. Empty for a rate limit, which is routine.
+        std::string problem;
+    };
+
+    // Throws bad input.
+    DiscordWebhook(std::string_view url, http::ClientOptions options);
+
+    // When the rate limit, or the pause after a failure, allows the next call.
+    [[nodiscard]] SteadyTime ready_at() const { return m_ready_at; }
+
+    // Edits that message, or posts a new one if the id is empty. Nobody is pinged. Throws no Error.
+    Async<Delivery> send(std::string message_id, json::object embed);
+
+private:
+    [[nodiscard]] http::Request request_for(const std::string& message_id, json::object embed) const;
+
+    std::string m_address;
+    // "thread_id=..." or nothing.
+    std::string m_thread;
+    http::Client m_client;
+    SteadyTime m_ready_at;
+    int m_failures = 0;
+};
+
+}  // namespace kernelpad::service
