@@ -1,2 +1,2 @@
-kernelpad_embed(kernelpad_launcher viewer_page_files ${CMAKE_CURRENT_LIST_DIR}/page
-                ${CMAKE_CURRENT_LIST_DIR}/page/index.html ${CMAKE_CURRENT_LIST_DIR}/page/page.js)
+set(page ${CMAKE_CURRENT_LIST_DIR}/page)
+kernelpad_embed(kernelpad_launcher viewer_page_files ${page} ${page}/index.html ${page}/page.js ${page}/perfetto.js)

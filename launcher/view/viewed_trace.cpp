@@ -1,6 +1,8 @@
 #include "launcher/view/viewed_trace.hpp"
 
+#include <fstream>
 #include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -27,9 +29,7 @@ void read_own_header(std::string_view start, ViewedTrace& trace) {
     }
 }
 
-}  // namespace
-
-std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key) {
+std::map<std::string, std::string> traces_by_run(const std::vector<std::string>& members) {
     std::map<std::string, std::string> by_run;
     for (const std::string_view name : {"trace.json.gz", "combined.pftrace"}) {
         for (const fs::path member : members) {
@@ -38,19 +38,40 @@ std::string pick_trace(const std::vector<std::string>& members, const std::optio
             }
         }
     }
-    if (by_run.empty()) {
-        throw bad_input("it holds no trace.json.gz", "make a trace with `kernelpad run --mode profile`");
-    }
-    std::vector<std::string> keys;
+    return by_run;
+}
+
+}  // namespace
+
+std::optional<std::string> find_trace(const std::vector<std::string>& members, const std::optional<std::string>& key) {
+    const std::map<std::string, std::string> by_run = traces_by_run(members);
     for (const auto& [run, member] : by_run) {
         // The zip in a result holds one run, at its root.
         if (run == key || (key && run == "profile." + *key) || (by_run.size() == 1 && (!key || run.empty()))) {
             return member;
         }
-        keys.push_back(run);
+    }
+    return std::nullopt;
+}
+
+std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key) {
+    if (const std::optional<std::string> member = find_trace(members, key)) {
+        return *member;
+    }
+    const std::map<std::string, std::string> by_run = traces_by_run(members);
+    if (by_run.empty()) {
+        throw bad_input("it holds no trace.json.gz", "make a trace with `kernelpad run --mode profile`");
     }
     throw bad_input(key ? fmt::format("it has no profile run {}", *key) : "it holds several profile runs",
-                    fmt::format("pass --profile with one of: {}", fmt::join(keys, ", ")));
+                    fmt::format("pass --profile with one of: {}", fmt::join(std::views::keys(by_run), ", ")));
+}
+
+std::string usual_trace_name(const fs::path& path) {
+    tracing::ReadAllowance unlimited;
+    tracing::Input input(path, unlimited);
+    const bool is_json = trim(input.peek()).find_first_of("{[") == 0;
+    const bool is_gzip = std::ifstream(path).get() == 0x1F;
+    return fmt::format("trace.{}{}", is_json ? "json" : "pftrace", is_gzip ? ".gz" : "");
 }
 
 ViewedTrace inspect_trace(const fs::path& path) {

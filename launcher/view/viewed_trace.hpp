@@ -18,8 +18,14 @@ struct ViewedTrace {
 };
 
 // Which member of a profile zip is the trace of the run `key`, or of the only run if there is no key.
-// kernelbot's combined.pftrace serves where there is no trace of ours. Throws bad input that lists the runs.
+// kernelbot's combined.pftrace serves where there is no trace of ours.
+[[nodiscard]] std::optional<std::string> find_trace(const std::vector<std::string>& members,
+                                                    const std::optional<std::string>& key);
+// The same, but throws bad input that lists the runs.
 [[nodiscard]] std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key);
+
+// For a trace that came without a name: "trace.json.gz", "trace.pftrace"...
+[[nodiscard]] std::string usual_trace_name(const fs::path& path);
 
 // Looks at the file's start. Throws bad input if Perfetto is sure not to open it.
 [[nodiscard]] ViewedTrace inspect_trace(const fs::path& path);

@@ -54,7 +54,7 @@ http::Reply Viewer::resource(std::string_view name) const {
     if (name.empty()) {
         return typed_reply("text/html; charset=utf-8", page_file("index.html"));
     }
-    if (name == "page.js") {
+    if (name == "page.js" || name == "perfetto.js") {
         return typed_reply("text/javascript; charset=utf-8", page_file(name));
     }
     if (name == "about.json") {

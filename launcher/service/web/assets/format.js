@@ -1,0 +1,88 @@
+// Numbers and times as text, worded as the terminal's report words them.
+
+import { h } from "./dom.js";
+
+const TIME_UNITS = [
+  { symbol: "ns", size: 1 },
+  { symbol: "µs", size: 1e3 },
+  { symbol: "ms", size: 1e6 },
+];
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+
+/** @param {number} nanoseconds */
+export function timeUnitFor(nanoseconds) {
+  return TIME_UNITS.find((unit) => Math.abs(nanoseconds) < 999.5 * unit.size) ?? { symbol: "s", size: 1e9 };
+}
+
+/** @param {number} amount */
+function decimalsForThreeDigits(amount) {
+  return Math.abs(amount) < 9.995 ? 2 : Math.abs(amount) < 99.95 ? 1 : 0;
+}
+
+/** @param {number} nanoseconds */
+export function formatNanoseconds(nanoseconds) {
+  const unit = timeUnitFor(nanoseconds);
+  const amount = nanoseconds / unit.size;
+  return `${amount.toFixed(decimalsForThreeDigits(amount))} ${unit.symbol}`;
+}
+
+/**
+ * With as many decimals as it takes to show the error.
+ * @param {number} meanNs
+ * @param {number | undefined} errorNs
+ */
+export function formatMeasurement(meanNs, errorNs) {
+  if (!errorNs) return formatNanoseconds(meanNs);
+  const unit = timeUnitFor(meanNs);
+  const [mean, error] = [meanNs / unit.size, errorNs / unit.size];
+  const decimals = Math.min(Math.max(-Math.floor(Math.log10(error)), decimalsForThreeDigits(mean)), 4);
+  return `${mean.toFixed(decimals)} ± ${error.toFixed(decimals)} ${unit.symbol}`;
+}
+
+/**
+ * A wait, to the whole second.
+ * @param {number} milliseconds
+ */
+export function formatElapsed(milliseconds) {
+  const seconds = Math.max(Math.round(milliseconds / 1000), 0);
+  const minutes = Math.floor(seconds / 60);
+  if (minutes === 0) return `${seconds} s`;
+  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** @param {number} milliseconds */
+export function formatDuration(milliseconds) {
+  if (milliseconds < 999.5) return milliseconds < 1 ? "< 1 ms" : `${milliseconds.toFixed(0)} ms`;
+  return milliseconds < 59_950 ? `${(milliseconds / 1000).toFixed(1)} s` : formatElapsed(milliseconds);
+}
+
+/** @param {number} bytes */
+export function formatBytes(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length - 1);
+  const amount = bytes / 1024 ** power;
+  return `${amount.toFixed(Number.isInteger(amount) ? 0 : 1)} ${BYTE_UNITS[power]}`;
+}
+
+/** @param {number} count */
+export function formatCount(count) {
+  return count.toLocaleString("en", { maximumFractionDigits: 0 });
+}
+
+/** @param {number} percent */
+export function formatPercent(percent) {
+  return `${percent.toFixed(1)}%`;
+}
+
+/** @param {string} text */
+export function capitalized(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
+ * In the reader's own zone and language.
+ * @param {string} time
+ * @param {Intl.DateTimeFormatOptions} options
+ */
+export function timeElement(time, options = { dateStyle: "medium", timeStyle: "short" }) {
+  return h("time", { datetime: time, title: time }, new Date(time).toLocaleString(undefined, options));
+}

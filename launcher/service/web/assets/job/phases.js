@@ -1,0 +1,92 @@
+// Works out where a job's time went, from two clocks: the service's and the runner's.
+//
+// The two may disagree, by hours for kernelbot's runner, whose local times have no zone. So each length is taken from
+// one clock alone, unless the runner's times fit between the service's.
+
+/** @import { Job, Stage } from "../types.js" */
+import { isProfile, stageTitle, wasStarted } from "./cases.js";
+
+/** @typedef {{name: string, kind: "waiting" | "overhead" | "work", ms: number}} Phase */
+
+/** @type {(name: string, kind: Phase["kind"], ms: number) => Phase} */
+const phase = (name, kind, ms) => ({ name, kind, ms: Math.max(ms, 0) });
+
+/**
+ * The first stage's times include the build, and its `duration` does not.
+ * @param {[string, Stage][]} stages
+ */
+function runnerPhases(stages) {
+  /** @type {Map<string, number>} */
+  const lengths = new Map();
+  /** @type {(name: string, ms: number) => void} */
+  const add = (name, ms) => void lengths.set(name, (lengths.get(name) ?? 0) + ms);
+
+  for (const [index, [key, stage]] of stages.entries()) {
+    const whole = Date.parse(stage.end) - Date.parse(stage.start);
+    if (!wasStarted(stage)) {
+      if (index === 0 && stage.compilation) add("Build", whole);
+    } else if (index > 0) {
+      add(stageTitle(key), whole);
+    } else if (isProfile(key)) {
+      // Here `duration` leaves out the profilers' own work too, so the build cannot be told apart.
+      add("Build and first profile", whole);
+    } else {
+      const running = Math.min(stage.run.duration * 1000, whole);
+      add("Build", whole - running);
+      add(stageTitle(key), running);
+    }
+  }
+  return [...lengths].map(([name, ms]) => phase(name, "work", ms));
+}
+
+/**
+ * From the moment it was queued.
+ * @param {{queued: number, started: number | null, finished: number}} times the service's
+ * @param {[string, Stage][]} stages
+ */
+function phasesOfRun({ queued, started, finished }, stages) {
+  const work = runnerPhases(stages);
+  if (work.length === 0) {
+    const queue = phase("Queue", "waiting", (started ?? finished) - queued);
+    return started === null ? [queue] : [queue, phase("On the runner", "overhead", finished - started)];
+  }
+
+  const begin = Date.parse(stages[0][1].start);
+  const end = Date.parse(stages[stages.length - 1][1].end);
+  if (queued <= begin && end <= finished) {
+    // The service learns of a start late, or never if the job is quick.
+    const before =
+      started !== null && started <= begin
+        ? [phase("Queue", "waiting", started - queued), phase("Set-up", "overhead", begin - started)]
+        : [phase("Queue and set-up", "waiting", begin - queued)];
+    return [...before, ...work, phase("Delivering the result", "overhead", finished - end)];
+  }
+
+  const rest = finished - queued - work.reduce((sum, { ms }) => sum + ms, 0);
+  const before =
+    started !== null && started - queued <= rest
+      ? [
+          phase("Queue", "waiting", started - queued),
+          phase("Set-up and delivery", "overhead", rest - (started - queued)),
+        ]
+      : [phase("Queue, set-up and delivery", "waiting", rest)];
+  return [...before, ...work];
+}
+
+/**
+ * In order.
+ * @param {Job} job
+ * @returns {Phase[]}
+ */
+export function phasesOf(job) {
+  if (!job.finished_at || !job.result) return [];
+  const stages = Object.entries(job.result.runs);
+  const [created, finished] = [job.created_at, job.finished_at].map(Date.parse);
+  const started = job.started_at ? Date.parse(job.started_at) : null;
+  if (!job.queued_at && started === null && stages.length === 0) {
+    return [phase("Waiting for dispatch", "waiting", finished - created)];
+  }
+  const queued = job.queued_at ? Date.parse(job.queued_at) : created;
+  const dispatch = job.queued_at ? [phase("Waiting for dispatch", "waiting", queued - created)] : [];
+  return [...dispatch, ...phasesOfRun({ queued, started, finished }, stages)];
+}

@@ -1,0 +1,135 @@
+// The top of the page: which job this is, and its verdict or how far it has come.
+
+/** @import { Job, PrivateJob, Result, State, Verdict } from "../types.js" */
+import { h, isWebUrl, link } from "../dom.js";
+import { capitalized, formatDuration, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
+import { icon, lookOf, STATES } from "../status.js";
+import { wasStarted } from "./cases.js";
+import { warnings } from "./parts.js";
+
+/** @type {Record<Verdict, string>} */
+const MEANINGS = {
+  passed: "Every stage passed.",
+  wrong_answer: "The harness found wrong output.",
+  compile_error: "The submission could not be built.",
+  crashed: "The harness died, or ended with an error code.",
+  timed_out: "A stage ran out of time.",
+  invalid_result: "The harness claimed a pass, but cases or numbers are missing or impossible.",
+  no_device: "The job needs a GPU that the machine lacks.",
+  cancelled: "The job was stopped before its end.",
+  error: "The job could not be evaluated. That is no fault of the submission.",
+};
+
+/** @type {Record<State, string>} */
+const WAITS = {
+  accepted: "The job is stored, and waits for its turn to be dispatched.",
+  queued: "The job waits for a free runner.",
+  running: "A runner is building and evaluating the submission.",
+  finished: "",
+};
+
+/** @param {Job | PrivateJob} job */
+export function nameOf(job) {
+  return job.mode === "private" ? "Private job" : job.task || "Job";
+}
+
+/** @param {Job | PrivateJob} job */
+export function heading(job) {
+  const facts =
+    job.mode === "private"
+      ? ["Only the verdict is shown"]
+      : [
+          `${capitalized(job.mode)} mode`,
+          job.result?.system.gpu || job.gpu,
+          job.local && "Local run",
+          job.user && `by ${job.user}`,
+          timeElement(job.created_at),
+          isWebUrl(job.run?.html_url) && link(job.run.html_url, "Workflow run"),
+        ];
+  const items = facts.map((fact) => fact && h("span", {}, fact));
+  return h("header", { class: "heading" }, h("h1", {}, nameOf(job)), h("p", { class: "dotted muted" }, items));
+}
+
+/**
+ * @param {string} label
+ * @param {Node | string} value
+ */
+function figure(label, value) {
+  return h("div", {}, h("dt", {}, label), h("dd", {}, value));
+}
+
+/** @param {string} since */
+function stopwatch(since) {
+  const element = h("span");
+  const tick = () => {
+    element.textContent = formatElapsed(Date.now() - Date.parse(since));
+    setTimeout(() => element.isConnected && tick(), 1000);
+  };
+  tick();
+  return element;
+}
+
+/** @param {Job} job */
+function figures(job) {
+  return h(
+    "dl",
+    { class: "figures" },
+    job.score !== null && figure("Score", formatNanoseconds(job.score * 1e9)),
+    job.finished_at
+      ? figure("Took", formatDuration(Date.parse(job.finished_at) - Date.parse(job.created_at)))
+      : figure("So far", stopwatch(job.created_at)),
+  );
+}
+
+/** @param {Job} job */
+function steps(job) {
+  const times = [job.created_at, job.queued_at, job.started_at, job.finished_at];
+  const current = Object.keys(STATES).indexOf(job.state);
+  const items = Object.values(STATES).map(({ word }, index) =>
+    h(
+      "li",
+      { class: index < current && "done", "aria-current": index === current && "step" },
+      word,
+      times[index] && timeElement(times[index], { timeStyle: "medium" }),
+    ),
+  );
+  return h("ol", { class: "steps", "aria-label": "Progress" }, items);
+}
+
+/** @param {Job | PrivateJob} job */
+function meaningOf(job) {
+  if (job.verdict) return MEANINGS[job.verdict];
+  if (job.mode === "private") return WAITS[job.state];
+  if (job.cancel_requested) return "The job is being cancelled.";
+  return job.status === job.state ? WAITS[job.state] : `${capitalized(job.status)}.`;
+}
+
+/** @param {Result} result */
+function reasonOf({ verdict, error, hint, runs }) {
+  if (error) return hint ? `${error}\nHint: ${hint}` : error;
+  return verdict !== "passed" && Object.values(runs).find((stage) => stage.verdict === verdict)?.reason;
+}
+
+/**
+ * With those of the stages that never began, which have no card.
+ * @param {Result} result
+ */
+function warningsOf(result) {
+  const unstarted = Object.values(result.runs).filter((stage) => !wasStarted(stage));
+  return [result, ...unstarted].flatMap((part) => part.warnings);
+}
+
+/** @param {Job | PrivateJob} job */
+export function summaryCard(job) {
+  const look = lookOf(job);
+  const open = job.mode === "private" ? null : job;
+  const reason = open?.result && reasonOf(open.result);
+  return h(
+    "section",
+    { class: `card summary ${look.tone}`, id: "summary", "aria-label": "Summary" },
+    h("div", { class: "outcome" }, icon(look), h("h2", {}, look.word), h("p", { class: "muted" }, meaningOf(job))),
+    open && figures(open),
+    reason && h("p", { class: "reason" }, reason),
+    open && (open.result ? warnings(warningsOf(open.result)) : steps(open)),
+  );
+}

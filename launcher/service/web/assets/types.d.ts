@@ -1,0 +1,133 @@
+// What the pages read of a job and its result. docs/formats.md describes the result.
+
+export type State = "accepted" | "queued" | "running" | "finished";
+
+export type Verdict =
+  | "passed"
+  | "wrong_answer"
+  | "compile_error"
+  | "crashed"
+  | "timed_out"
+  | "invalid_result"
+  | "no_device"
+  | "cancelled"
+  | "error";
+
+/** All that the page of a private job is told. */
+export interface PrivateJob {
+  state: State;
+  mode: "private";
+  verdict: Verdict | null;
+}
+
+interface JobFields {
+  state: State;
+  status: string;
+  gpu: string;
+  local: boolean;
+  task: string | null;
+  user: string | null;
+  run: { id: number; html_url: string | null } | null;
+  cancel_requested: boolean;
+  created_at: string;
+  queued_at: string | null;
+  started_at: string | null;
+  finished_at: string | null;
+  expires_at: string | null;
+  verdict: Verdict | null;
+  score: number | null;
+}
+
+/** As job.json has it. */
+export interface Job extends JobFields {
+  mode: "test" | "benchmark" | "leaderboard" | "profile" | "compile";
+  result: Result | null;
+  perfetto_ui: string;
+}
+
+/** As /v1/jobs has it. */
+export interface ListedJob extends JobFields {
+  id: string;
+  mode: string;
+  page_url: string;
+}
+
+export interface Queue {
+  gpu: string;
+  queued_jobs: number;
+  running_jobs: number;
+  available_runners: number | null;
+  status: "available" | "unavailable";
+  error: string | null;
+}
+
+/** The service fills in the keys that kernelbot's runner lacks, with empty values. */
+export interface Result {
+  verdict: Verdict;
+  error: string;
+  hint?: string;
+  warnings: string[];
+  system: { gpu: string; device_count: number; cpu: string; runtime: string; platform: string; torch: string };
+  machine: {
+    cpu_count?: number;
+    memory_bytes?: number;
+    gpu_memory_bytes?: number;
+    gpu_arch?: string;
+    driver_version?: string;
+    compiler?: string;
+    compiler_version?: string;
+  };
+  isolation: string;
+  runs: Record<string, Stage>;
+  artifacts: Artifact[];
+}
+
+export interface Command {
+  success: boolean;
+  command: string;
+  stdout: string;
+  stderr: string;
+  exit_code: number;
+}
+
+export interface Run extends Command {
+  duration: number;
+  result: Record<string, string>;
+}
+
+export interface Stage {
+  start: string;
+  end: string;
+  compilation: Command | null;
+  run: Run | null;
+  profile: { profiler: string; download_url: string | null } | null;
+  verdict: Verdict;
+  reason: string;
+  warnings: string[];
+  resources: { name: string; registers: number; shared_bytes: number; spills: number }[];
+  usage: { cpu_seconds: number; peak_memory_bytes: number } | null;
+  trace_id?: string | null;
+  kernels?: Kernel[];
+  dropped_metadata?: string[];
+  share_url?: string | null;
+  perfetto_url?: string | null;
+  trace_url?: string;
+}
+
+export type StartedStage = Stage & { run: Run };
+
+/** The other members come from a trace that the submission could write, so they may hold anything. */
+export interface Kernel {
+  name: string;
+  calls: number;
+  total_ns: number;
+  [detail: string]: unknown;
+}
+
+export interface Artifact {
+  name: string;
+  size_in_bytes: number;
+  expired: boolean;
+  expires_at: string | null;
+  public_download_url: string;
+}

@@ -1,0 +1,447 @@
+"""The job page and the operator's page of the real service, in headless Chromium."""
+
+import base64
+import contextlib
+import json
+import urllib.parse
+
+import pytest
+from browser import PHONE, ask_perfetto, chromium, serve_perfetto
+from launching import scripted_config, wait_until
+from serving import Service
+from standin import StandIn
+from stored_results import benchmark_lines, kernelbot_result, stage, timed_result
+from support import EXAMPLES
+
+HOSTILE = """<img src=/planted onerror="alert(1)"></pre><script>alert(2)</script>&lt;"""
+BUILT = {"nvcc_found": True, "success": True, "command": "nvcc eval.cu", "stdout": "", "stderr": "", "exit_code": 0}
+
+
+class Site:
+    """A service whose runs wait until the test ends them."""
+
+    def __init__(self, github, service):
+        self.github, self.service = github, service
+
+    def submit(self, mode="test", task="add", **fields):
+        """Gives the job and its run."""
+        known = len(self.github.runs)
+        config = scripted_config(mode=mode, task_name=task, benchmarks=[{"size": 1}])
+        job = self.service.submit(config, **fields)
+        wait_until(lambda: len(self.github.runs) > known)
+        return job, self.github.runs[known]
+
+    def end(self, run, result):
+        run.upload("run-result", {"result.json": json.dumps(result)})
+        run.finish()
+
+    def finished(self, result, **fields):
+        job, run = self.submit(**fields)
+        self.end(run, result)
+        return self.service.wait(job)
+
+
+@contextlib.contextmanager
+def running_site(folder):
+    def waits(_github, run):
+        run.cancelled.wait()
+        run.finish("cancelled")
+
+    with StandIn(folder, waits) as github, Service(folder, env=github.env) as service:
+        yield Site(github, service)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with running_site(tmp_path_factory.mktemp("site")) as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def new_tab():
+    with chromium() as new_tab:
+        yield new_tab
+
+
+@pytest.fixture
+def tab(new_tab, site):
+    with new_tab(site.service.url) as tab:
+        yield tab
+        assert_quiet(tab, site.service)
+
+
+def assert_quiet(tab, service, expected_error=None):
+    log = tab.log()
+    assert [url for url in log["requests"] if not url.startswith(service.url + "/") or service.token in url] == []
+    assert [error for error in log["errors"] if not (expected_error and expected_error in error)] == []
+
+
+def assert_fits_a_phone(tab):
+    tab.setViewportSize(PHONE)
+    assert set(tab.each("html, .card, .table", "element.scrollWidth - element.clientWidth")) == {0}
+
+
+def show(tab, job):
+    tab.goto(job["page_url"])
+    tab.wait("#summary")
+
+
+def wait_for_state(tab, word):
+    tab.wait(f"#summary h2:text-is('{word}')")
+
+
+def sign_in(tab, url, token):
+    tab.goto(url + "/")
+    tab.fill("#token", token)
+    tab.press("#token", "Enter")
+
+
+def checked(*statuses, **outcome):
+    lines = {"test-count": str(len(statuses))}
+    for index, status in enumerate(statuses):
+        lines[f"test.{index}.spec"] = f"size: {index}"
+        if status:
+            lines[f"test.{index}.status"] = status
+        if status == "fail":
+            lines[f"test.{index}.error"] = "2 wrong values\\nfirst at [7]"
+    return stage(lines | {"check": "pass" if set(statuses) == {"pass"} else "fail"}, **outcome)
+
+
+def test_the_page_follows_a_job_through_a_restart(new_tab, tmp_path):
+    with running_site(tmp_path) as site, new_tab(site.service.url) as tab:
+        job, run = site.submit()
+        show(tab, job)
+        wait_for_state(tab, "Queued")
+        tab.wait("#connection:text-is('Live')")
+        run.start()
+        wait_for_state(tab, "Running")
+        assert tab.title() == "Running · add · kernelpad"
+        assert tab.audit() == []
+
+        site.service.kill()
+        tab.wait("#connection:has-text('Reconnecting')")
+        site.service.start()
+        tab.wait("#connection:text-is('Live')")
+        assert tab.innerText("#summary h2") == "Running"
+
+        site.end(run, kernelbot_result({"test": checked("pass", "pass")}))
+        wait_for_state(tab, "Passed")
+        assert tab.innerText("#tests .badge") == "2 of 2 passed"
+        assert tab.innerText("#connection") == ""
+        assert tab.log()["requests"].count(job["page_url"]) == 1
+        assert_quiet(tab, site.service, expected_error="net::ERR_")
+
+
+def test_a_real_job_is_shown_and_its_trace_opens_in_perfetto(new_tab, kernelpad, tmp_path):
+    packed = kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "benchmark", "--profile", "--benchmark", 0)
+    with (
+        serve_perfetto() as ui,
+        Service(tmp_path, "--allow-local", "--perfetto-ui", ui) as service,
+        new_tab(service.url, ui) as tab,
+    ):
+        job = service.wait(service.submit(json.loads(packed.stdout), local=True))
+        runs = job["result"]["runs"]
+        show(tab, job)
+
+        (tmp_path / "result.json").write_text(json.dumps(job["result"]))
+        spec, _chart, mean = tab.rows("#stage-benchmark")[0][:3]
+        report = " ".join(kernelpad("report", "result.json", expect=0).stdout.split())
+        assert f"{spec} {mean}" in report
+        assert [row[0] for row in tab.rows("#timeline")][-4:] == [
+            "Build",
+            "Benchmarks",
+            "Profiles",
+            "Delivering the result",
+        ]
+        assert runs["profile.0"]["trace_id"] in tab.innerText("#profiles")
+        assert tab.each("#artifacts a", "element.href") == []
+        assert tab.each("a[download]", "element.href") == [runs["profile.0"][key] for key in ("share_url", "trace_url")]
+
+        query = "select count(*) from slice"
+        handed = ask_perfetto(tab.popup("click", "text=Open in Perfetto"), slices=query)
+        tab.wait("text=Perfetto has the trace")
+        assert_quiet(tab, service)
+
+        tab.goto(tab.getAttribute("text=Perfetto link", "href"))
+        assert tab.url() == runs["profile.0"]["perfetto_url"]
+        assert ask_perfetto(tab, slices=query) == handed
+        assert int(handed["slices"]) > 0
+
+
+BROKEN = {**stage({}), "run": None, "compilation": BUILT | {"success": False, "stderr": "a.cu(3): error: no \x1b[1mx"}}
+NO_DEVICE = {"verdict": "no_device", "reason": "this machine has no CUDA device"}
+NOT_A_NUMBER = stage(benchmark_lines({"size: 1": float("nan")})) | {"verdict": "invalid_result"}
+
+
+@pytest.mark.parametrize(
+    ("runs", "verdict", "cards", "words"),
+    [
+        (
+            {"test": checked(*["pass"] * 30, "fail", passed=False, exit_code=112)},
+            "Wrong answer",
+            ["Tests"],
+            ["30 of 31 passed", "size: 30", "2 wrong values\nfirst at [7]"],
+        ),
+        ({"test": BROKEN}, "Compile error", ["Build"], ["a.cu(3): error: no x"]),
+        (
+            {"test": checked("pass", "", passed=False, exit_code=-11, stderr="Segmentation fault")},
+            "Crashed",
+            ["Tests"],
+            ["Did not finish", "the harness ended with code -11", "Segmentation fault"],
+        ),
+        ({"test": checked("", passed=False, exit_code=114)}, "Timed out", ["Tests"], ["0 of 1 passed"]),
+        ({"benchmark": NOT_A_NUMBER}, "Invalid result", ["Benchmarks"], ["No usable timing"]),
+        (
+            {"test": BROKEN | {"compilation": BUILT} | NO_DEVICE},
+            "No device",
+            ["Build"],
+            ["this machine has no CUDA device", "Compiled"],
+        ),
+    ],
+)
+def test_each_failure_is_explained(site, tab, runs, verdict, cards, words):
+    show(tab, site.finished(kernelbot_result(runs)))
+
+    assert tab.texts("h2") == [verdict, *cards, "Where the time went", "Machine", "Artifacts"]
+    text = tab.innerText("main")
+    assert [word for word in words if word not in text] == []
+    assert [word for word in ("undefined", "null", "NaN") if word in text] == []
+    assert_fits_a_phone(tab)
+
+
+def test_a_job_without_runs_says_why(site, tab):
+    (lost, run), (cancelled, _) = site.submit(), site.submit()
+    run.finish("failure")
+    site.service.request("POST", f"/v1/jobs/{cancelled['id']}/cancel")
+
+    for job, verdict in ((lost, "Error"), (cancelled, "Cancelled")):
+        job = site.service.wait(job)
+        show(tab, job)
+        assert tab.texts("h2") == [verdict, "Where the time went"]
+        assert tab.innerText(".reason").startswith(job["result"]["error"].splitlines()[0])
+
+
+def test_the_chart_puts_each_mark_where_its_axis_says(site, tab):
+    means = {f"size: {index}": 1000 * 10 ** (index % 4) for index in range(300)}
+    show(tab, site.finished(timed_result(means, err=100), mode="benchmark"))
+
+    def drawn(kind):
+        """The ends of each such mark, as parts of the way from the first tick to the last."""
+        ticks = tab.each(".axis span", "element.getBoundingClientRect().x")
+        boxes = tab.each(f".timings td .{kind}", "element.getBoundingClientRect().toJSON()")[:4]
+        return [[(box[end] - ticks[0]) / (ticks[-1] - ticks[0]) for end in ("left", "right")] for box in boxes]
+
+    def centres():
+        return pytest.approx([sum(ends) / 2 for ends in drawn("mean")], abs=0.01)
+
+    assert tab.rows(".timings")[0] == ["size: 0", "", "1.00 ± 0.10 µs", "1.00 µs", "2.00 µs", "100"]
+    assert tab.texts(".axis span") == ["1 µs", "10 µs", "100 µs", "1 ms", "10 ms"]
+    assert centres() == [0, 0.25, 0.5, 0.75]
+    assert len(tab.rows(".timings")) == 20
+    tab.click("text=Show all 300")
+    assert [row[0] for row in tab.rows(".timings")] == list(means)
+
+    tab.check("role=radio[name='Relative']")
+    assert tab.texts(".axis span") == ["\N{MINUS SIGN}20%", "\N{MINUS SIGN}10%", "mean", "+10%", "+20%"]
+    assert drawn("error")[0] == pytest.approx([0.25, 0.75], abs=0.01)
+
+    tab.check("role=radio[name='Linear']")
+    assert tab.texts(".axis span") == ["0", "500 µs", "1 ms", "1.5 ms"]
+    assert_fits_a_phone(tab)
+    assert centres() == [0, 0.01 / 1.5, 0.1 / 1.5, 1 / 1.5]
+
+
+def test_the_time_is_accounted_for_when_the_runners_clock_is_off(site, tab):
+    test = checked("pass") | {"start": "2026-01-20T07:59:00", "end": "2026-01-20T07:59:12", "compilation": BUILT}
+    benchmark = stage(benchmark_lines({"size: 1": 5})) | {"start": "2026-01-20T07:59:12", "end": "2026-01-20T08:00:42"}
+    show(tab, site.finished(kernelbot_result({"test": test, "benchmark": benchmark})))
+
+    *waits, build, tests, benchmarks = [(row[0], row[2]) for row in tab.rows("#timeline")]
+    assert [build, tests, benchmarks] == [("Build", "10.5 s"), ("Tests", "1.5 s"), ("Benchmarks", "1 min 30 s")]
+    assert [name for name, _ in waits] == ["Waiting for dispatch", "Queue, set-up and delivery"]
+    assert [time for _, time in waits if " h " in time] == []
+
+
+def full_result(text):
+    """A result that fills every card. text(label) gives each string that a submission or a task can choose."""
+    output = {"stdout": text("stdout"), "stderr": text("stderr")}
+    test = stage({"test.0.spec": text("spec"), "test.0.status": "pass", "test.0.message": text("message")}, **output)
+    test |= {
+        "compilation": BUILT | {"command": text("command"), "stderr": text("compiler")},
+        "resources": [{"name": text("resource"), "registers": 255, "shared_bytes": 4096, "spills": 48}],
+        "warnings": [text("stage warning")],
+    }
+    report = base64.b64encode(text("report").encode()).decode()
+    kernel = {"calls": 4, "total_ns": 6000, "grid": [8, 2, 1], "block": text("block"), "registers": 32}
+    counters = {"replay_ns": 1600, "memory_percent": 88.4, "advice": [{"text": text("advice")}, None]}
+    profile = stage({"benchmark.0.spec": text("profile spec"), "benchmark.0.report": report}) | {
+        "profile": {"profiler": text("profiler"), "trace": "", "download_url": "javascript:alert(3)"},
+        "trace_id": text("trace id"),
+        "kernels": [
+            {"name": "void ns::softmax<256>(float const*)", **kernel, **counters},
+            {"name": text("kernel"), "calls": 1, "total_ns": 2000, "advice": 7},
+        ],
+        "dropped_metadata": [text("dropped")],
+        **dict.fromkeys(("share_url", "perfetto_url", "trace_url"), "javascript:alert(4)"),
+    }
+    timed = stage(benchmark_lines({text("timed spec"): 1500}))
+    result = kernelbot_result({"test": test, "benchmark": timed, "profile.0": profile}, gpu=text("gpu"))
+    result["system"] |= {key: text(key) for key in ("cpu", "platform", "torch")}
+    return result | {"warnings": [text("warning")], "isolation": text("isolation"), "score": 1.5e-6}
+
+
+def test_a_gpu_profile_has_its_tables(site, tab):
+    show(tab, site.finished(full_result(str)))
+
+    assert tab.texts("#summary dd")[0] == "1.50 µs"
+    assert tab.rows("[aria-label=Kernels]") == [
+        ["softmax<256>", "75.0%", "6.00 µs", "4", "1.50 µs", "8\N{MULTIPLICATION SIGN}2\N{MULTIPLICATION SIGN}1", "32"],
+        ["kernel", "25.0%", "2.00 µs", "1", "2.00 µs", "", ""],
+    ]
+    assert tab.rows("[aria-label^=Nsight]") == [["softmax<256>", "1.60 µs", "88.4%"]]
+    assert tab.rows("#build") == [["resource", "255", "4 KiB", "48 B"]]
+    assert "need a login" in tab.innerText("#artifacts")
+    assert tab.audit() == []
+
+
+def test_hostile_text_stays_text_in_every_field(site, tab):
+    planted = []
+
+    def text(label):
+        planted.append(f"{label} {HOSTILE}{'W' * 150}")
+        return planted[-1]
+
+    job = site.finished(full_result(text), task=text("task"), user=text("user"))
+    show(tab, job)
+    tab.each("details", "element.open = true")
+    shown = tab.innerText("main")
+    assert [one.split(" <")[0] for one in planted if one not in shown] == ["block"]
+    assert tab.each("main :is(img, script)", "element.outerHTML") == []
+    assert set(tab.each("a", "element.origin")) == {site.service.url, "https://github.test"}
+    assert_fits_a_phone(tab)
+
+    sign_in(tab, site.service.url, site.service.token)
+    tab.wait("#jobs tbody tr")
+    assert tab.rows("#jobs")[0][:3] == [f"{job['task']} {job['id'][:8]}", "Passed", job["user"]]
+    assert tab.each("main :is(img, script)", "element.outerHTML") == []
+    assert_fits_a_phone(tab)
+
+
+def test_the_browser_refuses_markup_from_a_string(site, new_tab):
+    with new_tab(site.service.url) as tab:
+        for url in (site.submit()[0]["page_url"], site.service.url + "/"):
+            tab.goto(url)
+            with pytest.raises(AssertionError, match="TrustedHTML"):
+                tab.evaluate("document.body.innerHTML = '<b>text</b>'")
+
+
+def test_a_private_job_shows_only_its_verdict(site, tab):
+    job, run = site.submit(mode="private", task="secret-task", user="secret-user")
+    show(tab, job)
+    wait_for_state(tab, "Queued")
+    site.end(run, full_result(lambda label: f"secret {label}"))
+    wait_for_state(tab, "Passed")
+
+    lines = ["Private job", "Only the verdict is shown", "Passed", "Every stage passed."]
+    assert [line for line in tab.innerText("main").splitlines() if line] == lines
+    assert "secret" not in tab.content()
+
+
+def test_an_unknown_link_has_a_page_of_its_own(site, new_tab):
+    with new_tab(site.service.url) as tab:
+        assert tab.goto(f"{site.service.url}/s/{'0' * 32}/") == 404
+        assert "expired" in tab.innerText("main")
+        assert len(tab.log()["errors"]) == 1
+
+
+def test_both_pages_work_under_a_path_prefix(site, new_tab):
+    job, _ = site.submit()
+    root = site.service.url + "/kernels"
+    with new_tab(root, prefix="/kernels") as tab:
+        tab.goto(root + urllib.parse.urlsplit(job["page_url"]).path)
+        tab.wait("#connection:text-is('Live')")
+        sign_in(tab, root, site.service.token)
+        tab.wait("#jobs tbody tr")
+        assert_quiet(tab, site.service)
+
+
+def test_assets_are_sent_again_only_when_they_have_changed(site):
+    first = site.service.request("GET", "/assets/job/main.js")
+    again = site.service.request("GET", "/assets/job/main.js", headers={"If-None-Match": first.headers["ETag"]})
+    other = site.service.request("GET", "/assets/dom.js", headers={"If-None-Match": first.headers["ETag"]})
+    assert [(answer.status, bool(answer.body)) for answer in (first, again, other)] == [
+        (200, True),
+        (304, False),
+        (200, True),
+    ]
+    assert site.service.request("GET", "/assets/job.html").status == 404
+
+
+def test_the_operator_needs_the_token_and_only_the_tab_keeps_it(site, new_tab):
+    site.submit()
+    with new_tab(site.service.url) as tab:
+        sign_in(tab, site.service.url, "not-the-token")
+        tab.wait("text=does not accept that token")
+        assert not tab.isVisible("#board")
+        assert tab.evaluate("sessionStorage.length") == 0
+
+        sign_in(tab, site.service.url, site.service.token)
+        tab.wait("#jobs tbody tr")
+        tab.goto(site.service.url + "/")
+        tab.wait("#jobs tbody tr")
+        assert tab.evaluate("[Object.values(sessionStorage), localStorage.length, document.cookie]") == [
+            [site.service.token],
+            0,
+            "",
+        ]
+
+        tab.click("text=Sign out")
+        tab.wait("#token")
+        assert tab.evaluate("sessionStorage.length") == 0
+        assert_quiet(tab, site.service, expected_error="401")
+
+
+def test_the_operator_pages_filters_and_cancels(new_tab, tmp_path):
+    with running_site(tmp_path) as site, new_tab(site.service.url) as tab:
+        configs = [scripted_config(task_name=f"task-{index}") for index in range(27)]
+        jobs = [site.service.submit(config, user="a b+c" if index < 2 else "d") for index, config in enumerate(configs)]
+        wait_until(lambda: len(site.github.runs) == len(jobs))
+        sign_in(tab, site.service.url, site.service.token)
+
+        def wait_for_tasks(indices):
+            wait_until(lambda: tab.texts("#jobs tbody a") == [f"task-{index}" for index in indices])
+
+        wait_for_tasks(range(26, 1, -1))
+        tab.wait("#queues li")
+        assert tab.texts("#queues li:has(h3:text-is('CPU')) dd")[:2] == ["27", "0"]
+        assert tab.audit() == []
+        tab.click("#older")
+        wait_for_tasks([1, 0])
+        assert tab.isDisabled("#older")
+        assert tab.each("#jobs tbody a", "element.href") == [jobs[1]["page_url"], jobs[0]["page_url"]]
+        tab.click("#newer")
+        wait_for_tasks(range(26, 1, -1))
+
+        tab.fill("[name=user]", "a b+c")
+        wait_for_tasks([1, 0])
+        site.service.wait(jobs[1], "queued")
+        tab.focus("text=task-1")
+        site.submit(task="task-27", user="a b+c")
+        wait_for_tasks([27, 1, 0])
+        assert tab.evaluate("document.activeElement.innerText") == "task-1"
+
+        for task, answer in (("task-0", "Keep it"), ("task-1", "Cancel the job")):
+            tab.click(f"tr:has-text('{task}') button")
+            tab.click(f"dialog >> text={answer}")
+        assert site.service.wait(jobs[1])["verdict"] == "cancelled"
+        assert not site.service.job(jobs[0])["cancel_requested"]
+        tab.selectOption("[name=verdict]", "cancelled")
+        wait_for_tasks([1])
+        tab.goto(tab.url())
+        wait_for_tasks([1])
+        assert_quiet(tab, site.service)
+
+        site.service.stop()
+        tab.wait("#jobs-problem:has-text('cannot be reached')")
+        site.service.start()
+        tab.wait("#jobs-problem:empty", "attached")
