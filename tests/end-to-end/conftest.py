@@ -1,7 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("serving", "support")
 
+from serving import Service  # noqa: E402
+from standin import StandIn, scripted  # noqa: E402
 from support import KERNELPAD, clean_environment, run_program  # noqa: E402
 
 
@@ -14,3 +16,16 @@ def kernelpad(tmp_path):
         return run_program([KERNELPAD, *arguments], cwd=cwd, env=environment, **options)
 
     return run
+
+
+@pytest.fixture
+def github(tmp_path):
+    """Its runs pass at once, unless the test sets another `runner`."""
+    with StandIn(tmp_path, scripted()) as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def service(tmp_path, github):
+    with Service(tmp_path, "--allow-local", env=github.env) as running:
+        yield running

@@ -4,15 +4,20 @@ import json
 import subprocess
 import time
 
-from support import BUILD, KERNELPAD, clean_environment, run_program
+from support import BUILD, EXAMPLES, KERNELPAD, clean_environment, run_program
 
 DRIVE_JOBS = BUILD / "tests" / "drive-jobs"
 
 
-def job_arguments(folder, gpu="CPU", **changes):
-    """The arguments of `kernelpad run` for a job that only a scripted runner would pass."""
+def scripted_config(**changes):
+    """A job that only a scripted runner would pass."""
     config = {"lang": "py", "mode": "test", "sources": {"eval.py": ""}, "main": "eval.py", "tests": [{"size": 1}]}
-    (folder / "job.json").write_text(json.dumps({**config, **changes}))
+    return {**config, **changes}
+
+
+def job_arguments(folder, gpu="CPU", **changes):
+    """The arguments of `kernelpad run` for such a job."""
+    (folder / "job.json").write_text(json.dumps(scripted_config(**changes)))
     return ["run", "--config", folder / "job.json", "--gpu", gpu]
 
 
@@ -21,6 +26,11 @@ def drive_jobs(github, env=None, **plan):
     environment = clean_environment(github.folder / "home", **{**github.env, **(env or {})})
     done = run_program([DRIVE_JOBS, json.dumps(plan)], cwd=github.folder, env=environment, expect=0, timeout=1100)
     return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def example_config(kernelpad, *flags):
+    """A quick job for the real runner."""
+    return json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", *flags, expect=0).stdout)
 
 
 def start_kernelpad(folder, arguments, env):

@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("KERNELPAD_BUILD", ROOT / "build"))
 KERNELPAD = BUILD / "bin" / "kernelpad"
 RUNNER = BUILD / "bin" / "kernelpad-runner"
 EXAMPLES = ROOT / "examples"
+VERSION = (ROOT / "CMakeLists.txt").read_text().split("project(kernelpad VERSION ")[1].split()[0]
 TOOLS = Path(
     os.environ.get("KERNELPAD_TOOLS")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kernelpad-tools"

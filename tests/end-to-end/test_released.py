@@ -2,13 +2,19 @@
 
 import gzip
 import json
+import tarfile
 from pathlib import Path
 
 import pytest
+from serving import Service
+from standin import StandIn, result_json, scripted
 
-pytestmark = pytest.mark.parametrize(
-    "stored", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name
-)
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.fixture(params=sorted(RELEASED.glob("version-*")), ids=lambda path: path.name)
+def stored(request):
+    return request.param
 
 
 def holds(whole, part):
@@ -40,3 +46,24 @@ def test_a_trace_keeps_every_slice(kernelpad, stored, tmp_path):
     assert slices((tmp_path / "again.json").read_text()) == slices(
         gzip.decompress((stored / "trace.json.gz").read_bytes())
     )
+
+
+@pytest.mark.parametrize("sample", sorted(RELEASED.glob("service-*")), ids=lambda path: path.name)
+def test_a_service_keeps_its_jobs_and_links_and_finishes_what_was_left(tmp_path, sample):
+    """data.tar.gz is the folder of a killed service, and jobs.json its last answer to GET /v1/jobs."""
+    public = "https://kernels.example.org"
+    with tarfile.open(sample / "data.tar.gz") as archive:
+        archive.extractall(tmp_path)
+    waiting, queued, finished = json.loads((sample / "jobs.json").read_text())["jobs"]
+    with StandIn(tmp_path, scripted()) as github:
+        github.add_run()
+        github.add_run({"run-result": {"result.json": result_json("while it was away")}})
+        with Service(tmp_path, "--public-url", public, env=github.env) as service:
+            assert holds(service.job(finished), finished)
+            assert service.get(finished["page_url"].removeprefix(public) + "job.json")["verdict"] == "passed"
+            trace = service.request("GET", finished["result"]["runs"]["profile.0"]["trace_url"].removeprefix(public))
+            assert trace.body == (RELEASED / "version-1" / "trace.json.gz").read_bytes()
+
+            assert service.wait(queued)["result"]["system"]["hostname"] == "while it was away"
+            assert service.wait(waiting)["result"]["system"]["hostname"] == waiting["task"]
+        assert len(github.runs) == 3

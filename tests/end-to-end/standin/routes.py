@@ -74,7 +74,8 @@ def repository(github, _request):
 
 @route("GET", REPO + "/actions/workflows/{workflow_id}")
 def workflow(github, _request, workflow_id):
-    return json_reply(200, shapes.workflow(github, _one(file for file in github.workflows if file == workflow_id)))
+    files = (file for file in github.workflows if workflow_id in (file, str(shapes.WORKFLOW_ID)))
+    return json_reply(200, shapes.workflow(github, _one(files)))
 
 
 @route("GET", REPO + "/git/ref/{ref}", "contents=read")
@@ -150,6 +151,12 @@ def jobs(github, request, run_id):
     return _page(github, request, "jobs", [target] if target.has_job else [], shapes.job)
 
 
+@route("GET", REPO + "/check-runs/{check_run_id}/annotations", "checks=read")
+def annotations(github, _request, check_run_id):
+    _one(each for each in github.known_runs() if str(each.job_id) == check_run_id)
+    return json_reply(200, [])
+
+
 @route("GET", REPO + "/actions/jobs/{job_id}/logs")
 def log(github, _request, job_id):
     target = _one(each for each in github.known_runs() if str(each.job_id) == job_id)
@@ -170,7 +177,8 @@ def artifacts(github, request):
 
 @route("GET", REPO + "/actions/artifacts/{artifact_id}/{archive_format}")
 def artifact_link(github, request, artifact_id, archive_format):
-    item = _one(each for each in github.all_artifacts() if (str(each.id), "zip") == (artifact_id, archive_format))
+    wanted = int(artifact_id) if archive_format == "zip" else None
+    item = _one(each for run in github.runs for each in run.artifacts if each.id == wanted)
     if request.headers.get("Accept") == "application/octet-stream":
         return error_reply(415, "Unsupported 'Accept' header")
     if item.expired:

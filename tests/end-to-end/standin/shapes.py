@@ -4,6 +4,7 @@ import datetime
 
 HEAD_SHA = "5e1f0c7d9b3a4e6f8a2c1d0b9e8f7a6c5d4e3f21"
 REPOSITORY_ID = 731
+WORKFLOW_ID = 61
 _LONG_AGO = "2026-01-01T00:00:00Z"
 
 
@@ -75,12 +76,12 @@ def reference(github, name):
 
 def workflow(github, file):
     return {
-        "id": 61,
+        "id": WORKFLOW_ID,
         "node_id": "W_61",
         "name": github.workflows[file].name,
         "path": f".github/workflows/{file}",
         "state": github.workflows[file].state,
-        "url": f"{github.repo_api_url}/actions/workflows/61",
+        "url": f"{github.repo_api_url}/actions/workflows/{WORKFLOW_ID}",
         **_unused_links("html badge"),
         **dict.fromkeys(["created_at", "updated_at"], _LONG_AGO),
     }
@@ -102,7 +103,7 @@ def workflow_run(github, run):
         "name": run.workflow,
         "display_title": run.title,
         "path": f".github/workflows/{run.workflow}",
-        "workflow_id": 61,
+        "workflow_id": WORKFLOW_ID,
         "event": "workflow_dispatch",
         "run_number": run.id % 100_000,
         "run_attempt": run.attempt,
@@ -116,7 +117,8 @@ def workflow_run(github, run):
         "updated_at": timestamp(run.attempt_started),
         "run_started_at": timestamp(run.attempt_started),
         **run_links(github, run),
-        **_unused_links("jobs logs check_suite cancel rerun artifacts workflow"),
+        "jobs_url": f"{github.repo_api_url}/actions/runs/{run.id}/jobs",
+        **_unused_links("logs check_suite cancel rerun artifacts workflow"),
         **dict.fromkeys(["repository", "head_repository"], _minimal_repository(github)),
     }
 

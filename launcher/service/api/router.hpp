@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/json.hpp"
+#include "common/net/server.hpp"
+
+namespace kernelpad::service {
+
+using Parameters = std::map<std::string, std::string, std::less<>>;
+
+// A query string, or the body of a form. Throws a Refusal.
+[[nodiscard]] Parameters parse_form(std::string_view text);
+
+// One request, as its route sees it.
+struct Call {
+    http::Request request;
+    http::RequestBody& body;
+    // By the names in the route's pattern, decoded.
+    Parameters path;
+    Parameters query;
+
+    // An empty value counts as none.
+    [[nodiscard]] std::optional<std::string> find_query(std::string_view name) const;
+};
+
+// A Refusal that it throws is answered as it is, bad input with 400, an outage with 503, any other Error with 502.
+// The handler outlives every call, and every stream that it returns.
+using RouteHandler = std::function<Async<http::Reply>(Call&)>;
+
+// Picks a request's route, demands the API token for all that lies under /v1, and words errors as problem+json.
+class Router {
+public:
+    explicit Router(std::string api_token) : m_api_token(std::move(api_token)) {}
+
+    // In `pattern`, "{name}" stands for one segment and a final "{name...}" for the rest. The first match wins.
+    void add(std::string method, std::string_view pattern, RouteHandler handler);
+
+    // Adds nosniff, no-referrer, no-store and a policy that lets nothing run, unless the route set these headers.
+    Async<http::Reply> handle(http::Request request, http::RequestBody& body);
+
+    // Replies so far, by status.
+    [[nodiscard]] const std::map<int, std::uint64_t>& replies() const { return m_replies; }
+
+private:
+    struct Route {
+        std::string method;
+        std::vector<std::string> segments;
+        RouteHandler handler;
+    };
+
+    Async<http::Reply> route(http::Request request, http::RequestBody& body);
+    void require_token(const http::Request& request) const;
+
+    std::string m_api_token;
+    std::vector<Route> m_routes;
+    std::map<int, std::uint64_t> m_replies;
+};
+
+[[nodiscard]] http::Reply json_reply(const json::value& document, int status = 200);
+// For a document that is written already.
+[[nodiscard]] http::Reply json_text_reply(std::string text, int status = 200);
+[[nodiscard]] http::Reply problem_reply(const http::Refusal& refusal);
+
+// For Content-Disposition: has a browser save the reply under that name, whatever it holds.
+[[nodiscard]] std::string attachment_named(std::string_view file_name);
+
+}  // namespace kernelpad::service

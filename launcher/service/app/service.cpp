@@ -1,0 +1,238 @@
+#include "launcher/service/app/service.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "common/net/url.hpp"
+#include "launcher/backend/local_backend.hpp"
+#include "launcher/service/artifacts/artifact_routes.hpp"
+#include "launcher/service/discord/announcer.hpp"
+#include "launcher/service/log.hpp"
+#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/store/sqlite_store.hpp"
+#include "launcher/service/web/pages.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+// Together under the 30 s that Kubernetes allows by default.
+constexpr std::chrono::seconds k_job_drain_time{20};
+constexpr std::chrono::seconds k_reply_drain_time{5};
+constexpr std::chrono::seconds k_longest_sweep_interval{60};
+constexpr LocalRetention k_local_retention{.runs = 1000, .bytes = 2 * k_gib, .has_ids_from_clock = true};
+
+http::Url own_address(const Options& options, std::uint16_t port) {
+    return {.host = options.host, .port = port};
+}
+
+std::string api_token_for(const Options& options, const DataFolder& data) {
+    if (options.api_token) {
+        return *options.api_token;
+    }
+    std::string token = data.generated_token();
+    log(fmt::format("no API token is set, so this one was generated: KERNELPAD_API_TOKEN={}", token));
+    return token;
+}
+
+std::unique_ptr<GitHubBackend> github_backend_for(const Executor& executor, const Options& options) {
+    if (!options.settings.repo) {
+        if (options.local_jobs == 0) {
+            throw bad_input(
+                "no repository is set",
+                "pass --repo OWNER/NAME or set GITHUB_REPO; with --allow-local it takes local jobs without one");
+        }
+        log("no repository is set, so only local jobs are taken");
+        return nullptr;
+    }
+    github::ClientOptions client = github_options(options.settings);
+    client.timings = client.timings.scaled(options.time_scale);
+    client.writes_per_minute = options.dispatches_per_minute;
+    client.spreads_writes = true;
+    client.on_notice = log;
+    return make_github_backend(executor, std::move(client), options.settings.ref);
+}
+
+// The usual soft limit of 1,024 descriptors is less than one event stream for each job of a busy hour.
+void allow_descriptors(std::size_t connections) {
+    const rlim_t wanted = (2 * connections) + 1024;
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = std::min(wanted, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+// Puts the parts together, and takes them through their start and their end.
+class Service {
+public:
+    Service(const Executor& executor, Options options)
+        : m_options(std::move(options)),
+          m_github(github_backend_for(executor, m_options)),
+          m_data(m_options.data),
+          m_store(open_sqlite_store(m_data.database())),
+          m_router(api_token_for(m_options, m_data)),
+          m_server(executor, m_options.host, m_options.port, std::bind_front(&Router::handle, &m_router),
+                   {.connections = m_options.connections, .refuse = problem_reply}),
+          m_links{.public_url = m_options.public_url.value_or(address()),
+                  .perfetto_ui = m_options.settings.perfetto_ui},
+          m_local_runs(m_data.local_runs(), k_local_retention),
+          m_local(make_local_backend(executor, m_local_runs)),
+          m_shares(*m_store, m_data, m_options),
+          m_profiles(m_shares, m_links),
+          m_runner(*m_store, {.github = m_github.get(), .local = m_options.local_jobs > 0 ? m_local.get() : nullptr},
+                   m_profiles, m_options),
+          m_jobs(executor, *m_store, m_data, m_runner, m_options, std::bind_front(&Service::announce, this)),
+          m_queues(m_jobs, m_github ? &m_github->client() : nullptr),
+          m_parts{m_options, m_links, m_data, *m_store, m_jobs, m_queues, m_shares, m_github.get()} {
+        if (const std::optional<std::string>& webhook = m_options.settings.discord_webhook) {
+            m_announcer.emplace(executor, *m_store, *webhook, m_links.public_url, network_options(m_options.settings));
+        }
+        add_artifact_routes(m_router, m_github.get(), std::bind_front(&Service::find_run, this), m_data.scratch());
+        add_job_routes(m_router, m_parts);
+        add_gpu_routes(m_router, m_parts);
+        add_share_routes(m_router, m_parts);
+        add_webhook_route(m_router, m_parts);
+        add_operator_routes(m_router, m_parts, m_server);
+        add_page_routes(m_router);
+    }
+
+    [[nodiscard]] std::string address() const { return own_address(m_options, m_server.port()).origin(); }
+
+    Async<> run(StopSignal& stop) {
+        const Executor executor = co_await asio::this_coro::executor;
+        log(fmt::format("listening on {}; links begin with {}", address(), m_links.public_url));
+        co_await m_shares.load();
+        if (m_announcer) {
+            co_await m_announcer->resume();
+        }
+        co_await m_jobs.resume();
+        spawn(executor, sweep());
+
+        spawn(executor, drain_jobs_on(stop));
+        co_await run_until(m_server.serve(), k_never, &m_jobs_drained);
+        m_jobs.close();
+        const SteadyTime deadline = steady_now() + k_reply_drain_time;
+        spawn(executor, end_at(deadline));
+        spawn(executor, drain_replies());
+        co_await m_ended.wait();
+    }
+
+    // Leaves the database as one file. The loop must not run again.
+    void close() { m_store.reset(); }
+
+private:
+    void announce(const JobRecord& job) {
+        if (m_announcer) {
+            m_announcer->on_change(job);
+        }
+    }
+
+    Async<RunHandle> find_run(std::string job_id) {
+        const StoredJob job = co_await m_parts.require_job(JobKey::id, std::move(job_id), WithResult::no);
+        const JobRecord& record = job.record;
+        if (record.is_local && record.verdict && record.start.run &&
+            !fs::exists(m_local_runs.folder(*record.start.run))) {
+            throw http::Refusal(410, "the artifacts of that local job are no longer kept");
+        }
+        Backend* backend = record.is_local ? m_local.get() : m_github.get();
+        co_return RunHandle{.backend = backend,
+                            .id = record.start.run,
+                            .is_local = record.is_local,
+                            .is_over = record.verdict.has_value()};
+    }
+
+    // Clients are served meanwhile, so that they see the end of a local job.
+    Async<> drain_jobs_on(StopSignal& stop) {
+        co_await stop.wait();
+        log("stopping; runs on GitHub go on, and the next start takes them up");
+        co_await run_until(m_jobs.drain(), steady_now() + k_job_drain_time);
+        m_jobs_drained.request();
+    }
+
+    Async<> drain_replies() {
+        co_await m_server.drain();
+        if (m_announcer) {
+            co_await m_announcer->drain();
+        }
+        m_ended.request();
+    }
+
+    // Not run_until(), which would wait for what cannot be cancelled.
+    Async<> end_at(SteadyTime deadline) {
+        co_await sleep_until(deadline);
+        m_ended.request();
+    }
+
+    Async<> sweep() {
+        const std::function<void()> expire_local_runs = [this] {
+            m_local_runs.expire(std::chrono::system_clock::now() - m_options.keep);
+        };
+        while (true) {
+            try {
+                co_await m_shares.remove_expired();
+                co_await in_background(expire_local_runs);
+                for (std::size_t removed = 1; removed > 0;) {
+                    removed = co_await m_store->remove_expired_jobs(std::chrono::system_clock::now());
+                }
+            } catch (const std::runtime_error& error) {
+                log(fmt::format("cannot remove what has expired: {}", error.what()));
+            }
+            co_await sleep_for(std::min(k_longest_sweep_interval, m_options.keep));
+        }
+    }
+
+    const Options m_options;
+    std::unique_ptr<GitHubBackend> m_github;
+    DataFolder m_data;
+    std::unique_ptr<Store> m_store;
+    Router m_router;
+    http::Server m_server;
+    Links m_links;
+    LocalStore m_local_runs;
+    std::unique_ptr<Backend> m_local;
+    Shares m_shares;
+    ProfileKeeper m_profiles;
+    JobRunner m_runner;
+    Jobs m_jobs;
+    Queues m_queues;
+    Parts m_parts;
+    std::optional<Announcer> m_announcer;
+    StopSignal m_jobs_drained;
+    StopSignal m_ended;
+};
+
+}  // namespace
+
+void serve(Options options, const std::function<void(const std::string&)>& on_listening) {
+    if (!options.api_token && !own_address(options, options.port).is_loopback()) {
+        throw bad_input(fmt::format("there is no API token, and {} is not a loopback address", options.host),
+                        "set KERNELPAD_API_TOKEN, for one to the output of `openssl rand -hex 24`");
+    }
+    if (options.local_jobs > 0) {
+        std::ignore = find_runner();
+    }
+    allow_descriptors(options.connections);
+
+    EventLoop loop;
+    Service service(loop.executor(), std::move(options));
+    StopSignal stop;
+    loop.on_interrupt([&stop] {
+        if (stop.is_requested()) {
+            log("stopped without draining");
+            std::_Exit(0);
+        }
+        stop.request();
+    });
+    on_listening(service.address());
+    try {
+        loop.run(service.run(stop));
+    } catch (const std::exception& error) {
+        log(fmt::format("the service failed: {}", error.what()));
+        std::_Exit(3);
+    }
+    service.close();
+    log("stopped");
+    std::_Exit(0);
+}
+
+}  // namespace kernelpad::service

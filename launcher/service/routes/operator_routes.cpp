@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+
+#include "common/embedded.hpp"
+#include "launcher/service/routes/routes.hpp"
+
+namespace kernelpad {
+
+// Defined by CMake.
+std::span<const EmbeddedFile> openapi_files();
+
+}  // namespace kernelpad
+
+namespace kernelpad::service {
+namespace {
+
+// Prometheus's text format.
+class Exposition {
+public:
+    void begin(std::string_view name, std::string_view help) {
+        m_name = fmt::format("kernelpad_{}", name);
+        m_text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", m_name, help,
+                              name.ends_with("_total") ? "counter" : "gauge");
+    }
+
+    void add(std::uint64_t value, std::initializer_list<std::pair<std::string_view, std::string_view>> labels = {}) {
+        std::string list;
+        for (const auto& [name, text] : labels) {
+            list += fmt::format("{}{}=", list.empty() ? "{" : ",", name);
+            append_json_string(list, text);
+        }
+        m_text += fmt::format("{}{}{} {}\n", m_name, list, list.empty() ? "" : "}", value);
+    }
+
+    void add_single(std::string_view name, std::string_view help, std::uint64_t value) {
+        begin(name, help);
+        add(value);
+    }
+
+    [[nodiscard]] const std::string& text() const { return m_text; }
+
+private:
+    std::string m_name;
+    std::string m_text;
+};
+
+void add_job_metrics(const Parts& parts, Exposition& metrics) {
+    std::map<std::string, JobCounts> unfinished = parts.jobs.count_unfinished();
+    for (const Gpu& gpu : parts.options.settings.gpus) {
+        unfinished.try_emplace(gpu.name);
+    }
+    metrics.begin("jobs", "Unfinished jobs. Local ones have no GPU.");
+    for (const auto& [gpu, counts] : unfinished) {
+        for (std::size_t state = 0; state < counts.size(); ++state) {
+            metrics.add(counts.at(state), {{"gpu", gpu}, {"state", name_of(static_cast<JobState>(state))}});
+        }
+    }
+    std::map<Verdict, std::uint64_t> finished = parts.jobs.count_finished();
+    metrics.begin("jobs_finished_total", "Jobs that this process finished.");
+    for (const std::string_view verdict : EnumNames<Verdict>::names) {
+        metrics.add(finished[parse_enum<Verdict>(verdict)], {{"verdict", verdict}});
+    }
+}
+
+void add_github_metrics(const github::Usage& usage, Exposition& metrics) {
+    metrics.begin("github_requests_total", "Answers of GitHub's API, by whether they count against its rate limit.");
+    metrics.add(usage.counted, {{"counted", "true"}});
+    metrics.add(usage.not_modified, {{"counted", "false"}});
+    if (usage.remaining) {
+        metrics.add_single("github_rate_limit_remaining", "Calls left this hour, by the last answer.",
+                           *usage.remaining);
+    }
+}
+
+Async<http::Reply> get_metrics(const Parts& parts, const Router* router, const http::Server* server, Call& /*call*/) {
+    Exposition metrics;
+    add_job_metrics(parts, metrics);
+    if (parts.github != nullptr) {
+        add_github_metrics(parts.github->client().usage(), metrics);
+    }
+    metrics.begin("http_replies_total", "Replies of the service's routes.");
+    for (const auto& [status, count] : router->replies()) {
+        metrics.add(count, {{"status", std::to_string(status)}});
+    }
+    metrics.add_single("http_connections", "Open connections.", server->open_connections());
+    metrics.add_single("shared_bytes", "Kept profiles and traces.", parts.shares.bytes());
+    metrics.add_single("shares_evicted_total", "Those removed early, for the quota.", parts.shares.evictions());
+    metrics.add_single("disk_free_bytes", "On the data folder's disk.", parts.data.free_bytes());
+
+    http::Reply reply = http::text_reply(200, metrics.text());
+    reply.response.headers.set("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    co_return reply;
+}
+
+Async<http::Reply> get_health(const Parts& parts, Call& /*call*/) {
+    if (parts.jobs.is_draining()) {
+        throw http::Refusal(503, "the service is stopping", "", std::chrono::seconds(2));
+    }
+    co_return json_reply(json::object{{"status", "ok"}});
+}
+
+Async<http::Reply> get_openapi(Call& /*call*/) {
+    co_return json_text_reply(std::string(openapi_files().front().bytes));
+}
+
+}  // namespace
+
+void add_operator_routes(Router& router, const Parts& parts, const http::Server& server) {
+    router.add("GET", "/healthz", std::bind_front(get_health, parts));
+    router.add("GET", "/metrics", std::bind_front(get_metrics, parts, &router, &server));
+    router.add("GET", "/openapi.json", get_openapi);
+}
+
+}  // namespace kernelpad::service

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include "common/encoding.hpp"
+#include "common/text.hpp"
+#include "common/trace/trace_id.hpp"
+#include "launcher/service/routes/event_stream.hpp"
+#include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/web/pages.hpp"
+#include "launcher/view/viewed_trace.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+// The page finds its data and assets by relative addresses, which need the final slash.
+Async<http::Reply> redirect_to_page(Call& call) {
+    http::Reply reply{.response = {.status = 308}};
+    reply.response.headers.set("Location", percent_encode(call.path["token"]) + "/");
+    co_return reply;
+}
+
+Async<http::Reply> get_page(const Parts& parts, Call& call) {
+    try {
+        co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::no);
+    } catch (const http::Refusal&) {
+        co_return missing_page();
+    }
+    co_return job_page();
+}
+
+Async<http::Reply> get_page_data(const Parts& parts, Call& call) {
+    const StoredJob job = co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::for_page);
+    co_return json_text_reply(page_view(job, parts.links));
+}
+
+// Links are public, so their readers may not crowd out the API's clients.
+Async<http::Reply> get_page_events(const Parts& parts, const std::shared_ptr<std::size_t>& open_streams, Call& call) {
+    const StoredJob job = co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::no);
+    if (2 * *open_streams >= parts.options.connections) {
+        throw http::Refusal(429, "too many pages are following their jobs", "", std::chrono::seconds(10));
+    }
+    ++*open_streams;
+    const std::shared_ptr<void> place(nullptr, [open_streams](void* /*none*/) { --*open_streams; });
+    co_return event_stream(parts, call, job.record, WithResult::for_page,
+                           [&parts, place](const StoredJob& then) { return page_view(then, parts.links); });
+}
+
+Async<http::Reply> get_shared_file(const Parts& parts, Call& call) {
+    const std::string& name = call.path["file"];
+    http::Reply reply{.file = parts.shares.open_file(call.path["token"], name)};
+    if (reply.file) {
+        reply.response.headers.set("Content-Type", "application/octet-stream");
+        reply.response.headers.set("Content-Disposition", attachment_named(name));
+    } else {
+        reply = problem_reply({404, "there is no such file, or its link has expired"});
+    }
+    // The Perfetto UI fetches it from its own origin. The link itself is the only credential.
+    reply.response.headers.set("Access-Control-Allow-Origin", "*");
+    co_return reply;
+}
+
+Async<http::Reply> post_trace(const Parts& parts, Call& call) {
+    const std::uint64_t limit = parts.shares.size_limit();
+    const auto announced = parse_number<std::uint64_t>(call.request.headers.text("Content-Length"));
+    TempDir draft = parts.shares.draft(announced <= limit ? announced.value_or(0) : 0);
+    const fs::path upload = draft.path() / "upload";
+    AtomicFile file(upload);
+    const std::function<void(std::string_view)> keep = [&](std::string_view bytes) {
+        parts.data.require_room(bytes.size());
+        file.write(bytes);
+    };
+    co_await call.body.read_into(keep, limit);
+    file.commit();
+
+    ViewedTrace trace;
+    try {
+        trace = inspect_trace(upload);
+    } catch (const Error& error) {
+        throw bad_input("the body is no trace: " + replace_all(error.what(), upload.native(), "it"), error.hint());
+    }
+    const std::string name =
+        shared_file_name(call.find_query("user").value_or(""),
+                         call.find_query("trace_id").value_or(trace.id.value_or(tracing::expand_trace_id("{uuid}", 0))),
+                         call.find_query("name").value_or(usual_trace_name(upload)));
+    fs::rename(upload, draft.path() / name);
+
+    const Share share = co_await parts.shares.publish(std::move(draft), new_token());
+    const std::string url = parts.links.file(share.token, name);
+    co_return json_reply(json::object{{"url", url},
+                                      {"perfetto_url", parts.links.perfetto(url, trace.focus)},
+                                      {"expires_at", format_precise_time(share.expires_at)}},
+                         201);
+}
+
+}  // namespace
+
+void add_share_routes(Router& router, const Parts& parts) {
+    router.add("GET", "/s/{token}", redirect_to_page);
+    router.add("GET", "/s/{token}/", std::bind_front(get_page, parts));
+    router.add("GET", "/s/{token}/job.json", std::bind_front(get_page_data, parts));
+    router.add("GET", "/s/{token}/events", std::bind_front(get_page_events, parts, std::make_shared<std::size_t>()));
+    router.add("GET", "/s/{token}/{file}", std::bind_front(get_shared_file, parts));
+    router.add("POST", "/v1/traces", std::bind_front(post_trace, parts));
+}
+
+}  // namespace kernelpad::service

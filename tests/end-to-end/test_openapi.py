@@ -1,0 +1,261 @@
+"""The OpenAPI document against the real service's replies."""
+
+import copy
+import hashlib
+import hmac
+import json
+import re
+
+import jsonschema
+import pytest
+from launching import example_config, scripted_config, wait_until
+from serving import Service, small_disk
+from standin import StandIn, faults, real_runner, scripted
+from support import ROOT
+
+DOCUMENT = json.loads((ROOT / "launcher/service/api/openapi.json").read_text())
+OPERATIONS = {
+    operation["operationId"]: (method.upper(), path, operation)
+    for path, methods in DOCUMENT["paths"].items()
+    for method, operation in methods.items()
+}
+SECRET = "webhook-secret"
+
+
+def closed(schema):
+    """The document allows further keys, for later releases' sake. Today's replies must have none."""
+    if isinstance(schema, list):
+        return [closed(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    strictness = {"additionalProperties": False} if "properties" in schema else {}
+    return strictness | {key: closed(value) for key, value in schema.items()}
+
+
+def resolved(part):
+    return DOCUMENT["components"][part["$ref"].split("/")[2]][part["$ref"].split("/")[3]] if "$ref" in part else part
+
+
+def validate(value, schema):
+    formats = jsonschema.FormatChecker(["uuid"])
+    for name, pattern in {"date-time": r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)", "uri": r"(https?|file)://\S+"}.items():
+        formats.checks(name)(lambda text, pattern=pattern: not isinstance(text, str) or re.fullmatch(pattern, text))
+    whole = closed({**schema, "components": DOCUMENT["components"]})
+    jsonschema.Draft202012Validator(whole, format_checker=formats).validate(value)
+
+
+def check_reply(name, answer):
+    responses = OPERATIONS[name][2]["responses"]
+    assert str(answer.status) in responses, f"{name} answered {answer.status}: {answer.body[:500]}"
+    response = resolved(responses[str(answer.status)])
+    for header, description in response.get("headers", {}).items():
+        validate(answer.headers.get(header), description["schema"])
+    if "content" not in response:
+        assert not answer.body
+        return
+    kind = answer.headers["Content-Type"].partition(";")[0]
+    content = response["content"][kind]
+    if kind.endswith("json"):
+        validate(answer.json, content["schema"])
+    elif kind == "text/event-stream":
+        events = re.findall(r"^data: (.*)$", answer.body.decode(), re.M)
+        assert events
+        for data in events:
+            validate(json.loads(data), content["x-data"])
+
+
+class Tour:
+    """Calls operations by their ids, with only the parameters that the document names, and checks each reply."""
+
+    def __init__(self, service):
+        self.service = service
+        self.seen = set()
+
+    def __call__(self, name, status, body=None, /, **arguments):
+        method, path, operation = OPERATIONS[name]
+        places = {each["name"]: each["in"] for each in map(resolved, operation.get("parameters", []))}
+        arguments = {key if key in places else key.replace("_", "-"): value for key, value in arguments.items()}
+        query = "&".join(f"{key}={value}" for key, value in arguments.items() if places.get(key) == "query")
+        headers = {key: str(value) for key, value in arguments.items() if places.get(key, "header") == "header"}
+        assert set(arguments) <= {*places, "Authorization", "If-None-Match"}
+        if operation.get("security") == []:
+            headers["Authorization"] = ""
+        if isinstance(body, dict) and status < 300:
+            validate(body, operation["requestBody"]["content"]["application/json"]["schema"])
+
+        answer = self.service.request(method, path.format_map(arguments) + "?" * bool(query) + query, body, headers)
+        assert answer.status == status, answer.body[:500]
+        check_reply(name, answer)
+        self.seen.add((name, status))
+        return answer
+
+    def finished(self, **submission):
+        return self.service.wait(self("submitJob", 202, submission).json)
+
+
+def token_of(url):
+    return url.split("/s/")[1].split("/")[0]
+
+
+def visit_jobs(call, github, jobs):
+    for job in jobs:
+        call("getJob", 200, id=job["id"])
+        call("cancelJob", 200, id=job["id"])
+        call("followJob", 200, id=job["id"])
+        call("listJobArtifacts", 200, id=job["id"])
+        for name in ("getPage", "getPageData", "followPageData"):
+            call(name, 200, token=token_of(job["page_url"]))
+    for name, key in {"followJob": {"id": job["id"]}, "followPageData": {"token": token_of(job["page_url"])}}.items():
+        call(name, 204, **key, Last_Event_ID=1000)
+        call(name, 400, **key, Last_Event_ID="last")
+
+    github.runner = scripted(queued=None)
+    submission = {"config": scripted_config(), "gpu": "CPU", "queue_timeout": 600, "run_timeout": 600}
+    waiting = call("submitJob", 202, submission, Idempotency_Key="once").json
+    call("submitJob", 422, {**submission, "user": "ada"}, Idempotency_Key="once")
+    call("submitJob", 429, submission)
+    call("submitJob", 400, {**submission, "gpu": "TPU"})
+    call("getPageData", 200, token=token_of(waiting["page_url"]))
+    cursor = call("listJobs", 200, limit=2, results="false").json["next_cursor"]
+    assert call("listJobs", 200, cursor=cursor, state="finished", verdict="passed", gpu="CPU").json["jobs"]
+    call("listJobs", 400, limit=0)
+    call("listGpus", 200)
+    call("listQueues", 200)
+    call("getQueue", 200, gpu="MI300")
+    call("cancelJob", 202, id=waiting["id"])
+    call("getJob", 200, id=call.service.wait(waiting)["id"])
+
+
+def visit_artifacts(call, github):
+    """Each outcome with a run of its own, since the service remembers what it has read."""
+
+    def upload(_github, run):
+        run.upload("expired", {"a.txt": "a"}).expired = True
+        run.upload("damaged", b"PK\3\4 and no more")
+        scripted()(github, run)
+
+    github.runner = upload
+    job = call.finished(config=scripted_config(), gpu="CPU")
+    unread = call.finished(config=scripted_config(), gpu="CPU")
+    for kind, key in {"Job": {"id": job["id"]}, "Run": {"run": job["run"]["id"]}}.items():
+        call(f"list{kind}Artifacts", 200, **key)
+        for status, name in {200: "run-result", 404: "absent", 410: "expired", 502: "damaged"}.items():
+            call(f"list{kind}Files", status, **key, name=name)
+            call(f"get{kind}File", status, **key, name=name, path="result.json")
+    call("listRunArtifacts", 400, run="latest")
+    call("listRunFiles", 400, run="latest", name="a")
+    call("getRunFile", 400, run="latest", name="a", path="b")
+
+    github.inject("*", faults.answer(403, "Resource not accessible by personal access token"), times=None)
+    call("listJobArtifacts", 502, id=unread["id"])
+    call("listRunArtifacts", 502, run=unread["run"]["id"])
+    github.clear_faults()
+
+
+def visit_links(call, profiled):
+    stored = call("uploadTrace", 201, b'{"traceEvents": []}', name="a.json", user="ada", trace_id="7").json
+    call("uploadTrace", 400, b" ")
+    for url in (stored["url"], profiled["result"]["runs"]["profile.0"]["share_url"]):
+        call("getSharedFile", 200, token=token_of(url), file=url.rpartition("/")[2])
+    call("redirectToPage", 308, token=token_of(profiled["page_url"]))
+    for name in ("getHealth", "getMetrics"):
+        call(name, 200)
+    assert call("getOpenApi", 200).json == DOCUMENT
+    for asset in re.findall(r'assets/([^"]+)"', call("getOperatorPage", 200).body.decode()):
+        call("getAsset", 304, asset=asset, If_None_Match=call("getAsset", 200, asset=asset).headers["ETag"])
+
+
+def visit_webhook(call):
+    signature = "sha256=" + hmac.new(SECRET.encode(), b"{}", hashlib.sha256).hexdigest()
+    call("takeWebhook", 200, b"{}", X_GitHub_Event="ping", X_Hub_Signature_256=signature)
+    call("takeWebhook", 400, b"{}", X_GitHub_Event="workflow_run", X_Hub_Signature_256=signature)
+    call("takeWebhook", 401, b"{}", X_GitHub_Event="ping", X_Hub_Signature_256="sha256=0")
+
+
+def visit_with_wrong_token_and_names(call):
+    for name, (_, path, operation) in OPERATIONS.items():
+        unknown = dict.fromkeys(re.findall("{(.+?)}", path), "7")
+        if path.startswith("/v1"):
+            call(name, 401, **unknown, Authorization="Bearer wrong")
+        if "404" in operation["responses"]:
+            call(name, 404, **unknown)
+
+
+def visit_while_stopping(call):
+    """A local job keeps the service draining."""
+    submission = {"config": scripted_config(sources={"eval.py": "import time; time.sleep(150)"}), "local": True}
+    job = call.service.wait(call("submitJob", 202, submission).json, "running")
+    call.service.process.terminate()
+    wait_until(lambda: "stopping" in call.service.log)
+    call("getHealth", 503)
+    call("submitJob", 503, submission)
+    call("cancelJob", 202, id=job["id"])
+    call.service.process.wait()
+
+
+def visit_a_full_disk(call, disk):
+    waiting = call.service.wait(call.service.submit(), "queued")
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(5 << 20))
+    call("submitJob", 507, {"config": scripted_config(), "gpu": "CPU"})
+    call("uploadTrace", 507, b"[]")
+    call("cancelJob", 202, id=waiting["id"])
+    call("takeWebhook", 403, b"{}")
+    call.service.kill()
+
+
+def test_every_operation_and_class_of_status_answers_as_documented(tmp_path, kernelpad):
+    with StandIn(tmp_path, real_runner) as github:
+        env = {**github.env, "KERNELPAD_WEBHOOK_SECRET": SECRET}
+        with Service(tmp_path, "--allow-local", "--max-jobs", 1, env=env) as service:
+            call = Tour(service)
+            ranked = example_config(kernelpad, "--mode", "leaderboard", "--profile", "--benchmark", 0)
+            jobs = [
+                call.finished(config=ranked, gpu="CPU", user="ada", lookup_job_id=True),
+                call.finished(config=example_config(kernelpad, "--mode", "private"), local=True),
+                call.finished(config=scripted_config(lang="cpp", sources={"a.cpp": "wrong"}), local=True),
+            ]
+            assert [job["verdict"] for job in jobs] == ["passed", "passed", "compile_error"]
+            github.runner = lambda _github, run: run.finish("failure")
+            visit_jobs(call, github, [*jobs, call.finished(config=scripted_config(), gpu="CPU")])
+            visit_artifacts(call, github)
+            visit_links(call, jobs[0])
+            visit_webhook(call)
+            visit_with_wrong_token_and_names(call)
+            visit_while_stopping(call)
+
+        github.runner = scripted(queued=None)
+        call.service = Service(tmp_path, env=github.env, data=tmp_path / "disk" / "data")
+        with small_disk(tmp_path / "disk") as (call.service.prefix, disk), call.service:
+            visit_a_full_disk(call, disk)
+
+    documented = {
+        (name, status[0]) for name, (*_, operation) in OPERATIONS.items() for status in operation["responses"]
+    }
+    assert documented - {(name, str(status)[0]) for name, status in call.seen} == set()
+
+
+def test_the_check_notices_what_is_not_documented(tmp_path):
+    with StandIn(tmp_path, scripted()) as github, Service(tmp_path, env=github.env) as service:
+        call = Tour(service)
+        answer = call("getJob", 200, id=call.finished(config=scripted_config(), gpu="CPU")["id"])
+
+    with pytest.raises(AssertionError, match="answered 200"):
+        check_reply("submitJob", answer)
+    for spoil in (
+        lambda job: job["result"]["runs"]["test"]["run"].update(extra=1),
+        lambda job: job.pop("page_url"),
+        lambda job: job.update(created_at="today"),
+    ):
+        job = copy.deepcopy(answer.json)
+        spoil(job)
+        with pytest.raises(jsonschema.ValidationError):
+            validate(job, {"$ref": "#/components/schemas/Job"})
+
+
+def test_the_schemas_are_valid_and_each_path_parameter_is_described():
+    for schema in DOCUMENT["components"]["schemas"].values():
+        jsonschema.Draft202012Validator.check_schema(schema)
+    for _, path, operation in OPERATIONS.values():
+        described = [each["name"] for each in map(resolved, operation.get("parameters", [])) if each["in"] == "path"]
+        assert described == re.findall("{(.+?)}", path)

@@ -1,0 +1,59 @@
+"""Signed workflow_run events, in place of polling."""
+
+import hashlib
+import hmac
+import json
+from urllib.parse import urlencode
+
+from launching import wait_until
+from serving import Service, refusal
+from standin import scripted, shapes
+
+SECRET = "It's a Secret to Everybody"
+
+
+def deliver(service, body, *, event="workflow_run", secret=SECRET):
+    signature = "sha256=" + hmac.new(secret.encode(), body.encode(), hashlib.sha256).hexdigest()
+    return service.request(
+        "POST", "/webhooks/github", body, {"X-GitHub-Event": event, "X-Hub-Signature-256": signature}
+    )
+
+
+def news_of(github, run):
+    return json.dumps({"action": run.status, "workflow_run": shapes.workflow_run(github, run)})
+
+
+def test_webhooks_need_their_signature(tmp_path, github, service):
+    assert "KERNELPAD_WEBHOOK_SECRET" in refusal(deliver(service, "{}"), 403)
+    service.stop()
+    with Service(tmp_path, env={**github.env, "KERNELPAD_WEBHOOK_SECRET": SECRET}) as signed:
+        # GitHub's published example.
+        signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+        example = {"X-GitHub-Event": "ping", "X-Hub-Signature-256": signature}
+        assert signed.request("POST", "/webhooks/github", "Hello, World!", example).json == {"used": False}
+        assert "signature" in refusal(signed.request("POST", "/webhooks/github", "Hello, World?", example), 401)
+        assert "signature" in refusal(signed.request("POST", "/webhooks/github", "{}"), 401)
+        assert "signature" in refusal(deliver(signed, "{}", secret="guess"), 401)
+        assert "workflow_run is missing" in refusal(deliver(signed, "{}"), 400)
+
+
+def test_webhooks_take_the_place_of_polling_which_still_catches_a_lost_one(tmp_path, github):
+    github.runner = lambda _github, _run: None
+    with Service(tmp_path, env={**github.env, "KERNELPAD_WEBHOOK_SECRET": SECRET}) as service:
+        told, forgotten = (service.wait(service.submit(), "queued") for _ in range(2))
+        # Only a webhook can tell of this: the API goes on saying that the run is queued.
+        news = news_of(github, github.runs[0]).replace('"queued"', '"in_progress"')
+        assert deliver(service, urlencode({"payload": news})).json == {"used": True}
+        service.wait(told, "running")
+
+        wait_until(lambda: github.calls_to("artifacts"))
+        first = len(github.calls)
+        wait_until(lambda: len(github.calls) >= first + 2)
+        calls = github.calls[first : first + 2]
+        for run in github.runs:
+            scripted()(github, run)
+        deliver(service, news_of(github, github.runs[0]))
+
+        assert [service.wait(job)["verdict"] for job in (told, forgotten)] == ["passed", "passed"]
+    # Without webhooks, each of the two runs is asked about 20 times a second here.
+    assert {call.route for call in calls} <= {"artifacts", "runs"}
