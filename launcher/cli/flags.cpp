@@ -5,8 +5,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "common/spelling.hpp"
 #include "common/text.hpp"
 #include "common/version.hpp"
+#include "launcher/cli/completion.hpp"
+#include "launcher/cli/syntax.hpp"
 
 namespace kernelpad {
 namespace {
@@ -47,9 +50,68 @@ CLI::Option* add_value(CLI::App& app, const std::string& names, T& target, const
         ->multi_option_policy(k_is_list<T> ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
 }
 
-Error usage_error(const CLI::App& app, const std::string& message) {
+Syntax syntax_of(const CLI::App& app) {
+    Syntax syntax{.name = app.get_name(), .summary = app.get_description()};
+    for (const CLI::Option* option : app.get_options()) {
+        if (option->get_positional()) {
+            syntax.arguments.push_back({option->get_name(true), option->get_allow_extra_args()});
+            continue;
+        }
+        const std::string value_name = option->get_items_expected_max() > 0 ? option->get_type_name() : "";
+        for (const std::string& name : option->get_lnames()) {
+            syntax.flags.push_back({"--" + name, value_name, option->get_description()});
+        }
+        for (const std::string& name : option->get_snames()) {
+            syntax.flags.push_back({"-" + name, value_name, option->get_description()});
+        }
+    }
+    for (const CLI::App* verb : app.get_subcommands({})) {
+        syntax.verbs.push_back(syntax_of(*verb));
+    }
+    return syntax;
+}
+
+template <typename Entry>
+std::vector<std::string_view> names_in(const std::vector<Entry>& entries) {
+    std::vector<std::string_view> names;
+    std::ranges::transform(entries, std::back_inserter(names), &Entry::name);
+    return names;
+}
+
+// A word that was not understood comes before `fault`, as it is the likely cause of whatever else is wrong.
+Error usage_error(const CLI::App& app, const std::string& fault) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    return bad_input(message, "see `kernelpad " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help`");
+    const Syntax command = syntax_of(chosen.empty() ? app : *chosen[0]);
+    const std::string help = "see `kernelpad " + (chosen.empty() ? "" : command.name + " ") + "--help`";
+
+    std::vector<std::string> left = app.remaining(true);
+    std::erase(left, "--");
+    if (left.empty()) {
+        return bad_input(fault, help);
+    }
+    if (const std::string flag = left[0].substr(0, left[0].find('=')); flag.starts_with('-')) {
+        if (!app.remaining().empty() && find_named(command.flags, flag) != nullptr) {
+            return bad_input(flag + " must come after the command", help);
+        }
+        return bad_input("unknown flag '" + flag + "'", did_you_mean(flag, names_in(command.flags), help));
+    }
+    const std::string what = chosen.empty() ? "unknown command" : "unexpected argument";
+    return bad_input(what + " '" + left[0] + "'", did_you_mean(left[0], names_in(command.verbs), help));
+}
+
+Action printing(std::string text) {
+    return [text = std::move(text)](Console& console) {
+        console.print(text);
+        return ExitCode::passed;
+    };
+}
+
+std::string examples_section(const std::vector<std::string>& lines) {
+    std::string section = "Examples:";
+    for (const std::string& line : lines) {
+        section += "\n  " + line;
+    }
+    return section;
 }
 
 }  // namespace
@@ -85,16 +147,13 @@ void Flags::flag(const std::string& names, bool& target, const std::string& help
 }
 
 void Flags::examples(const std::vector<std::string>& lines) {
-    std::string footer = "Examples:";
-    for (const std::string& line : lines) {
-        footer += "\n  " + line;
-    }
-    m_app->footer(footer);
+    m_app->footer(examples_section(lines));
 }
 
 Action parse_command_line(std::span<const Verb> verbs, std::span<char*> arguments) {
     CLI::App app("Runs GPU kernels on GitHub Actions or here, and reports verdict, timings and profile.", "kernelpad");
     app.get_formatter()->column_width(32);
+    app.get_formatter()->label("SUBCOMMAND", "COMMAND");
     app.set_version_flag("--version", "kernelpad " + std::string(version()));
     app.require_subcommand(0, 1);
     const auto add_json_flag = [](CLI::App& target) {
@@ -109,25 +168,20 @@ Action parse_command_line(std::span<const Verb> verbs, std::span<char*> argument
         actions.emplace_back(command, verb.declare(flags));
         add_json_flag(*command);
     }
-    app.footer(
-        "Exit codes: 0 passed, 1 the submission failed or regressed, 2 bad input, 3 not carried out, 130 interrupted");
+    app.footer(examples_section(
+                   {"kernelpad run examples/softmax-cpp --local", "kernelpad doctor --local", "kernelpad run --help"}) +
+               "\n\nExit codes: 0 passed, 1 the submission failed or regressed, 2 bad input, 3 not carried out, "
+               "130 interrupted");
 
-    const auto printing = [](std::string text) {
-        return [text = std::move(text)](Console& console) {
-            console.print(text);
-            return ExitCode::passed;
-        };
-    };
+    if (arguments.size() > 1 && arguments[1] == k_complete_argument) {
+        return printing(complete(syntax_of(app), std::vector<std::string>(arguments.begin() + 2, arguments.end())));
+    }
     try {
         app.parse(static_cast<int>(arguments.size()), arguments.data());
     } catch (const CLI::CallForHelp&) {
         return printing(app.help());
     } catch (const CLI::CallForVersion& request) {
         return printing(std::string(request.what()) + '\n');
-    } catch (const CLI::ExtrasError&) {
-        // CLI11's own message lists every word that is left, last first.
-        const std::string what = app.get_subcommands().empty() ? "unknown command" : "unexpected argument";
-        throw usage_error(app, what + " '" + app.remaining(true).at(0) + "'");
     } catch (const CLI::ParseError& fault) {
         throw usage_error(app, fault.what());
     }

@@ -4,11 +4,13 @@
 
 #include <fmt/core.h>
 
+#include "common/job/config_file.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
+#include "common/text_file.hpp"
+#include "launcher/cli/warnings.hpp"
 #include "launcher/task/directives.hpp"
 #include "launcher/task/task.hpp"
-#include "launcher/task/text_file.hpp"
 
 namespace kernelpad {
 namespace {
@@ -23,26 +25,23 @@ struct JobDraft {
     std::vector<std::string> task_gpus;
 };
 
-JobDraft draft_from_task(const JobFlags& flags) {
+JobDraft draft_from_task(const JobFlags& flags, Console& console) {
     const Task task = load_task(*flags.task);
+    print_warnings(task.warnings, console);
     const fs::path submission = flags.submission ? fs::path(*flags.submission) : default_submission(task);
     const std::string text = read_text_file(submission, k_max_config_bytes);
-    JobDraft draft{with_submission(task, text), task.file.string(), submission.string(), find_gpu_directive(text),
-                   task.gpus};
+    const Directives directives = read_directives(text, submission.native());
+    print_warnings(directives.warnings, console);
+    JobDraft draft{with_submission(task, text), task.file.string(), submission.string(), directives.gpu, task.gpus};
     draft.config.mode = Mode::test;
     return draft;
 }
 
-JobDraft draft_from_config(const std::string& path, const std::optional<std::string>& mode) {
-    json::value document = parse_json(read_file(path, k_max_config_bytes), path, ErrorKind::bad_input);
-    if (mode && document.is_object()) {
-        document.get_object()["mode"] = *mode;
-    }
-    try {
-        return {config_from_json(document), path};
-    } catch (const Error& error) {
-        throw error.within(path);
-    }
+JobDraft draft_from_config(const std::string& path, std::optional<Mode> mode, Console& console) {
+    const ConfigFile file(path);
+    // First, since a mistyped key may be why one is missing.
+    print_warnings(file.warnings(), console);
+    return {file.read(mode), path};
 }
 
 bool is_known_gpu(std::string_view name, const std::vector<Gpu>& gpus) {
@@ -123,12 +122,14 @@ void add_job_flags(Flags& flags, JobFlags& target) {
                  "all, none, or some of " + enum_choices<MetadataGroup>());
 }
 
-PreparedJob prepare_job(const JobFlags& flags, const Settings& settings) {
+PreparedJob prepare_job(const JobFlags& flags, const Settings& settings, Console& console) {
+    print_warnings(settings.warnings, console);
     if (flags.task.has_value() == flags.config_file.has_value()) {
         throw bad_input("give either a TASK or --config FILE");
     }
     const std::optional<Mode> mode = flags.mode ? std::optional(parse_enum<Mode>(*flags.mode)) : std::nullopt;
-    JobDraft draft = flags.task ? draft_from_task(flags) : draft_from_config(*flags.config_file, flags.mode);
+    JobDraft draft =
+        flags.task ? draft_from_task(flags, console) : draft_from_config(*flags.config_file, mode, console);
     std::optional<Gpu> gpu = choose_gpu(flags, draft, settings.gpus);
 
     Config& config = draft.config;
@@ -136,10 +137,7 @@ PreparedJob prepare_job(const JobFlags& flags, const Settings& settings) {
     config.seed = flags.seed ? flags.seed : config.seed;
     config.arch = flags.arch ? flags.arch : config.arch;
     if (gpu) {
-        config.runtime = gpu->runtime;
-        if (!config.arch && gpu->runtime == required_runtime(config)) {
-            config.arch = gpu->arch;
-        }
+        aim_at(*gpu, config);
     }
     apply_profile_flags(flags, config);
     try {

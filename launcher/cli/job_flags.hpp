@@ -36,8 +36,9 @@ struct PreparedJob {
     std::optional<Gpu> gpu;
 };
 
-// Reads the task and the submission, or the config file. Throws bad input.
-[[nodiscard]] PreparedJob prepare_job(const JobFlags& flags, const Settings& settings);
+// Reads the task and the submission, or the config file, and warns of what these and the settings say in vain.
+// Throws bad input.
+[[nodiscard]] PreparedJob prepare_job(const JobFlags& flags, const Settings& settings, Console& console);
 
 // Throws bad input that asks for --gpu if the job has none.
 [[nodiscard]] const Gpu& required_gpu(const PreparedJob& job, const Settings& settings);

@@ -19,8 +19,10 @@ const std::array k_verbs{
     Verb{"compare", "Compare two results and fail on a regression", verbs::compare},
     Verb{"trace", "Turn profiler output into one Perfetto trace", verbs::trace},
     Verb{"view", "Open a trace in Perfetto", verbs::view},
+    Verb{"serve", "Take jobs over HTTP, and keep their results and profiles", verbs::serve},
     Verb{"init", "Write the workflows into a repository", verbs::init},
     Verb{"doctor", "Check token, repository, workflows, toolchains, sandbox and GPU", verbs::doctor},
+    Verb{"completion", "Print the script that completes commands in a shell", verbs::completion},
 };
 
 ExitCode exit_code_of(ErrorKind kind) {

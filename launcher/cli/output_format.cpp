@@ -1,16 +1,6 @@
 #include "launcher/cli/output_format.hpp"
 
-#include <array>
-
-#include "common/enum_names.hpp"
-
 namespace kernelpad {
-
-template <>
-struct EnumNames<OutputFormat> {
-    static constexpr std::string_view noun = "format";
-    static constexpr std::array names{"text", "markdown", "json"};
-};
 
 void add_format_flag(Flags& flags, std::optional<std::string>& target) {
     flags.option("--format", "FORMAT", target, "One of " + enum_choices<OutputFormat>());

@@ -1,14 +1,22 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
+#include "common/enum_names.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/report/document.hpp"
 
 namespace kernelpad {
 
 enum class OutputFormat { text, markdown, json };
+
+template <>
+struct EnumNames<OutputFormat> {
+    static constexpr std::string_view noun = "format";
+    static constexpr std::array names{"text", "markdown", "json"};
+};
 
 void add_format_flag(Flags& flags, std::optional<std::string>& target);
 

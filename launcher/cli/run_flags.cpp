@@ -81,8 +81,20 @@ void NamedRun::stream_file(const std::string& artifact, const std::string& file,
 }
 
 std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs::path& folder) {
+    m_loop.on_interrupt([this] { m_interrupt.request(); });
+    std::vector<std::string> files;
+    if (!m_loop.run(run_until(store_result(list_and_extract(artifact, folder), files), k_never, &m_interrupt))) {
+        throw Error(ErrorKind::interrupted, "interrupted; nothing was unpacked");
+    }
+    return files;
+}
+
+Async<std::vector<std::string>> NamedRun::list_and_extract(std::string artifact, fs::path folder) {
+    if (!m_index) {
+        m_index = co_await m_backend->list_artifacts(m_id);
+    }
     ArtifactReader reader = reader_of(artifact);
-    return m_loop.run(reader.extract_to(folder));
+    co_return co_await reader.extract_to(std::move(folder));
 }
 
 ArtifactReader NamedRun::reader_of(const std::string& artifact) {

@@ -37,13 +37,15 @@ public:
     [[nodiscard]] std::vector<std::string> list_files(const std::string& artifact);
     // The sink gets nothing before all of the file has been checked.
     void stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink);
-    // Returns the names of the files.
+    // Returns the names of the files. Ctrl-C ends it with an interrupted Error, and nothing is left behind.
     std::vector<std::string> extract(const std::string& artifact, const fs::path& folder);
 
 private:
     [[nodiscard]] ArtifactReader reader_of(const std::string& artifact);
+    Async<std::vector<std::string>> list_and_extract(std::string artifact, fs::path folder);
 
     Console& m_console;
+    StopSignal m_interrupt;
     EventLoop m_loop;
     std::unique_ptr<Backend> m_backend;
     RunId m_id = 0;

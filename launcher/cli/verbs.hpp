@@ -16,7 +16,9 @@ Action report(Flags& flags);
 Action compare(Flags& flags);
 Action trace(Flags& flags);
 Action view(Flags& flags);
+Action serve(Flags& flags);
 Action init(Flags& flags);
 Action doctor(Flags& flags);
+Action completion(Flags& flags);
 
 }  // namespace kernelpad::verbs

@@ -86,8 +86,9 @@ double standard_error(const CaseResult& timing) {
 ComparedCase compare_case(std::string label, const CaseResult& before, const CaseResult& after,
                           double threshold_percent) {
     ComparedCase one{std::move(label), *before.mean, *after.mean};
-    one.noise_percent =
-        k_noise_in_standard_errors * std::hypot(standard_error(before), standard_error(after)) * 100 / one.before_ns;
+    // Not std::hypot, which would tie the packages to glibc 2.35.
+    const double error = std::sqrt(std::pow(standard_error(before), 2) + std::pow(standard_error(after), 2));
+    one.noise_percent = k_noise_in_standard_errors * error * 100 / one.before_ns;
     if (std::abs(one.change_percent()) > std::max(threshold_percent, one.noise_percent)) {
         one.change = one.after_ns > one.before_ns ? Change::slower : Change::faster;
     }

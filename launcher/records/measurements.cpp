@@ -7,20 +7,16 @@
 #include <fmt/format.h>
 
 #include "common/fields.hpp"
+#include "common/json_text.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
+#include "common/text_file.hpp"
 #include "launcher/records/timings.hpp"
 
 namespace kernelpad {
 namespace {
 
 void read_result_timings(const json::value& document, const std::string& name, Measurements& target) {
-    const Fields fields(document, name, ErrorKind::bad_input);
-    // What `run --json` prints when there is no result.
-    if (fields.raw("runs") == nullptr && !fields.get_or("success", true)) {
-        target.failure = find_enum<Verdict>(fields.text("verdict")).value_or(Verdict::error);
-        return;
-    }
     const Result result = result_from_json(document, name, ErrorKind::bad_input);
     if (result.verdict != Verdict::passed) {
         target.failure = result.verdict;
@@ -77,22 +73,20 @@ void read_record_timings(const json::array& records, const std::string& name, Me
 
 // JSONEachRow, as the uploader stores records, becomes an array.
 json::value parse_document_or_rows(std::string_view text, const std::string& name) {
-    const std::vector<std::string_view> lines = split_lines(trim(text));
-    if (lines.size() < 2 || !lines[0].starts_with('{') || !trim(lines[0]).ends_with('}') ||
-        !contains(lines[0], "\"metric\"")) {
-        return parse_json(text, name, ErrorKind::bad_input);
-    }
-    json::array rows;
-    for (const std::string_view line : lines) {
-        if (!trim(line).empty()) {
-            rows.push_back(parse_json(line, fmt::format("{}: record[{}]", name, rows.size()), ErrorKind::bad_input));
-        }
-    }
-    return rows;
+    const std::string_view rows = trim(text);
+    const std::string_view first = trim(rows.substr(0, rows.find('\n')));
+    const bool has_rows =
+        first.size() < rows.size() && first.starts_with('{') && first.ends_with('}') && contains(first, "\"metric\"");
+    return has_rows ? parse_json_lines(text, name, ErrorKind::bad_input) : parse_json(text, name, ErrorKind::bad_input);
 }
 
 void read_timings_file(const fs::path& path, Measurements& target) {
-    const json::value document = parse_document_or_rows(read_file(path, k_max_result_bytes), path.string());
+    const std::string text = read_text_file(path, k_max_result_bytes);
+    if (text.starts_with("task,case,")) {
+        throw bad_input(fmt::format("{} holds the records for spreadsheets, which cannot be compared", path.string()),
+                        "give the .json file beside it, or their folder");
+    }
+    const json::value document = parse_document_or_rows(text, path.string());
     if (document.is_array()) {
         read_record_timings(document.get_array(), path.string(), target);
     } else if (document.is_object() && document.get_object().contains("metric")) {
@@ -108,7 +102,10 @@ Measurements load_measurements(const fs::path& path) {
     std::vector<fs::path> files{path};
     if (std::error_code ignored; fs::is_directory(path, ignored)) {
         files.assign(fs::directory_iterator(path), {});
-        std::erase_if(files, [](const fs::path& file) { return file.extension() != ".json"; });
+        std::erase_if(files, [](const fs::path& file) {
+            // An archive made on macOS has a hidden twin of each file.
+            return to_lower(file.extension().native()) != ".json" || file.filename().native().starts_with("._");
+        });
         std::ranges::sort(files);
     }
 

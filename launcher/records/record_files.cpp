@@ -1,11 +1,11 @@
 #include "launcher/records/record_files.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "common/ascii.hpp"
 #include "common/crypto.hpp"
 #include "common/environment.hpp"
 #include "common/job/config.hpp"
@@ -18,7 +18,7 @@ namespace {
 
 std::string record_file_stem(const Result& result, const EvalResult& stage) {
     std::string name = result.task.name.empty() ? "job" : result.task.name.substr(0, 60);
-    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
+    std::ranges::replace_if(name, [](char byte) { return !is_alphanumeric({&byte, 1}, "-"); }, '_');
     const json::array identity{result.task.name, result.system.hostname, format_precise_time(stage.start),
                                stage.run->result.members()};
     return fmt::format("{}-{}", name, sha256_hex(write_json(identity)).substr(0, 16));

@@ -34,6 +34,9 @@ void add_profile_run(Document& document, const EvalResult& run) {
         document.detail("download", *run.profile->download_url);
         document.detail("view", shell_join(command));
     }
+    if (run.share_url) {
+        document.detail("share", *run.share_url);
+    }
     if (run.perfetto_url) {
         document.detail("Perfetto", *run.perfetto_url);
     }

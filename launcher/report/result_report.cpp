@@ -100,6 +100,9 @@ void add_verdict(Document& document, const Result& result) {
     for (const std::string_view line : split_lines(reason)) {
         document.line(std::string(line));
     }
+    if (const json::value* hint = result.unknown.if_contains("hint"); hint != nullptr && hint->is_string()) {
+        document.detail("hint", std::string(hint->get_string()));
+    }
     for (const std::string& warning : result.warnings) {
         document.warning(warning);
     }
@@ -117,7 +120,10 @@ void add_verdict(Document& document, const Result& result) {
 
 Document describe_result(const Result& result) {
     Document document;
-    add_machine(document, result);
+    // A job that never reached a machine has only its verdict.
+    if (!result.runs.empty() || !hardware_name(result.system).empty() || !result.task.name.empty()) {
+        add_machine(document, result);
+    }
     add_build(document, result);
     for (const EvalResult& run : result.runs) {
         if (was_started(run)) {

@@ -23,7 +23,7 @@ Finding check_label(const Gpu& gpu, const std::vector<github::SelfHostedRunner>&
     std::size_t registered = 0;
     std::size_t online = 0;
     for (const github::SelfHostedRunner& runner : runners) {
-        if (std::ranges::count(runner.labels, to_lower(*gpu.runner), to_lower) > 0) {
+        if (runner.has_label(*gpu.runner)) {
             ++registered;
             online += runner.is_online ? 1 : 0;
         }

@@ -1,24 +1,22 @@
 """artifacts and download against the stand-in."""
 
+import dataclasses
 import io
 import json
 import random
+import signal
 import stat
+import subprocess
 import zipfile
 
 import pytest
-from standin import StandIn, faults, scripted, upload_zip
-from support import need_program, need_tool, run_program
+from launching import wait_until
+from standin import faults, upload_zip
+from support import KERNELPAD, clean_environment, need_program, need_tool, run_program
 
 MIB = 1 << 20
 NOISE = random.Random(1).randbytes(12 * MIB)
 LARGE = upload_zip({"before.bin": NOISE[: 10 * MIB], "small.txt": "hello", "after.bin": NOISE[10 * MIB :]}, stored=True)
-
-
-@pytest.fixture
-def github(tmp_path):
-    with StandIn(tmp_path, scripted()) as stand_in:
-        yield stand_in
 
 
 @pytest.fixture
@@ -39,6 +37,11 @@ def download(kernelpad, github, run):
 
 def files_under(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def serve_directory(github):
+    """--dir first fetches the directory of a large zip. Faults that are injected after this spare that request."""
+    github.inject("storage", faults.delay(0))
 
 
 def test_the_index_has_every_page_and_both_links(kernelpad, github, run):
@@ -163,20 +166,84 @@ def test_damage_inside_a_ranged_member_is_caught_by_its_crc(download, github, ru
 
 def test_a_cut_download_goes_on_where_it_was_with_a_fresh_link(download, github, run, tmp_path):
     run.upload("data", LARGE)
+    serve_directory(github)
     github.inject("storage", faults.cut_short, times=3)
     assert download("--dir", "out").stderr.startswith("downloading data\n")
     assert (tmp_path / "out" / "after.bin").read_bytes() == NOISE[10 * MIB :]
-    assert github.storage.bytes_sent == len(LARGE)
+    assert github.storage.bytes_sent < len(LARGE) + MIB / 8
     assert len({request.query["sig"] for request in github.storage.requests}) == 4
 
 
 def test_a_cut_download_starts_again_where_ranges_are_ignored(download, github, run, tmp_path):
     run.upload("data", LARGE)
+    github.inject("storage", faults.ignore_range)
     github.inject("storage", faults.cut_short)
     github.inject("storage", faults.ignore_range)
     download("--dir", "out")
     assert sorted(files_under(tmp_path / "out")) == ["after.bin", "before.bin", "small.txt"]
-    assert len(github.storage.requests) == 2
+    assert len(github.storage.requests) == 3
+
+
+def test_a_large_zip_is_unpacked_as_it_arrives(download, github, run, tmp_path):
+    files = {f"{number}/noise.bin": NOISE[number * 7000 :][:7000] for number in range(1500)} | {"text": b"x" * 9 * MIB}
+    run.upload("data", files)
+    assert "unpacking" not in download("--dir", "out").stderr
+    assert files_under(tmp_path / "out") == files
+    assert len(list((tmp_path / "out").iterdir())) == len(files)
+    assert ["Range" in request.headers for request in github.storage.requests].count(False) == 1
+
+
+def test_a_large_zip_whose_directory_is_in_another_order(download, run, tmp_path):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr("first", NOISE[: 6 * MIB])
+        archive.writestr("second", NOISE[6 * MIB :])
+        archive.filelist.reverse()
+    run.upload("data", data.getvalue())
+    download("--dir", "out")
+    assert files_under(tmp_path / "out") == {"first": NOISE[: 6 * MIB], "second": NOISE[6 * MIB :]}
+
+
+def test_a_directory_that_was_fetched_ahead_is_held_to_the_digest(download, github, run, tmp_path):
+    def rename(_request, proceed):
+        reply = proceed()
+        return dataclasses.replace(reply, body=bytes(reply.body).replace(b"small.txt", b"other.txt"))
+
+    run.upload("data", LARGE)
+    github.inject("storage", rename)
+    download("--dir", "out")
+    assert sorted(files_under(tmp_path / "out")) == ["after.bin", "before.bin", "small.txt"]
+
+
+def test_no_file_is_replaced_before_the_digest_is_known(download, run, tmp_path):
+    run.upload("data", LARGE).digest = "sha256:" + "0" * 64
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "before.bin").write_text("mine")
+    assert "SHA-256" in download("--dir", "out", expect=3).stderr
+    assert files_under(tmp_path / "out") == {"before.bin": b"mine"}
+
+
+def test_a_zip_that_lags_behind_its_listing_is_waited_for(download, github, run):
+    run.upload("data", {"a": "x"})
+    github.inject("artifact_link", faults.answer(404, "Not Found"), times=2)
+    assert download("--file", "a").stdout == b"x"
+
+
+def test_an_interrupted_download_answers_in_json_and_leaves_nothing(github, run, tmp_path):
+    run.upload("data", LARGE)
+    serve_directory(github)
+    github.inject("storage", faults.cut_short)
+    github.inject("storage", faults.answer(503, headers={"Retry-After": 600}), times=None)
+    argv = [KERNELPAD, "download", str(run.id), "data", "--dir", "out", "--json"]
+    environment = clean_environment(tmp_path / "home", **github.env)
+    with subprocess.Popen(argv, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: len(github.storage.requests) == 3 and files_under(tmp_path / "out"))
+        finally:
+            process.send_signal(signal.SIGINT)
+        answer = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, answer["verdict"]) == (130, "cancelled")
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_damage_is_caught_without_a_digest_too(download, github, run):

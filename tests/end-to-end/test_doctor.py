@@ -179,3 +179,11 @@ def test_a_runner_that_is_absent_or_misconfigured_is_a_problem(kernelpad, tmp_pa
     environment = clean_environment(tmp_path, PATH=tmp_path)
     done = run_program([alone, "doctor", "--local", "--json"], cwd=tmp_path, env=environment, expect=3)
     assert machine_findings(done)["runner"]["cure"] == "install the two together"
+
+
+def test_a_key_that_the_settings_repeat_is_warned_of(kernelpad, github, tmp_path):
+    (tmp_path / "kernelpad.yml").write_text("ref: one\nref: trunk\n")
+
+    done = kernelpad("doctor", env={**github.env, "PATH": tmp_path}, expect=0)
+
+    assert "warning: kernelpad.yml:2" in done.stderr

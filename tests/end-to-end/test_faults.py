@@ -9,18 +9,12 @@ import time
 
 import pytest
 from launching import drive_jobs, wait_until
-from standin import StandIn, faults, result_json, scripted
+from standin import faults, result_json, scripted
 from standin.web import Reply
 from support import decode_payload
 
 SCALE = 0.02
 DOUBT = 30 * SCALE
-
-
-@pytest.fixture
-def github(tmp_path):
-    with StandIn(tmp_path, scripted()) as stand_in:
-        yield stand_in
 
 
 def drive_one(github, **plan):
@@ -422,7 +416,7 @@ class Mayhem:
 
 
 def test_hundreds_of_jobs_through_a_mix_of_faults(github):
-    mayhem = Mayhem(github, int(os.environ.get("MAYHEM_SEED", 1)), scale=0.1)
+    mayhem = Mayhem(github, int(os.environ.get("KERNELPAD_TEST_SEED", 1)), scale=0.1)
     jobs, _ = drive_jobs(github, jobs=400, time_scale=0.1, writes_per_minute=0)
 
     assert len(mayhem.injected) == 13

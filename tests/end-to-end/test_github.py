@@ -17,12 +17,6 @@ TASK = EXAMPLES / "prefix-sum-python"
 
 
 @pytest.fixture
-def github(tmp_path):
-    with StandIn(tmp_path, scripted()) as stand_in:
-        yield stand_in
-
-
-@pytest.fixture
 def run_job(kernelpad, github, tmp_path):
     def run(*arguments, env=None, expect=0, **config):
         return kernelpad(*job_arguments(tmp_path, **config), *arguments, env=github.env | (env or {}), expect=expect)

@@ -27,7 +27,7 @@ def files_under(folder, pattern):
 
 
 def test_init_writes_the_workflows_and_actions_that_this_repository_runs(init, repository):
-    ours = files_under(ROOT, ".github/workflows/*_workflow.yml") | files_under(ROOT, ".github/actions/**/*")
+    ours = files_under(ROOT, ".github/workflows/*_workflow.yml") | files_under(ROOT, ".github/actions/kernelpad/**/*")
 
     assert init() == dict.fromkeys(ours, "created")
     assert files_under(repository, "**/*") == ours

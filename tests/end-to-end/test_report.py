@@ -98,3 +98,17 @@ def test_keys_from_a_newer_runner_are_passed_on_and_a_newer_schema_is_refused(re
     assert (printed["energy"], printed["runs"]["benchmark"]["watts"]) == ({"joules": 0.1}, 300)
     assert json.loads(report(printed, "--json", expect=0)) == printed
     assert "schema_version 2" in report(result | {"schema_version": 2}, "--json", expect=2)
+
+
+def test_the_error_that_run_prints_as_json_is_reported_like_a_result(kernelpad, tmp_path):
+    printed = kernelpad("run", "gone", "--mode", "fast", "--json", expect=2).stdout
+    (tmp_path / "result.json").write_text(printed)
+
+    text = kernelpad("report", "result.json", expect=3).stdout
+
+    assert text.startswith("Verdict: error")
+    assert "unknown mode 'fast'" in text
+    assert "use one of: test" in text
+    assert (
+        json.loads(kernelpad("report", "result.json", "--json", expect=3).stdout).items() >= json.loads(printed).items()
+    )

@@ -187,6 +187,18 @@ def test_a_trace_of_ours_converts_to_itself(convert, tmp_path):
     assert second.document == first.document
 
 
+def test_a_recorded_arrow_survives_a_second_conversion_whatever_the_correlations(convert, tmp_path):
+    launches = [slice_event("cuda_runtime", "launch", 10 * n, 2, {"correlation": n}) for n in (1, 3)]
+    kernels = [slice_event("kernel", "k", 10 * n + 5, 2, {"correlation": n}, pid=0, tid=7) for n in (1, 3)]
+    ends = [slice_event("cuda_runtime", "sync", 50, 9), slice_event("cuda_sync", "Stream Sync", 51, 7, pid=0, tid=7)]
+    flow = [end | {"ph": phase, "cat": "ac2g", "name": "ac2g", "id": 8} for phase, end in zip("sf", ends, strict=True)]
+
+    _, first = convert({"in.json": kineto(launches + kernels + ends + flow)})
+    _, second = convert({"again.json.gz": (tmp_path / "out.json.gz").read_bytes()})
+
+    assert first.arrows() == second.arrows() == [("launch", "k"), ("launch", "k"), ("sync", "Stream Sync")]
+
+
 def test_counters_and_async_spans_pass_through(convert):
     events = [
         {"ph": "C", "name": "power", "pid": 1, "ts": 1, "args": {"watts": 300}},
@@ -211,10 +223,11 @@ def test_rocprof_files_of_one_process_are_joined(convert):
 
 
 def test_rocprof_columns_are_found_by_name(convert):
-    renamed = "Guid;END_TIMESTAMP;Vgpr_Count;kernel_name;Start_Timestamp\r\nx;30;8;k;10\r\n;;;;\r\n"
-    answer, _ = convert({"kernels.csv": b"\xef\xbb\xbf" + renamed.encode()})
+    renamed = "Guid;END_TIMESTAMP;Vgpr_Count;kernel_name;Start_Timestamp;Queue_Id\r\nx;30;8;k;10;2.0\r\n;;;;\r\n"
+    answer, trace = convert({"kernels.csv": b"\xef\xbb\xbf" + renamed.encode()})
 
     assert [(k["name"], k["total_ns"], k["registers"]) for k in answer["kernels"]] == [("k", 20, 8)]
+    assert trace.place(trace.one("k"))[1] == "queue 2"
 
 
 def test_ncu_adds_its_counters_to_a_timed_kernel_without_counting_it_twice(convert):
@@ -226,6 +239,13 @@ def test_ncu_adds_its_counters_to_a_timed_kernel_without_counting_it_twice(conve
     assert [advice["text"] for advice in kernel["advice"]] == ["Coalesce.", "Add blocks."]
     assert trace.one("void gemm<128>(float *)")["ts"] == 0
     assert "share no clock" in answer["warnings"][0]
+
+
+@pytest.mark.parametrize("digits", ["89.856", "89,856", "89856.0"])
+def test_nanoseconds_have_no_fraction_whatever_the_locale(convert, digits):
+    answer, _ = convert({"ncu.csv": f"ID;Kernel Name;Metric Name;Metric Unit;Metric Value\n0.0;k;Duration;ns;{digits}"})
+
+    assert answer["kernels"][0]["total_ns"] == 89856
 
 
 def test_every_page_of_a_real_ncu_report_gives_the_same_figures(convert):
@@ -273,11 +293,11 @@ BAD_INPUTS = {
     "the file is empty": "",
     "no profiler output": "hello\n",
     "ncu --import": b"NVR\0....",
-    "UTF-16": API_CSV.encode("utf-16"),
     "line 3: End_Timestamp is '5.0E+9'": API_CSV.replace("5000000700", "5.0E+9"),
     "line 2: the event ends before it starts": API_CSV.replace("5000000100", "1"),
     "line 4: a quote is never closed": API_CSV + '"HIP_RUN',
-    "lines end in CR alone": API_CSV.replace("\n", "\r"),
+    "a spreadsheet rounds long numbers": API_CSV.replace("5000000700", "5.00001E+09"),
+    "remove the comma": '[{"ph": "X", "ts": 1},\n]',
     "line 2: the row has no Kernel_Name": KERNEL_CSV.replace("Kernel_Name", "Kernel"),
     "has no Duration": NCU_CSV.replace("Duration", "Cycles"),
 }

@@ -2,6 +2,7 @@
 #include "common/text.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/index/artifact_index.hpp"
 
 namespace kernelpad {
 namespace {
@@ -20,11 +21,7 @@ Table index_table(const std::vector<Artifact>& index) {
 ExitCode print_index(const RunFlags& flags, Console& console) {
     NamedRun run(flags, console);
     if (console.wants_json()) {
-        json::array artifacts;
-        for (const Artifact& artifact : run.index()) {
-            artifacts.emplace_back(to_json(artifact));
-        }
-        console.print_json(json::object{{"artifacts", std::move(artifacts)}});
+        console.print_json(index_to_json(run.index()));
     } else if (run.index().empty()) {
         console.note("the run has no artifacts");
     } else {

@@ -1,10 +1,13 @@
+#include <algorithm>
 #include <memory>
 
 #include <fmt/core.h>
 
 #include "common/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/cli/warnings.hpp"
 #include "launcher/task/task.hpp"
+#include "launcher/task/traps.hpp"
 
 namespace kernelpad {
 namespace {
@@ -32,6 +35,7 @@ json::object valid_task_json(const std::string& path, const Task& task) {
         {"lang", name_of(task.config.lang)},
         {"tests", json_array(task.config.tests, case_line)},
         {"benchmarks", json_array(task.config.benchmarks, case_line)},
+        {"warnings", json_array(task.warnings)},
     };
 }
 
@@ -50,9 +54,11 @@ ExitCode check_tasks(const std::vector<std::string>& paths, Console& console) {
             code = ExitCode::bad_input;
             continue;
         }
+        std::ranges::move(find_traps(*task), std::back_inserter(task->warnings));
         tasks.push_back(valid_task_json(path, *task));
         if (!console.wants_json()) {
             console.print(describe_task(*task));
+            print_warnings(task->warnings, console);
         }
     }
     if (console.wants_json()) {

@@ -40,7 +40,7 @@ ExitCode run_init(const InitOptions& options, Console& console) {
         console.note("This folder is not the root of a git repository, the only place where GitHub looks.");
     }
     if (!fs::exists(root / k_source_pin_file)) {
-        console.note("Each runner machine needs kernelpad-runner on PATH. With --source the workflows build it.");
+        console.note("Each runner machine needs kernelpad-runner on PATH. With --source the workflows fetch it.");
     }
     console.note("Push the files to the default branch, then run `kernelpad doctor`.");
     return ExitCode::passed;

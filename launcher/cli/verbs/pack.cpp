@@ -15,7 +15,7 @@ struct PackOptions {
 };
 
 ExitCode pack_job(const PackOptions& options, Console& console) {
-    const Config config = prepare_job(options.job, load_settings(options.settings)).config;
+    const Config config = prepare_job(options.job, load_settings(options.settings), console).config;
     // Made either way: it enforces the size limit.
     const std::string payload = encode_payload(config);
     if (!options.payload) {

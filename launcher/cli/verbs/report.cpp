@@ -22,6 +22,10 @@ ExitCode report_stored_result(const ReportOptions& options, Console& console) {
     }
     const json::value document =
         parse_json(read_file(options.file, k_max_result_bytes), options.file, ErrorKind::bad_input);
+    if (document.is_array()) {
+        throw bad_input(options.file + " is a list, such as records are, and not a result",
+                        "give a result.json or what `run --json` printed; `kernelpad compare` reads records");
+    }
     Result result = result_from_json(document, options.file, ErrorKind::bad_input);
     if (options.this_run) {
         result.workflow_run = workflow_run_from_environment();

@@ -7,6 +7,7 @@
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/setting_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/remote/remote_job.hpp"
 
 namespace kernelpad {
 namespace {
@@ -17,26 +18,19 @@ struct RunVerbFlags {
     OutputFlags output;
     std::optional<std::int64_t> queue_timeout;
     std::optional<std::int64_t> run_timeout;
+    std::optional<std::string> server;
 };
 
-std::optional<std::chrono::seconds> checked_timeout(std::string_view flag, std::optional<std::int64_t> seconds) {
-    // GitHub ends every run by then.
-    constexpr std::chrono::seconds longest = std::chrono::days(35);
-    if (seconds && (*seconds < 1 || *seconds > longest.count())) {
-        throw bad_input(fmt::format("{} must be from 1 to {} seconds", flag, longest.count()));
-    }
-    return seconds ? std::optional(std::chrono::seconds(*seconds)) : std::nullopt;
+Job job_from(const RunVerbFlags& flags, const Settings& settings, Console& console) {
+    const PreparedJob prepared = prepare_job(flags.job, settings, console);
+    Job job{.config = prepared.config, .gpu = flags.job.local ? prepared.gpu : required_gpu(prepared, settings)};
+    check_output_flags(flags.output);
+    return job;
 }
 
-ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
-    const JobOptions options{
-        .queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout).value_or(k_default_queue_timeout),
-        .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
-        .wants_job_id = flags.output.records.has_value()};
+Result run_directly(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
     const Settings settings = load_settings(flags.settings);
-    const PreparedJob prepared = prepare_job(flags.job, settings);
-    const Job job{.config = prepared.config, .gpu = flags.job.local ? prepared.gpu : required_gpu(prepared, settings)};
-    check_output_flags(flags.output);
+    const Job job = job_from(flags, settings, console);
 
     EventLoop loop;
     const std::unique_ptr<Backend> backend = flags.job.local
@@ -45,7 +39,35 @@ ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
     JobProgress progress(loop, console);
     StopSignal stop;
     stop_on_interrupt(loop, stop, console);
-    return deliver_result(loop.run(run_job(*backend, job, options, progress, stop)), flags.output, console);
+    return loop.run(run_job(*backend, job, options, progress, stop));
+}
+
+Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
+    if (flags.settings.repo || flags.settings.ref || flags.settings.api_url) {
+        throw bad_input("--repo, --ref and --api-url do not go with --server", "the service has its own settings");
+    }
+    Settings settings = load_settings(flags.settings);
+
+    EventLoop loop;
+    JobProgress progress(loop, console);
+    ServiceClient service(*flags.server, settings, [&progress](std::string_view text) { progress.on_status(text); });
+    settings.gpus = loop.run(service.list_gpus());
+    const Job job = job_from(flags, settings, console);
+
+    StopSignal stop;
+    stop_on_interrupt(loop, stop, console);
+    const RunsOn place = flags.job.local ? RunsOn::service_machine : RunsOn::github;
+    return loop.run(run_remote_job(service, job, place, options, progress, stop));
+}
+
+ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
+    const JobOptions options{
+        .queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout).value_or(k_default_queue_timeout),
+        .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
+        .wants_job_id = flags.output.records.has_value()};
+    const Result result =
+        flags.server ? run_on_service(flags, options, console) : run_directly(flags, options, console);
+    return deliver_result(result, flags.output, console);
 }
 
 }  // namespace
@@ -58,9 +80,12 @@ Action verbs::run(Flags& flags) {
                  "Cancel the run if no runner has taken it by then (default: 3600)");
     flags.option("--run-timeout", "SECONDS", target->run_timeout,
                  "Cancel the run if it takes longer (default: the limits of the build and all stages, plus set-up)");
+    flags.option("--server", "URL", target->server,
+                 "Have this service run the job, with KERNELPAD_API_TOKEN; --local then means its machine");
     add_github_flags(flags, target->settings);
     flags.examples({"kernelpad run examples/softmax-cpp --local", "kernelpad run my-task kernel.cu --gpu NVIDIA",
-                    "kernelpad run my-task --gpu MI300 --mode benchmark --profile"});
+                    "kernelpad run my-task --gpu MI300 --mode benchmark --profile",
+                    "kernelpad run my-task --gpu NVIDIA --server https://kernels.example.org"});
     return [target](Console& console) { return run_and_report(*target, console); };
 }
 

@@ -11,6 +11,7 @@
 #include "common/trace/writer.hpp"
 #include "common/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/cli/warnings.hpp"
 
 namespace kernelpad::verbs {
 namespace {
@@ -47,10 +48,12 @@ tracing::WriteOptions write_options_from(const TraceOptions& options) {
 std::vector<fs::path> profiler_files_in(const fs::path& folder) {
     std::vector<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-        const std::string name = entry.path().filename();
-        if (entry.is_regular_file() &&
-            (name.ends_with("_trace.csv") || name.ends_with(".pt.trace.json") || name.ends_with(".pt.trace.json.gz"))) {
-            files.push_back(entry.path());
+        const fs::path& file = entry.path();
+        const std::string name = file.extension() == ".gz" ? file.stem() : file.filename();
+        // An archive made on macOS has a hidden twin of each file.
+        if (entry.is_regular_file() && !name.starts_with("._") &&
+            (name.ends_with("_trace.csv") || name.ends_with(".pt.trace.json"))) {
+            files.push_back(file);
         }
     }
     if (files.empty()) {
@@ -112,9 +115,7 @@ ExitCode convert_trace(const TraceOptions& options, Console& console) {
                             {"warnings", json_array(report.warnings)}});
         return ExitCode::passed;
     }
-    for (const std::string& warning : report.warnings) {
-        console.note("warning: " + warning);
-    }
+    print_warnings(report.warnings, console);
     if (!report.dropped_metadata.empty()) {
         console.note(fmt::format("warning: metadata over the budget was left out: {}; see --metadata-budget",
                                  fmt::join(report.dropped_metadata, ", ")));

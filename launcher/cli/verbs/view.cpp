@@ -3,11 +3,14 @@
 #include <boost/url/parse.hpp>
 #include <fmt/format.h>
 
+#include "common/net/url.hpp"
+#include "common/utf8.hpp"
 #include "common/zip/archive.hpp"
 #include "launcher/backend/run_address.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/setting_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/remote/service_client.hpp"
 #include "launcher/view/viewer.hpp"
 
 namespace kernelpad::verbs {
@@ -21,6 +24,8 @@ struct ViewOptions {
     std::optional<std::string> profile;
     std::int64_t port = 0;
     bool no_browser = false;
+    bool upload = false;
+    std::optional<std::string> server;
 };
 
 fs::path local_path_of(const std::string& argument) {
@@ -73,7 +78,41 @@ ViewedTrace find_trace(const ViewOptions& options, const fs::path& folder, Conso
     }
 }
 
+ExitCode share_trace(const ViewOptions& options, Console& console) {
+    if (options.port != 0 || options.target.settings.perfetto_ui) {
+        throw bad_input("--port and --perfetto-ui do not go with --upload", "the service has its own settings");
+    }
+    const std::optional<std::string> server = options.server ? options.server : get_env("KERNELPAD_SERVER");
+    if (!server) {
+        throw bad_input("--upload needs a service", "pass --server URL, or set KERNELPAD_SERVER");
+    }
+    EventLoop loop;
+    ServiceClient service(*server, load_settings(options.target.settings),
+                          [&console](std::string_view text) { console.status(text); });
+    const TempDir folder;
+    const ViewedTrace trace = find_trace(options, folder.path(), console);
+    console.status("uploading the trace");
+    const UploadedTrace stored = loop.run(service.upload_trace(trace.path, trace.id));
+
+    if (console.wants_json()) {
+        console.print_json({{"url", stored.url},
+                            {"perfetto_url", stored.perfetto_url},
+                            {"expires_at", stored.expires_at},
+                            {"trace_id", json_or_null(trace.id)}});
+    } else {
+        console.print(printable(fmt::format("trace: {}\nPerfetto: {}\n", stored.url, stored.perfetto_url)));
+    }
+    console.note("Anyone with these links can read the trace until " + stored.expires_at);
+    if (!options.no_browser && http::parse_url(stored.perfetto_url) && open_in_browser(stored.perfetto_url)) {
+        console.note("Opening it in your browser.");
+    }
+    return ExitCode::passed;
+}
+
 ExitCode view_trace(const ViewOptions& options, Console& console) {
+    if (options.server) {
+        throw bad_input("--server goes with --upload");
+    }
     if (options.port < 0 || options.port > UINT16_MAX) {
         throw bad_input("--port must be from 0 to 65535");
     }
@@ -88,8 +127,9 @@ ExitCode view_trace(const ViewOptions& options, Console& console) {
     EventLoop loop;
     StopSignal stop;
     loop.on_interrupt([&stop] { stop.request(); });
-    http::Server server(loop.executor(), "127.0.0.1", options.port,
-                        [&viewer](http::Request request) { return viewer.handle(std::move(request)); });
+    http::Server server(
+        loop.executor(), "127.0.0.1", options.port,
+        [&viewer](http::Request request, http::RequestBody&) { return viewer.handle(std::move(request)); });
     const std::string url = fmt::format("http://127.0.0.1:{}{}", server.port(), viewer.page_path());
     if (console.wants_json()) {
         console.print_json({{"url", url}, {"trace_id", json_or_null(trace.id)}});
@@ -112,10 +152,13 @@ Action view(Flags& flags) {
     flags.option("--perfetto-ui", "URL", options->target.settings.perfetto_ui, "Where the Perfetto UI is served");
     flags.option("--port", "PORT", options->port, "The loopback port to serve on (default: any free one)");
     flags.flag("--no-browser", options->no_browser, "Only print the address");
+    flags.flag("--upload", options->upload, "Keep the trace on a service and print links to share");
+    flags.option("--server", "URL", options->server, "The service for --upload (KERNELPAD_SERVER)");
     flags.flag("--local", options->target.local, "The id is that of a local run");
     add_github_flags(flags, options->target.settings);
-    flags.examples({"kernelpad view trace.json.gz", "kernelpad view 1234567890 --profile profile.1"});
-    return [options](Console& console) { return view_trace(*options, console); };
+    flags.examples({"kernelpad view trace.json.gz", "kernelpad view 1234567890 --profile profile.1",
+                    "kernelpad view trace.json.gz --upload --server https://kernels.example.org"});
+    return [options](Console& console) { return (options->upload ? share_trace : view_trace)(*options, console); };
 }
 
 }  // namespace kernelpad::verbs

@@ -1,0 +1,170 @@
+#include "launcher/remote/remote_job.hpp"
+
+#include <fmt/format.h>
+
+#include "common/encoding.hpp"
+#include "common/fields.hpp"
+#include "launcher/remote/event_stream.hpp"
+#include "launcher/user_name.hpp"
+
+namespace kernelpad {
+namespace {
+
+// The service's cancel and force-cancel, with time to spare.
+constexpr Millis k_cancel_limit = std::chrono::seconds(60);
+constexpr Millis k_reconnect_pause{250};
+
+ServiceCall submission_of(const Job& job, RunsOn place, const JobOptions& options) {
+    json::object body{{"config", to_json(job.config)},
+                      {"local", place == RunsOn::service_machine},
+                      {"user", current_user_name()},
+                      {"queue_timeout", options.queue_timeout.count()},
+                      {"lookup_job_id", options.wants_job_id}};
+    if (job.gpu) {
+        body["gpu"] = job.gpu->name;
+    }
+    if (options.run_timeout) {
+        body["run_timeout"] = options.run_timeout->count();
+    }
+    ServiceCall call{.request = {.method = "POST", .url = "/v1/jobs", .body = write_json(body, JsonStyle::python)}};
+    call.request.headers.set("Content-Type", "application/json");
+    call.request.headers.set("Idempotency-Key", job.key);
+    return call;
+}
+
+// Takes one job from its submission to its result.
+class RemoteJob {
+public:
+    RemoteJob(ServiceClient& service, ServiceCall submission, JobObserver& observer)
+        : m_service(service), m_submission(std::move(submission)), m_observer(observer) {}
+
+    Async<Result> run(StopSignal& stop) {
+        m_observer.on_status("submitting");
+        const bool has_ended = co_await run_until(submit_and_follow(), k_never, &stop);
+        if (!has_ended) {
+            const std::string outcome = co_await cancel();
+            throw Error(ErrorKind::interrupted, "interrupted; " + outcome);
+        }
+        // The service words as a result what a direct run throws: there is no result.json behind it.
+        if (!m_result->success && m_result->runs.empty() && m_result->artifacts.empty()) {
+            const json::value extras = m_result->unknown;
+            throw Error(m_result->verdict == Verdict::cancelled ? ErrorKind::cancelled : ErrorKind::failed,
+                        m_result->error, Fields(extras, "result").text("hint"));
+        }
+        co_return *std::move(m_result);
+    }
+
+private:
+    Async<> submit_and_follow() {
+        co_await submit();
+        try {
+            co_await follow();
+        } catch (const Error& error) {
+            throw failure(fmt::format("could not observe {}, which may still be going: {}", m_label, error.what()),
+                          error.hint());
+        }
+    }
+
+    Async<> submit() {
+        const http::Response response = co_await m_service.send(m_submission);
+        const json::value document = parse_json(response.body, "the service's answer");
+        const Fields job(document, "job");
+        m_path = "/v1/jobs/" + percent_encode(job.get<std::string>("id"));
+        m_label = fmt::format("job {} ({})", job.text("id"), job.text("page_url"));
+        m_observer.on_line(fmt::format("job {}: {}", job.text("id"), job.text("page_url")));
+    }
+
+    Async<> follow() {
+        while (!m_result) {
+            EventStreamReader reader([this](const std::string& id, const std::string& data) {
+                m_last_event = id;
+                take_news(data);
+            });
+            ServiceCall call{.request = {.url = m_path + "/events"}, .route = [&](const http::Response& /*head*/) {
+                                 m_observer.on_status(m_status);
+                                 return [&](std::string_view bytes) { reader.feed(bytes); };
+                             }};
+            if (!m_last_event.empty()) {
+                call.request.headers.set("Last-Event-ID", m_last_event);
+            }
+            try {
+                const http::Response response = co_await m_service.send(call);
+                // Nothing follows our last event, yet that was not the end: the service went back to a backup.
+                if (response.status == 204) {
+                    m_last_event.clear();
+                }
+            } catch (const http::NetworkError&) {
+                m_observer.on_status("reconnecting");
+            }
+            if (!m_result) {
+                co_await sleep_for(k_reconnect_pause);
+            }
+        }
+    }
+
+    void take_news(const std::string& text) {
+        const json::value document = parse_json(text, "the service's event");
+        const Fields job(document, "job");
+        if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_told_run) {
+            if (const std::optional<std::string> url = run->find<std::string>("html_url")) {
+                m_has_told_run = true;
+                m_observer.on_run(run->get<std::uint64_t>("id"), *url);
+            }
+        }
+        if (const json::value* result = job.raw("result")) {
+            m_result = result_from_json(*result, "the service's result");
+        } else {
+            m_status = job.text("status");
+            m_observer.on_status(m_status);
+        }
+    }
+
+    // Returns what became of the job.
+    Async<std::string> cancel() {
+        if (!m_submission.may_have_arrived) {
+            co_return "nothing was started";
+        }
+        std::string cause = "it was not seen to end";
+        try {
+            co_await run_until(cancel_and_follow(), steady_now() + k_cancel_limit);
+        } catch (const Error& error) {
+            cause = error.what();
+        }
+        if (!m_result) {
+            co_return fmt::format("the cancellation of {} is unconfirmed: {}", m_label, cause);
+        }
+        co_return m_label + (m_result->verdict == Verdict::cancelled ? " was cancelled" : " had already ended");
+    }
+
+    Async<> cancel_and_follow() {
+        // Only the answer to the submission tells which job is ours.
+        if (m_path.empty()) {
+            co_await submit();
+        }
+        m_status = "cancelling";
+        m_observer.on_status(m_status);
+        ServiceCall call{.request = {.method = "POST", .url = m_path + "/cancel"}};
+        co_await m_service.send(call);
+        co_await follow();
+    }
+
+    ServiceClient& m_service;
+    ServiceCall m_submission;
+    JobObserver& m_observer;
+    std::string m_path;
+    std::string m_label = "the job";
+    std::string m_status;
+    std::string m_last_event;
+    bool m_has_told_run = false;
+    std::optional<Result> m_result;
+};
+
+}  // namespace
+
+Async<Result> run_remote_job(ServiceClient& service, const Job& job, RunsOn place, JobOptions options,
+                             JobObserver& observer, StopSignal& stop) {
+    RemoteJob remote(service, submission_of(job, place, options), observer);
+    co_return co_await remote.run(stop);
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,153 @@
+#include "launcher/remote/service_client.hpp"
+
+#include <fmt/format.h>
+
+#include "common/encoding.hpp"
+#include "common/fields.hpp"
+#include "common/net/url.hpp"
+#include "common/text.hpp"
+#include "github/retry.hpp"
+#include "launcher/backend/github_backend.hpp"
+#include "launcher/user_name.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr Millis k_short_patience = std::chrono::seconds(10);
+constexpr std::uint64_t k_max_upload_bytes = k_gib;
+
+std::string checked_root(std::string_view text) {
+    const std::optional<http::Url> url = http::parse_url(text);
+    if (!url || !url->userinfo.empty() || contains(url->target, "?")) {
+        throw bad_input("the service's address must be a URL with no user and no query",
+                        "such as https://kernels.example.org or http://127.0.0.1:9001");
+    }
+    if (!url->is_secure && !url->is_loopback()) {
+        throw bad_input(fmt::format("the API token would travel to {} unencrypted", url->host),
+                        "use https, or a tunnel to a loopback address");
+    }
+    return url->origin() + url->target.substr(0, url->target.find_last_not_of('/') + 1);
+}
+
+std::string required_api_token() {
+    std::string token(trim(get_env("KERNELPAD_API_TOKEN").value_or("")));
+    if (token.empty()) {
+        throw bad_input("no API token is set", "set KERNELPAD_API_TOKEN to the service's");
+    }
+    return token;
+}
+
+http::ClientOptions options_for_service(const Settings& settings) {
+    http::ClientOptions options = network_options(settings);
+    // Three of an event stream's heartbeats.
+    options.silence_limit = std::chrono::seconds(45);
+    options.body_limit = k_max_result_bytes + k_mib;
+    return options;
+}
+
+// A proxy in front of the service words its errors otherwise.
+bool is_from_service(const http::Response& response) {
+    return response.headers.text("Content-Type").starts_with("application/problem+json");
+}
+
+bool may_pass(const http::Response& response) {
+    const bool is_gateways = (response.status == 502 || response.status == 504) && !is_from_service(response);
+    return response.status == 408 || response.status == 429 || response.status == 503 || is_gateways;
+}
+
+}  // namespace
+
+ServiceClient::ServiceClient(std::string_view url, const Settings& settings, OnTrouble on_trouble)
+    : m_root(checked_root(url)),
+      m_token(required_api_token()),
+      m_http(options_for_service(settings)),
+      m_on_trouble(std::move(on_trouble)) {}
+
+Async<http::Response> ServiceClient::send(ServiceCall& call) {
+    const github::Timings pauses{.first_retry = Millis(250), .longest_retry = std::chrono::seconds(4)};
+    const SteadyTime deadline = steady_now() + call.patience;
+    bool has_streamed = false;
+    const http::BodyRouter route = [&](const http::Response& head) {
+        has_streamed = call.route && head.is_success();
+        return has_streamed ? call.route(head) : http::BodySink();
+    };
+    for (int failures = 1;; ++failures) {
+        http::Request request = call.request;
+        request.url.insert(0, m_root);
+        request.headers.set("Authorization", "Bearer " + m_token);
+        const bool had_arrived = std::exchange(call.may_have_arrived, true);
+        Millis pause = github::backoff(pauses, failures);
+        std::string trouble;
+        try {
+            http::Response response = co_await m_http.send(std::move(request), route);
+            if (response.is_success()) {
+                co_return response;
+            }
+            call.may_have_arrived = had_arrived || !is_from_service(response);
+            if (!may_pass(response)) {
+                throw refusal_of(response);
+            }
+            trouble = refusal_of(response).what();
+            pause += github::retry_after(response).value_or(Millis(0));
+        } catch (const http::NetworkError& error) {
+            // Only the caller knows where a stream is to go on.
+            if (has_streamed) {
+                throw;
+            }
+            call.may_have_arrived = had_arrived || error.may_have_arrived();
+            trouble = error.what();
+        }
+        if (steady_now() + pause > deadline) {
+            throw Error(ErrorKind::unavailable, fmt::format("gave up on the service at {}: {}", m_root, trouble),
+                        "check the address, and that `kernelpad serve` is running");
+        }
+        m_on_trouble("waiting for the service: " + trouble);
+        co_await sleep_for(pause);
+    }
+}
+
+Error ServiceClient::refusal_of(const http::Response& response) const {
+    if (!is_from_service(response)) {
+        return failure(fmt::format("{} answered {}, and not as a kernelpad service does", m_root, response.status),
+                       "check the address");
+    }
+    if (response.status == 401) {
+        return failure(fmt::format("the service at {} refused the API token", m_root), "check KERNELPAD_API_TOKEN");
+    }
+    const json::value document = parse_json(response.body, "the service's refusal");
+    const Fields problem(document, "problem");
+    const bool is_our_fault = response.status == 400 || response.status == 403 || response.status == 413;
+    return {is_our_fault ? ErrorKind::bad_input : ErrorKind::failed, problem.text("detail"), problem.text("hint")};
+}
+
+Async<std::vector<Gpu>> ServiceClient::list_gpus() {
+    ServiceCall call{.request = {.url = "/v1/gpus"}, .patience = k_short_patience};
+    const http::Response response = co_await send(call);
+    const json::value document = parse_json(response.body, fmt::format("the answer of {}", m_root));
+    std::vector<Gpu> gpus;
+    for (const Fields& gpu : Fields(document, "answer").objects("gpus")) {
+        gpus.push_back({.name = gpu.get<std::string>("name"),
+                        .runtime = parse_enum<Runtime>(gpu.get<std::string>("runtime")),
+                        .arch = gpu.find<std::string>("arch")});
+    }
+    co_return gpus;
+}
+
+Async<UploadedTrace> ServiceClient::upload_trace(fs::path file, std::optional<std::string> trace_id) {
+    ServiceCall call{.patience = k_short_patience};
+    call.request = {.method = "POST",
+                    .url = fmt::format("/v1/traces?name={}&user={}{}", percent_encode(file.filename().string()),
+                                       percent_encode(current_user_name()),
+                                       trace_id ? "&trace_id=" + percent_encode(*trace_id) : ""),
+                    .body = read_file(file, k_max_upload_bytes)};
+    call.request.headers.set("Content-Type", "application/octet-stream");
+    // A refusal that comes in the middle of a large body looks like a lost connection, so the token is tried first.
+    co_await list_gpus();
+    const http::Response response = co_await send(call);
+    const json::value document = parse_json(response.body, fmt::format("the answer of {}", m_root));
+    const Fields fields(document, "answer");
+    co_return UploadedTrace{fields.get<std::string>("url"), fields.get<std::string>("perfetto_url"),
+                            fields.text("expires_at")};
+}
+
+}  // namespace kernelpad
