@@ -1,0 +1,44 @@
+"""Jobs for the benchmarks that start kernelpad-runner as a workflow does."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from support import KERNELPAD, RUNNER, encode_payload
+
+
+def new_folder(bench):
+    return Path(tempfile.mkdtemp(dir=bench.folder))
+
+
+def pack(bench, task, submission, *flags):
+    """The config of a job."""
+    return json.loads(bench.run([KERNELPAD, "pack", task, submission, *flags]).stdout)
+
+
+def evaluate(bench, config, cache, **variables):
+    """Runs a job that must pass, in the strongest sandbox. Returns its Usage."""
+    folder = new_folder(bench)
+    (folder / "payload.json").write_text(encode_payload(config))
+    variables |= {"KERNELPAD_HOME": cache, "KERNELPAD_ISOLATION": os.environ.get("KERNELPAD_ISOLATION", "bubblewrap")}
+    usage = bench.run([RUNNER], cwd=folder, env=variables)
+    result = json.loads((folder / "result.json").read_text())
+    assert result["verdict"] == "passed", result
+    return usage
+
+
+def write_task(bench, config):
+    """A new folder with the job's files."""
+    folder = new_folder(bench)
+    for name, text in {**config["sources"], **config.get("headers", {})}.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+def ranked_stages(config, folder):
+    """The harness's arguments for each stage of a ranked job."""
+    for mode, cases in [("test", "tests"), ("benchmark", "benchmarks"), ("leaderboard", "benchmarks")]:
+        lines = ("; ".join(f"{key}: {value}" for key, value in case.items()) + "\n" for case in config[cases])
+        (folder / f"{mode}.txt").write_text("".join(lines))
+        yield [mode, folder / f"{mode}.txt"]
