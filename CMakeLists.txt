@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.23)
-project(kernelpad VERSION 0.1.0 LANGUAGES CXX)
+project(kernelpad VERSION 0.2.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(KERNELPAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -10,11 +10,13 @@ include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Sources.cmake)
+include(cmake/Install.cmake)
 
 add_subdirectory(common)
 add_subdirectory(github)
 add_subdirectory(launcher)
 add_subdirectory(runner)
+add_subdirectory(packaging)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -11,12 +11,15 @@ boost=
 build_packages=(
     g++ cmake ninja-build pkgconf ccache
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
-    libssl-dev libzip-dev zlib1g-dev libcli11-dev libfmt-dev libyaml-cpp-dev
+    libssl-dev libzip-dev libisal-dev zlib1g-dev libcli11-dev libfmt-dev libyaml-cpp-dev libsqlite3-dev
     bubblewrap python3 ca-certificates
 )
-test_packages=(doctest-dev python3-pytest python3-yaml python3-jsonschema python3-cryptography git)
-large_test_packages=(hipcc clang-19 libclang-rt-19-dev chromium iproute2 jq)
-lint_packages=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 shellcheck)
+test_packages=(doctest-dev python3-pytest python3-yaml python3-jsonschema python3-cryptography git curl time)
+test_packages+=(python3-aiohttp python3-pip python3-setuptools python3-wheel)
+large_test_packages=(hipcc clang-19 libclang-rt-19-dev chromium iproute2 jq gh zsh fish systemd)
+packaging_packages=(dpkg-dev file)
+bench_packages=(gh wrk)
+lint_packages=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 shellcheck python3-aiohttp)
 
 tools_folder=${KERNELPAD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/kernelpad-tools}
 

@@ -31,16 +31,7 @@ jobs:
           key: ccache-${{ github.sha }}
           restore-keys: ccache-
 
-      - name: Get micromamba
-        run: |
-          "$CONDA/bin/conda" create --yes --quiet --override-channels --channel conda-forge \
-            --prefix "$RUNNER_TEMP/micromamba" micromamba
-
-      # The image is Debian 12 with Node.js. The sandbox's tests make namespaces, which a plain container may not.
-      - name: Run .ci/run on Debian 12
-        run: |
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-          docker run --rm --init --privileged --env CI=true --env CCACHE_DIR=/ccache \
-            --volume "$RUNNER_TEMP/micromamba/bin/micromamba:/usr/local/bin/micromamba:ro" \
-            --volume "$RUNNER_TEMP/ccache:/ccache" --volume "$PWD:/checkout:ro" \
-            node:20-bookworm sh -c 'cp -R /checkout /kernelpad && /kernelpad/.ci/run'
+      - name: Run .ci/run
+        uses: ./.github/actions/on-debian
+        with:
+          command: .ci/run

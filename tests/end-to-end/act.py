@@ -13,6 +13,7 @@ ACTIONS = Path(__file__).parent / "actions"
 PINS = {
     "checkout": "9c091bb21b7c1c1d1991bb908d89e4e9dddfe3e0",
     "upload-artifact": "043fb46d1a93c77aae656e7c1c64a875d1fc6a0a",
+    "download-artifact": "3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c",
     "cache": "55cc8345863c7cc4c66a329aec7e433d2d1c52a9",
 }
 TOKEN = "ghs_the_jobs_own_token"
@@ -82,12 +83,13 @@ class Act:
             self.folder / "home", PATH=":".join([str(self.bin), *path]), ACT_DISABLE_VERSION_CHECK=1
         )
 
-    def run(self, workflow, inputs, *, label="ubuntu-24.04", variables=None, launcher=()):
-        """`launcher` is a command that starts act, inside act's network."""
+    def run(self, workflow, inputs=None, *, tag=None, label="ubuntu-24.04", variables=None, launcher=()):
+        """A dispatch with `inputs`, or the push of `tag`. `launcher` starts act, inside act's network."""
         self.runs += 1
         scratch = self.folder / f"run-{self.runs}"
         scratch.mkdir()
-        (scratch / "event.json").write_text(json.dumps({"inputs": inputs}))
+        event, details = ("push", {"ref": f"refs/tags/{tag}"}) if tag else ("workflow_dispatch", {"inputs": inputs})
+        (scratch / "event.json").write_text(json.dumps(details))
         (scratch / "journal").touch()
         variables = {
             "GITHUB_RUN_ID": RUN_ID,
@@ -100,7 +102,7 @@ class Act:
         }
         argv = [
             *(need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", *launcher),
-            *(self.act, "workflow_dispatch", "--json", "-W", f".github/workflows/{workflow}"),
+            *(self.act, event, "--json", "-W", f".github/workflows/{workflow}"),
             *("-e", scratch / "event.json", "-P", f"{label}=-self-hosted", "-s", f"GITHUB_TOKEN={TOKEN}"),
             *("--github-instance", "github.localhost", "--container-daemon-socket", "-", "--action-offline-mode"),
             *("--no-cache-server", "--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"),

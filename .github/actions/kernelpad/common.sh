@@ -21,6 +21,12 @@ set_output() {
     echo "$1=$2" >> "$GITHUB_OUTPUT"
 }
 
+# The checksum of each file that shapes the programs, in the source at the working folder.
+list_source() {
+    find CMakeLists.txt CMakePresets.json cmake common github launcher runner scripts .github \
+        -name __pycache__ -prune -o -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum
+}
+
 # Runs a command whose output may quote a submission, which must not be able to issue workflow commands.
 quoting() {
     local token status=0

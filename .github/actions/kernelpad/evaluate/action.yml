@@ -8,6 +8,9 @@ inputs:
   profile-retention-days:
     description: How long to keep the artifact profile-data.
     default: "1"
+  use-release:
+    description: Whether to take the published runner, if the source has one, in place of building it.
+    default: "true"
 
 runs:
   using: composite
@@ -16,6 +19,7 @@ runs:
       uses: ./.github/actions/kernelpad/setup
       with:
         program: kernelpad-runner
+        use-release: ${{ inputs.use-release }}
 
     # The runner reads the payload from the event file. In an expression it would be printed to the log.
     - name: Evaluate

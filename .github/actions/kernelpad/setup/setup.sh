@@ -4,7 +4,8 @@ actions=$(cd "$(dirname "$0")/.." && pwd)
 # shellcheck source=SCRIPTDIR/../common.sh
 source "$actions/common.sh"
 
-# Sets no output if the program is there, else `source`, and `repository` and `ref` if that must be fetched.
+# Sets no output if the program is there. Otherwise `source`, the `publisher` of its releases, and `repository` and
+# `ref` if it must be fetched.
 find_source() {
     local root pin
     root=$(cd "$actions/../../.." && pwd)
@@ -15,10 +16,17 @@ find_source() {
         [[ $pin =~ ^([A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+)@(.+)$ ]] ||
             fail ".github/actions/kernelpad/source.txt must hold OWNER/REPO@REF"
         set_output repository "${BASH_REMATCH[1]}"
+        set_output publisher "${BASH_REMATCH[1]}"
         set_output ref "${BASH_REMATCH[2]}"
         set_output source "$GITHUB_WORKSPACE/.kernelpad-source"
     elif grep -qs '^project(kernelpad ' "$root/CMakeLists.txt"; then
         set_output source "$root"
+        # For `uses: OWNER/REPO/...@REF` the Actions runner unpacks that repository under _actions.
+        if [[ $root =~ /_actions/([^/]+/[^/]+)/ ]]; then
+            set_output publisher "${BASH_REMATCH[1]}"
+        else
+            set_output publisher "$GITHUB_REPOSITORY"
+        fi
     else
         fail "$PROGRAM is not on PATH. Install kernelpad on this machine, or say where to build it from: kernelpad init --source OWNER/REPO@REF"
     fi
@@ -29,12 +37,7 @@ name_build() {
     local digest
     cd "$SOURCE"
     [[ -x scripts/build ]] || fail "the source that source.txt names is not kernelpad's: it has no scripts/build"
-    digest=$({
-        uname -m
-        cat /etc/os-release
-        find CMakeLists.txt CMakePresets.json cmake common github launcher runner scripts .github -type f -print0 |
-            LC_ALL=C sort -z | xargs -0 sha256sum
-    } | sha256sum)
+    digest=$({ uname -m && cat /etc/os-release && list_source; } | sha256sum)
     set_output key "kernelpad-${digest:0:32}"
     set_output folder "$RUNNER_TEMP/kernelpad-bin"
 }
