@@ -1,4 +1,4 @@
-// Never built. scripts/lint checks that its query finds exactly the two faults below.
+// Never built. scripts/lint checks that its query finds exactly the three faults below.
 #include <coroutine>
 #include <string>
 
@@ -27,7 +27,18 @@ Task with_faults(std::string path) {
     co_await call([path] {});
 }
 
-Task without_faults(std::string path) {
+struct Question : std::suspend_never {
+    bool await_resume();
+};
+
+Task with_fault_in_condition(Question question) {
+    while (!co_await question) {
+    }
+}
+
+Task without_faults(std::string path, Question question) {
     Request request{path};
-    co_await send(std::move(request));
+    if (co_await question) {
+        co_await send(std::move(request));
+    }
 }
