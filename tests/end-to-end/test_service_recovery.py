@@ -167,6 +167,29 @@ def test_an_outage_that_would_fail_the_command_line_is_sat_out(tmp_path, github,
     assert len(github.runs) == 1
 
 
+def test_a_long_wait_before_an_outage_uses_up_no_patience(tmp_path, github):
+    gate = Gate(acts_first=False)
+    github.inject("repository", gate)
+    github.inject("repository", faults.answer(503), times=5)
+    with Service(tmp_path, env=github.env, time_scale=0.002) as service:
+        job = service.submit(queue_timeout=2)
+        assert gate.reached.wait(120)
+        time.sleep(2)
+        gate.open.set()
+
+        assert service.wait(job)["verdict"] == "passed"
+        assert "will try again" in service.log
+
+
+def test_an_outage_without_end_fails_the_job_with_its_cause(tmp_path, github):
+    github.inject("repository", faults.answer(503), times=None)
+    with Service(tmp_path, env=github.env, time_scale=0.002) as service:
+        result = service.wait(service.submit(queue_timeout=1))["result"]
+
+    assert (result["verdict"], github.runs) == ("error", [])
+    assert "503" in result["error"]
+
+
 def test_a_cancellation_and_a_deadline_wait_for_the_end_of_an_outage(tmp_path, github):
     github.runner = lambda _github, run: run.start()
     with Service(tmp_path, env=github.env, time_scale=0.01) as service:

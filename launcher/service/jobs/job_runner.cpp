@@ -152,16 +152,18 @@ JobRunner::JobRunner(Store& store, Backends backends, ProfileKeeper& profiles, c
 
 Async<Result> JobRunner::run(LiveJob& job) {
     const JobRecord& record = job.record();
-    const SteadyTime began = steady_now();
+    // Not from the job's arrival: in a rush the wait for a turn alone can be longer than its patience.
+    SteadyTime first_failure = k_never;
     for (int number = 1;; ++number) {
         try {
             Attempt attempt(*this, job);
             co_return co_await attempt.run(number);
         } catch (const std::exception& error) {
+            first_failure = std::min(first_failure, steady_now());
             // A run is looked for until it must be over, be it only to cancel it.
             const bool has_run = record.start.run.has_value();
             const SteadyTime give_up_at =
-                began + queue_timeout(record) + (has_run ? k_longest_run : std::chrono::hours(0));
+                first_failure + queue_timeout(record) + (has_run ? k_longest_run : std::chrono::hours(0));
             if (!is_outage(error) || (record.is_cancel_requested && !has_run) || steady_now() >= give_up_at) {
                 co_return result_of_failure(record, error);
             }
