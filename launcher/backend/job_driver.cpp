@@ -110,12 +110,12 @@ private:
         if (m_role == Role::watcher) {
             return k_never;
         }
-        return steady_now() + (m_feed->phase == RunPhase::queued ? m_options.queue_timeout : *m_options.run_timeout);
+        return steady_now() + (m_feed->phase == RunPhase::queued ? *m_options.queue_timeout : *m_options.run_timeout);
     }
 
     [[nodiscard]] Error missed_deadline() const {
         const bool is_queued = m_feed->phase == RunPhase::queued;
-        const std::string limit = is_queued ? fmt::format("the queue timeout of {} s", m_options.queue_timeout.count())
+        const std::string limit = is_queued ? fmt::format("the queue timeout of {} s", m_options.queue_timeout->count())
                                             : fmt::format("the run timeout of {} s", m_options.run_timeout->count());
         if (m_feed->trouble) {
             return failure(
@@ -296,6 +296,7 @@ bool is_outage(const std::exception& error) {
 }
 
 Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    options.queue_timeout = options.queue_timeout.value_or(k_default_queue_timeout);
     options.run_timeout = options.run_timeout.value_or(longest_job_time(job.config) + k_setup_allowance);
     observer.on_status("starting");
 

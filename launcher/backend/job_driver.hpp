@@ -25,7 +25,8 @@ inline constexpr std::chrono::seconds k_default_queue_timeout = std::chrono::hou
 inline constexpr std::chrono::seconds k_setup_allowance = std::chrono::minutes(20);
 
 struct JobOptions {
-    std::chrono::seconds queue_timeout = k_default_queue_timeout;
+    // By default k_default_queue_timeout, or a service's own.
+    std::optional<std::chrono::seconds> queue_timeout;
     // From the start of the run. By default longest_job_time() and k_setup_allowance.
     std::optional<std::chrono::seconds> run_timeout;
     // Costs a request.

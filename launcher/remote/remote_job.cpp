@@ -18,10 +18,12 @@ ServiceCall submission_of(const Job& job, RunsOn place, const JobOptions& option
     json::object body{{"config", to_json(job.config)},
                       {"local", place == RunsOn::service_machine},
                       {"user", current_user_name()},
-                      {"queue_timeout", options.queue_timeout.count()},
                       {"lookup_job_id", options.wants_job_id}};
     if (job.gpu) {
         body["gpu"] = job.gpu->name;
+    }
+    if (options.queue_timeout) {
+        body["queue_timeout"] = options.queue_timeout->count();
     }
     if (options.run_timeout) {
         body["run_timeout"] = options.run_timeout->count();

@@ -63,6 +63,15 @@ def test_a_local_job_has_a_report_with_shared_links_and_records(remote, service,
     assert not github.runs and not (tmp_path / "home" / "kernelpad").exists()
 
 
+@pytest.mark.parametrize(("flags", "seconds"), [([], 1), (["--queue-timeout", 2], 2)])
+def test_the_services_queue_timeout_holds_unless_one_is_given(kernelpad, github, tmp_path, flags, seconds):
+    github.runner = scripted(queued=None)
+    with Service(tmp_path, "--queue-timeout", 1, env=github.env) as service:
+        done = kernelpad(*job_arguments(tmp_path), *flags, "--server", service.url, env=service.env, expect=3)
+
+    assert f"the queue timeout of {seconds} s" in done.stderr
+
+
 def test_a_wrong_answer_exits_with_1(remote):
     assert "Verdict: wrong_answer" in remote("run", TASK, TASK / "wrong.py", "--local", expect=1).stdout
 

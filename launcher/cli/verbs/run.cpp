@@ -62,7 +62,7 @@ Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Cons
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
     const JobOptions options{
-        .queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout).value_or(k_default_queue_timeout),
+        .queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout),
         .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
         .wants_job_id = flags.output.records.has_value()};
     const Result result =
@@ -77,7 +77,7 @@ Action verbs::run(Flags& flags) {
     add_job_flags(flags, target->job);
     add_output_flags(flags, target->output);
     flags.option("--queue-timeout", "SECONDS", target->queue_timeout,
-                 "Cancel the run if no runner has taken it by then (default: 3600)");
+                 "Cancel the run if no runner has taken it by then (default: 3600, or the service's)");
     flags.option("--run-timeout", "SECONDS", target->run_timeout,
                  "Cancel the run if it takes longer (default: the limits of the build and all stages, plus set-up)");
     flags.option("--server", "URL", target->server,
