@@ -18,6 +18,8 @@ namespace kernelpad {
 
 // Keeps empty pieces: n separators give n + 1 pieces.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
+// Up to the first LF.
+[[nodiscard]] std::string_view first_line(std::string_view text);
 // Lines without their LF or CRLF. A final line break adds no empty line.
 [[nodiscard]] std::vector<std::string_view> split_lines(std::string_view text);
 

@@ -149,7 +149,7 @@ void collect_from_cupti(const ProfilePass& /*pass*/, const StageOutcome& /*outco
         capture.keep(name, "Cupti_Kind,");
     }
     const std::string log = capture.head("cupti.log");
-    const std::string problem = log.substr(0, log.find('\n'));
+    const std::string problem(first_line(log));
     if (capture.findings().trace.event_count > events_before) {
         if (!problem.empty()) {
             capture.findings().warn("CUPTI: " + problem);

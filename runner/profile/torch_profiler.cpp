@@ -1,3 +1,4 @@
+#include "common/text.hpp"
 #include "runner/profile/profilers.hpp"
 
 namespace kernelpad {
@@ -25,7 +26,7 @@ void collect_from_torch(const ProfilePass& pass, const StageOutcome& /*outcome*/
         const std::string log = capture.head("torch.log");
         throw log.empty() ? failure("the harness took no PyTorch profile",
                                     "in profile mode it must call the kernel inside torch.profiler.profile()")
-                          : failure("torch.profiler: " + log.substr(0, log.find('\n')), "use PyTorch 2 or later");
+                          : failure("torch.profiler: " + std::string(first_line(log)), "use PyTorch 2 or later");
     }
     for (const std::string& name : names) {
         capture.read(name, {.label = names.size() > 1 ? fs::path(name).stem().string() : ""});

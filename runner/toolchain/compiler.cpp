@@ -123,7 +123,7 @@ std::vector<std::string> link_flags(const Config& config, const std::string& arc
 
 bool refuses_arch(std::string_view compiler_stderr) {
     // The driver says so before it reads any source, so only the first line counts.
-    const std::string_view line = compiler_stderr.substr(0, compiler_stderr.find('\n'));
+    const std::string_view line = first_line(compiler_stderr);
     return (line.starts_with("nvcc fatal") && contains(line, "Unsupported gpu architecture")) ||
            (line.starts_with("clang") && (contains(line, "invalid target ID") || contains(line, "device library for")));
 }

@@ -187,7 +187,7 @@ std::optional<TorchHeaders::Flags> TorchHeaders::first_logged(const Box& box) co
         return std::nullopt;
     }
     const std::string log = read_file(box.home() / k_compile_log, k_max_compile_log_bytes);
-    const json::value line = parse_json(log.substr(0, log.find('\n')), "the compiler's log");
+    const json::value line = parse_json(first_line(log), "the compiler's log");
     Flags flags;
     for (std::string& flag : Fields(line, "log").get<Flags>("flags")) {
         const bool is_plain = flag.size() <= k_max_header_flag_bytes && printable_line(flag) == flag;

@@ -61,10 +61,9 @@ Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Cons
 }
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
-    const JobOptions options{
-        .queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout),
-        .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
-        .wants_job_id = flags.output.records.has_value()};
+    const JobOptions options{.queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout),
+                             .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
+                             .wants_job_id = flags.output.records.has_value()};
     const Result result =
         flags.server ? run_on_service(flags, options, console) : run_directly(flags, options, console);
     return deliver_result(result, flags.output, console);

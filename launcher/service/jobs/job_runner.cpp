@@ -27,7 +27,7 @@ Result result_of_failure(const JobRecord& job, const std::exception& failure) {
     }
     if (job.mode == Mode::private_) {
         // What follows is from the run's log.
-        message = message.substr(0, message.find('\n'));
+        message.resize(first_line(message).size());
     }
     Result result{.error = std::move(message),
                   .verdict = is_cancelled ? Verdict::cancelled : Verdict::error,

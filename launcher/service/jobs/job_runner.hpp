@@ -27,6 +27,7 @@ public:
 
     // Starts nothing more, and returns once no dispatch awaits its answer and no local job is running.
     Async<> drain();
+    [[nodiscard]] bool is_draining() const { return m_is_draining; }
 
 private:
     class Attempt;

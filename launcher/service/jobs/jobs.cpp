@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/net/server.hpp"
+#include "common/text.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {
@@ -77,11 +78,6 @@ Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadl
     }
 }
 
-Async<> Jobs::drain() {
-    m_is_draining = true;
-    co_await m_runner.drain();
-}
-
 void Jobs::close() {
     m_is_closed = true;
     for (const auto& [id, job] : m_live) {
@@ -99,7 +95,7 @@ std::map<std::string, JobCounts> Jobs::count_unfinished() const {
 }
 
 void Jobs::check_room(const Submission& submission) const {
-    if (m_is_draining) {
+    if (is_draining()) {
         throw http::Refusal(503, "the service is stopping", "send the job again when it is back",
                             std::chrono::seconds(2));
     }
@@ -121,7 +117,7 @@ void Jobs::start(JobRecord record) {
 Async<> Jobs::see_through(std::shared_ptr<LiveJob> job) {
     Result result = co_await m_runner.run(*job);
     const Verdict verdict = result.verdict;
-    const std::string why = result.error.empty() ? "" : ": " + result.error.substr(0, result.error.find('\n'));
+    const std::string why = result.error.empty() ? "" : fmt::format(": {}", first_line(result.error));
     co_await job->finish(std::move(result), m_options.keep);
     m_live.erase(job->record().id);
     ++m_finished[verdict];

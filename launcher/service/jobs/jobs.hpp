@@ -30,10 +30,10 @@ public:
     Async<> wait_for_event(std::string id, std::size_t known, SteadyTime deadline);
 
     // Refuses new jobs, and returns when leaving would cut nothing short. Runs on GitHub go on.
-    Async<> drain();
+    Async<> drain() { return m_runner.drain(); }
     // Ends all waiting for events.
     void close();
-    [[nodiscard]] bool is_draining() const { return m_is_draining; }
+    [[nodiscard]] bool is_draining() const { return m_runner.is_draining(); }
     [[nodiscard]] bool is_closed() const { return m_is_closed; }
 
     // By GPU. Local jobs stand under "".
@@ -57,7 +57,6 @@ private:
     // One job is admitted at a time, so that the limits hold.
     Semaphore m_admission{1};
     std::map<Verdict, std::uint64_t> m_finished;
-    bool m_is_draining = false;
     bool m_is_closed = false;
 };
 

@@ -1,5 +1,7 @@
 #include "launcher/service/jobs/page_result.hpp"
 
+#include "common/text.hpp"
+
 namespace kernelpad::service {
 namespace {
 
@@ -25,7 +27,7 @@ std::string page_result(Result result, const JobRecord& job) {
         return "null";
     }
     // What follows an error's first line is from the run's log.
-    result.error.erase(std::min(result.error.find('\n'), result.error.size()));
+    result.error.resize(first_line(result.error).size());
     for (EvalResult& run : result.runs) {
         if (run.profile) {
             run.profile->trace.clear();
