@@ -130,6 +130,14 @@ Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
     co_return std::move(waiter->permit);
 }
 
+Semaphore::Permit Semaphore::try_acquire() {
+    if (m_free == 0 || !m_waiters.empty()) {
+        return {nullptr, Release{0}};
+    }
+    --m_free;
+    return {this, Release{1}};
+}
+
 void Semaphore::admit_waiters() {
     for (; !m_waiters.empty(); m_waiters.pop_front()) {
         if (const std::shared_ptr<Waiter> waiter = m_waiters.front().lock()) {

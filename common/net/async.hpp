@@ -68,6 +68,8 @@ public:
     explicit Semaphore(std::size_t units) : m_size(units), m_free(units) {}
     // Asking for more units than there are takes them all.
     Async<Permit> acquire(std::size_t units = 1);
+    // One unit, or an empty permit where acquire() would wait.
+    [[nodiscard]] Permit try_acquire();
 
 private:
     struct Waiter;

@@ -11,6 +11,8 @@ namespace {
 
 // Each costs 120 requests a minute to one endpoint, of the 900 that GitHub allows.
 constexpr std::size_t k_most_runs_polled_alone = 4;
+// Runs that lie too deep in the list fall due in hundreds, and would take every connection from the results.
+constexpr std::size_t k_most_routine_reads = 4;
 constexpr int k_most_artifact_pages = 20;
 constexpr std::size_t k_most_recent_artifacts = 10'000;
 // Beyond those that the followed runs would fill, for the runs of others in between.
@@ -20,7 +22,7 @@ constexpr std::size_t k_most_early_news = 256;
 }  // namespace
 
 RunPoller::RunPoller(Executor executor, std::shared_ptr<github::Client> client)
-    : m_executor(std::move(executor)), m_client(std::move(client)) {}
+    : m_executor(std::move(executor)), m_client(std::move(client)), m_routine_reads(k_most_routine_reads) {}
 
 std::shared_ptr<RunFeed> RunPoller::follow(RunId id) {
     const FollowedRun followed{.id = id, .is_new = m_started_at.contains(id), .needs_own_look = true};
@@ -103,8 +105,11 @@ Async<> RunPoller::poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::itera
                 followed->needs_own_look = false;
                 interval *= 1 + static_cast<int>(followed->artifacts.size() / github::k_page_size);
             } else if (self->needs_own_state(*followed)) {
-                co_await self->read_state(*followed);
-                followed->publish();
+                const Semaphore::Permit turn = self->m_routine_reads.try_acquire();
+                if (turn || followed->is_pressing()) {
+                    co_await self->read_state(*followed);
+                    followed->publish();
+                }
             }
         } catch (const Error& error) {
             followed->publish_trouble(error, timings);

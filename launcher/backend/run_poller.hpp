@@ -56,6 +56,7 @@ private:
 
     Executor m_executor;
     std::shared_ptr<github::Client> m_client;
+    Semaphore m_routine_reads;
     FollowedRuns m_followed;
     // The runs that are still new if they are followed a second time.
     std::map<RunId, SteadyTime> m_started_at;

@@ -337,6 +337,28 @@ def test_many_jobs_share_their_polls(github):
     assert len(github.calls) <= 6 * 300
 
 
+def test_runs_that_the_list_does_not_reach_are_asked_about_a_few_at_a_time(github):
+    asking, most_at_once = set(), []
+
+    def count_at_once(request, proceed):
+        asking.add(request.path)
+        most_at_once.append(len(asking))
+        time.sleep(0.05)
+        asking.remove(request.path)
+        return proceed()
+
+    def fail_when_all_have_started(_github, run):
+        all_started.wait()
+        run.finish("failure")
+
+    all_started = threading.Barrier(60, action=lambda: github.inject("run", count_at_once, times=None), timeout=120)
+    hide_runs(github, listed=float("inf"))
+    github.runner = fail_when_all_have_started
+    jobs, _ = drive_jobs(github, jobs=60, time_scale=0.1, writes_per_minute=0)
+    assert all("ended as 'failure'" in job["error"] for job in jobs)
+    assert max(most_at_once) <= 4
+
+
 def test_many_jobs_fail_and_time_out_each_for_itself(github):
     scripts = itertools.cycle([scripted(running=0.5), scripted(queued=None), lambda _, run: run.finish("failure")])
     plans = {f"job-{number}": next(scripts) for number in range(30)}
