@@ -1,11 +1,13 @@
 #include "common/crypto.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <unistd.h>
 
 #include "common/encoding.hpp"
 #include "common/error.hpp"
@@ -63,8 +65,13 @@ bool are_equal_secrets(std::string_view one, std::string_view other) {
 
 std::string random_bytes(std::size_t count) {
     std::string bytes(count, '\0');
-    require_openssl(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) == 1,
-                    "make random bytes");
+    // OpenSSL's generator takes milliseconds to start, which every job's first file would wait for.
+    constexpr std::size_t most_at_once = 256;
+    for (std::size_t done = 0; done < count; done += most_at_once) {
+        if (getentropy(&bytes[done], std::min(most_at_once, count - done)) != 0) {
+            throw os_failure("make random bytes");
+        }
+    }
     return bytes;
 }
 

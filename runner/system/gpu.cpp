@@ -27,8 +27,16 @@ Gpus ask_gpu_tools(Runtime runtime) {
     return gpus.devices.empty() ? ask_rocm_smi() : gpus;
 }
 
-Gpus find_gpus_of(Runtime runtime) {
-    std::optional<std::vector<GpuDevice>> devices = ask_gpu_library(runtime);
+// HIP is slow to load, and needs one of these files. CUDA may make its own as it starts.
+bool is_library_worth_asking(Runtime runtime, Runtime wanted) {
+    std::error_code missing;
+    return runtime == Runtime::cuda || runtime == wanted || fs::exists("/dev/kfd", missing) ||
+           fs::exists("/dev/dxg", missing);
+}
+
+Gpus find_gpus_of(Runtime runtime, Runtime wanted) {
+    std::optional<std::vector<GpuDevice>> devices =
+        is_library_worth_asking(runtime, wanted) ? ask_gpu_library(runtime) : std::nullopt;
     Gpus gpus = devices && (!devices->empty() || devices_are_chosen(runtime)) ? Gpus{runtime, *std::move(devices)}
                                                                               : ask_gpu_tools(runtime);
     if (!gpus.devices.empty() && gpus.driver_version.empty()) {
@@ -46,7 +54,7 @@ Gpus find_gpus_of(Runtime runtime) {
 Gpus find_gpus(Runtime wanted) {
     const Runtime first = wanted == Runtime::rocm ? Runtime::rocm : Runtime::cuda;
     for (const Runtime runtime : {first, first == Runtime::cuda ? Runtime::rocm : Runtime::cuda}) {
-        if (Gpus gpus = find_gpus_of(runtime); !gpus.devices.empty()) {
+        if (Gpus gpus = find_gpus_of(runtime, wanted); !gpus.devices.empty()) {
             return gpus;
         }
     }

@@ -92,6 +92,12 @@ def test_on_a_machine_with_both_vendors_the_job_chooses(machine):
     assert gpu_facts(outcome.result) == ("ROCm", "Stand-in MI300X", 1, "gfx942")
 
 
+@pytest.mark.skipif(Path("/dev/dxg").exists(), reason="HIP may have a device under WSL")
+def test_hip_is_not_loaded_where_it_can_have_no_device_and_the_job_wants_none(machine):
+    driver = install_library(machine, "libamdhip64.so", HIP_RUNTIME)
+    assert gpu_facts(machine.evaluate(python_job(), **driver).expect("passed").result) == ("CPU", "", 0, None)
+
+
 @pytest.mark.parametrize(
     ("card", "arch"),
     [({"Card Series": "Instinct", "GFX Version": "gfx942"}, "gfx942"), ({"Card series": "Instinct"}, None)],
