@@ -6,6 +6,11 @@ kernelpad_embed(kernelpad_runner profiler_hook_files ${CMAKE_CURRENT_LIST_DIR}/h
 find_program(KERNELPAD_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 if(KERNELPAD_NVCC)
   file(REAL_PATH ${KERNELPAD_NVCC} toolkit)
+  # It may be a script that starts the real one.
+  execute_process(COMMAND ${KERNELPAD_NVCC} --dryrun -E -x cu /dev/null OUTPUT_QUIET ERROR_VARIABLE settings)
+  if(settings MATCHES "_HERE_=([^\n]+)")
+    file(REAL_PATH ${CMAKE_MATCH_1}/nvcc toolkit)
+  endif()
   cmake_path(SET toolkit NORMALIZE ${toolkit}/../..)
   set(roots ${toolkit} ${toolkit}/extras/CUPTI ${toolkit}/targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
   find_path(KERNELPAD_CUDA_INCLUDE cuda.h HINTS ${roots} PATH_SUFFIXES include)
