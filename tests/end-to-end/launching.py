@@ -28,6 +28,13 @@ def drive_jobs(github, env=None, **plan):
     return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
 
 
+def hide_runs(github, *, listed=0.0, known=0.0):
+    def hide(run):
+        run.listed_at, run.known_at = time.time() + listed, time.time() + known
+
+    github.on_dispatch = hide
+
+
 def example_config(kernelpad, *flags):
     """A quick job for the real runner."""
     return json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", *flags, expect=0).stdout)
