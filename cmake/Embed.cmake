@@ -10,7 +10,7 @@ endforeach()
 
 file(WRITE ${OUTPUT} "#include <vector>
 
-#include \"common/embedded.hpp\"
+#include \"common/base/embedded.hpp\"
 
 namespace kernelpad {
 std::span<const EmbeddedFile> ${FUNCTION}() {

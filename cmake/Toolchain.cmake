@@ -31,6 +31,9 @@ if(KERNELPAD_WERROR)
   add_compile_options(-Werror)
 endif()
 
+# As Ubuntu's GCC does unasked, so that what builds on one distribution builds on all. It needs optimisation.
+add_compile_options("$<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
+
 if(KERNELPAD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

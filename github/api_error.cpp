@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad::github {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "common/error.hpp"
-#include "common/json.hpp"
-#include "common/net/http.hpp"
+#include "common/base/error.hpp"
+#include "common/http/http.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad::github {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
-#include "common/text.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "github/retry.hpp"
 
 namespace kernelpad::github {

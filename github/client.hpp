@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/net/client.hpp"
+#include "common/http/client.hpp"
 #include "github/api_error.hpp"
 #include "github/credentials.hpp"
 #include "github/document_cache.hpp"

@@ -7,11 +7,11 @@
 #include <openssl/evp.h>
 #include <openssl/pem.h>
 
-#include "common/encoding.hpp"
-#include "common/files.hpp"
-#include "common/json.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
+#include "common/json/json.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::github {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.hpp"
-#include "common/environment.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/environment.hpp"
 
 namespace kernelpad::github {
 

@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/fields.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::github {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 
 namespace kernelpad::github {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 
 namespace kernelpad::github {
 

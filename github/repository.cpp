@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "common/crypto.hpp"
-#include "common/encoding.hpp"
-#include "common/fields.hpp"
-#include "common/text.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/encoding.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "github/paging.hpp"
 
 namespace kernelpad::github {

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <random>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "github/api_error.hpp"
 
 namespace kernelpad::github {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "common/clock.hpp"
-#include "common/net/http.hpp"
+#include "common/base/clock.hpp"
+#include "common/http/http.hpp"
 #include "github/timings.hpp"
 
 // How long to wait before asking again.

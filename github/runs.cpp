@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 #include "github/paging.hpp"
 
 namespace kernelpad::github {

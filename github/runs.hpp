@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.hpp"
+#include "common/base/clock.hpp"
 #include "common/job/artifact.hpp"
 #include "github/client.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::github {
 namespace {

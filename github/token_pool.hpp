@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/net/async.hpp"
+#include "common/async/async.hpp"
 
 namespace kernelpad::github {
 

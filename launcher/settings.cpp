@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "common/ascii.hpp"
-#include "common/environment.hpp"
-#include "common/text.hpp"
+#include "common/base/environment.hpp"
+#include "common/text/ascii.hpp"
+#include "common/text/text.hpp"
 #include "launcher/task/yaml.hpp"
 
 namespace kernelpad {

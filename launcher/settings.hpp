@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "launcher/gpu.hpp"
 
 namespace kernelpad {

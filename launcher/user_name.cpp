@@ -5,8 +5,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "common/environment.hpp"
-#include "common/limits.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/limits.hpp"
 
 namespace kernelpad {
 

@@ -4,8 +4,8 @@
 
 #include <sys/stat.h>
 
-#include "common/spelling.hpp"
-#include "common/version.hpp"
+#include "common/base/version.hpp"
+#include "common/text/spelling.hpp"
 #include "runner/eval/describe.hpp"
 #include "runner/eval/evaluate.hpp"
 #include "runner/input/job_input.hpp"

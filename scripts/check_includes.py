@@ -19,7 +19,7 @@ PARTS: dict[str, set[str]] = {
 # Libraries that compile slowly or have a wrapper of ours, and the only files that may include them.
 # A header among those files is as confined as its library.
 CONFINED = {
-    "boost/beast": r"common/net/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
+    "boost/beast": r"common/http/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
     "CLI/": r"launcher/cli/flags\.cpp",
     "yaml-cpp/": r"launcher/task/(yaml_load\.cpp|yaml_syntax\..pp)",
     "sqlite3": r"launcher/service/store/sqlite\.cpp",

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "common/clock.hpp"
-#include "common/fields.hpp"
+#include "common/base/clock.hpp"
+#include "common/json/fields.hpp"
 
 namespace kernelpad {
 

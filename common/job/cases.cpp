@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "common/enum_names.hpp"
+#include "common/base/enum_names.hpp"
 #include "common/job/cases.hpp"
 #include "common/job/profile_options.hpp"
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

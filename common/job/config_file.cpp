@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
 #include "common/job/config_reader.hpp"
-#include "common/limits.hpp"
-#include "common/spelling.hpp"
-#include "common/text_file.hpp"
-#include "common/utf8.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

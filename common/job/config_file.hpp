@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "common/job/config.hpp"
-#include "common/json_text.hpp"
+#include "common/json/json_text.hpp"
 
 namespace kernelpad {
 

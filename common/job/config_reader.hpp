@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "common/fields.hpp"
 #include "common/job/config.hpp"
-#include "common/json_text.hpp"
+#include "common/json/fields.hpp"
+#include "common/json/json_text.hpp"
 
 namespace kernelpad {
 

@@ -3,13 +3,13 @@
 
 #include <fmt/core.h>
 
-#include "common/ascii.hpp"
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/job/stages.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/ascii.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

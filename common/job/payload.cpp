@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "common/encoding.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 

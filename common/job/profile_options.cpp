@@ -1,6 +1,6 @@
 #include "common/job/profile_options.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 

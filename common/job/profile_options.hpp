@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/enum_names.hpp"
+#include "common/base/enum_names.hpp"
 
 namespace kernelpad {
 

@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "common/clock.hpp"
-#include "common/enum_names.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/enum_names.hpp"
 #include "common/job/artifact.hpp"
 #include "common/job/result_lines.hpp"
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 // result.json; docs/formats.md describes every key. kernelbot's reader refuses an extra key in SystemInfo,
 // CompileResult, RunResult and ProfileResult, so additions belong in EvalResult and Result.

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "common/fields.hpp"
 #include "common/job/judge.hpp"
 #include "common/job/result.hpp"
+#include "common/json/fields.hpp"
 
 namespace kernelpad {
 namespace {

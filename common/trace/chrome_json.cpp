@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
-#include "common/ascii.hpp"
-#include "common/json.hpp"
-#include "common/text.hpp"
+#include "common/json/json.hpp"
+#include "common/text/ascii.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "common/trace/formats.hpp"
 #include "common/trace/json_events.hpp"
 #include "common/trace/metadata.hpp"
-#include "common/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 #include "common/trace/input.hpp"
 
 namespace kernelpad::tracing {

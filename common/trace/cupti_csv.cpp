@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "common/text/utf8.hpp"
 #include "common/trace/formats.hpp"
-#include "common/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {

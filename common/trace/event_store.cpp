@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad::tracing {
 namespace {

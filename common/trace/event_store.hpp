@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
-#include "common/limits.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
 #include "common/trace/event.hpp"
 
 namespace kernelpad::tracing {

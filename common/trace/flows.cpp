@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::tracing {
 

@@ -2,8 +2,8 @@
 
 #include <zlib.h>
 
-#include "common/error.hpp"
-#include "common/limits.hpp"
+#include "common/base/error.hpp"
+#include "common/base/limits.hpp"
 
 namespace kernelpad::tracing {
 

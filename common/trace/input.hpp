@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/files.hpp"
-#include "common/text_file.hpp"
+#include "common/base/files.hpp"
+#include "common/base/text_file.hpp"
 
 struct gzFile_s;  // NOLINT(*-naming)
 

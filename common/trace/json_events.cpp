@@ -6,9 +6,9 @@
 #include <boost/json/basic_parser_impl.hpp>
 #include <fmt/format.h>
 
-#include "common/json.hpp"
-#include "common/json_text.hpp"
-#include "common/text.hpp"
+#include "common/json/json.hpp"
+#include "common/json/json_text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::tracing {
 namespace {

@@ -1,6 +1,6 @@
 #include "common/trace/metadata.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::tracing {
 namespace {

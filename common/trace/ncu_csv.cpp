@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
-#include "common/json.hpp"
-#include "common/text.hpp"
+#include "common/json/json.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "common/trace/formats.hpp"
-#include "common/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {

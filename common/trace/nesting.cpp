@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad::tracing {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <isa-l/igzip_lib.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad::tracing {
 

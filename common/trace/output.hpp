@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad::tracing {
 

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "common/table.hpp"
-#include "common/text.hpp"
+#include "common/text/table.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "common/trace/summary.hpp"
-#include "common/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {

@@ -1,6 +1,6 @@
 #include "common/trace/trace.hpp"
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad::tracing {
 

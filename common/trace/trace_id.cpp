@@ -2,9 +2,9 @@
 
 #include <cctype>
 
-#include "common/crypto.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/crypto.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad::tracing {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 #include "common/trace/metadata.hpp"
 #include "common/trace/output.hpp"
 

@@ -11,8 +11,8 @@
 #include <unistd.h>
 #include <zip.h>
 
-#include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/text/text.hpp"
 #include "common/zip/inflater.hpp"
 
 namespace kernelpad {

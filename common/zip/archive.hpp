@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
-#include "common/limits.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
 
 namespace kernelpad {
 

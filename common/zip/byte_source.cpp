@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 #include "common/zip/archive.hpp"
 
 namespace kernelpad {

@@ -3,7 +3,7 @@
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 
 namespace kernelpad {
 

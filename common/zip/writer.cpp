@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <zip.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad {
 

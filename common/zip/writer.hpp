@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "common/crypto.hpp"
+#include "common/async/async.hpp"
+#include "common/base/crypto.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result.hpp"
-#include "common/net/async.hpp"
 #include "github/sends.hpp"
 #include "github/timings.hpp"
 #include "launcher/gpu.hpp"

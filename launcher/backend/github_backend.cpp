@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
+#include "common/async/serial_thread.hpp"
+#include "common/base/encoding.hpp"
 #include "common/job/payload.hpp"
-#include "common/net/serial_thread.hpp"
 #include "github/download.hpp"
 #include "github/post_mortem.hpp"
 #include "github/repository.hpp"

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "common/base/limits.hpp"
 #include "common/job/judge.hpp"
 #include "common/job/stages.hpp"
-#include "common/limits.hpp"
 #include "launcher/backend/cancellation.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"

@@ -10,10 +10,10 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include "common/base/process.hpp"
 #include "common/job/payload.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/index/spool.hpp"
 
 namespace kernelpad {

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 
-#include "common/environment.hpp"
-#include "common/text.hpp"
+#include "common/base/environment.hpp"
+#include "common/text/text.hpp"
 #include "common/zip/writer.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/spool.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
-#include "common/limits.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
 #include "launcher/backend/backend.hpp"
 
 namespace kernelpad {

@@ -3,8 +3,8 @@
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 
-#include "common/net/url.hpp"
-#include "common/text.hpp"
+#include "common/http/url.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

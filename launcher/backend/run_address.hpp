@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "launcher/backend/backend.hpp"
 
 namespace kernelpad {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "common/job/config.hpp"
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/cli/output_format.hpp"
 #include "launcher/settings.hpp"
 

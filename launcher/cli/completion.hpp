@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/embedded.hpp"
-#include "common/enum_names.hpp"
+#include "common/base/embedded.hpp"
+#include "common/base/enum_names.hpp"
 #include "launcher/cli/syntax.hpp"
 
 namespace kernelpad {

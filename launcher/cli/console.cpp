@@ -6,9 +6,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/environment.hpp"
-#include "common/files.hpp"
-#include "common/utf8.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/files.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

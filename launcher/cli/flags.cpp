@@ -5,9 +5,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "common/spelling.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/base/version.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/completion.hpp"
 #include "launcher/cli/syntax.hpp"
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
 #include "common/job/config_file.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
-#include "common/text_file.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/warnings.hpp"
 #include "launcher/task/directives.hpp"
 #include "launcher/task/task.hpp"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "common/enum_names.hpp"
+#include "common/base/enum_names.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/report/document.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/net/url.hpp"
-#include "common/text.hpp"
+#include "common/http/url.hpp"
+#include "common/text/text.hpp"
 #include "launcher/backend/github_backend.hpp"
 #include "launcher/backend/local_backend.hpp"
 #include "launcher/backend/run_address.hpp"

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/index/spool.hpp"
 
 namespace kernelpad {

@@ -5,8 +5,8 @@
 #include <boost/asio/post.hpp>
 #include <fmt/format.h>
 
-#include "common/crypto.hpp"
-#include "common/environment.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/environment.hpp"
 #include "launcher/index/artifact_contents.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/byte_pipe.hpp"

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <utility>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad {
 namespace {

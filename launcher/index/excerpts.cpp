@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

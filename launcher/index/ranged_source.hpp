@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "common/error.hpp"
-#include "common/net/worker.hpp"
+#include "common/async/worker.hpp"
+#include "common/base/error.hpp"
 #include "launcher/index/stored_bytes.hpp"
 
 namespace kernelpad {

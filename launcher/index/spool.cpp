@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "common/net/async.hpp"
+#include "common/async/async.hpp"
 #include "common/zip/archive.hpp"
 
 namespace kernelpad {

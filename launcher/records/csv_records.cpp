@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/records/record_formats.hpp"
 #include "launcher/records/timings.hpp"
 

@@ -6,11 +6,11 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
-#include "common/json_text.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
-#include "common/text_file.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
+#include "common/json/fields.hpp"
+#include "common/json/json_text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/records/timings.hpp"
 
 namespace kernelpad {

@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "common/ascii.hpp"
-#include "common/crypto.hpp"
-#include "common/environment.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/environment.hpp"
 #include "common/job/config.hpp"
-#include "common/text.hpp"
+#include "common/text/ascii.hpp"
+#include "common/text/text.hpp"
 #include "launcher/records/record_formats.hpp"
 #include "launcher/records/timings.hpp"
 

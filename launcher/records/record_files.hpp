@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "common/job/result.hpp"
 
 namespace kernelpad {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "common/base/limits.hpp"
 #include "common/job/cases.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/records/record_formats.hpp"
 #include "launcher/records/timings.hpp"
 

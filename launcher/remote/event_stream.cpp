@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "common/error.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 

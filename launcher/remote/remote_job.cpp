@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/fields.hpp"
+#include "common/base/encoding.hpp"
+#include "common/json/fields.hpp"
 #include "launcher/remote/event_stream.hpp"
 #include "launcher/user_name.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/fields.hpp"
-#include "common/net/url.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/http/url.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "github/retry.hpp"
 #include "launcher/backend/github_backend.hpp"
 #include "launcher/user_name.hpp"

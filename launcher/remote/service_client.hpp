@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/json.hpp"
-#include "common/net/client.hpp"
+#include "common/http/client.hpp"
+#include "common/json/json.hpp"
 #include "launcher/settings.hpp"
 
 namespace kernelpad {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "common/encoding.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

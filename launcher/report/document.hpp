@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/table.hpp"
+#include "common/text/table.hpp"
 
 namespace kernelpad {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/records/timings.hpp"
 #include "launcher/report/profile_report.hpp"

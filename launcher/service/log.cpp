@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "common/clock.hpp"
-#include "common/utf8.hpp"
+#include "common/base/clock.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad::service {
 

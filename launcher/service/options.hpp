@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 #include "launcher/settings.hpp"
 
 namespace kernelpad::service {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 

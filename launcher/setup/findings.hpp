@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/enum_names.hpp"
-#include "common/json.hpp"
+#include "common/base/enum_names.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

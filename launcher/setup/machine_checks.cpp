@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "common/fields.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/base/process.hpp"
+#include "common/base/version.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "launcher/backend/local_backend.hpp"
 
 namespace kernelpad {

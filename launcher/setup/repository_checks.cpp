@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
 #include "github/repository.hpp"
 #include "launcher/backend/github_backend.hpp"
 #include "launcher/setup/workflow_files.hpp"

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "common/error.hpp"
-#include "common/text.hpp"
+#include "common/base/error.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

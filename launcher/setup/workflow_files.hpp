@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "common/embedded.hpp"
-#include "common/enum_names.hpp"
-#include "common/files.hpp"
+#include "common/base/embedded.hpp"
+#include "common/base/enum_names.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

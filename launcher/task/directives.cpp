@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "common/spelling.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

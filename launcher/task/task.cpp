@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "common/limits.hpp"
-#include "common/spelling.hpp"
-#include "common/text.hpp"
-#include "common/text_file.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

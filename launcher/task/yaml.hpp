@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "common/base/files.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
-#include "common/limits.hpp"
-#include "common/text_file.hpp"
-#include "common/utf8.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/task/yaml.hpp"
 #include "launcher/task/yaml_syntax.hpp"
 

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <regex.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

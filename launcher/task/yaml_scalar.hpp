@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
-#include "common/text.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "common/trace/input.hpp"
 #include "common/trace/trace_id.hpp"
 

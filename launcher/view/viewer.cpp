@@ -4,11 +4,11 @@
 
 #include <fcntl.h>
 
-#include "common/crypto.hpp"
-#include "common/encoding.hpp"
-#include "common/json.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/process.hpp"
+#include "common/json/json.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "common/embedded.hpp"
-#include "common/net/server.hpp"
+#include "common/base/embedded.hpp"
+#include "common/http/server.hpp"
 #include "launcher/view/viewed_trace.hpp"
 
 namespace kernelpad {

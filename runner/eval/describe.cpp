@@ -1,6 +1,6 @@
 #include "runner/eval/describe.hpp"
 
-#include "common/version.hpp"
+#include "common/base/version.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/sandbox/sandbox.hpp"
 #include "runner/system/host.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad {
 

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include "common/base/limits.hpp"
 #include "common/job/judge.hpp"
-#include "common/limits.hpp"
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/eval/redact.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/profile/profile_stage.hpp"

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result.hpp"
 

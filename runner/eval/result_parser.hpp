@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/limits.hpp"
 #include "common/job/result_lines.hpp"
-#include "common/limits.hpp"
 #include "runner/sandbox/stage_runner.hpp"
 
 namespace kernelpad {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/eval/result_parser.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "common/embedded.hpp"
+#include "common/base/embedded.hpp"
 
 namespace kernelpad {
 

@@ -1,12 +1,12 @@
 #include "runner/input/job_input.hpp"
 
-#include "common/encoding.hpp"
-#include "common/environment.hpp"
-#include "common/fields.hpp"
-#include "common/files.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
 #include "common/job/payload.hpp"
-#include "common/limits.hpp"
-#include "common/text_file.hpp"
+#include "common/json/fields.hpp"
 #include "github/sealed_blob.hpp"
 
 namespace kernelpad {

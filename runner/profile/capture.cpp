@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "common/error.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/error.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

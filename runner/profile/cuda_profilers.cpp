@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
 #include "runner/profile/profilers.hpp"
 
 namespace kernelpad {

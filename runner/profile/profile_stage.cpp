@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "common/trace/trace_id.hpp"
 #include "common/trace/writer.hpp"
-#include "common/utf8.hpp"
 #include "common/zip/writer.hpp"
 #include "runner/profile/profile_passes.hpp"
 

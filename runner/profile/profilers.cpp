@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

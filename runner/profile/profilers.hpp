@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "common/embedded.hpp"
+#include "common/base/embedded.hpp"
 #include "common/job/config.hpp"
 #include "runner/profile/capture.hpp"
 #include "runner/sandbox/stage_runner.hpp"

@@ -1,4 +1,4 @@
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/profile/profilers.hpp"
 
 namespace kernelpad {

@@ -8,8 +8,8 @@
 #include <link.h>
 #include <sys/stat.h>
 
-#include "common/fields.hpp"
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
+#include "common/json/fields.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "common/process.hpp"
+#include "common/base/process.hpp"
 #include "runner/sandbox/orders.hpp"
 #include "runner/sandbox/view.hpp"
 

@@ -12,8 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/files.hpp"
-#include "common/process.hpp"
+#include "common/base/files.hpp"
+#include "common/base/process.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/seccomp.hpp"

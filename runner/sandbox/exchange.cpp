@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/cancellation.hpp"
 
 namespace kernelpad {

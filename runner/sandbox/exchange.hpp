@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/clock.hpp"
-#include "common/process.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/process.hpp"
 #include "runner/sandbox/excerpt.hpp"
 #include "runner/sandbox/orders.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 namespace {

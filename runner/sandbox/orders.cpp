@@ -1,6 +1,6 @@
 #include "runner/sandbox/orders.hpp"
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 
 namespace kernelpad {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/environment.hpp"
+#include "common/base/environment.hpp"
 #include "common/job/result.hpp"
 #include "runner/sandbox/ending.hpp"
 #include "runner/system/sandbox_policy.hpp"

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/sandbox/bubblewrap.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/variables.hpp"

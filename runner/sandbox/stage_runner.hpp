@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "common/environment.hpp"
-#include "common/files.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/files.hpp"
 #include "common/job/result.hpp"
 #include "common/job/stages.hpp"
 

@@ -12,8 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/limits.hpp"
-#include "common/process.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/process.hpp"
 #include "runner/sandbox/confine.hpp"
 #include "runner/sandbox/watchdog.hpp"
 #include "runner/system/kernel_files.hpp"

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/environment.hpp"
-#include "common/files.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

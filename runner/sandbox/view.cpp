@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

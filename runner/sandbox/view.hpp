@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "common/files.hpp"
-#include "common/text.hpp"
+#include "common/base/files.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

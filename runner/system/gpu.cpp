@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/environment.hpp"
-#include "common/text.hpp"
+#include "common/base/environment.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/gpu_library.hpp"
 #include "runner/system/gpu_tools.hpp"
 #include "runner/system/kernel_files.hpp"

@@ -7,9 +7,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "common/fields.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/process.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/gpu_tools.hpp"
 #include "runner/system/kernel_files.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "common/base/files.hpp"
+#include "common/json/json.hpp"
 #include "runner/system/gpu.hpp"
 
 namespace kernelpad {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "common/json.hpp"
-#include "common/limits.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/process.hpp"
+#include "common/json/json.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "runner/system/gpu.hpp"
 
 // A tool that is missing, fails or prints nothing has found no device.

@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 

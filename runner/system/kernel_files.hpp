@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 // For /proc and /sys, where a file has no size and may vanish at any moment. Nothing here throws.
 namespace kernelpad {

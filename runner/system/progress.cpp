@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 

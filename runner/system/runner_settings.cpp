@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "common/base/limits.hpp"
 #include "common/job/stages.hpp"
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/host.hpp"
 
 namespace kernelpad {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "common/environment.hpp"
-#include "common/files.hpp"
+#include "common/base/environment.hpp"
+#include "common/base/files.hpp"
 #include "runner/system/sandbox_policy.hpp"
 
 namespace kernelpad {

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "common/enum_names.hpp"
+#include "common/base/enum_names.hpp"
 
 namespace kernelpad {
 

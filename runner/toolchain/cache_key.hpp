@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/crypto.hpp"
-#include "common/environment.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/environment.hpp"
 #include "runner/toolchain/tools.hpp"
 
 namespace kernelpad {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

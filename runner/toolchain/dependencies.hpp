@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "common/job/config.hpp"
 
 namespace kernelpad {

@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "common/limits.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/harness/embedded_headers.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"

@@ -4,9 +4,9 @@
 #include <fstream>
 #include <functional>
 
-#include "common/crypto.hpp"
-#include "common/fields.hpp"
-#include "common/limits.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/limits.hpp"
+#include "common/json/fields.hpp"
 
 // An entry is the SHA-256 of the rest in hex, a line of JSON (`headers`, `out`, `err`), and the object.
 // A large object is a file of its own, KEY.large, and its SHA-256 takes its place in the entry.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "common/limits.hpp"
-#include "common/text.hpp"
+#include "common/base/limits.hpp"
+#include "common/text/text.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/python_install.hpp"

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/embedded.hpp"
-#include "common/error.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/embedded.hpp"
+#include "common/base/error.hpp"
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 

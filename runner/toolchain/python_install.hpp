@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad {
 

@@ -1,6 +1,6 @@
 #include "runner/toolchain/resources.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {

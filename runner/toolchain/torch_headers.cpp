@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
-#include "common/limits.hpp"
-#include "common/process.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/process.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/progress.hpp"
 #include "runner/toolchain/cache_key.hpp"

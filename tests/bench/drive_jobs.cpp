@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 #include "launcher/backend/github_backend.hpp"
 #include "launcher/backend/job_driver.hpp"
 

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "common/encoding.hpp"
-#include "common/files.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/files.hpp"
 #include "common/job/payload.hpp"
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/eval/redact.hpp"
 #include "runner/eval/result_parser.hpp"
 #include "runner/eval/stage_verdict.hpp"

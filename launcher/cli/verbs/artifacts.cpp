@@ -1,5 +1,5 @@
-#include "common/table.hpp"
-#include "common/text.hpp"
+#include "common/text/table.hpp"
+#include "common/text/text.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/index/artifact_index.hpp"

@@ -1,4 +1,4 @@
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/backend/cancellation.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/run_flags.hpp"

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/cli/warnings.hpp"
 #include "launcher/task/task.hpp"

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/records/record_files.hpp"

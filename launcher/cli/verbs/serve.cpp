@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "common/environment.hpp"
-#include "common/net/url.hpp"
-#include "common/text.hpp"
+#include "common/base/environment.hpp"
+#include "common/http/url.hpp"
+#include "common/text/text.hpp"
 #include "launcher/backend/job_driver.hpp"
 #include "launcher/cli/setting_flags.hpp"
 #include "launcher/cli/verbs.hpp"

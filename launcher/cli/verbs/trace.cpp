@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "common/trace/readers.hpp"
 #include "common/trace/trace_id.hpp"
 #include "common/trace/writer.hpp"
-#include "common/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/cli/warnings.hpp"
 

@@ -3,8 +3,8 @@
 #include <boost/url/parse.hpp>
 #include <fmt/format.h>
 
-#include "common/net/url.hpp"
-#include "common/utf8.hpp"
+#include "common/http/url.hpp"
+#include "common/text/utf8.hpp"
 #include "common/zip/archive.hpp"
 #include "launcher/backend/run_address.hpp"
 #include "launcher/cli/run_flags.hpp"

@@ -5,10 +5,10 @@
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/format.h>
 
-#include "common/crypto.hpp"
-#include "common/encoding.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/service/log.hpp"
 #include "launcher/service/store/store.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/json.hpp"
-#include "common/net/server.hpp"
+#include "common/http/server.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad::service {
 

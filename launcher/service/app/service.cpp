@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "common/net/url.hpp"
+#include "common/http/url.hpp"
 #include "launcher/backend/local_backend.hpp"
 #include "launcher/service/artifacts/artifact_routes.hpp"
 #include "launcher/service/discord/announcer.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/net/server.hpp"
+#include "common/http/server.hpp"
 #include "launcher/service/artifacts/loading_cache.hpp"
 #include "launcher/service/artifacts/open_artifact.hpp"
 

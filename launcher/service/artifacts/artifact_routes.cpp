@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/artifacts/artifact_library.hpp"
 
 namespace kernelpad::service {

@@ -7,7 +7,7 @@
 #include <map>
 #include <memory>
 
-#include "common/net/async.hpp"
+#include "common/async/async.hpp"
 
 namespace kernelpad::service {
 

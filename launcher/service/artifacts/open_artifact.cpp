@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/net/server.hpp"
+#include "common/http/server.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"
 #include "launcher/index/ranged_source.hpp"

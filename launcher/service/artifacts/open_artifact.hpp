@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "common/net/worker.hpp"
+#include "common/async/worker.hpp"
 #include "launcher/backend/backend.hpp"
 #include "launcher/index/artifact_contents.hpp"
 #include "launcher/index/excerpts.hpp"

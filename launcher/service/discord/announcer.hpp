@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "common/net/client.hpp"
+#include "common/http/client.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {

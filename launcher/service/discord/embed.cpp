@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/records/timings.hpp"
 #include "launcher/report/stage_report.hpp"
 

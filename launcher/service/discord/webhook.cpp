@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "common/encoding.hpp"
-#include "common/fields.hpp"
-#include "common/net/url.hpp"
-#include "common/text.hpp"
-#include "common/version.hpp"
+#include "common/base/encoding.hpp"
+#include "common/base/version.hpp"
+#include "common/http/url.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "github/retry.hpp"
 
 namespace kernelpad::service {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/json.hpp"
-#include "common/net/client.hpp"
+#include "common/http/client.hpp"
+#include "common/json/json.hpp"
 
 namespace kernelpad::service {
 

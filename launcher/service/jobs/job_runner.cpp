@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {

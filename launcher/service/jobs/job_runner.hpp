@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "common/net/serial_thread.hpp"
+#include "common/async/serial_thread.hpp"
 #include "launcher/service/jobs/live_job.hpp"
 #include "launcher/service/share/profile_keeper.hpp"
 

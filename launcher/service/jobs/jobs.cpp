@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "common/net/server.hpp"
-#include "common/text.hpp"
+#include "common/http/server.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/utf8.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/service/jobs/page_result.hpp"
 #include "launcher/service/log.hpp"
 

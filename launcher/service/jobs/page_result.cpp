@@ -1,6 +1,6 @@
 #include "launcher/service/jobs/page_result.hpp"
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::service {
 namespace {

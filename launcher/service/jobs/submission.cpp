@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "common/fields.hpp"
+#include "common/http/server.hpp"
 #include "common/job/config_file.hpp"
-#include "common/net/server.hpp"
-#include "common/spelling.hpp"
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/json/fields.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/backend/job_driver.hpp"
 #include "launcher/service/store/data_folder.hpp"
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "common/spelling.hpp"
-#include "common/text.hpp"
+#include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/routes/event_stream.hpp"
 #include "launcher/service/routes/job_view.hpp"
 

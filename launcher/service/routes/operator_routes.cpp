@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "common/embedded.hpp"
+#include "common/base/embedded.hpp"
 #include "launcher/service/routes/routes.hpp"
 
 namespace kernelpad {

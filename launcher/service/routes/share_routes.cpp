@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
 #include "common/trace/trace_id.hpp"
 #include "launcher/service/routes/event_stream.hpp"
 #include "launcher/service/routes/job_view.hpp"

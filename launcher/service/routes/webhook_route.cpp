@@ -1,4 +1,4 @@
-#include "common/crypto.hpp"
+#include "common/base/crypto.hpp"
 #include "launcher/service/routes/routes.hpp"
 
 namespace kernelpad::service {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/encoding.hpp"
+#include "common/base/encoding.hpp"
 #include "common/trace/trace_id.hpp"
 #include "launcher/user_name.hpp"
 

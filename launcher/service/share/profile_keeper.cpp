@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
 #include "launcher/backend/job_driver.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/encoding.hpp"
-#include "common/text.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/text.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {

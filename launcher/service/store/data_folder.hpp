@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 namespace kernelpad::service {
 

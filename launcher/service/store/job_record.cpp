@@ -1,6 +1,6 @@
 #include "launcher/service/store/job_record.hpp"
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 
 namespace kernelpad::service {
 namespace {

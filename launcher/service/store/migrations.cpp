@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad::service {
 namespace {

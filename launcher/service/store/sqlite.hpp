@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "common/net/serial_thread.hpp"
+#include "common/async/serial_thread.hpp"
 #include "launcher/service/store/migrations.hpp"
 
 namespace kernelpad::service {

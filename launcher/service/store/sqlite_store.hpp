@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "common/crypto.hpp"
-#include "common/embedded.hpp"
-#include "common/text.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/embedded.hpp"
+#include "common/text/text.hpp"
 #include "launcher/view/viewer.hpp"
 
 namespace kernelpad {

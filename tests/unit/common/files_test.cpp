@@ -1,4 +1,4 @@
-#include "common/files.hpp"
+#include "common/base/files.hpp"
 
 #include <csignal>
 
@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/process.hpp"
+#include "common/base/process.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;

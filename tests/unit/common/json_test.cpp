@@ -1,4 +1,4 @@
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 
 #include <bit>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include <doctest/doctest.h>
 
-#include "common/fields.hpp"
+#include "common/json/fields.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;

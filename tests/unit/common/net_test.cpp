@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
-#include "common/error.hpp"
-#include "common/net/async.hpp"
-#include "common/net/http.hpp"
-#include "common/net/proxy.hpp"
+#include "common/async/async.hpp"
+#include "common/base/error.hpp"
+#include "common/http/http.hpp"
+#include "common/http/proxy.hpp"
 
 namespace kernelpad {
 namespace {

@@ -1,4 +1,4 @@
-#include "common/net/server.hpp"
+#include "common/http/server.hpp"
 
 #include <thread>
 
@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 // What takes shortened deadlines or a handler of its own. The rest is tested through the service.
 namespace kernelpad {

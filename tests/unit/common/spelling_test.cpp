@@ -1,4 +1,4 @@
-#include "common/spelling.hpp"
+#include "common/text/spelling.hpp"
 
 #include <array>
 

@@ -1,8 +1,8 @@
-#include "common/text_file.hpp"
+#include "common/base/text_file.hpp"
 
 #include <doctest/doctest.h>
 
-#include "common/json_text.hpp"
+#include "common/json/json_text.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;

@@ -1,12 +1,12 @@
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 
 #include <doctest/doctest.h>
 
-#include "common/clock.hpp"
-#include "common/crypto.hpp"
-#include "common/encoding.hpp"
-#include "common/table.hpp"
-#include "common/utf8.hpp"
+#include "common/base/clock.hpp"
+#include "common/base/crypto.hpp"
+#include "common/base/encoding.hpp"
+#include "common/text/table.hpp"
+#include "common/text/utf8.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "common/text.hpp"
+#include "common/text/text.hpp"
 #include "common/zip/archive.hpp"
 #include "common/zip/writer.hpp"
 #include "tests/unit/support.hpp"

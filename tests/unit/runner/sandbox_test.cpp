@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "common/text.hpp"
-#include "common/utf8.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/sandbox/box.hpp"
 #include "runner/sandbox/excerpt.hpp"
 #include "runner/sandbox/variables.hpp"

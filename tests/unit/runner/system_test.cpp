@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 #include "runner/system/gpu_state.hpp"
 #include "runner/system/gpu_tools.hpp"
 #include "runner/system/runner_settings.hpp"

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "common/limits.hpp"
+#include "common/base/limits.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/dependencies.hpp"
 #include "runner/toolchain/object_cache.hpp"

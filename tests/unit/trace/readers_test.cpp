@@ -4,7 +4,7 @@
 
 #include <doctest/doctest.h>
 
-#include "common/json.hpp"
+#include "common/json/json.hpp"
 #include "common/trace/csv.hpp"
 #include "common/trace/writer.hpp"
 

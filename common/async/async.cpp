@@ -1,0 +1,229 @@
+#include "common/async/async.hpp"
+
+#include <csignal>
+#include <future>
+#include <thread>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/experimental/parallel_group.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "common/async/serial_thread.hpp"
+
+namespace kernelpad {
+namespace {
+
+using Completion = std::function<void(const std::exception_ptr&)>;
+
+// The one instantiation of co_spawn that all detached work shares.
+void start_coroutine(const Executor& executor, Async<> work, Completion done) {
+    asio::co_spawn(executor, std::move(work), std::move(done));
+}
+
+void rethrow_any(const std::exception_ptr& error) {
+    if (error) {
+        std::rethrow_exception(error);
+    }
+}
+
+Async<> relay_signals(std::unique_ptr<asio::signal_set> signals, std::function<void()> handler) {
+    while (true) {
+        co_await signals->async_wait(asio::use_awaitable);
+        handler();
+    }
+}
+
+// `start` has another thread call the task that it is given.
+template <typename Start>
+Async<> on_other_thread(Start start, std::function<void()> work) {
+    const Executor executor = co_await asio::this_coro::executor;
+    std::exception_ptr error;
+    const auto hand_over = [&](auto resume) {
+        const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
+        start([&, kept_running, resume = std::move(resume)]() mutable {
+            try {
+                work();
+            } catch (...) {
+                error = std::current_exception();
+            }
+            asio::post(kept_running, std::move(resume));
+        });
+    };
+    auto finished = asio::async_initiate<const asio::use_awaitable_t<>&, void()>(hand_over, asio::use_awaitable);
+    co_await std::move(finished);
+    rethrow_any(error);
+}
+
+}  // namespace
+
+struct Wakeup::Sleeper {
+    explicit Sleeper(const Executor& executor) : timer(executor) {}
+    asio::steady_timer timer;
+};
+
+Async<> Wakeup::wait(SteadyTime deadline) {
+    const auto sleeper = std::make_shared<Sleeper>(co_await asio::this_coro::executor);
+    std::erase_if(m_sleepers, [](const auto& other) { return other.expired(); });
+    m_sleepers.push_back(sleeper);
+    sleeper->timer.expires_at(deadline);
+
+    boost::system::error_code woken_early;
+    co_await sleeper->timer.async_wait(asio::redirect_error(asio::use_awaitable, woken_early));
+    const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
+    if (state.cancelled() != asio::cancellation_type::none) {
+        throw boost::system::system_error(asio::error::operation_aborted);
+    }
+}
+
+void Wakeup::notify() {
+    for (const std::weak_ptr<Sleeper>& entry : std::exchange(m_sleepers, {})) {
+        if (const std::shared_ptr<Sleeper> sleeper = entry.lock()) {
+            sleeper->timer.cancel();
+        }
+    }
+}
+
+void StopSignal::request() {
+    m_requested = true;
+    m_wakeup.notify();
+}
+
+Async<> StopSignal::wait(SteadyTime deadline) {
+    if (!m_requested) {
+        co_await m_wakeup.wait(deadline);
+    }
+}
+
+struct Semaphore::Waiter {
+    std::size_t units = 0;
+    Permit permit;
+    Wakeup admitted;
+};
+
+void Semaphore::Release::operator()(Semaphore* semaphore) const {
+    semaphore->m_free += units;
+    semaphore->admit_waiters();
+}
+
+Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
+    auto waiter = std::make_shared<Waiter>();
+    waiter->units = std::min(units, m_size);
+    m_waiters.push_back(waiter);
+    admit_waiters();
+    try {
+        while (!waiter->permit) {
+            co_await waiter->admitted.wait();
+        }
+    } catch (...) {
+        // Cancelled. Those behind may need less than this one did.
+        waiter.reset();
+        admit_waiters();
+        throw;
+    }
+    co_return std::move(waiter->permit);
+}
+
+Semaphore::Permit Semaphore::try_acquire() {
+    if (m_free == 0 || !m_waiters.empty()) {
+        return {nullptr, Release{0}};
+    }
+    --m_free;
+    return {this, Release{1}};
+}
+
+void Semaphore::admit_waiters() {
+    for (; !m_waiters.empty(); m_waiters.pop_front()) {
+        if (const std::shared_ptr<Waiter> waiter = m_waiters.front().lock()) {
+            if (waiter->units > m_free) {
+                return;
+            }
+            m_free -= waiter->units;
+            waiter->permit = Permit(this, Release{waiter->units});
+            waiter->admitted.notify();
+        }
+    }
+}
+
+Async<> sleep_until(SteadyTime time, StopSignal* stop) {
+    StopSignal never;
+    StopSignal& signal = stop != nullptr ? *stop : never;
+    co_await signal.wait(time);
+}
+
+Async<> sleep_for(Millis time) {
+    return sleep_until(steady_now() + time);
+}
+
+Async<bool> run_until(Async<> work, SteadyTime deadline, StopSignal* stop) {
+    if (stop != nullptr && stop->is_requested()) {
+        co_return false;
+    }
+    // Not `work || timer`, which waits for the first success and so reports a quick failure as a time-out.
+    const Executor executor = co_await asio::this_coro::executor;
+    auto race =
+        asio::experimental::make_parallel_group(asio::co_spawn(executor, std::move(work), asio::deferred),
+                                                asio::co_spawn(executor, sleep_until(deadline, stop), asio::deferred));
+    auto first = race.async_wait(asio::experimental::wait_for_one(), asio::use_awaitable);
+    const auto [order, work_error, sleep_error] = co_await std::move(first);
+    rethrow_any(order[0] == 0 ? work_error : sleep_error);
+    co_return !work_error;
+}
+
+void spawn(const Executor& executor, Async<> work) {
+    start_coroutine(executor, std::move(work), rethrow_any);
+}
+
+Async<> in_background(std::function<void()> work) {
+    std::jthread thread;
+    const auto start = [&thread](auto task) { thread = std::jthread(std::move(task)); };
+    co_await on_other_thread(start, std::move(work));
+}
+
+SerialThread::SerialThread() : m_thread(std::make_unique<asio::thread_pool>(1)) {}
+
+SerialThread::~SerialThread() {
+    m_thread->join();
+}
+
+Async<> SerialThread::run(std::function<void()> work) {
+    return on_other_thread([this](auto task) { asio::post(*m_thread, std::move(task)); }, std::move(work));
+}
+
+void block_on(const Executor& executor, Async<> work) {
+    const auto outcome = std::make_shared<std::promise<std::exception_ptr>>();
+    std::future<std::exception_ptr> done = outcome->get_future();
+    start_coroutine(executor, std::move(work),
+                    [outcome](const std::exception_ptr& error) { outcome->set_value(error); });
+    rethrow_any(done.get());
+}
+
+EventLoop::EventLoop() : m_context(std::make_unique<asio::io_context>()) {}
+
+EventLoop::~EventLoop() = default;
+
+Executor EventLoop::executor() const {
+    return m_context->get_executor();
+}
+
+void EventLoop::run(Async<> work) {
+    start_coroutine(executor(), std::move(work), [this](const std::exception_ptr& error) {
+        m_context->stop();
+        rethrow_any(error);
+    });
+    m_context->restart();
+    m_context->run();
+}
+
+void EventLoop::on_interrupt(std::function<void()> handler) {
+    spawn(executor(),
+          relay_signals(std::make_unique<asio::signal_set>(*m_context, SIGINT, SIGTERM), std::move(handler)));
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/error.hpp"
+
+namespace kernelpad {
+
+// Specialise with `static constexpr std::array names`, in the order of the enumerators,
+// and `static constexpr std::string_view noun` for messages.
+template <typename Enum>
+struct EnumNames;
+
+template <typename Enum>
+[[nodiscard]] constexpr std::string_view name_of(Enum value) {
+    return EnumNames<Enum>::names.at(static_cast<std::size_t>(value));
+}
+
+template <typename Enum>
+[[nodiscard]] constexpr std::optional<Enum> find_enum(std::string_view name) {
+    for (std::size_t i = 0; i < EnumNames<Enum>::names.size(); ++i) {
+        if (name == EnumNames<Enum>::names.at(i)) {
+            return static_cast<Enum>(i);
+        }
+    }
+    return std::nullopt;
+}
+
+// "a, b, c"
+template <typename Enum>
+[[nodiscard]] std::string enum_choices() {
+    std::string choices;
+    for (const std::string_view name : EnumNames<Enum>::names) {
+        choices.append(choices.empty() ? "" : ", ").append(name);
+    }
+    return choices;
+}
+
+// Throws bad input that lists the choices.
+template <typename Enum>
+[[nodiscard]] Enum parse_enum(std::string_view name) {
+    if (const std::optional<Enum> value = find_enum<Enum>(name)) {
+        return *value;
+    }
+    throw bad_input("unknown " + std::string(EnumNames<Enum>::noun) + " '" + std::string(name) + "'",
+                    "use one of: " + enum_choices<Enum>());
+}
+
+}  // namespace kernelpad

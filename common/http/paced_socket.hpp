@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+
+#include "common/async/async.hpp"
+
+namespace kernelpad::http {
+
+// The server's end of a connection. It keeps account of how far the client lags: time spent waiting for it adds to
+// the lag, and the bytes that it moves pay the lag off. So one rule catches both a stall and a trickle, and the time
+// that a handler takes is never held against the client. It has no timer; its owner asks is_overdue() now and then.
+class PacedSocket {
+public:
+    using Duration = SteadyTime::duration;
+
+    struct Pace {
+        // The lag that is too much.
+        Millis patience{};
+        // Without one, nothing pays the lag off.
+        std::optional<std::uint64_t> bytes_per_second;
+    };
+
+    explicit PacedSocket(asio::ip::tcp::socket socket);
+
+    // Begins a new account.
+    void expect(Pace pace);
+    // Nothing unless a transfer is waiting for the client.
+    [[nodiscard]] std::optional<Duration> lag(SteadyTime now) const;
+    [[nodiscard]] bool is_overdue(SteadyTime now) const { return lag(now) > m_pace.patience; }
+
+    // Adds to input(). False if the client has no more to send, or after interrupt().
+    Async<bool> receive();
+    [[nodiscard]] std::string_view input() const;
+    void consume(std::size_t bytes) { m_input.consume(bytes); }
+
+    // All three in one write, if they fit. Throws if the client has left, or after interrupt().
+    Async<> send(std::string_view first, std::string_view second = {}, std::string_view third = {});
+    void end_sending();
+
+    // Only ever throws: once the client hangs up, or when it is cancelled.
+    Async<> watch_for_hangup();
+
+    // Fails every transfer until the next expect().
+    void interrupt();
+    [[nodiscard]] bool is_interrupted() const { return m_is_interrupted; }
+    // With a reset, which no client takes for the end of a reply.
+    void cut();
+
+private:
+    void account_for(std::size_t bytes);
+
+    asio::ip::tcp::socket m_socket;
+    boost::beast::flat_buffer m_input;
+    std::size_t m_read_size = 0;
+    Pace m_pace;
+    Duration m_lag{};
+    std::optional<SteadyTime> m_waiting_since;
+    bool m_is_interrupted = false;
+};
+
+}  // namespace kernelpad::http

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/base/environment.hpp"
+#include "common/http/url.hpp"
+
+namespace kernelpad::http {
+
+// Which https requests go through a proxy's CONNECT tunnel. Plain http never does.
+struct Proxy {
+    std::optional<Url> url;
+    // NO_PROXY: `*`, or a list of domains (with their subdomains), addresses and CIDR blocks, each with an
+    // optional port.
+    std::string exceptions;
+
+    [[nodiscard]] bool serves(const Url& destination) const;
+};
+
+// HTTPS_PROXY and NO_PROXY, in either case. Throws bad input, which never quotes the URL: it may hold a password.
+[[nodiscard]] Proxy proxy_from(const Environment& environment);
+
+}  // namespace kernelpad::http

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "common/http/paced_socket.hpp"
+#include "common/http/server.hpp"
+
+namespace kernelpad::http {
+
+// What the request, and the state of its connection, mean for the reply.
+struct ReplyTerms {
+    bool wants_body = true;
+    bool understands_chunks = true;
+    bool keeps_alive = false;
+};
+
+// Returns whether the connection can carry another request. After a throw it must be cut.
+Async<bool> send_reply(PacedSocket& socket, Reply reply, ReplyTerms terms);
+
+}  // namespace kernelpad::http

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/async/async.hpp"
+#include "common/base/error.hpp"
+#include "common/base/files.hpp"
+#include "common/base/limits.hpp"
+#include "common/http/http.hpp"
+
+namespace kernelpad::http {
+
+// Thrown by a handler, or by the server itself, to answer with that status.
+class Refusal : public Error {
+public:
+    Refusal(int status, const std::string& message, std::string hint = {},
+            std::optional<std::chrono::seconds> retry_after = {})
+        : Error(ErrorKind::bad_input, message, std::move(hint)), m_status(status), m_retry_after(retry_after) {}
+
+    [[nodiscard]] int status() const { return m_status; }
+    [[nodiscard]] std::optional<std::chrono::seconds> retry_after() const { return m_retry_after; }
+
+private:
+    int m_status;
+    std::optional<std::chrono::seconds> m_retry_after;
+};
+
+// A request's body, which is not read before its handler asks. Both calls throw Refusal: 413 beyond `limit`,
+// 408 if it comes too slowly, 400 if it is malformed or cut short, and read() 503 if memory stays scarce.
+class RequestBody {
+public:
+    virtual ~RequestBody() = default;
+    virtual Async<std::string> read(std::uint64_t limit) = 0;
+    virtual Async<> read_into(std::function<void(std::string_view)> sink, std::uint64_t limit) = 0;
+};
+
+class ReplyWriter {
+public:
+    virtual ~ReplyWriter() = default;
+    // Returns once the client has taken the bytes. Throws if it has left or stalls.
+    virtual Async<> write(std::string_view bytes) = 0;
+};
+
+struct Reply {
+    Response response;
+    // If open, all of it is streamed in place of the response's body.
+    Descriptor file;
+    // If set, it writes the body. It is cancelled when the client leaves. If it throws, the connection is cut, so
+    // that the client cannot take a part for the whole.
+    std::function<Async<>(ReplyWriter&)> stream;
+    // Of the stream, if it is known.
+    std::optional<std::uint64_t> length;
+};
+
+// "Not Found"
+[[nodiscard]] std::string_view reason_phrase(int status);
+
+[[nodiscard]] Reply text_reply(int status, std::string text);
+
+// Gets the request without its body. HEAD arrives as GET, and the server leaves the reply's body out.
+// Anything but a Refusal that it throws becomes a 500 that tells nothing.
+using Handler = std::function<Async<Reply>(Request, RequestBody&)>;
+
+struct ServerOptions {
+    std::uint32_t header_bytes = 16 * k_kib;
+    // At this number a newcomer takes the place of the client that has kept the server waiting longest, or gets 503.
+    std::size_t connections = 256;
+    // For all bodies that RequestBody::read() has given to handlers still at work. See BodyBudget.
+    std::uint64_t held_body_bytes = 64 * k_mib;
+
+    // Between a reply and the next request's first byte. Longer than proxies keep theirs, so that they hang up first.
+    Millis idle_time{75'000};
+    // For the headers of a request to arrive.
+    Millis header_time{10'000};
+    // A body or a reply is given up once the client is `stall_time` behind this rate.
+    std::uint64_t least_bytes_per_second = 8 * k_kib;
+    Millis stall_time{30'000};
+
+    // Words every refusal; the server adds Retry-After. Plain text if unset.
+    std::function<Reply(const Refusal&)> refuse;
+};
+
+// HTTP/1.1 with keep-alive, without TLS.
+class Server {
+public:
+    // Listens at once, on a free port if `port` is 0. Throws bad input if it cannot.
+    Server(const Executor& executor, const std::string& address, std::uint16_t port, Handler handler,
+           ServerOptions options = {});
+
+    [[nodiscard]] std::uint16_t port() const;
+    [[nodiscard]] std::size_t open_connections() const;
+
+    // Accepts clients until it is cancelled, as by run_until().
+    Async<> serve();
+    // After that: stops listening, closes the idle connections, and returns when the replies under way are done.
+    // At the deadline it cuts those that are left, cancels their handlers and lets them unwind.
+    Async<> drain(SteadyTime deadline = k_never);
+
+private:
+    struct State;
+    std::shared_ptr<State> m_state;
+};
+
+}  // namespace kernelpad::http

@@ -1,9 +1,0 @@
-#include "common/version.hpp"
-
-namespace kernelpad {
-
-std::string_view version() {
-    return KERNELPAD_VERSION;
-}
-
-}  // namespace kernelpad
