@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -13,6 +14,21 @@ namespace kernelpad {
 // and `static constexpr std::string_view noun` for messages.
 template <typename Enum>
 struct EnumNames;
+
+// The `names` of an enum that has a table, with a row for each enumerator.
+template <typename Row, std::size_t Size>
+[[nodiscard]] constexpr std::array<const char*, Size> names_in(const std::array<Row, Size>& table) {
+    std::array<const char*, Size> names{};
+    for (std::size_t i = 0; i < Size; ++i) {
+        names.at(i) = table.at(i).name;
+    }
+    return names;
+}
+
+// After a `switch` that has no default, so that the compiler points at it when its enum grows.
+[[noreturn]] inline void unreachable() {
+    throw std::logic_error("an enum has a value that none of its names stands for");
+}
 
 template <typename Enum>
 [[nodiscard]] constexpr std::string_view name_of(Enum value) {

@@ -1,47 +1,40 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "common/base/error.hpp"
 #include "common/base/files.hpp"
 
-// The one place that undoes what editors, shells and spreadsheets do to text. It takes UTF-8, UTF-16 and UTF-32, with
-// or without a byte order mark, and lines that end in LF, CRLF or CR. It gives UTF-8 with LF and no mark.
+// The one place that undoes what editors and shells do to text. It takes UTF-8, or what a byte order mark names, and
+// lines that end in LF, CRLF or CR. It gives UTF-8 with LF and no mark.
 namespace kernelpad {
 
-// For a stream. What cannot be decoded comes out as bytes that are not valid UTF-8.
+// For a stream. UTF-8 is passed on unchecked.
 class TextDecoder {
 public:
-    // The first piece tells the encoding, so it must hold the first four bytes. An empty piece ends the stream.
-    // The answer lasts until the next call, and is `piece` itself where there is nothing to change.
+    // The first piece must hold all of the mark, and an empty piece ends the stream. The answer lasts until the next
+    // call, and is `piece` itself where there is nothing to change. Throws bad input.
     [[nodiscard]] std::string_view decode(std::string_view piece);
 
-    // "UTF-8", "UTF-16" or "UTF-32"
-    [[nodiscard]] std::string encoding_name() const;
-
 private:
-    void detect_encoding(std::string_view& start);
-    void append_wide(std::string_view piece);
-    void append_unit(char32_t unit);
-    void unify_line_breaks();
+    void read_mark(std::string_view& start);
+    void convert(std::string_view piece);
 
     bool m_has_begun = false;
-    std::size_t m_unit_bytes = 1;
-    bool m_is_big_endian = false;
-    // What the end of the last piece cut in two: a unit, a surrogate pair, a CRLF.
-    char32_t m_unit = 0;
-    std::size_t m_unit_filled = 0;
-    std::optional<char32_t> m_high_surrogate;
+    const char* m_encoding = nullptr;
+    // An iconv_t; null for UTF-8.
+    std::shared_ptr<void> m_converter;
+    // What the end of the last piece cut in two: a character, a CRLF.
+    std::string m_unconverted;
     bool m_is_after_cr = false;
     std::string m_text;
 };
 
-// Throws an error that gives `name` and the line of the first byte that is not text. No code page is guessed.
-[[nodiscard]] std::string decode_text(std::string_view bytes, std::string_view name,
-                                      ErrorKind kind = ErrorKind::bad_input);
+// Throws bad input that gives `name` and the line of the first byte that is not text. No encoding is guessed.
+[[nodiscard]] std::string decode_text(std::string_view bytes, std::string_view name);
 
 // `limit` is for the file as it is stored.
 [[nodiscard]] std::string read_text_file(const fs::path& path, std::uint64_t limit);

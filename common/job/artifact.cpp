@@ -1,36 +1,27 @@
 #include "common/job/artifact.hpp"
 
+#include "common/json/keys.hpp"
+
 namespace kernelpad {
 
+void declare(Keys& keys, Artifact& artifact) {
+    keys.require("name", artifact.name);
+    keys.require("id", artifact.id);
+    keys.require("size_in_bytes", artifact.size_in_bytes);
+    keys.add("digest", artifact.digest);
+    keys.add("expired", artifact.expired);
+    keys.add("created_at", artifact.created_at);
+    keys.add("expires_at", artifact.expires_at);
+    keys.require("archive_download_url", artifact.archive_download_url);
+    keys.add("public_download_url", artifact.public_download_url);
+}
+
 Artifact artifact_from_json(const Fields& fields) {
-    Artifact artifact;
-    artifact.name = fields.get<std::string>("name");
-    artifact.id = fields.get<std::uint64_t>("id");
-    artifact.size_in_bytes = fields.get<std::uint64_t>("size_in_bytes");
-    artifact.digest = fields.find<std::string>("digest");
-    artifact.expired = fields.get_or("expired", false);
-    artifact.created_at = parse_time(fields.text("created_at"));
-    artifact.expires_at = parse_time(fields.text("expires_at"));
-    artifact.archive_download_url = fields.get<std::string>("archive_download_url");
-    artifact.public_download_url = fields.text("public_download_url");
-    return artifact;
+    return read_keys<Artifact>(fields);
 }
 
 json::object to_json(const Artifact& artifact) {
-    const auto time_or_null = [](std::optional<WallTime> time) {
-        return time ? json::value(format_time(*time)) : json::value();
-    };
-    return {
-        {"name", artifact.name},
-        {"id", artifact.id},
-        {"size_in_bytes", artifact.size_in_bytes},
-        {"digest", json_or_null(artifact.digest)},
-        {"expired", artifact.expired},
-        {"created_at", time_or_null(artifact.created_at)},
-        {"expires_at", time_or_null(artifact.expires_at)},
-        {"archive_download_url", artifact.archive_download_url},
-        {"public_download_url", artifact.public_download_url},
-    };
+    return write_keys(artifact);
 }
 
 }  // namespace kernelpad

@@ -25,6 +25,9 @@ struct Artifact {
     std::string public_download_url;
 };
 
+class Keys;
+void declare(Keys& keys, Artifact& artifact);
+
 // Reads GitHub's artifact object as well as ours; the former has no public_download_url.
 [[nodiscard]] Artifact artifact_from_json(const Fields& fields);
 [[nodiscard]] json::object to_json(const Artifact& artifact);

@@ -9,21 +9,15 @@
 
 #include "common/base/enum_names.hpp"
 #include "common/job/cases.hpp"
+#include "common/job/languages.hpp"
 #include "common/job/profile_options.hpp"
 #include "common/json/json.hpp"
 
 namespace kernelpad {
 
-enum class Lang { py, cu, hip, cpp };
 enum class Mode { test, benchmark, leaderboard, private_, profile, compile };
 enum class RankingBy { last, mean, geom };
-enum class Runtime { cuda, rocm, cpu };
 
-template <>
-struct EnumNames<Lang> {
-    static constexpr std::string_view noun = "language";
-    static constexpr std::array names{"py", "cu", "hip", "cpp"};
-};
 template <>
 struct EnumNames<Mode> {
     static constexpr std::string_view noun = "mode";
@@ -33,11 +27,6 @@ template <>
 struct EnumNames<RankingBy> {
     static constexpr std::string_view noun = "ranking_by";
     static constexpr std::array names{"last", "mean", "geom"};
-};
-template <>
-struct EnumNames<Runtime> {
-    static constexpr std::string_view noun = "runtime";
-    static constexpr std::array names{"CUDA", "ROCm", "CPU"};
 };
 
 struct SourceFile {
@@ -87,11 +76,13 @@ struct Config {
 };
 
 // Checks with validate(). Unknown keys are ignored.
-[[nodiscard]] Config config_from_json(const json::value& value);
+[[nodiscard]] Config config_from_json(const json::value& value, JsonPath* fault = nullptr);
 [[nodiscard]] json::object to_json(const Config& config);
+[[nodiscard]] std::vector<std::string_view> config_keys();
 
 // Throws bad input unless a runner can act on the config: safe file names, cases for the mode, sane limits.
-void validate(const Config& config);
+// If one value is to blame, `fault` then leads to it.
+void validate(const Config& config, JsonPath* fault = nullptr);
 
 // Parts of validate(), for a reader that can say where in its file the value stands.
 void validate_file_name(std::string_view name);

@@ -1,12 +1,12 @@
 #include "common/job/config_file.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
-#include "common/job/config_reader.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/utf8.hpp"
 
@@ -25,7 +25,7 @@ std::vector<MistypedKey> mistyped_keys(const json::value& config) {
     if (!config.is_object()) {
         return mistyped;
     }
-    const std::span<const std::string_view> known = ConfigReader::known_keys();
+    const std::vector<std::string_view> known = config_keys();
     for (const json::key_value_pair& member : config.get_object()) {
         const std::string_view key = member.key();
         const std::string hint = std::ranges::count(known, key) == 0 ? did_you_mean(key, known) : "";
@@ -49,15 +49,14 @@ std::vector<std::string> config_warnings(const json::value& config) {
 
 ConfigFile::ConfigFile(const fs::path& path)
     : m_name(path.string()),
-      m_text(read_text_file(path, k_max_config_bytes)),
-      m_document(parse_json(m_text, m_name, ErrorKind::bad_input)) {}
+      m_document(parse_located_json(read_text_file(path, k_max_config_bytes), m_name, m_lines)) {}
 
 std::vector<std::string> ConfigFile::warnings() const {
     std::vector<std::string> warnings;
     for (const MistypedKey& mistyped : mistyped_keys(m_document)) {
         warnings.push_back(fmt::format("{}: {}", place_of({mistyped.key}), mistyped.warning));
     }
-    for (const RepeatedKey& repeated : repeated_json_keys(m_text, k_max_config_warnings)) {
+    for (const JsonLines::Repeat& repeated : m_lines.repeats() | std::views::take(k_max_config_warnings)) {
         warnings.push_back(fmt::format("{}:{}: '{}' is given again, so its value at {}:{} is ignored", m_name,
                                        repeated.line, printable_line(repeated.key, 100), m_name,
                                        repeated.earlier_line));
@@ -70,16 +69,16 @@ Config ConfigFile::read(std::optional<Mode> mode) const {
     if (mode && document.is_object()) {
         document.get_object()["mode"] = name_of(*mode);
     }
-    ConfigReader reader(document);
+    JsonPath fault;
     try {
-        return reader.read();
+        return config_from_json(document, &fault);
     } catch (const Error& error) {
-        throw error.within(place_of(reader.position()));
+        throw error.within(place_of(fault));
     }
 }
 
 std::string ConfigFile::place_of(const JsonPath& path) const {
-    return path.empty() ? m_name : fmt::format("{}:{}", m_name, json_line_of(m_text, path));
+    return path.empty() ? m_name : fmt::format("{}:{}", m_name, m_lines.line_of(path));
 }
 
 }  // namespace kernelpad

@@ -6,7 +6,7 @@
 
 #include "common/base/files.hpp"
 #include "common/job/config.hpp"
-#include "common/json/json_text.hpp"
+#include "common/json/located_json.hpp"
 
 namespace kernelpad {
 
@@ -28,7 +28,7 @@ private:
     [[nodiscard]] std::string place_of(const JsonPath& path) const;
 
     std::string m_name;
-    std::string m_text;
+    JsonLines m_lines;
     json::value m_document;
 };
 

@@ -26,7 +26,6 @@ void validate_files(const Config& config) {
     std::set<std::string, std::less<>> names;
     for (const auto* files : {&config.sources, &config.headers}) {
         for (const SourceFile& file : *files) {
-            validate_file_name(file.name);
             if (!names.insert(file.name).second) {
                 throw bad_input(fmt::format("the file '{}' is given twice", file.name));
             }
@@ -37,7 +36,7 @@ void validate_files(const Config& config) {
             throw bad_input(fmt::format("'{}' is both a file and the folder of '{}'", name, *next));
         }
     }
-    if (config.lang == Lang::py && std::ranges::count(config.sources, config.main, &SourceFile::name) == 0) {
+    if (!row_of(config.lang).is_compiled && std::ranges::count(config.sources, config.main, &SourceFile::name) == 0) {
         throw bad_input(fmt::format("main is '{}', which is not among the job's files", config.main));
     }
     if (!config.submission.empty() && !names.contains(config.submission)) {
@@ -46,7 +45,6 @@ void validate_files(const Config& config) {
 }
 
 void validate_build_options(const Config& config) {
-    std::ranges::for_each(config.defines, validate_define);
     for (const auto* words : {&config.include_dirs, &config.libraries, &config.compile_flags}) {
         for (const std::string& word : *words) {
             if (word.empty() || printable_line(word) != word) {
@@ -58,27 +56,21 @@ void validate_build_options(const Config& config) {
     if (config.arch && (!is_alphanumeric(*config.arch, "_:+-") || config.arch->starts_with('-'))) {
         throw bad_input(fmt::format("'{}' is no architecture", *config.arch), "write it like 90a or gfx942");
     }
-    if (config.arch && ((config.lang == Lang::cu && config.arch->starts_with("gfx")) ||
-                        (config.lang == Lang::hip && !config.arch->starts_with("gfx")))) {
+    const Runtime runtime = row_of(config.lang).runtime.value_or(Runtime::cpu);
+    if (config.arch && runtime != Runtime::cpu && config.arch->starts_with("gfx") != (runtime == Runtime::rocm)) {
         throw bad_input(fmt::format("a {} task cannot be built for '{}'", name_of(config.lang), *config.arch),
                         "an arch is like 90a for cu, and like gfx942 for hip");
     }
-    const bool needs_device = config.mode != Mode::compile && (config.lang == Lang::cu || config.lang == Lang::hip);
-    if (needs_device && config.runtime && *config.runtime != required_runtime(config)) {
+    if (runtime != Runtime::cpu && config.mode != Mode::compile && config.runtime.value_or(runtime) != runtime) {
         throw bad_input(fmt::format("a {} task needs {}, but the chosen GPU's runtime is {}", name_of(config.lang),
-                                    name_of(required_runtime(config)), name_of(*config.runtime)),
+                                    name_of(runtime), name_of(*config.runtime)),
                         "choose another GPU");
     }
 }
 
 void validate_cases(const Config& config) {
-    for (const auto* cases : {&config.tests, &config.benchmarks}) {
-        if (cases->size() > k_max_cases) {
-            throw bad_input(fmt::format("the job has more than the limit of {} tests or benchmarks", k_max_cases));
-        }
-        for (const Case& parameters : *cases) {
-            validate_case(parameters, config.multi_gpu);
-        }
+    if (std::max(config.tests.size(), config.benchmarks.size()) > k_max_cases) {
+        throw bad_input(fmt::format("the job has more than the limit of {} tests or benchmarks", k_max_cases));
     }
     if (config.tests.empty() && (config.mode == Mode::test || is_ranked(config.mode))) {
         throw bad_input(fmt::format("mode {} needs tests, and the task has none", name_of(config.mode)));
@@ -107,19 +99,37 @@ void validate_profile_options(const Config& config) {
     }
 }
 
+// What can be told of each value alone. `position` leads to the one in hand.
+void validate_values(const Config& config, JsonPath& position) {
+    for (const auto& [key, files] : {std::pair{"sources", &config.sources}, {"headers", &config.headers}}) {
+        for (const SourceFile& file : *files) {
+            position = {key, file.name};
+            validate_file_name(file.name);
+        }
+    }
+    for (const Define& define : config.defines) {
+        position = {"defines", define.name};
+        validate_define(define);
+    }
+    for (const auto& [key, cases] : {std::pair{"tests", &config.tests}, {"benchmarks", &config.benchmarks}}) {
+        for (std::size_t index = 0; index < cases->size(); ++index) {
+            position = {key, std::to_string(index)};
+            validate_case((*cases)[index], config.multi_gpu);
+        }
+    }
+    for (const auto& [key, timeout] : {std::pair{"test_timeout", config.test_timeout},
+                                       {"benchmark_timeout", config.benchmark_timeout},
+                                       {"ranked_timeout", config.ranked_timeout}}) {
+        position = {key};
+        validate_timeout(timeout, key);
+    }
+    position.clear();
+}
+
 }  // namespace
 
 Runtime required_runtime(const Config& config) {
-    switch (config.lang) {
-    case Lang::cu:
-        return Runtime::cuda;
-    case Lang::hip:
-        return Runtime::rocm;
-    case Lang::cpp:
-        return Runtime::cpu;
-    default:
-        return config.runtime.value_or(Runtime::cpu);
-    }
+    return row_of(config.lang).runtime.value_or(config.runtime.value_or(Runtime::cpu));
 }
 
 void validate_file_name(std::string_view name) {
@@ -174,14 +184,13 @@ void validate_timeout(std::chrono::seconds timeout, std::string_view key) {
     }
 }
 
-void validate(const Config& config) {
+void validate(const Config& config, JsonPath* fault) {
+    JsonPath unasked;
+    validate_values(config, fault != nullptr ? *fault : unasked);
     validate_files(config);
     validate_build_options(config);
     validate_cases(config);
     validate_profile_options(config);
-    validate_timeout(config.test_timeout, "test_timeout");
-    validate_timeout(config.benchmark_timeout, "benchmark_timeout");
-    validate_timeout(config.ranked_timeout, "ranked_timeout");
     if (longest_job_time(config) > k_max_job_time) {
         throw bad_input(
             fmt::format("the stages' time-outs add up to more than the limit of {} hours", k_max_job_time.count()),

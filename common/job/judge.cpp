@@ -29,11 +29,11 @@ Verdict overall_verdict(const std::vector<EvalResult>& runs) {
 }
 
 std::optional<double> score_of(const Result& result, RankingBy ranking_by) {
-    const EvalResult* ranked = result.find_run("leaderboard");
+    const EvalResult* ranked = result.find_run(StageKind::leaderboard);
     if (ranked == nullptr || !ranked->run || !ranked->run->success || !ranked->run->passed) {
         return std::nullopt;
     }
-    const std::vector<CaseResult> cases = case_results(ranked->run->result, "benchmark");
+    const std::vector<CaseResult> cases = case_results(ranked->run->result, StageKind::leaderboard);
     const auto count = static_cast<double>(cases.size());
     if (cases.empty() || ranked->run->result.number("benchmark-count") != count ||
         cases.back().index != cases.size() - 1 || (ranking_by == RankingBy::last && cases.size() != 1)) {

@@ -30,7 +30,7 @@ Config decode_payload(std::string_view payload) {
     } catch (const Error& error) {
         throw error.within("the payload");
     }
-    return config_from_json(parse_json(text, "the payload", ErrorKind::bad_input));
+    return config_from_json(parse_json(text, "the payload", ErrorKind::bad_input, JsonDialect::python));
 }
 
 }  // namespace kernelpad

@@ -90,7 +90,7 @@ struct RunResult {
 
 struct ProfileResult {
     std::string profiler;
-    // Base64 of the run's zip, or "" if that is too large.
+    // Base64 of the run's zip or, if that is too large, of a zip that says where it is.
     std::string trace;
     std::optional<std::string> download_url;
 };
@@ -144,11 +144,14 @@ struct EvalResult {
     // Links that need no login. Only a service with a trace store sets them.
     std::optional<std::string> share_url;
     std::optional<std::string> perfetto_url;
+    std::optional<std::string> trace_url;
 
     // Keys that a newer runner wrote, passed on unchanged.
     json::object unknown;
 
-    [[nodiscard]] bool is_profile() const { return key.starts_with("profile"); }
+    // Nothing for a stage that only a newer runner has.
+    [[nodiscard]] std::optional<StageKind> kind() const { return find_enum<StageKind>(key.substr(0, key.find('.'))); }
+    [[nodiscard]] bool is_profile() const { return kind() == StageKind::profile; }
 };
 
 // Enough of the config to label a result that is read without it. "" means unknown.
@@ -177,6 +180,8 @@ struct Result {
     // Whether the job was evaluated, whatever the verdict. If not, `error` says why.
     bool success = false;
     std::string error;
+    // The cure for `error`, where one is known.
+    std::string hint;
     SystemInfo system;
     std::vector<EvalResult> runs;
 
@@ -193,8 +198,8 @@ struct Result {
 
     json::object unknown;
 
-    [[nodiscard]] const EvalResult* find_run(std::string_view key) const {
-        const auto found = std::ranges::find(runs, key, &EvalResult::key);
+    [[nodiscard]] const EvalResult* find_run(StageKind kind) const {
+        const auto found = std::ranges::find(runs, kind, &EvalResult::kind);
         return found == runs.end() ? nullptr : &*found;
     }
 };

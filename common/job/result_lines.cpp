@@ -25,8 +25,8 @@ std::optional<double> ResultLines::number(std::string_view key) const {
     return parse_number<double>(text);
 }
 
-std::vector<CaseResult> case_results(const ResultLines& lines, std::string_view kind) {
-    const std::string prefix = fmt::format("{}.", kind);
+std::vector<CaseResult> case_results(const ResultLines& lines, StageKind kind) {
+    const std::string prefix = fmt::format("{}.", row_of(kind).case_prefix);
     std::set<std::size_t> indices;
     for (const json::key_value_pair& line : lines.members()) {
         const std::string_view key = line.key();

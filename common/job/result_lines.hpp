@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/job/stage_kinds.hpp"
 #include "common/json/json.hpp"
 
 namespace kernelpad {
@@ -39,7 +40,7 @@ struct CaseResult {
     [[nodiscard]] bool has_usable_mean() const { return mean && std::isfinite(*mean) && *mean > 0; }
 };
 
-// The cases under `kind` (test or benchmark) that have a spec, a status or a mean.
-[[nodiscard]] std::vector<CaseResult> case_results(const ResultLines& lines, std::string_view kind);
+// The cases of such a stage that have a spec, a status or a mean.
+[[nodiscard]] std::vector<CaseResult> case_results(const ResultLines& lines, StageKind kind);
 
 }  // namespace kernelpad

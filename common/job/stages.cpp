@@ -5,31 +5,65 @@
 #include <fmt/core.h>
 
 namespace kernelpad {
+namespace {
 
-std::vector<Stage> plan_stages(const Config& config) {
-    std::vector<Case> timed = config.benchmarks;
-    if (config.ranking_by == RankingBy::last && !timed.empty()) {
-        timed.erase(timed.begin(), timed.end() - 1);
-    }
+std::vector<Case> timed_benchmarks(const Config& config) {
+    const bool only_last = config.ranking_by == RankingBy::last && !config.benchmarks.empty();
+    return only_last ? std::vector(1, config.benchmarks.back()) : config.benchmarks;
+}
 
-    std::vector<Stage> stages;
-    if (config.mode == Mode::test || is_ranked(config.mode)) {
-        stages.push_back({"test", Mode::test, config.tests, config.test_timeout});
-    }
-    if (config.mode == Mode::benchmark || is_ranked(config.mode)) {
-        stages.push_back({"benchmark", Mode::benchmark, timed, config.benchmark_timeout});
-    }
-    if (is_ranked(config.mode)) {
-        stages.push_back({"leaderboard", Mode::leaderboard, timed, config.ranked_timeout});
-    }
-    if (config.mode == Mode::profile || config.profile.after_benchmarks) {
-        const std::vector<std::size_t>& chosen = config.profile.benchmarks;
+void add_stages(StageKind kind, const Config& config, std::vector<Stage>& stages) {
+    const std::string key(name_of(kind));
+    switch (kind) {
+    case StageKind::compile:
+        stages.push_back({key, kind});
+        return;
+    case StageKind::test:
+        stages.push_back({key, kind, config.tests, config.test_timeout});
+        return;
+    case StageKind::benchmark:
+        stages.push_back({key, kind, timed_benchmarks(config), config.benchmark_timeout});
+        return;
+    case StageKind::leaderboard:
+        stages.push_back({key, kind, timed_benchmarks(config), config.ranked_timeout});
+        return;
+    case StageKind::profile:
         for (std::size_t index = 0; index < config.benchmarks.size(); ++index) {
-            if (chosen.empty() || std::ranges::count(chosen, index) > 0) {
-                stages.push_back({fmt::format("profile.{}", index), Mode::profile,
-                                  std::vector(1, config.benchmarks[index]), config.benchmark_timeout, index});
+            if (config.profile.benchmarks.empty() || std::ranges::count(config.profile.benchmarks, index) > 0) {
+                stages.push_back({fmt::format("{}.{}", key, index), kind, std::vector(1, config.benchmarks[index]),
+                                  config.benchmark_timeout, index});
             }
         }
+        return;
+    }
+}
+
+std::vector<StageKind> stage_kinds_of(Mode mode) {
+    switch (mode) {
+    case Mode::compile:
+        return {StageKind::compile};
+    case Mode::test:
+        return {StageKind::test};
+    case Mode::benchmark:
+        return {StageKind::benchmark};
+    case Mode::leaderboard:
+    case Mode::private_:
+        return {StageKind::test, StageKind::benchmark, StageKind::leaderboard};
+    case Mode::profile:
+        return {StageKind::profile};
+    }
+    unreachable();
+}
+
+}  // namespace
+
+std::vector<Stage> plan_stages(const Config& config) {
+    std::vector<Stage> stages;
+    for (const StageKind kind : stage_kinds_of(config.mode)) {
+        add_stages(kind, config, stages);
+    }
+    if (config.profile.after_benchmarks && config.mode != Mode::profile) {
+        add_stages(StageKind::profile, config, stages);
     }
     return stages;
 }
@@ -37,7 +71,7 @@ std::vector<Stage> plan_stages(const Config& config) {
 std::chrono::seconds longest_job_time(const Config& config) {
     std::chrono::seconds total = k_build_timeout;
     for (const Stage& stage : plan_stages(config)) {
-        total += stage.timeout * (stage.harness_mode == Mode::profile ? k_max_profile_passes : 1);
+        total += stage.timeout * row_of(stage.kind).max_starts;
     }
     return total;
 }

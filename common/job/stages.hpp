@@ -6,24 +6,21 @@
 #include <vector>
 
 #include "common/job/config.hpp"
+#include "common/job/stage_kinds.hpp"
 
 namespace kernelpad {
 
 // For the whole build: all compiler runs, or Python's pre-compile step.
 inline constexpr std::chrono::seconds k_build_timeout{120};
 
-// How often a profile stage may start the harness: profilers that exclude each other take turns.
-inline constexpr int k_max_profile_passes = 3;
-
 // No job may be planned for longer. The workflows' timeout-minutes lies above this plus set-up.
 inline constexpr std::chrono::hours k_max_job_time{23};
 
 // One entry of the result's `runs`.
 struct Stage {
-    // test, benchmark, leaderboard or profile.<benchmark_index>
+    // The kind's name, or profile.<benchmark_index>
     std::string key;
-    // The harness's first argument: test, benchmark, leaderboard or profile.
-    Mode harness_mode = Mode::test;
+    StageKind kind = StageKind::test;
     std::vector<Case> cases;
     // For one start of the harness.
     std::chrono::seconds timeout{};
@@ -36,7 +33,7 @@ struct Stage {
     return mode == Mode::leaderboard || mode == Mode::private_;
 }
 
-// In the order they run. A failed stage ends the job unless it is a profile stage. Mode compile has none.
+// In the order they run. A failed stage ends the job unless it is a profile stage.
 [[nodiscard]] std::vector<Stage> plan_stages(const Config& config);
 
 // The build and every stage, each running into its limit.

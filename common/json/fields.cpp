@@ -33,11 +33,16 @@ std::optional<T> Fields::find(std::string_view key) const {
         }
         return number;
     } else {
-        T strings;
+        T items;
         for (const json::value& item : value->is_array() ? value->get_array() : throw error(key, "must be a list")) {
-            strings.emplace_back(item.is_string() ? item.get_string() : throw error(key, "must hold only strings"));
+            if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+                items.emplace_back(item.is_string() ? item.get_string() : throw error(key, "must hold only strings"));
+            } else {
+                const bool is_index = item.is_int64() && item.get_int64() >= 0;
+                items.push_back(is_index ? item.get_int64() : throw error(key, "must be a list of indices from 0"));
+            }
         }
-        return strings;
+        return items;
     }
 }
 
@@ -47,6 +52,7 @@ template std::optional<std::uint64_t> Fields::find(std::string_view) const;
 template std::optional<double> Fields::find(std::string_view) const;
 template std::optional<std::string> Fields::find(std::string_view) const;
 template std::optional<std::vector<std::string>> Fields::find(std::string_view) const;
+template std::optional<std::vector<std::uint64_t>> Fields::find(std::string_view) const;
 
 Fields Fields::object(std::string_view key) const {
     std::optional<Fields> fields = find_object(key);
@@ -76,8 +82,8 @@ const json::value* Fields::raw(std::string_view key) const {
     return value == nullptr || value->is_null() ? nullptr : value;
 }
 
-Error Fields::error(std::string_view key, std::string_view problem) const {
-    return {m_kind, fmt::format("{}.{} {}", m_path, key, problem)};
+Error Fields::error(std::string_view key, std::string_view problem, std::string hint) const {
+    return {m_kind, fmt::format("{}.{} {}", m_path, key, problem), std::move(hint)};
 }
 
 }  // namespace kernelpad

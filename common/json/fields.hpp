@@ -13,7 +13,7 @@ namespace kernelpad {
 // Reads the members of a JSON object, naming the field in every error. Unknown members are ignored and
 // null counts as absent. It borrows the value, which must outlive it.
 //
-// T is bool, std::int64_t, std::uint64_t, double, std::string or std::vector<std::string>.
+// T is bool, std::int64_t, std::uint64_t, double, std::string, or a vector of std::string or std::uint64_t.
 class Fields {
 public:
     // `path` names the object in messages. Throws if `value` is no object.
@@ -49,7 +49,7 @@ public:
     [[nodiscard]] const json::object& members() const { return *m_object; }
 
     // "<path>.<key> <problem>"
-    [[nodiscard]] Error error(std::string_view key, std::string_view problem) const;
+    [[nodiscard]] Error error(std::string_view key, std::string_view problem, std::string hint = {}) const;
 
 private:
     const json::object* m_object;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <boost/json/value.hpp>
 
@@ -16,9 +17,24 @@ namespace json = boost::json;
 
 inline constexpr std::size_t k_max_json_depth = 64;
 
-// Reads doubles exactly, which Boost.JSON 1.81 does not, and accepts what Python's json module writes beyond
-// the standard: NaN, Infinity and lone surrogates (as U+FFFD). An error names `what`, the line and the column.
-[[nodiscard]] json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind = ErrorKind::failed);
+// The keys and indices that lead to a value, such as {"tests", "3"}.
+using JsonPath = std::vector<std::string>;
+
+enum class JsonDialect {
+    strict,
+    python,  // With NaN and Infinity, which a config's cases may hold.
+    typed,   // As python, and with comments and trailing commas: for files that people edit.
+};
+
+// Reads doubles exactly, which Boost.JSON 1.81 does not. An error names `what`, the line and the column.
+[[nodiscard]] json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind = ErrorKind::failed,
+                                     JsonDialect dialect = JsonDialect::strict);
+
+// A typed value on each line that is not blank. Throws bad input.
+[[nodiscard]] json::array parse_json_rows(std::string_view text, std::string_view what);
+
+// The cure for the common slip that stopped a parser at `offset`, or "".
+[[nodiscard]] std::string json_fault_hint(std::string_view text, std::size_t offset);
 
 enum class JsonStyle {
     compact,

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <charconv>
 #include <limits>
-#include <optional>
 
 #include <boost/json/basic_parser_impl.hpp>
 #include <boost/json/value_stack.hpp>
@@ -9,14 +8,15 @@
 
 #include "common/base/text_file.hpp"
 #include "common/json/json.hpp"
-#include "common/json/json_text.hpp"
+#include "common/json/located_json.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {
 
-// A number that no writer produces, standing in for NaN on its way through the parser.
+// Boost.JSON 1.81 has no option for NaN and Infinity, so they pass through it as numbers that no writer produces.
 constexpr std::string_view k_nan_stand_in = "-0.0E-0999";
+constexpr std::string_view k_infinity_stand_in = "1e000999";
 
 // Builds a value as Boost's own parser does, but converts doubles from their text.
 class ValueBuilder {
@@ -29,17 +29,20 @@ public:
     using Code = json::error_code;
     using Text = json::string_view;
 
+    // `lines` is told of each key and container, if given.
+    explicit ValueBuilder(JsonLines* lines) : m_lines(lines) {}
+
     json::value release() { return m_stack.release(); }
 
     // clang-format off
     bool on_document_begin(Code&) { m_stack.reset(); return true; }
     bool on_document_end(Code&) { return true; }
-    bool on_object_begin(Code&) { return true; }
-    bool on_object_end(std::size_t size, Code&) { m_stack.push_object(size); return true; }
-    bool on_array_begin(Code&) { return true; }
-    bool on_array_end(std::size_t size, Code&) { m_stack.push_array(size); return true; }
-    bool on_key_part(Text text, std::size_t, Code&) { m_stack.push_chars(text); return true; }
-    bool on_key(Text text, std::size_t, Code&) { m_stack.push_key(text); return true; }
+    bool on_object_begin(Code&) { return tell(&JsonLines::open, false); }
+    bool on_object_end(std::size_t size, Code&) { m_stack.push_object(size); return tell(&JsonLines::close); }
+    bool on_array_begin(Code&) { return tell(&JsonLines::open, true); }
+    bool on_array_end(std::size_t size, Code&) { m_stack.push_array(size); return tell(&JsonLines::close); }
+    bool on_key_part(Text text, std::size_t, Code&) { m_key += text; return true; }
+    bool on_key(Text text, std::size_t, Code&) { m_stack.push_key(m_key += text); return tell(&JsonLines::key, std::exchange(m_key, {})); }
     bool on_string_part(Text text, std::size_t, Code&) { m_stack.push_chars(text); return true; }
     bool on_string(Text text, std::size_t, Code&) { m_stack.push_string(text); return true; }
     bool on_number_part(Text, Code&) { return true; }
@@ -53,6 +56,14 @@ public:
     // clang-format on
 
 private:
+    template <typename Event, typename... Arguments>
+    bool tell(Event event, Arguments&&... arguments) {
+        if (m_lines != nullptr) {
+            (m_lines->*event)(std::forward<Arguments>(arguments)...);
+        }
+        return true;
+    }
+
     static double exact(double rough, std::string_view text) {
         if (text == k_nan_stand_in) {
             return std::numeric_limits<double>::quiet_NaN();
@@ -63,91 +74,80 @@ private:
     }
 
     json::value_stack m_stack;
+    std::string m_key;
+    JsonLines* m_lines;
 };
 
-struct ParseFault {
-    std::size_t offset = 0;
-    std::string cause;
-};
-
-std::optional<json::value> parse_standard(std::string_view text, ParseFault& fault) {
-    json::parse_options options;
-    options.max_depth = k_max_json_depth;
-    json::basic_parser<ValueBuilder> parser(options);
-    json::error_code code;
-    fault.offset = parser.write_some(false, text.data(), text.size(), code);
-    if (!code && fault.offset == text.size()) {
-        return parser.handler().release();
-    }
-    fault.cause = code == json::error::too_deep ? fmt::format("nested deeper than {} levels", k_max_json_depth)
-                  : code                        ? code.message()
-                                                : "text after the end of the document";
-    return std::nullopt;
-}
-
-// Whether `text` starts with \uXXXX for a surrogate whose second digit is one of `digits`.
-bool starts_with_surrogate(std::string_view text, std::string_view digits) {
-    return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) &&
-           digits.find(text[3]) != std::string_view::npos;
-}
-
-std::string standardise_python_json(std::string_view text) {
-    constexpr std::string_view high = "89abAB";
-    constexpr std::string_view low = "cdefCDEF";
+std::string with_stand_ins(std::string_view text) {
     std::string out;
-    bool in_string = false;
-    const auto advance = [&](std::size_t length, std::string_view replacement = {}) {
-        out += replacement.empty() ? text.substr(0, length) : replacement;
-        text.remove_prefix(std::min(length, text.size()));
-    };
-    while (!text.empty()) {
-        if (starts_with_surrogate(text, high) && starts_with_surrogate(text.substr(6), low)) {
-            advance(12);
-        } else if (starts_with_surrogate(text, high) || starts_with_surrogate(text, low)) {
-            advance(6, "\\ufffd");
-        } else if (text.front() == '\\') {
-            advance(2);
-        } else if (!in_string && text.starts_with("NaN")) {
-            advance(3, k_nan_stand_in);
-        } else if (!in_string && text.starts_with("Infinity")) {
-            advance(8, "1e999");
+    for (bool in_string = false; !text.empty();) {
+        std::string_view word = text.substr(0, text.front() == '\\' ? 2 : 1);
+        // A string never holds a line break, though a comment may hold a lone quote.
+        in_string = word != "\n" && in_string != (word == "\"");
+        if (!in_string && (text.starts_with("NaN") || text.starts_with("Infinity"))) {
+            word = word == "N" ? "NaN" : "Infinity";
+            out += word == "NaN" ? k_nan_stand_in : k_infinity_stand_in;
         } else {
-            in_string = in_string != (text.front() == '"');
-            advance(1);
+            out += word;
         }
+        text.remove_prefix(word.size());
     }
     return out;
 }
 
-// `text` is decoded, and begins on line `first_line` of `what`.
-json::value parse_decoded(std::string_view text, std::string_view what, ErrorKind kind, std::size_t first_line) {
-    ParseFault fault;
-    const std::string standard = standardise_python_json(text);
-    if (std::optional<json::value> value = parse_standard(standard, fault)) {
-        return *std::move(value);
+// `text` begins on line `first_line` of `what`.
+json::value parse_document(std::string_view text, std::string_view what, ErrorKind kind, JsonDialect dialect,
+                           std::size_t first_line, JsonLines* lines) {
+    std::string rewritten;
+    if (dialect != JsonDialect::strict && (contains(text, "NaN") || contains(text, "Infinity"))) {
+        text = rewritten = with_stand_ins(text);
+    }
+    json::parse_options options;
+    options.max_depth = k_max_json_depth;
+    options.allow_comments = options.allow_trailing_commas = dialect == JsonDialect::typed;
+    json::basic_parser<ValueBuilder> parser(options, lines);
+
+    // Boost.JSON tells no positions, so whoever wants them gets the text a line at a time.
+    json::error_code code;
+    std::size_t offset = 0;
+    for (bool is_last = false; !code && !is_last;) {
+        const std::size_t end = lines != nullptr ? text.find('\n', offset) : std::string_view::npos;
+        is_last = end == std::string_view::npos;
+        const std::string_view piece = text.substr(offset, is_last ? end : end + 1 - offset);
+        const std::size_t used = parser.write_some(!is_last, piece.data(), piece.size(), code);
+        offset += used;
+        is_last = is_last || used < piece.size();
+        if (lines != nullptr) {
+            lines->next_line();
+        }
+    }
+    if (!code && offset == text.size()) {
+        return parser.handler().release();
     }
     if (trim(text).empty()) {
         throw Error(kind, fmt::format("{} is not valid JSON: it is empty", what));
     }
-    const std::string_view before = std::string_view(standard).substr(0, fault.offset);
-    const std::size_t line_start = before.rfind('\n') + 1;
+    const std::string cause = code == json::error::too_deep
+                                  ? fmt::format("nested deeper than {} levels", k_max_json_depth)
+                              : code ? code.message()
+                                     : "text after the end of the document";
     throw Error(kind,
-                fmt::format("{} is not valid JSON: {} at line {}, column {}", what, fault.cause,
-                            first_line - 1 + line_at(standard, fault.offset), before.size() - line_start + 1),
-                json_fault_hint(standard, fault.offset));
+                fmt::format("{} is not valid JSON: {} at line {}, column {}", what, cause,
+                            first_line - 1 + line_at(text, offset), offset - text.substr(0, offset).rfind('\n')),
+                json_fault_hint(text, offset));
 }
 
 }  // namespace
 
-json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind) {
-    // Nearly all JSON comes from programs, and is spared the copies.
-    if (ParseFault ignored; std::optional<json::value> value = parse_standard(text, ignored)) {
-        return *std::move(value);
-    }
-    return parse_decoded(decode_text(text, what, kind), what, kind, 1);
+json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind, JsonDialect dialect) {
+    return parse_document(text, what, kind, dialect, 1, nullptr);
 }
 
-json::array parse_json_lines(std::string_view text, std::string_view what, ErrorKind kind) {
+json::value parse_located_json(std::string_view text, std::string_view what, JsonLines& lines) {
+    return parse_document(text, what, ErrorKind::bad_input, JsonDialect::typed, 1, &lines);
+}
+
+json::array parse_json_rows(std::string_view text, std::string_view what) {
     json::array values;
     std::size_t number = 0;
     for (const std::string_view line : split_lines(text)) {
@@ -155,10 +155,35 @@ json::array parse_json_lines(std::string_view text, std::string_view what, Error
         // Files that were joined may each have brought a byte order mark.
         TextDecoder decoder;
         if (const std::string_view row = decoder.decode(line); !trim(row).empty()) {
-            values.push_back(parse_decoded(row, what, kind, number));
+            values.push_back(parse_document(row, what, ErrorKind::bad_input, JsonDialect::typed, number, nullptr));
         }
     }
     return values;
+}
+
+std::string json_fault_hint(std::string_view text, std::size_t offset) {
+    const auto goes_on_with = [rest = text.substr(offset)](std::initializer_list<std::string_view> starts) {
+        return std::ranges::any_of(starts, [&](std::string_view start) { return rest.starts_with(start); });
+    };
+    if (trim(text.substr(0, offset)).ends_with(',') && goes_on_with({"}", "]"})) {
+        return "remove the comma before the closing bracket";
+    }
+    if (goes_on_with({"//", "/*", "#"})) {
+        return "remove the comment";
+    }
+    if (goes_on_with({"```"})) {
+        return "remove the Markdown fence";
+    }
+    if (goes_on_with({"'", "“", "”"})) {
+        return "JSON takes only straight double quotes";
+    }
+    if (goes_on_with({"True", "False", "None"})) {
+        return "JSON spells these true, false and null";
+    }
+    if (goes_on_with({"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"})) {
+        return "send UTF-8 with no byte order mark";
+    }
+    return goes_on_with({"\u00a0"}) ? "there is a no-break space here; type a plain one" : "";
 }
 
 }  // namespace kernelpad

@@ -1,51 +1,25 @@
 #include "common/text/utf8.hpp"
 
 #include <algorithm>
-#include <array>
+#include <iterator>
 
+#include <boost/nowide/utf/utf.hpp>
 #include <fmt/core.h>
 
 namespace kernelpad {
-namespace {
 
-bool is_continuation(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
-}
-
-}  // namespace
+namespace utf = boost::nowide::utf;
 
 std::optional<char32_t> take_code_point(std::string_view& text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    text.remove_prefix(1);
-    if (lead < 0x80) {
-        return lead;
-    }
-
-    const std::size_t more = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-    if (lead < 0xC0 || lead >= 0xF8 || text.size() < more ||
-        !std::ranges::all_of(text.substr(0, more), is_continuation)) {
-        return std::nullopt;
-    }
-    char32_t code_point = lead & (0x3FU >> more);
-    for (const char byte : text.substr(0, more)) {
-        code_point = code_point << 6 | (byte & 0x3F);
-    }
-
-    constexpr std::array<char32_t, 4> smallest{0, 0x80, 0x800, 0x10000};
-    if (code_point < smallest.at(more) || code_point > 0x10FFFF || (code_point >= 0xD800 && code_point < 0xE000)) {
-        return std::nullopt;
-    }
-    text.remove_prefix(more);
-    return code_point;
+    const auto* end = text.begin();
+    const utf::code_point code_point = utf::utf_traits<char>::decode(end, text.end());
+    const bool is_valid = code_point != utf::illegal && code_point != utf::incomplete;
+    text.remove_prefix(is_valid ? end - text.begin() : 1);
+    return is_valid ? std::optional<char32_t>(code_point) : std::nullopt;
 }
 
 void append_utf8(std::string& out, char32_t code_point) {
-    constexpr std::array<char32_t, 4> lead{0, 0xC0, 0xE0, 0xF0};
-    std::size_t more = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-    out += static_cast<char>(lead.at(more) | code_point >> (6 * more));
-    while (more-- > 0) {
-        out += static_cast<char>(0x80 | (code_point >> (6 * more) & 0x3F));
-    }
+    utf::utf_traits<char>::encode(code_point, std::back_inserter(out));
 }
 
 std::optional<std::size_t> find_invalid_utf8(std::string_view text) {
@@ -100,7 +74,7 @@ std::string printable_line(std::string_view text, std::size_t width) {
 }
 
 std::size_t count_code_points(std::string_view text) {
-    return text.size() - std::ranges::count_if(text, is_continuation);
+    return std::ranges::count_if(text, utf::utf_traits<char>::is_lead);
 }
 
 }  // namespace kernelpad

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include "common/json/json.hpp"
-#include "common/json/json_text.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad::tracing {

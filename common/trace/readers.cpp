@@ -27,6 +27,9 @@ void refuse_known_binaries(const fs::path& path, std::string_view start) {
     if (looks_like_zip(start) || path.extension() == ".pftrace") {
         throw bad_input("it is a zip or a Perfetto trace", "open it as it is with `kernelpad view`");
     }
+    if (contains(start.substr(0, 2), "\0"sv)) {
+        throw bad_input("it is not UTF-8 text", "UTF-16 is read only with a byte order mark");
+    }
 }
 
 bool looks_like_json(std::string_view start) {

@@ -71,7 +71,7 @@ std::optional<Gpu> choose_gpu(const JobFlags& flags, const JobDraft& draft, cons
             return find_gpu(gpus, name);
         }
     }
-    return draft.config.lang == Lang::cpp ? std::optional(find_gpu(gpus, "CPU")) : std::nullopt;
+    return row_of(draft.config.lang).runtime == Runtime::cpu ? std::optional(find_gpu(gpus, "CPU")) : std::nullopt;
 }
 
 void apply_profile_flags(const JobFlags& flags, Config& config) {

@@ -9,7 +9,6 @@
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
 #include "common/json/fields.hpp"
-#include "common/json/json_text.hpp"
 #include "common/text/text.hpp"
 #include "launcher/records/timings.hpp"
 
@@ -24,7 +23,7 @@ void read_result_timings(const json::value& document, const std::string& name, M
     if (const EvalResult* stage = timed_stage(result)) {
         const std::vector<CaseResult> cases = timed_cases(*stage);
         // kernelbot's runner passes a mean of zero or NaN, and such a case must not slip through as missing.
-        if (!target.failure && cases.size() < case_results(stage->run->result, "benchmark").size()) {
+        if (!target.failure && cases.size() < case_results(stage->run->result, StageKind::benchmark).size()) {
             target.failure = Verdict::invalid_result;
         }
         for (const CaseResult& one : cases) {
@@ -77,7 +76,7 @@ json::value parse_document_or_rows(std::string_view text, const std::string& nam
     const std::string_view first = trim(first_line(rows));
     const bool has_rows =
         first.size() < rows.size() && first.starts_with('{') && first.ends_with('}') && contains(first, "\"metric\"");
-    return has_rows ? parse_json_lines(text, name, ErrorKind::bad_input) : parse_json(text, name, ErrorKind::bad_input);
+    return has_rows ? parse_json_rows(text, name) : parse_json(text, name, ErrorKind::bad_input, JsonDialect::typed);
 }
 
 void read_timings_file(const fs::path& path, Measurements& target) {

@@ -7,8 +7,8 @@
 namespace kernelpad {
 
 const EvalResult* timed_stage(const Result& result) {
-    for (const std::string_view key : {"leaderboard", "benchmark"}) {
-        if (const EvalResult* stage = result.find_run(key); stage != nullptr && stage->run) {
+    for (const StageKind kind : {StageKind::leaderboard, StageKind::benchmark}) {
+        if (const EvalResult* stage = result.find_run(kind); stage != nullptr && stage->run) {
             return stage;
         }
     }
@@ -16,7 +16,7 @@ const EvalResult* timed_stage(const Result& result) {
 }
 
 std::vector<CaseResult> timed_cases(const EvalResult& stage) {
-    std::vector<CaseResult> cases = case_results(stage.run->result, "benchmark");
+    std::vector<CaseResult> cases = case_results(stage.run->result, StageKind::benchmark);
     std::erase_if(cases, [](const CaseResult& one) { return one.status == "fail" || !one.has_usable_mean(); });
     return cases;
 }

@@ -49,9 +49,8 @@ public:
         }
         // The service words as a result what a direct run throws: there is no result.json behind it.
         if (!m_result->success && m_result->runs.empty() && m_result->artifacts.empty()) {
-            const json::value extras = m_result->unknown;
             throw Error(m_result->verdict == Verdict::cancelled ? ErrorKind::cancelled : ErrorKind::failed,
-                        m_result->error, Fields(extras, "result").text("hint"));
+                        m_result->error, m_result->hint);
         }
         co_return *std::move(m_result);
     }

@@ -8,7 +8,6 @@
 #include "common/text/utf8.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/records/timings.hpp"
-#include "launcher/report/profile_report.hpp"
 #include "launcher/report/stage_report.hpp"
 
 namespace kernelpad {
@@ -100,8 +99,8 @@ void add_verdict(Document& document, const Result& result) {
     for (const std::string_view line : split_lines(reason)) {
         document.line(std::string(line));
     }
-    if (const json::value* hint = result.unknown.if_contains("hint"); hint != nullptr && hint->is_string()) {
-        document.detail("hint", std::string(hint->get_string()));
+    if (!result.hint.empty()) {
+        document.detail("hint", result.hint);
     }
     for (const std::string& warning : result.warnings) {
         document.warning(warning);
@@ -127,7 +126,7 @@ Document describe_result(const Result& result) {
     add_build(document, result);
     for (const EvalResult& run : result.runs) {
         if (was_started(run)) {
-            (run.is_profile() ? add_profile_run : add_stage)(document, run);
+            add_stage(document, run);
             add_harness_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
         }
         for (const std::string& warning : run.warnings) {

@@ -7,6 +7,7 @@
 
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/report/profile_report.hpp"
 
 namespace kernelpad {
 namespace {
@@ -28,7 +29,7 @@ void add_case_line(Document& document, const CaseResult& one) {
 }
 
 void add_tests(Document& document, const EvalResult& stage) {
-    const std::vector<CaseResult> cases = case_results(stage.run->result, "test");
+    const std::vector<CaseResult> cases = case_results(stage.run->result, StageKind::test);
     const std::string count(stage.run->result.find("test-count").value_or(""));
     document.heading(cases.empty()
                          ? fmt::format("Tests: {}", name_of(stage.verdict))
@@ -45,16 +46,14 @@ std::string time_or_dash(std::optional<double> nanoseconds) {
 }
 
 void add_benchmarks(Document& document, const EvalResult& stage) {
-    const std::string title = stage.key == "benchmark"     ? "Benchmarks"
-                              : stage.key == "leaderboard" ? "Ranked benchmarks"
-                                                           : stage.key;
+    const std::string title = stage.kind() ? row_of(*stage.kind()).title : stage.key;
     document.heading(fmt::format("{}: {}", title, name_of(stage.verdict)), tone_of(stage.verdict));
 
     using enum Table::Align;
     Table table{
         {{"case"}, {"mean ± error", right}, {"median", right}, {"best", right}, {"worst", right}, {"runs", right}}};
     std::vector<CaseResult> untimed;
-    for (const CaseResult& one : case_results(stage.run->result, "benchmark")) {
+    for (const CaseResult& one : case_results(stage.run->result, StageKind::benchmark)) {
         if (!one.mean || one.status == "fail") {
             untimed.push_back(one);
             continue;
@@ -91,10 +90,20 @@ std::string format_measurement(double mean_ns, std::optional<double> error_ns) {
 }
 
 void add_stage(Document& document, const EvalResult& stage) {
-    if (stage.key == "test") {
+    // A newer runner's stage most likely has times.
+    switch (stage.kind().value_or(StageKind::benchmark)) {
+    case StageKind::compile:
+        return;
+    case StageKind::test:
         add_tests(document, stage);
-    } else {
+        return;
+    case StageKind::benchmark:
+    case StageKind::leaderboard:
         add_benchmarks(document, stage);
+        return;
+    case StageKind::profile:
+        add_profile_run(document, stage);
+        return;
     }
 }
 

@@ -190,7 +190,7 @@ Task load_task(const fs::path& path) {
     append_texts(root, "gpus", task.gpus);
     append_texts(root, "libraries", config.libraries);
 
-    const auto read_config = config.lang == Lang::py ? read_python_config : read_native_config;
+    const auto read_config = row_of(config.lang).is_compiled ? read_native_config : read_python_config;
     std::vector<SourceFile> files = read_task_files(root.at("files"), task);
     read_config(root.at("config"), std::move(files), config);
     config.submission = task.submission_names.front();

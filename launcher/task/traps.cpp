@@ -27,7 +27,7 @@ bool is_integer_or_word(std::string_view text) {
 // It reads flags, fractions and lists, and names what it cannot.
 bool uses_native_harness(const Config& config) {
     const auto includes_it = [](const SourceFile& file) { return contains(file.text, "kernelpad/harness.hpp"); };
-    return config.lang != Lang::py &&
+    return row_of(config.lang).is_compiled &&
            (std::ranges::any_of(config.sources, includes_it) || std::ranges::any_of(config.headers, includes_it));
 }
 

@@ -83,9 +83,6 @@ class Evaluation {
 public:
     Evaluation(const Config& config, fs::path profile_folder)
         : m_config(config), m_profile_folder(std::move(profile_folder)), m_stages(plan_stages(config)) {
-        if (m_stages.empty()) {
-            m_stages.push_back({.key = "compile"});
-        }
         m_result.task = {config.task_name, config.task_category, std::string(name_of(config.lang)),
                          std::string(name_of(config.mode))};
     }
@@ -135,7 +132,7 @@ private:
 
         if (build.verdict != Verdict::passed || m_config.mode == Mode::compile) {
             end_at_build(build, build.verdict, build.reason);
-        } else if (!m_lack.empty() && m_config.lang != Lang::py) {
+        } else if (!m_lack.empty() && row_of(m_config.lang).is_compiled) {
             end_at_build(build, Verdict::no_device, m_lack);
         } else {
             run_stages(context, build);
@@ -148,8 +145,7 @@ private:
         run.start = m_phases.front().start;
         run.compilation = build.compilation;
         run.resources = build.resources;
-        // As kernelbot has it for a native build. Its bot cannot store a null run, and never gets one for Python.
-        if (verdict == Verdict::passed || (verdict == Verdict::compile_error && m_config.lang != Lang::py)) {
+        if (verdict == Verdict::passed) {
             run.run.reset();
         } else if (verdict == Verdict::error) {
             m_result.error = reason;
@@ -182,7 +178,7 @@ private:
                 (run.verdict == Verdict::passed || (run.is_profile() && !would_repeat)) && !cancellation_requested();
             bulk += bulk_of(run);
             record(std::move(run));
-            if (bulk > k_result_budget_bytes && stage.harness_mode == Mode::profile) {
+            if (bulk > k_result_budget_bytes && stage.kind == StageKind::profile) {
                 m_result.warnings.emplace_back("the result grew too large to profile more; choose fewer benchmarks");
                 go_on = false;
             }
@@ -193,7 +189,7 @@ private:
     }
 
     EvalResult run_stage(const BuildContext& context, const Stage& stage, StageRunner& runner) const {
-        if (stage.harness_mode != Mode::profile) {
+        if (stage.kind != StageKind::profile) {
             return runner.run(stage, {}).result;
         }
         const fs::path scratch = context.sandbox.job_folder() / "profile";

@@ -24,7 +24,7 @@ int exit_code_for(Verdict verdict) {
 
 // Every key and value is spelled by the runner, so the harness's own text cannot get through.
 ResultLines redacted_lines(const RunResult& run, const Stage& stage) {
-    const std::string kind = case_kind(stage);
+    const std::string kind = row_of(stage.kind).case_prefix;
     ResultLines lines;
     lines.set(kind + "-count", std::to_string(stage.cases.size()));
     for (std::size_t i = 0; i < stage.cases.size(); ++i) {
@@ -39,7 +39,7 @@ ResultLines redacted_lines(const RunResult& run, const Stage& stage) {
         // A failed stage has no score, so its numbers would serve only to carry a message.
         for (const char* name : {"mean", "median", "std", "err", "best", "worst"}) {
             const std::optional<double> time = run.result.number(key(name));
-            if (run.passed && stage.harness_mode != Mode::test && time && std::isfinite(*time)) {
+            if (run.passed && row_of(stage.kind).is_timed && time && std::isfinite(*time)) {
                 lines.set(key(name), fmt::format("{}", *time));
             }
         }

@@ -44,7 +44,7 @@ ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumen
     ConfinedCommand command = m_build.program.command;
     command.timeout = stage.timeout;
     command.argv.insert(command.argv.begin(), instrumentation.wrapper.begin(), instrumentation.wrapper.end());
-    command.argv.insert(command.argv.end(), {std::string(name_of(stage.harness_mode)), cases});
+    command.argv.insert(command.argv.end(), {std::string(name_of(stage.kind)), cases});
     command.read_only.push_back(cases.parent_path());
     std::ranges::copy(instrumentation.read_only, std::back_inserter(command.read_only));
     if (!instrumentation.capture_folder.empty()) {
@@ -75,7 +75,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     m_build.program.furnish(box);
 
     const Gpus gpus = command.uses_gpus ? m_context.gpus : Gpus();
-    const bool timed = stage.harness_mode != Mode::test;
+    const bool timed = row_of(stage.kind).is_timed;
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
     const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
     const GpuReadings after = read_gpu_state(gpus);

@@ -10,11 +10,11 @@ namespace {
 class StageReport {
 public:
     StageReport(const Stage& stage, const ResultLines& lines)
-        : m_stage(stage), m_lines(lines), m_kind(case_kind(stage)) {}
+        : m_stage(stage), m_lines(lines), m_kind(row_of(stage.kind).case_prefix) {}
 
     // "in the test stage, in test 2 (n: 128)"
     [[nodiscard]] std::string whereabouts() const {
-        const std::string stage = fmt::format("the {} stage", name_of(m_stage.harness_mode));
+        const std::string stage = fmt::format("the {} stage", name_of(m_stage.kind));
         for (std::size_t i = m_stage.cases.size(); i-- > 0;) {
             if (field(i, "status") == "pass" || field(i, "mean")) {
                 return fmt::format("in {}, after {}", stage, case_name(i));
@@ -37,11 +37,17 @@ public:
 
     // Of a harness that says that it passed. "" if all is there.
     [[nodiscard]] std::string flaw() const {
-        if (m_stage.harness_mode == Mode::profile) {
+        if (m_stage.kind == StageKind::profile) {
             return {};
         }
         if (m_lines.find(m_kind + "-count") != std::to_string(m_stage.cases.size())) {
             return fmt::format("{}-count is missing or is not {}", m_kind, m_stage.cases.size());
+        }
+        // The score goes by the cases that were reported, and there is none unless they are the task's.
+        if (const std::vector<CaseResult> cases = case_results(m_lines, m_stage.kind);
+            !cases.empty() && cases.back().index >= m_stage.cases.size()) {
+            return fmt::format("the harness reported {} {}, and the stage has only {}", m_kind, cases.back().index,
+                               m_stage.cases.size());
         }
         for (std::size_t i = 0; i < m_stage.cases.size(); ++i) {
             if (const std::string flaw = flaw_of_case(i); !flaw.empty()) {
@@ -57,7 +63,7 @@ private:
         if (status && status != "pass") {
             return "has a status that is neither pass nor fail";
         }
-        if (m_stage.harness_mode == Mode::test) {
+        if (!row_of(m_stage.kind).is_timed) {
             return status ? "" : "has no status";
         }
         const std::optional<double> mean = m_lines.number(key(index, "mean"));
@@ -81,7 +87,7 @@ private:
     }
 
     [[nodiscard]] std::string case_name(std::size_t index) const {
-        const std::size_t number = m_stage.harness_mode == Mode::profile ? m_stage.benchmark_index : index;
+        const std::size_t number = m_stage.kind == StageKind::profile ? m_stage.benchmark_index : index;
         return fmt::format("{} {} ({})", m_kind, number, case_line(m_stage.cases[index]));
     }
 
@@ -104,10 +110,6 @@ std::string_view meaning_of_exit_code(int code) {
 }
 
 }  // namespace
-
-std::string case_kind(const Stage& stage) {
-    return stage.harness_mode == Mode::test ? "test" : "benchmark";
-}
 
 Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines) {
     const StageReport report(stage, lines);

@@ -16,7 +16,4 @@ struct Judgement {
 
 [[nodiscard]] Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines);
 
-// The first word of the stage's keys: test or benchmark.
-[[nodiscard]] std::string case_kind(const Stage& stage);
-
 }  // namespace kernelpad

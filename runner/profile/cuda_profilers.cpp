@@ -136,7 +136,7 @@ void instrument_for_cupti(const ProfilePass& pass, Instrumentation& instrumentat
     instrumentation.read_only.push_back(cupti);
     instrumentation.environment["CUDA_INJECTION64_PATH"] = pass.hook_folder / tracer.name;
     instrumentation.environment["NVTX_INJECTION64_PATH"] = pass.hook_folder / library;
-    if (pass.config.lang == Lang::py) {
+    if (!row_of(pass.config.lang).is_compiled) {
         // Asks the harness for its NVTX range in place of torch.profiler, which cannot share CUPTI.
         instrumentation.environment["POPCORN_NCU"] = "1";
     }

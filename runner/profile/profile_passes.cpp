@@ -11,7 +11,8 @@ constexpr auto k_harness_timeline_file = "timeline.txt";
 constexpr int k_exit_bad_usage = 2;
 
 Runtime kernel_runtime(const ProfileContext& context) {
-    const bool stays_on_cpu = context.config.lang == Lang::cpp || context.config.runtime == Runtime::cpu;
+    const bool stays_on_cpu =
+        row_of(context.config.lang).runtime == Runtime::cpu || context.config.runtime == Runtime::cpu;
     return stays_on_cpu ? Runtime::cpu : context.runtime;
 }
 
@@ -70,7 +71,7 @@ private:
 
     // Whether the profiler captured something.
     bool attempt(Profiler profiler, IfEmpty if_empty = IfEmpty::warn) {
-        if (m_passes == k_max_profile_passes || is_settled()) {
+        if (m_passes == row_of(StageKind::profile).max_starts || is_settled()) {
             return false;
         }
         const ProfilerDriver& driver = driver_for(profiler);

@@ -38,7 +38,7 @@ const ProfilerDriver& driver_for(Profiler profiler) {
 }
 
 bool uses_torch_profiler(const Config& config) {
-    return config.lang == Lang::py &&
+    return !row_of(config.lang).is_compiled &&
            task_mentions(config, {"torch.profiler", "autograd.profiler", "from torch import profiler"});
 }
 

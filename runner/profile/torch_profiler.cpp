@@ -5,7 +5,7 @@ namespace kernelpad {
 namespace {
 
 void instrument_for_torch(const ProfilePass& pass, Instrumentation& instrumentation) {
-    if (pass.config.lang != Lang::py) {
+    if (row_of(pass.config.lang).is_compiled) {
         throw failure("torch.profiler serves only Python tasks", "leave out --profiler");
     }
     constexpr std::pair<MetadataGroup, std::string_view> options[] = {{MetadataGroup::shapes, "record_shapes "},

@@ -17,7 +17,6 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "powershell": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "utf-16-unmarked": lambda text: text.encode("utf-16-le"),
     "utf-32": lambda text: text.encode("utf-32"),
 }
 
@@ -222,12 +221,11 @@ CONFIG = """\
     [
         ("60", '"60"', "config.json:10: config.test_timeout must be a whole number"),
         ("60", "0", "config.json:10: test_timeout must be 1 to"),
-        ('"py"', '"python"', "config.json:2: unknown language 'python'"),
+        ('"py"', '"python"', "config.json:2: config.lang is the unknown language 'python'"),
         ('"a.py":', '"../a.py":', "config.json:4: the file name '../a.py' leaves the folder"),
         ('"size": 2', '"size": "a;b"', "config.json:8: the case 'size: a;b'"),
         ('"lang"', '"lnag"', "config.json:2: the unknown key 'lnag' is ignored; did you mean 'lang'?"),
-        ("60", "60,", "line 11, column 1\nhint: remove the comma"),
-        ("60", "60 // seconds", "line 10, column 22\nhint: JSON has no comments"),
+        ("60", "60 # seconds", "line 10, column 22\nhint: remove the comment"),
         ("60", "None", "true, false and null"),
         ('"test"', "“test”", "straight double quotes"),
         (CONFIG, "\n", "config.json is not valid JSON: it is empty"),
@@ -238,6 +236,19 @@ def test_a_slip_in_a_config_is_named_with_its_line(kernelpad, save, old, new, me
     save({"config.json": CONFIG.replace(old, new)})
 
     assert message in kernelpad("pack", "--config", "config.json", expect=2).stderr
+
+
+def test_a_config_may_have_comments_and_trailing_commas(kernelpad, save):
+    save({"config.json": CONFIG.replace("60", "60, // seconds")})
+
+    assert json.loads(kernelpad("pack", "--config", "config.json", expect=0).stdout)["test_timeout"] == 60
+
+
+def test_utf_16_without_its_mark_is_not_guessed(kernelpad, save):
+    save({"task.yml": TASK, "kernels.csv": KERNELS}, lambda text: text.encode("utf-16-le"))
+
+    assert "only with a byte order mark" in kernelpad("check", ".", expect=2).stderr
+    assert "only with a byte order mark" in kernelpad("trace", "kernels.csv", "-o", "out.json", expect=2).stderr
 
 
 def test_a_config_may_have_unknown_keys_but_a_near_miss_is_warned_of(kernelpad, save):

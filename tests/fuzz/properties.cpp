@@ -1,9 +1,8 @@
 #include "tests/fuzz/properties.hpp"
 
-#include <cmath>
-
 #include "common/base/encoding.hpp"
 #include "common/base/files.hpp"
+#include "common/job/judge.hpp"
 #include "common/job/payload.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/eval/redact.hpp"
@@ -26,13 +25,14 @@ bool is_clean(std::string_view text) {
 }
 
 std::string check_judgement(const ResultLines& lines) {
-    const Stage stage{.key = "leaderboard", .harness_mode = Mode::leaderboard, .cases = {Case{{"n", 1}}}};
+    const Stage stage{.key = "leaderboard", .kind = StageKind::leaderboard, .cases = {Case{{"n", 1}}}};
     const Verdict verdict = judge_stage(stage, Exited{0}, lines).verdict;
-    const double mean = lines.number("benchmark.0.mean").value_or(0);
-    if (verdict == Verdict::passed && !(lines.find("check") == "pass" && std::isfinite(mean) && mean > 0)) {
-        return "a stage passed without a check or a usable mean";
+    const bool passed = verdict == Verdict::passed;
+    const EvalResult run{
+        .key = stage.key, .run = RunResult{.success = passed, .passed = passed, .result = lines}, .verdict = verdict};
+    if (passed && !(lines.find("check") == "pass" && score_of({.runs = {run}}, RankingBy::last))) {
+        return "a ranked stage passed without a check or a score";
     }
-    const EvalResult run{.run = RunResult{.passed = verdict == Verdict::passed, .result = lines}, .verdict = verdict};
     const EvalResult shown = redacted(run, stage);
     for (const auto& line : shown.run->result.members()) {
         const std::string_view value = line.value().get_string();
@@ -58,7 +58,7 @@ std::string check_one_payload(std::string_view payload) {
             }
         }
     }
-    if (plan_stages(config).empty() != (config.mode == Mode::compile) || longest_job_time(config) > k_max_job_time) {
+    if (plan_stages(config).empty() || longest_job_time(config) > k_max_job_time) {
         return "a job has no stages or no end";
     }
     const std::string again = encode_payload(config);

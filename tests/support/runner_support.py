@@ -126,7 +126,7 @@ def check_kernelbot_can_read(result):
         shared = {"success", "command", "stdout", "stderr", "exit_code"}
         assert compilation is None or set(compilation) == shared | {"nvcc_found", "nvcc_version"}
         if run is None:
-            assert key == "compile" or not compilation["success"]
+            assert key == "compile" and compilation["success"]
         else:
             assert set(run) == shared | {"passed", "duration", "result"}
             assert run["passed"] == (entry["verdict"] == "passed")

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/records/record_files.hpp"
@@ -20,8 +21,8 @@ ExitCode report_stored_result(const ReportOptions& options, Console& console) {
     if (options.job_id && (!options.this_run || *options.job_id <= 0)) {
         throw bad_input("--job-id takes an id above 0, and goes with --this-run");
     }
-    const json::value document =
-        parse_json(read_file(options.file, k_max_result_bytes), options.file, ErrorKind::bad_input);
+    const json::value document = parse_json(read_text_file(options.file, k_max_result_bytes), options.file,
+                                            ErrorKind::bad_input, JsonDialect::typed);
     if (document.is_array()) {
         throw bad_input(options.file + " is a list, such as records are, and not a result",
                         "give a result.json or what `run --json` printed; `kernelpad compare` reads records");

@@ -105,8 +105,8 @@ Lines result_lines(const Result& result) {
     if (!reason.empty()) {
         lines.push_back(code_span(split_lines(reason).front(), k_reason_width));
     }
-    if (const EvalResult* tests = result.find_run("test"); tests != nullptr && tests->run) {
-        const std::vector<CaseResult> cases = case_results(tests->run->result, "test");
+    if (const EvalResult* tests = result.find_run(StageKind::test); tests != nullptr && tests->run) {
+        const std::vector<CaseResult> cases = case_results(tests->run->result, StageKind::test);
         if (!cases.empty()) {
             lines.push_back(fmt::format("Tests: {} of {} passed",
                                         std::ranges::count(cases, "pass", &CaseResult::status), cases.size()));

@@ -33,7 +33,7 @@ Result result_of_failure(const JobRecord& job, const std::exception& failure) {
                   .verdict = is_cancelled ? Verdict::cancelled : Verdict::error,
                   .task = {.name = job.task, .mode = std::string(name_of(job.mode))}};
     if (error != nullptr) {
-        set_if_known(result.unknown, "hint", error->hint());
+        result.hint = error->hint();
     }
     return result;
 }
@@ -95,7 +95,9 @@ private:
 
     Async<> load() {
         const std::string config = co_await m_runner.m_store.read_config(m_record.id);
-        const std::function<void()> parse = [&] { m_job.config = config_from_json(parse_json(config, "the config")); };
+        const std::function<void()> parse = [&] {
+            m_job.config = config_from_json(parse_json(config, "the config", ErrorKind::failed, JsonDialect::python));
+        };
         co_await m_runner.m_parser.run(parse);
         m_job.gpu = gpu();
         m_job.key = m_record.id;

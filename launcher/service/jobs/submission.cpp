@@ -44,7 +44,7 @@ std::optional<Gpu> gpu_for(const Fields& fields, bool is_local, const Options& o
 }  // namespace
 
 Submission read_submission(std::string_view body, const Options& options) {
-    const json::value document = parse_json(body, "the request", ErrorKind::bad_input);
+    const json::value document = parse_json(body, "the request", ErrorKind::bad_input, JsonDialect::python);
     const Fields fields(document, "request", ErrorKind::bad_input);
     refuse_mistyped_keys(fields);
     const bool is_local = fields.get_or("local", false);

@@ -55,7 +55,7 @@ private:
             write(name, [&](const ByteSink& sink) { archive.stream(*archive.find(*member), sink); });
             const std::string url = m_links.file(token(), name);
             run.perfetto_url = m_links.perfetto(url, inspect_trace(m_folder / name).focus);
-            run.unknown["trace_url"] = url;
+            run.trace_url = url;
         } catch (const Error& error) {
             run.warnings.push_back("the trace has no link of its own: " +
                                    replace_all(error.what(), m_folder.native() + "/", ""));
@@ -97,7 +97,7 @@ void clear_links(Result& result) {
     for (EvalResult& run : result.runs) {
         run.share_url.reset();
         run.perfetto_url.reset();
-        run.unknown.erase("trace_url");
+        run.trace_url.reset();
     }
 }
 

@@ -49,7 +49,7 @@ TEST_CASE("each mode plans kernelbot's stages") {
     CHECK(planned(R"({"mode": "profile"})") == "profile.0 180 n: 2\nprofile.1 180 n: 3\n");
     CHECK(planned(R"({"mode": "benchmark", "profile": true, "profile_benchmarks": [1, 1]})") ==
           "benchmark 180 n: 3\nprofile.1 180 n: 3\n");
-    CHECK(planned(R"({"mode": "compile"})").empty());
+    CHECK(planned(R"({"mode": "compile"})") == "compile 0 ");
 }
 
 TEST_CASE("a config survives its payload") {

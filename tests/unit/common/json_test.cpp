@@ -7,6 +7,7 @@
 #include <doctest/doctest.h>
 
 #include "common/json/fields.hpp"
+#include "common/json/located_json.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;
@@ -25,11 +26,41 @@ TEST_CASE("every double comes back from JSON with the same bits") {
 
 TEST_CASE("JSON as Python writes it is read, and written the same way") {
     const std::string text = R"({"a":NaN,"b":-Infinity,"NaN":"Infinity \" NaN \ud83d\ude00"})";
-    const json::value value = parse_json(text, "a config");
+    const json::value value = parse_json(text, "a config", ErrorKind::bad_input, JsonDialect::python);
 
     CHECK(write_json(value, JsonStyle::python) == text);
     CHECK(write_json(value) == R"({"a":null,"b":null,"NaN":"Infinity \" NaN 😀"})");
-    CHECK(write_json(parse_json(R"(["\udc80", "\\udc80"])", "output")) == R"(["�","\\udc80"])");
+}
+
+TEST_CASE("only a file that people edit may have comments and trailing commas") {
+    const std::string text = "// a 5\" disk\n[NaN, /* two */ 2,]\n// the end";
+    CHECK(write_json(parse_json(text, "it", ErrorKind::bad_input, JsonDialect::typed)) == "[null,2]");
+    for (const char* lenient : {"[NaN]", "[1,]", "[1] // one", "\xEF\xBB\xBF[]", R"(["\udc80"])"}) {
+        CAPTURE(lenient);
+        CHECK_ERROR(parse_json(lenient, "the body"), "the body is not valid JSON");
+    }
+}
+
+TEST_CASE("a value of JSON is found by its path, whatever the strings hold") {
+    JsonLines lines;
+    const json::value value = parse_located_json(R"({"a": "\"}],{\\", "e": [], "f": {"x": 1},
+        "b\u0062": [{"a": NaN},
+            [],
+            {"c": 1.25
+            ,"c": 2.5}],
+        "f": {"x": 2}}
+        // the end
+    )",
+                                                 "it", lines);
+
+    CHECK(value.at("bb").at(2).at("c") == 2.5);
+    CHECK(lines.line_of({"bb"}) == 2);
+    CHECK(lines.line_of({"bb", "1"}) == 3);
+    CHECK(lines.line_of({"bb", "2", "gone"}) == 4);
+    const std::vector<JsonLines::Repeat>& repeats = lines.repeats();
+    REQUIRE(repeats.size() == 2);
+    CHECK(std::tie(repeats[0].key, repeats[0].earlier_line, repeats[0].line) == std::tuple("c", 4U, 5U));
+    CHECK(std::tie(repeats[1].key, repeats[1].earlier_line, repeats[1].line) == std::tuple("f", 1U, 6U));
 }
 
 TEST_CASE("written JSON is valid whatever bytes a string holds") {

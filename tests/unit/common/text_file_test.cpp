@@ -2,7 +2,6 @@
 
 #include <doctest/doctest.h>
 
-#include "common/json/json_text.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace kernelpad;
@@ -12,7 +11,7 @@ TEST_CASE("text decodes the same wherever a piece ends") {
     for (const std::string& bytes : {
              "\xEF\xBB\xBFx\r\n\xF0\x9F\x98\x80\r\r\ny"s,
              "\xFF\xFEx\0\r\0\n\0\x3D\xD8\0\xDE\r\0\r\0\n\0y\0"s,
-             "\0x\0\r\0\n\xD8\x3D\xDE\0\0\r\0\r\0\n\0y"s,
+             "\xFE\xFF\0x\0\r\0\n\xD8\x3D\xDE\0\0\r\0\r\0\n\0y"s,
              "\xFF\xFE\0\0x\0\0\0\n\0\0\0\0\xF6\x01\0\r\0\0\0\r\0\0\0y\0\0\0"s,
          }) {
         for (std::size_t cut = 4; cut < bytes.size(); ++cut) {
@@ -29,24 +28,10 @@ TEST_CASE("text decodes the same wherever a piece ends") {
 TEST_CASE("what is not text is refused with its line") {
     CHECK_ERROR(decode_text("a\r\ncaf\xE9", "it"), "it:2: not UTF-8 text (byte 0xe9)");
     CHECK_ERROR(decode_text("abcd\n\n\0"s, "it"), "it:3: not UTF-8 text (byte 0x00)");
+    CHECK_ERROR(decode_text("a\0b\0"s, "unmarked"), "unmarked:1: not UTF-8 text (byte 0x00)");
     // Half a unit, and each half of a surrogate pair alone.
     for (const std::string& ending : {"x"s, "\x3D\xD8"s, "\x3D\xD8x\0"s, "\0\xDE"s}) {
-        CHECK_ERROR(decode_text("\xFF\xFE\n\0"s + ending, "it"), "it:2: not UTF-16 text");
+        CHECK_ERROR(decode_text("\xFF\xFE\n\0"s + ending, "it"), "it: not UTF-16 text");
     }
     CHECK(decode_text("\xFF\xFE", "it").empty());
-}
-
-TEST_CASE("a value of JSON is found by its path, whatever the strings hold") {
-    const std::string text = R"({"a": "\"}],{\\", "e": [], "f": {},
-        "b\u0062": [1, {"a": NaN},
-            [],
-            {"c": 1,
-             "c": 2}]})";
-
-    CHECK(json_line_of(text, {"bb"}) == 2);
-    CHECK(json_line_of(text, {"bb", "2"}) == 3);
-    CHECK(json_line_of(text, {"bb", "3", "gone"}) == 4);
-    const std::vector<RepeatedKey> repeated = repeated_json_keys(text, 10);
-    REQUIRE(repeated.size() == 1);
-    CHECK(std::tie(repeated[0].key, repeated[0].earlier_line, repeated[0].line) == std::tuple("c", 4U, 5U));
 }

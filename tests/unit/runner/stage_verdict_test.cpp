@@ -12,43 +12,53 @@ namespace kernelpad {
 namespace {
 
 // "<verdict>: <reason>" for a stage of one case. A bar stands for a line break.
-std::string judged(Mode mode, std::string_view lines, const Ending& ending = Exited{0}) {
+std::string judged(StageKind kind, std::string_view lines, const Ending& ending = Exited{0}) {
     ResultParser parser;
     parser.feed(replace_all(lines, "|", "\n"));
-    const Stage stage{.harness_mode = mode, .cases = {Case{{"n", 1}}}, .benchmark_index = 3};
+    const Stage stage{.kind = kind, .cases = {Case{{"n", 1}}}, .benchmark_index = 3};
     const Judgement judgement = judge_stage(stage, ending, parser.finish());
     return fmt::format("{}: {}", name_of(judgement.verdict), judgement.reason);
 }
 
 TEST_CASE("a mean must be a positive, finite number") {
-    CHECK(judged(Mode::benchmark, "benchmark-count: 1|benchmark.0.mean: 1e3|check: pass") == "passed: ");
+    CHECK(judged(StageKind::benchmark, "benchmark-count: 1|benchmark.0.mean: 1e3|check: pass") == "passed: ");
     for (const char* mean : {"0", "-0", "-5", "nan", "inf", "1e999", "fast", ""}) {
         CAPTURE(mean);
-        CHECK(judged(Mode::leaderboard, fmt::format("benchmark-count: 1|benchmark.0.mean: {}|check: pass", mean)) ==
-              "invalid_result: benchmark 0 (n: 1) has a mean that is not a positive, finite number");
+        CHECK(
+            judged(StageKind::leaderboard, fmt::format("benchmark-count: 1|benchmark.0.mean: {}|check: pass", mean)) ==
+            "invalid_result: benchmark 0 (n: 1) has a mean that is not a positive, finite number");
     }
-    CHECK(judged(Mode::benchmark, "benchmark-count: 1|benchmark.0.mean: 1|benchmark.0.err: x|check: pass") ==
+    CHECK(judged(StageKind::benchmark, "benchmark-count: 1|benchmark.0.mean: 1|benchmark.0.err: x|check: pass") ==
           "invalid_result: benchmark 0 (n: 1) has no number under 'err'");
+}
+
+TEST_CASE("a case that the stage does not have is no pass, since it would leave no score") {
+    for (const char* stray : {"spec: n: 2", "mean: 5", "status: pass"}) {
+        CAPTURE(stray);
+        CHECK(judged(StageKind::leaderboard,
+                     fmt::format("benchmark-count: 1|benchmark.0.mean: 1|benchmark.7.{}|check: pass", stray)) ==
+              "invalid_result: the harness reported benchmark 7, and the stage has only 1");
+    }
 }
 
 TEST_CASE("check: pass outweighs neither a case nor the exit status") {
     const std::string passing = "test-count: 1|test.0.status: pass|check: pass";
-    CHECK(judged(Mode::test, passing) == "passed: ");
-    CHECK(judged(Mode::test, "test-count: 1|test.0.status: fail|check: pass") == "wrong_answer: ");
-    CHECK(judged(Mode::test, "test-count: 1|check: pass") == "invalid_result: test 0 (n: 1) has no status");
-    CHECK(judged(Mode::test, passing, Exited{112}).starts_with("wrong_answer"));
-    CHECK(judged(Mode::test, passing, Signalled{SIGABRT}) ==
+    CHECK(judged(StageKind::test, passing) == "passed: ");
+    CHECK(judged(StageKind::test, "test-count: 1|test.0.status: fail|check: pass") == "wrong_answer: ");
+    CHECK(judged(StageKind::test, "test-count: 1|check: pass") == "invalid_result: test 0 (n: 1) has no status");
+    CHECK(judged(StageKind::test, passing, Exited{112}).starts_with("wrong_answer"));
+    CHECK(judged(StageKind::test, passing, Signalled{SIGABRT}) ==
           "crashed: killed by SIGABRT in the test stage, after test 0 (n: 1)");
 }
 
 TEST_CASE("a harness that exits with the runner's own code has not timed out") {
-    CHECK(judged(Mode::test, "", Exited{114}) ==
+    CHECK(judged(StageKind::test, "", Exited{114}) ==
           "crashed: exited with code 114 in the test stage, before the first case");
 }
 
 TEST_CASE("a profile stage needs no times and is named by its benchmark") {
-    CHECK(judged(Mode::profile, "check: pass") == "passed: ");
-    CHECK(judged(Mode::profile, "benchmark.0.spec: x", TimedOut{std::chrono::seconds(5)}) ==
+    CHECK(judged(StageKind::profile, "check: pass") == "passed: ");
+    CHECK(judged(StageKind::profile, "benchmark.0.spec: x", TimedOut{std::chrono::seconds(5)}) ==
           "timed_out: timed out after 5 s in the profile stage, in benchmark 3 (n: 1)");
 }
 

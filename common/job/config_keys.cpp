@@ -1,0 +1,123 @@
+#include "common/job/config.hpp"
+#include "common/json/keys.hpp"
+
+namespace kernelpad {
+
+// An object, by the name of each file.
+template <>
+struct Codec<std::vector<SourceFile>> {
+    static json::value write(const std::vector<SourceFile>& files) {
+        json::object object;
+        for (const SourceFile& file : files) {
+            object[file.name] = file.text;
+        }
+        return object;
+    }
+
+    static std::vector<SourceFile> read(const Fields& fields, std::string_view key) {
+        std::vector<SourceFile> files;
+        const Fields source = fields.object(key);
+        for (const json::key_value_pair& file : source.members()) {
+            files.push_back({file.key(), source.get<std::string>(file.key())});
+        }
+        return files;
+    }
+};
+
+template <>
+struct Codec<std::vector<Define>> {
+    static json::value write(const std::vector<Define>& defines) {
+        json::object object;
+        for (const Define& define : defines) {
+            object[define.name] = json_or_null(define.value);
+        }
+        return object;
+    }
+
+    static std::vector<Define> read(const Fields& fields, std::string_view key) {
+        std::vector<Define> defines;
+        const Fields source = fields.object(key);
+        for (const auto& [name, value] : source.members()) {
+            defines.push_back({name, value.is_null() ? std::nullopt : std::optional(python_str(value))});
+        }
+        return defines;
+    }
+};
+
+template <>
+struct Codec<MetadataGroups> {
+    static json::value write(const MetadataGroups& groups) { return json_array(groups, name_of<MetadataGroup>); }
+
+    static MetadataGroups read(const Fields& fields, std::string_view key) {
+        MetadataGroups groups;
+        for (const std::string& name : fields.get<std::vector<std::string>>(key)) {
+            groups.insert(parse_enum<MetadataGroup>(name));
+        }
+        return groups;
+    }
+};
+
+// What kernelbot does not send is written only if it is set, so that a plain job's config reads like kernelbot's.
+static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
+    keys.require("lang", config.lang);
+    keys.require("mode", config.mode);
+    keys.add("arch", config.arch);
+    keys.add("tests", config.tests);
+    keys.add("benchmarks", config.benchmarks);
+    keys.add("test_timeout", config.test_timeout);
+    keys.add("benchmark_timeout", config.benchmark_timeout);
+    keys.add("ranked_timeout", config.ranked_timeout);
+    keys.add("ranking_by", config.ranking_by);
+    keys.add("seed", config.seed);
+    keys.add("multi_gpu", config.multi_gpu);
+    keys.add_if_set("task_name", config.task_name);
+    keys.add_if_set("task_category", config.task_category);
+    keys.add_if_set("submission", config.submission);
+    keys.add_if_set("runtime", config.runtime);
+
+    static const ProfileOptions defaults;
+    keys.add_if_set("profile", config.profile.after_benchmarks);
+    keys.add_if_set("profile_benchmarks", config.profile.benchmarks);
+    keys.add_if_set("profiler", config.profile.profiler, defaults.profiler);
+    keys.add_if_set("trace_id", config.profile.trace_id_template, defaults.trace_id_template);
+    keys.add_if_set("trace_ids", config.profile.trace_ids);
+    keys.add_if_set("trace_metadata", config.profile.metadata, defaults.metadata);
+
+    const bool is_compiled = row_of(config.lang).is_compiled;
+    keys.add("main", config.main, !is_compiled);
+    keys.add("headers", config.headers, is_compiled);
+    keys.add("defines", config.defines, is_compiled);
+    keys.add("include_dirs", config.include_dirs, is_compiled);
+    keys.add("libraries", config.libraries, is_compiled);
+    keys.add("compile_flags", config.compile_flags, is_compiled);
+    keys.require("sources", config.sources);
+}
+
+Config config_from_json(const json::value& value, JsonPath* fault) {
+    const Fields fields(value, "config", ErrorKind::bad_input);
+    Keys keys(fields);
+    Config config;
+    try {
+        declare(keys, config);
+    } catch (const Error&) {
+        if (fault != nullptr) {
+            *fault = {std::string(keys.names().back())};
+        }
+        throw;
+    }
+    validate(config, fault);
+    return config;
+}
+
+json::object to_json(const Config& config) {
+    return write_keys(config);
+}
+
+std::vector<std::string_view> config_keys() {
+    Keys keys;
+    Config config;
+    declare(keys, config);
+    return keys.names();
+}
+
+}  // namespace kernelpad

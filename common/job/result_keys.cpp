@@ -1,0 +1,208 @@
+#include <fmt/core.h>
+
+#include "common/job/judge.hpp"
+#include "common/job/result.hpp"
+#include "common/json/keys.hpp"
+
+// Each declare() is static and outside an unnamed namespace, where Keys would not find it.
+// NOLINTBEGIN(misc-use-anonymous-namespace)
+namespace kernelpad {
+
+template <>
+struct Codec<ResultLines> {
+    static json::value write(const ResultLines& lines) { return lines.members(); }
+
+    static ResultLines read(const Fields& fields, std::string_view key) {
+        ResultLines lines;
+        const Fields source = fields.object(key);
+        for (const auto& [name, value] : source.members()) {
+            lines.set(name, python_str(value));
+        }
+        return lines;
+    }
+};
+
+static void declare(Keys& keys, SystemInfo& system) {
+    keys.add("gpu", system.gpu);
+    keys.add("device_count", system.device_count);
+    keys.add("cpu", system.cpu);
+    keys.add("runtime", system.runtime);
+    keys.add("platform", system.platform);
+    keys.add("torch", system.torch);
+    keys.add("hostname", system.hostname);
+    if (keys.lacks("device_count")) {
+        system.device_count = 1;
+    }
+}
+
+static void declare(Keys& keys, Machine& machine) {
+    keys.add_if_set("cpu_count", machine.cpu_count);
+    keys.add_if_set("memory_bytes", machine.memory_bytes);
+    keys.add_if_set("gpu_memory_bytes", machine.gpu_memory_bytes);
+    keys.add_if_set("gpu_arch", machine.gpu_arch);
+    keys.add_if_set("driver_version", machine.driver_version);
+    keys.add_if_set("compiler", machine.compiler);
+    keys.add_if_set("compiler_version", machine.compiler_version);
+}
+
+static void declare(Keys& keys, CompileResult& build) {
+    keys.require("nvcc_found", build.nvcc_found);
+    keys.add("nvcc_version", build.nvcc_version);
+    keys.require("success", build.success);
+    keys.add("command", build.command);
+    keys.add("stdout", build.out);
+    keys.add("stderr", build.err);
+    keys.require("exit_code", build.exit_code);
+}
+
+static void declare(Keys& keys, RunResult& run) {
+    keys.require("success", run.success);
+    keys.require("passed", run.passed);
+    keys.add("command", run.command);
+    keys.add("stdout", run.out);
+    keys.add("stderr", run.err);
+    keys.require("exit_code", run.exit_code);
+    keys.add("duration", run.duration_seconds);
+    keys.add("result", run.result);
+}
+
+static void declare(Keys& keys, ProfileResult& profile) {
+    keys.add("profiler", profile.profiler);
+    keys.add("trace", profile.trace);
+    keys.add("download_url", profile.download_url);
+}
+
+static void declare(Keys& keys, KernelResources& kernel) {
+    keys.add("name", kernel.name);
+    keys.add("registers", kernel.registers);
+    keys.add("shared_bytes", kernel.shared_bytes);
+    keys.add("spills", kernel.spills);
+}
+
+static void declare(Keys& keys, KernelSummary& kernel) {
+    keys.add("name", kernel.name);
+    keys.add("calls", kernel.calls);
+    keys.add("total_ns", kernel.total_ns);
+    keys.add_others(kernel.details);
+}
+
+static void declare(Keys& keys, ResourceUsage& usage) {
+    keys.add("cpu_seconds", usage.cpu_seconds);
+    keys.add("peak_memory_bytes", usage.peak_memory_bytes);
+}
+
+static void declare(Keys& keys, TaskLabel& task) {
+    keys.add_if_set("name", task.name);
+    keys.add_if_set("category", task.category);
+    keys.add_if_set("lang", task.lang);
+    keys.add_if_set("mode", task.mode);
+}
+
+static void declare(Keys& keys, WorkflowRun& run) {
+    keys.add("id", run.id);
+    keys.add("attempt", run.attempt);
+    keys.add("html_url", run.html_url);
+    keys.add("repo", run.repo);
+    keys.add("head_branch", run.head_branch);
+    keys.add("head_sha", run.head_sha);
+    keys.add("name", run.name);
+    keys.add_if_set("job_id", run.job_id);
+}
+
+static void declare(Keys& keys, EvalResult& run) {
+    keys.require("start", run.start);
+    keys.require("end", run.end);
+    keys.add("compilation", run.compilation);
+    keys.add("run", run.run);
+    keys.add("profile", run.profile);
+    keys.add("verdict", run.verdict);
+    keys.add("reason", run.reason);
+    keys.add("warnings", run.warnings);
+    keys.add("resources", run.resources);
+    keys.add("usage", run.usage);
+    keys.add("gpu_state", run.gpu_state);
+    keys.add("trace_id", run.trace_id, run.is_profile());
+    keys.add("kernels", run.kernels, run.is_profile());
+    keys.add("dropped_metadata", run.dropped_metadata, run.is_profile());
+    keys.add("share_url", run.share_url, run.is_profile());
+    keys.add("perfetto_url", run.perfetto_url, run.is_profile());
+    keys.add_if_set("trace_url", run.trace_url);
+    keys.add_others(run.unknown);
+    if (keys.lacks("verdict")) {
+        run.verdict = verdict_from_fields(run);
+    }
+}
+
+// An object, by the key of each run.
+template <>
+struct Codec<std::vector<EvalResult>> {
+    static json::value write(const std::vector<EvalResult>& runs) {
+        json::object object;
+        for (const EvalResult& run : runs) {
+            object[run.key] = write_keys(run);
+        }
+        return object;
+    }
+
+    static std::vector<EvalResult> read(const Fields& fields, std::string_view key) {
+        std::vector<EvalResult> runs;
+        const Fields source = fields.object(key);
+        for (const json::key_value_pair& run : source.members()) {
+            runs.push_back(read_keys(source.object(run.key()), EvalResult{.key = run.key()}));
+        }
+        return runs;
+    }
+};
+
+static void declare(Keys& keys, Result& result) {
+    int version = k_result_schema_version;
+    keys.add("schema_version", version);
+    keys.add("verdict", result.verdict);
+    keys.add("score", result.score_seconds);
+    keys.add("success", result.success);
+    keys.add("error", result.error);
+    keys.add("warnings", result.warnings);
+    keys.add("task", result.task);
+    keys.add("system", result.system);
+    keys.add("machine", result.machine);
+    keys.add("isolation", result.isolation);
+    // What --json prints for a job that could not be carried out has no runs.
+    result.success ? keys.require("runs", result.runs) : keys.add("runs", result.runs);
+    keys.add("workflow_run", result.workflow_run);
+    keys.add("artifacts", result.artifacts);
+    keys.add_if_set("hint", result.hint);
+    keys.add_others(result.unknown);
+    if (keys.lacks("verdict") && result.success) {
+        result.verdict = overall_verdict(result.runs);
+    }
+}
+
+Result result_from_json(const json::value& value, std::string_view what, ErrorKind kind) {
+    const Fields fields(value, fmt::format("{}: result", what), kind);
+    if (const auto version = fields.get_or<std::uint64_t>("schema_version", 0); version > k_result_schema_version) {
+        throw Error(kind,
+                    fmt::format("{} has schema_version {}, and this kernelpad reads up to {}", what, version,
+                                k_result_schema_version),
+                    "upgrade kernelpad");
+    }
+    return read_keys(fields, Result{.success = true});
+}
+
+json::object to_json(const Result& result) {
+    return write_keys(result);
+}
+
+json::object to_json(const SystemInfo& system) {
+    return write_keys(system);
+}
+
+json::object to_json(const Machine& machine) {
+    return write_keys(machine);
+}
+
+json::object to_json(const KernelSummary& kernel) {
+    return write_keys(kernel);
+}
+
+}  // namespace kernelpad
+// NOLINTEND(misc-use-anonymous-namespace)
