@@ -11,7 +11,7 @@ namespace kernelpad {
 std::vector<Gpu> builtin_gpus() {
     return {
         {"NVIDIA", Runtime::cuda, std::nullopt, "nvidia_workflow.yml", std::nullopt},
-        {"B200_Nebius", Runtime::cuda, "100", "helion_workflow.yml", std::nullopt},
+        {"B200_Nebius", Runtime::cuda, "100a", "helion_workflow.yml", std::nullopt},
         {"MI300", Runtime::rocm, std::nullopt, "amd_workflow.yml", "amdgpu-mi300-x86-64"},
         {"MI250", Runtime::rocm, std::nullopt, "amd_workflow.yml", "amdgpu-mi250-x86-64"},
         {"MI300x8", Runtime::rocm, std::nullopt, "amd_workflow.yml", "amdgpu-mi300-8-x86-64"},
@@ -29,6 +29,7 @@ void aim_at(const Gpu& gpu, Config& config) {
     if (!config.arch && gpu.runtime == required_runtime(config)) {
         config.arch = gpu.arch;
     }
+    validate(config);
 }
 
 std::string gpu_names(const std::vector<Gpu>& gpus) {

@@ -27,7 +27,8 @@ struct Gpu {
 // kernelbot's GitHub names, and CPU.
 [[nodiscard]] std::vector<Gpu> builtin_gpus();
 
-// Gives the config the GPU's runtime, and its arch unless the config has one.
+// Gives the config the GPU's runtime, and its arch unless the config has one. Then validates it, since not every
+// task suits every GPU.
 void aim_at(const Gpu& gpu, Config& config);
 
 // "NVIDIA, MI300, CPU"

@@ -43,5 +43,7 @@ jobs:
 
       - name: Evaluate
         uses: ./.github/actions/kernelpad/evaluate
+        env:
+          KERNELPAD_DEVICE: CUDA # A machine that has lost it refuses the job.
         with:
           records: ${{ inputs.records }}

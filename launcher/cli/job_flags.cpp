@@ -136,12 +136,9 @@ PreparedJob prepare_job(const JobFlags& flags, const Settings& settings, Console
     config.mode = mode.value_or(config.mode);
     config.seed = flags.seed ? flags.seed : config.seed;
     config.arch = flags.arch ? flags.arch : config.arch;
-    if (gpu) {
-        aim_at(*gpu, config);
-    }
     apply_profile_flags(flags, config);
     try {
-        validate(config);
+        gpu ? aim_at(*gpu, config) : validate(config);
     } catch (const Error& error) {
         throw error.within(draft.origin);
     }

@@ -55,6 +55,7 @@ public:
             if (const std::optional<std::string> workflow = check_workflows()) {
                 check_dispatch(*workflow);
             }
+            check_enterprise_server();
             check_blobs();
             check_runners();
         }
@@ -162,6 +163,15 @@ private:
         return {file, m_is_gpu_wanted ? Severity::problem : Severity::note, "absent, so no job can run on " + gpus,
                 is_written_by_init(file) ? "run `kernelpad init` in the repository and push to its default branch"
                                          : "add it, or give the GPU another workflow in kernelpad.yml"};
+    }
+
+    void check_enterprise_server() {
+        if (contains(m_client.options().api_url, "/api/v3")) {
+            m_findings.push_back({"artifacts", Severity::warning,
+                                  "Enterprise Server lacks the actions/upload-artifact that `kernelpad init` writes",
+                                  "in .github/actions/kernelpad/evaluate/action.yml, use version 3 of it and remove "
+                                  "the `overwrite` lines"});
+        }
     }
 
     // No endpoint tells what a token may do. But GitHub checks that before the ref, and git forbids ".." in one.

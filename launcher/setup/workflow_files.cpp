@@ -30,6 +30,13 @@ void check_source(std::string_view source) {
         throw bad_input(fmt::format("the source '{}' is not of the form OWNER/REPO@REF", source),
                         "name a repository that holds kernelpad's source, and a commit, tag or branch of it");
     }
+    // Git abbreviates to seven digits at least.
+    const std::string_view ref = halves[1];
+    if (ref.size() >= 7 && ref.size() < 40 &&
+        ref.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos) {
+        throw bad_input(fmt::format("'{}' looks like a short commit hash, which GitHub cannot fetch", ref),
+                        fmt::format("give all 40 digits, from `git rev-parse {0}`, or refs/tags/{0} for a tag", ref));
+    }
 }
 
 // Actions does not follow links to workflows, and writing through one could leave the repository.

@@ -45,6 +45,22 @@ def test_a_sound_repository_has_no_problem(doctor, github):
     assert list(github.blobs.values()) == [b""]
 
 
+def test_init_writes_the_workflow_of_every_built_in_gpu(doctor, kernelpad, tmp_path):
+    wanted = {check for check in doctor(expect=0) if check.endswith(".yml")}
+    kernelpad("init", tmp_path, expect=0)
+
+    assert wanted == {path.name for path in (tmp_path / ".github/workflows").iterdir()}
+
+
+def test_enterprise_server_is_told_that_it_lacks_the_upload_action(doctor, tmp_path):
+    (tmp_path / "enterprise").mkdir()
+    with StandIn(tmp_path / "enterprise", prefix="/api/v3") as enterprise:
+        findings = doctor(expect=0, **enterprise.env)
+
+    assert with_severity(findings, "warning") == ["artifacts"]
+    assert "upload-artifact" in findings["artifacts"]["detail"]
+
+
 @pytest.mark.parametrize(
     ("variables", "check", "cure"),
     [

@@ -62,6 +62,16 @@ def test_a_malformed_source_writes_nothing(kernelpad, repository, source):
     assert not (repository / ".github").exists()
 
 
+@pytest.mark.parametrize("ref", ["9f3ab21", "9f3ab21c", "9F3AB21C" * 4])
+def test_a_short_hash_is_refused_since_github_cannot_fetch_it(kernelpad, init, repository, ref):
+    assert "all 40 digits" in kernelpad("init", repository, "--source", f"acme/kernelpad@{ref}", expect=2).stderr
+    assert not (repository / ".github").exists()
+
+    for whole in (ref.ljust(40, "0"), f"refs/tags/{ref}"):
+        init("--source", f"acme/kernelpad@{whole}")
+        assert (repository / PIN).read_text() == f"acme/kernelpad@{whole}\n"
+
+
 @pytest.mark.parametrize("link", [WORKFLOW, ".github/actions"])
 def test_init_never_writes_through_a_link(kernelpad, repository, tmp_path, link):
     (tmp_path / "elsewhere").mkdir()

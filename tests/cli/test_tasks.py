@@ -73,7 +73,7 @@ def test_a_native_task_splits_sources_from_headers_and_keeps_its_build_options(k
 
     assert (list(config["sources"]), list(config["headers"])) == (["eval.py"], ["submission.py"])
     assert config["defines"] == {"N": "16", "FAST": None}
-    assert (config["compile_flags"], config["libraries"], config["arch"]) == (["-G"], ["cublas"], "100")
+    assert (config["compile_flags"], config["libraries"], config["arch"]) == (["-G"], ["cublas"], "100a")
 
 
 def test_cases_are_spelled_as_python_prints_what_pyyaml_reads(kernelpad, task):

@@ -68,6 +68,27 @@ def test_one_message_follows_a_job_within_its_thread(service, github, discord):
     assert f"({job['page_url']})" in discord.shown[0]["description"]
 
 
+@pytest.mark.parametrize("version", ["", "/v6"])
+def test_discord_is_asked_for_the_version_that_counts_in_seconds(tmp_path, github, discord, version):
+    with Service(tmp_path, env={**github.env, "KERNELPAD_DISCORD_WEBHOOK": discord.url.replace("/v10", version)}) as it:
+        it.submit()
+        wait_until(lambda: discord.titles == [WAITING])
+
+    assert discord.requests[0].path.startswith("/api/v10/webhooks/")
+
+
+def test_warnings_are_shown_once_and_as_text(service, github, discord):
+    result = json.loads(result_json())
+    result["warnings"] = ["@everyone isolation is landlock"]
+    for run in result["runs"].values():
+        run["warnings"] = ["GPU 0 was busy", "GPU 0 was busy"]
+    finish(github, service, service.submit(), json.dumps(result))
+    wait_until(lambda: discord.titles == ["Passed"])
+
+    warnings = [line for line in discord.shown[0]["description"].splitlines() if line.startswith("⚠️")]
+    assert warnings == ["⚠️ `@everyone isolation is landlock`", "⚠️ `GPU 0 was busy`"]
+
+
 def test_the_ending_has_timings_and_links_that_need_no_login(service, discord, kernelpad):
     config = example_config(kernelpad, "--mode", "leaderboard", "--profile", "--benchmark", 0)
     job = service.wait(service.submit(config=config, local=True))

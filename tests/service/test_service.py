@@ -139,6 +139,14 @@ def test_a_folder_with_anothers_files_is_refused(kernelpad, tmp_path):
     assert (tmp_path / "scratch" / "notes.txt").read_text() == "mine"
 
 
+def test_a_task_that_does_not_suit_the_gpu_is_refused_as_by_pack(service, github):
+    config = {"lang": "hip", "mode": "test", "sources": {"eval.hip": ""}, "tests": [{"n": 1}]}
+    answer = service.request("POST", "/v1/jobs", {"config": config, "gpu": "NVIDIA"})
+
+    assert "a hip task needs ROCm, but the chosen GPU's runtime is CUDA" in refusal(answer, 400)
+    assert github.runs == []
+
+
 def test_a_slip_in_the_config_is_told_in_the_result(service):
     job = service.wait(service.submit(scripted_config(test_timeot=5)))
 

@@ -7,13 +7,14 @@ import pytest
 import yaml
 from act import REPOSITORY, RUN_ID, TOKEN, Act
 from standin import StandIn
-from support import BUILD, EXAMPLES, KERNELPAD, ROOT, RUNNER, need_tool, run_program
+from support import BUILD, EXAMPLES, KERNELPAD, ROOT, RUNNER, decode_payload, encode_payload, need_tool, run_program
 
 TASK = EXAMPLES / "prefix-sum-python"
 WORKFLOWS = {
-    "nvidia_workflow.yml": ("NVIDIA", "nvidia-docker-b200-8-x86-64"),
-    "amd_workflow.yml": ("AMD", "arc-runner-set"),
-    "cpu_workflow.yml": ("CPU", "ubuntu-24.04"),
+    "nvidia_workflow.yml": ("NVIDIA", "nvidia-docker-b200-8-x86-64", "CUDA"),
+    "helion_workflow.yml": ("Helion", "nebius-b200-helion-runners", "CUDA"),
+    "amd_workflow.yml": ("AMD", "arc-runner-set", "ROCm"),
+    "cpu_workflow.yml": ("CPU", "ubuntu-24.04", "CPU"),
 }
 
 
@@ -34,8 +35,8 @@ def job(kernelpad):
 
 
 @pytest.mark.parametrize("file", WORKFLOWS)
-def test_the_workflows_differ_only_in_name_and_label_and_take_what_kernelbot_sends(file):
-    name, label = WORKFLOWS[file]
+def test_the_workflows_differ_only_in_name_label_and_device_and_take_what_kernelbot_sends(file):
+    name, label, device = WORKFLOWS[file]
     text = (ROOT / ".github" / "workflows" / file).read_text()
     workflow = yaml.safe_load(text)
 
@@ -48,7 +49,7 @@ def test_the_workflows_differ_only_in_name_and_label_and_take_what_kernelbot_sen
         "runner",
         "records",
     }
-    as_cpu = text.replace(f"{name} Job", "CPU Job").replace(label, "ubuntu-24.04")
+    as_cpu = text.replace(f"{name} Job", "CPU Job").replace(label, "ubuntu-24.04").replace(f": {device} #", ": CPU #")
     assert as_cpu == (ROOT / ".github" / "workflows" / "cpu_workflow.yml").read_text()
 
 
@@ -113,7 +114,7 @@ def test_a_submission_cannot_issue_workflow_commands(act, job, tmp_path):
         "    raise SystemExit('::error::forged')\n"
     )
 
-    run = act.run("amd_workflow.yml", job("loud.py", runner="my-mi300", records="true"), label="my-mi300")
+    run = act.run("cpu_workflow.yml", job("loud.py", runner="my-machine", records="true"), label="my-machine")
 
     # A fault of the submission is a result, not a failed job. With no benchmark there are no records either.
     assert run.succeeded, run.log
@@ -121,6 +122,22 @@ def test_a_submission_cannot_issue_workflow_commands(act, job, tmp_path):
     assert run.result["verdict"] == "crashed"
     assert "::error::forged" in run.log
     assert run.annotations == []
+
+
+@pytest.mark.parametrize(("sender", "artifact"), [("kernelpad", "run-result"), ("kernelbot", "run-error")])
+def test_a_gpu_runner_that_has_lost_its_gpu_judges_nobody(act, job, sender, artifact):
+    """kernelbot's own launcher names no runtime, and takes a fault for its own only if there is no run-result."""
+    act.install(RUNNER)
+    config = decode_payload(job("--gpu", "MI300", "--mode", "leaderboard")["payload"])
+    if sender == "kernelbot":
+        del config["runtime"]
+    inputs = {"run_id": "one", "payload": encode_payload(config)}
+
+    run = act.run("amd_workflow.yml", inputs, label="arc-runner-set", variables={"HIP_VISIBLE_DEVICES": "-1"})
+
+    assert run.journal == [f"upload {artifact}"]
+    result = json.loads(run.files(artifact)["result.json"])
+    assert (result["verdict"], result["score"]) == ("no_device", None)
 
 
 def test_the_runner_alone_is_enough_and_the_checkout_does_not_pass_for_the_job(act, job):
@@ -131,7 +148,7 @@ def test_the_runner_alone_is_enough_and_the_checkout_does_not_pass_for_the_job(a
     (act.repository / "profile_data").mkdir()
     (act.repository / "profile_data" / "stale").write_text("nor this")
 
-    run = act.run("nvidia_workflow.yml", job(requirements="torch"), label=WORKFLOWS["nvidia_workflow.yml"][1])
+    run = act.run("cpu_workflow.yml", job(requirements="torch"))
 
     assert run.succeeded, run.log
     # It needs the token to fetch a large payload.

@@ -20,6 +20,7 @@ constexpr std::size_t k_label_width = 64;
 constexpr std::size_t k_reason_width = 200;
 constexpr std::size_t k_timings_shown = 10;
 constexpr std::size_t k_profiles_shown = 5;
+constexpr std::size_t k_warnings_shown = 3;
 
 using Lines = std::vector<std::string>;
 
@@ -98,6 +99,22 @@ Lines timing_lines(const Result& result) {
     return lines;
 }
 
+// Each stage may repeat the one before.
+Lines warning_lines(const Result& result) {
+    Lines lines;
+    const auto add = [&](const std::string& warning) {
+        std::string line = "⚠️ " + code_span(warning, k_reason_width);
+        if (std::ranges::find(lines, line) == lines.end()) {
+            lines.push_back(std::move(line));
+        }
+    };
+    std::ranges::for_each(result.warnings, add);
+    for (const EvalResult& run : result.runs) {
+        std::ranges::for_each(run.warnings, add);
+    }
+    return lines;
+}
+
 Lines result_lines(const Result& result) {
     Lines lines;
     const auto cause = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
@@ -114,6 +131,7 @@ Lines result_lines(const Result& result) {
     }
     append_some(lines, timing_lines(result), k_timings_shown);
     append_some(lines, profile_links(result), k_profiles_shown);
+    append_some(lines, warning_lines(result), k_warnings_shown);
     return lines;
 }
 

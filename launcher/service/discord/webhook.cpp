@@ -86,6 +86,13 @@ std::string problem_of(const http::Response& response, const AnswerBody& body) {
     return fmt::format("it answered {}{}", response.status, body.code ? fmt::format(" with code {}", *body.code) : "");
 }
 
+// The URL that Discord hands out names no version, and so gets version 6, whose retry_after is in milliseconds.
+std::string with_api_version(std::string_view path) {
+    const std::size_t rest = path.find("/webhooks/");
+    return path.starts_with("/api/") && rest != std::string_view::npos ? fmt::format("/api/v10{}", path.substr(rest))
+                                                                       : std::string(path);
+}
+
 http::ClientOptions for_small_answers(http::ClientOptions options) {
     options.body_limit = k_mib;
     options.answer_limit = options.silence_limit;
@@ -102,7 +109,7 @@ DiscordWebhook::DiscordWebhook(std::string_view url, http::ClientOptions options
                         "copy it from the channel's settings, under Integrations");
     }
     const std::vector<std::string_view> parts = split(parsed->target, '?');
-    m_address = parsed->origin().append(parts[0].substr(0, parts[0].find_last_not_of('/') + 1));
+    m_address = parsed->origin() + with_api_version(parts[0].substr(0, parts[0].find_last_not_of('/') + 1));
     for (const std::string_view parameter : split(parts.size() > 1 ? parts[1] : "", '&')) {
         if (parameter.starts_with("thread_id=")) {
             m_thread = parameter;

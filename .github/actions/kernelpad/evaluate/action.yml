@@ -63,7 +63,7 @@ runs:
       if: ${{ !cancelled() && steps.job.outputs.folder != '' }}
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
-        name: run-result
+        name: ${{ steps.job.outputs.result-artifact || 'run-result' }}
         path: ${{ steps.job.outputs.folder }}/result.json
         if-no-files-found: error
         overwrite: true
