@@ -1,5 +1,6 @@
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <iostream>
 
 #include <sys/stat.h>
@@ -31,15 +32,18 @@ Options:
   --help       Print this text
 
 Environment:
-  KERNELPAD_ISOLATION       auto, or the level to demand: bubblewrap, landlock or none
-  KERNELPAD_SANDBOX_ENV     More variables for the sandbox, such as MY_FLAG,TRITON_*
-  KERNELPAD_SANDBOX_PATHS   More read-only paths for the sandbox, such as /opt/cutlass:/data
-  KERNELPAD_MEMORY_LIMIT    Default: four fifths of the machine's memory
-  KERNELPAD_DISK_LIMIT      Default: 16G
-  KERNELPAD_PROCESS_LIMIT   Processes and threads. Default: 64 for each CPU, and at least 4096
-  KERNELPAD_BUILD_TIMEOUT   Seconds. Default: 120
-  KERNELPAD_CACHE_LIMIT     Size of the build cache; 0 turns it off. Default: 2G
-  KERNELPAD_HOME            Holds the build cache. Default: the XDG cache folder
+  KERNELPAD_DEVICE            CUDA or ROCm: refuse jobs while this machine lacks such a GPU
+  KERNELPAD_BUSY_TIMEOUT      With it, seconds that a ranked stage waits for a busy GPU. Default: 60
+  KERNELPAD_ISOLATION         auto, or the level to demand: bubblewrap, landlock or none
+  KERNELPAD_SANDBOX_ENV       More variables for the sandbox, such as MY_FLAG,TRITON_*
+  KERNELPAD_SANDBOX_PATHS     More read-only paths for the sandbox, such as /opt/cutlass:/data
+  KERNELPAD_SANDBOX_WRITABLE  Folders of which the sandbox gets a private, writable copy
+  KERNELPAD_MEMORY_LIMIT      Default: four fifths of the machine's memory
+  KERNELPAD_DISK_LIMIT        Default: 16G
+  KERNELPAD_PROCESS_LIMIT     Processes and threads. Default: 64 for each CPU, and at least 4096
+  KERNELPAD_BUILD_TIMEOUT     Seconds. Default: 120
+  KERNELPAD_CACHE_LIMIT       Size of the build cache; 0 turns it off. Default: 2G
+  KERNELPAD_HOME              Holds the build cache. Default: the XDG cache folder
 
 Examples:
   kernelpad-runner --describe
@@ -57,6 +61,15 @@ ExitCode exit_code_for(const std::exception& error) {
     return ours != nullptr && ours->kind() == ErrorKind::bad_input ? unusable_input : not_evaluated;
 }
 
+// kernelbot's own launcher, whose configs name no runtime, stores any run-result as the submitter's doing. It takes a
+// fault for its own only if that artifact is missing.
+void name_artifact(const Config& config, Verdict verdict) {
+    const std::optional<std::string> outputs = get_env("GITHUB_OUTPUT");
+    if (outputs && !config.runtime && (verdict == Verdict::error || verdict == Verdict::no_device)) {
+        std::ofstream(*outputs, std::ios::app) << "result-artifact=run-error\n";
+    }
+}
+
 ExitCode run_job() {
     catch_cancellation();
     // A log that nobody reads any more must not cost the result.
@@ -72,7 +85,9 @@ ExitCode run_job() {
     Result result;
     ExitCode code = evaluated;
     try {
-        result = evaluate(read_job_input(), profile_folder);
+        const Config config = read_job_input();
+        result = evaluate(config, profile_folder);
+        name_artifact(config, result.verdict);
         code = result.success ? evaluated : not_evaluated;
     } catch (const std::exception& error) {
         result = unreadable_job(error);

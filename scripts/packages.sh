@@ -12,7 +12,7 @@ build_packages=(
     g++ cmake ninja-build pkgconf ccache
     "libboost$boost-dev" "libboost-json$boost-dev" "libboost-url$boost-dev"
     libssl-dev libzip-dev libisal-dev zlib1g-dev libcli11-dev libfmt-dev libyaml-cpp-dev libsqlite3-dev
-    bubblewrap python3 ca-certificates
+    libseccomp-dev bubblewrap python3 ca-certificates
 )
 test_packages=(doctest-dev python3-pytest python3-yaml python3-jsonschema python3-cryptography git curl time)
 test_packages+=(python3-aiohttp python3-pip python3-setuptools python3-wheel)

@@ -44,6 +44,11 @@ std::uint64_t bulk_of(const EvalResult& run) {
     return (run.run ? write_json(run.run->result.members()).size() : 0) + (run.profile ? run.profile->trace.size() : 0);
 }
 
+// The runner gives a profile run its first lines itself.
+bool crashed_at_start(const EvalResult& run) {
+    return run.verdict == Verdict::crashed && (run.is_profile() || run.run->result.members().empty());
+}
+
 std::uint64_t devices_needed(const Config& config) {
     std::uint64_t needed = 1;
     for (const Stage& stage : config.multi_gpu ? plan_stages(config) : std::vector<Stage>()) {
@@ -58,8 +63,7 @@ std::uint64_t devices_needed(const Config& config) {
 }
 
 // "" if the machine has what the job asks for.
-std::string lack_of_devices(const Config& config, const Gpus& gpus) {
-    const Runtime runtime = required_runtime(config);
+std::string lack_of_devices(const Config& config, const Gpus& gpus, Runtime runtime) {
     if (runtime == Runtime::cpu) {
         return {};
     }
@@ -74,9 +78,10 @@ std::string lack_of_devices(const Config& config, const Gpus& gpus) {
 
 // Where a job is carried out.
 struct Workplace {
-    RunnerSettings settings = read_runner_settings(current_environment());
+    explicit Workplace(const RunnerSettings& settings) : sandbox(settings, folder.path()) {}
+
     JobFolder folder;
-    Sandbox sandbox{settings, folder.path()};
+    Sandbox sandbox;
 };
 
 class Evaluation {
@@ -97,6 +102,9 @@ public:
             }
         }
         m_result.verdict = m_result.error.empty() ? overall_verdict(m_result.runs) : Verdict::error;
+        if (m_result.verdict == Verdict::error && m_result.error.empty()) {
+            m_result.error = m_result.runs.back().reason;
+        }
         if (cancellation_requested()) {
             m_result.verdict = Verdict::cancelled;
             m_result.error = "the job was cancelled";
@@ -108,18 +116,30 @@ public:
 
 private:
     void build_and_run() {
+        const RunnerSettings settings = read_runner_settings(current_environment());
         // Each of these three starts programs and waits for them.
         auto toolchain = std::async(std::launch::async, find_toolchain, m_config.lang);
-        auto prepared = std::async(std::launch::async, [] { return std::make_unique<const Workplace>(); });
-        const Gpus gpus = find_gpus(required_runtime(m_config));
+        auto prepared = std::async(std::launch::async, [&] { return std::make_unique<const Workplace>(settings); });
+        // kernelbot names no runtime, and leaves it to the workflow.
+        const Runtime runtime =
+            m_config.runtime || row_of(m_config.lang).runtime ? required_runtime(m_config) : settings.device;
+        const Gpus gpus = find_gpus(runtime);
         m_result.system = describe_system(gpus);
         m_result.machine = describe_machine(gpus);
-        m_lack = lack_of_devices(m_config, gpus);
+        m_lack = lack_of_devices(m_config, gpus, runtime);
+        // Python may need no device at all, so in a dry run it gets its chance.
+        const bool is_compiled = row_of(m_config.lang).is_compiled;
+        const bool is_refused =
+            !m_lack.empty() && m_config.mode != Mode::compile && (is_compiled || settings.device != Runtime::cpu);
+        if (is_refused && !is_compiled) {
+            record(stage_not_run(next_stage().key, Verdict::no_device, m_lack));
+            return;
+        }
 
         const std::unique_ptr<const Workplace> workplace = prepared.get();
         const Sandbox& sandbox = workplace->sandbox;
         m_result.isolation = name_of(sandbox.isolation());
-        const BuildContext context{m_config, workplace->settings, gpus, sandbox};
+        const BuildContext context{m_config, settings, gpus, sandbox};
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
@@ -132,7 +152,7 @@ private:
 
         if (build.verdict != Verdict::passed || m_config.mode == Mode::compile) {
             end_at_build(build, build.verdict, build.reason);
-        } else if (!m_lack.empty() && row_of(m_config.lang).is_compiled) {
+        } else if (is_refused) {
             end_at_build(build, Verdict::no_device, m_lack);
         } else {
             run_stages(context, build);
@@ -147,8 +167,6 @@ private:
         run.resources = build.resources;
         if (verdict == Verdict::passed) {
             run.run.reset();
-        } else if (verdict == Verdict::error) {
-            m_result.error = reason;
         }
         record(std::move(run));
     }
@@ -164,16 +182,21 @@ private:
             if (m_result.runs.empty()) {
                 run.start = m_phases.front().start;
             }
-            // Python may need no device at all, so it gets its chance. Ranks that are too few wait for each other.
+            // Ranks that are too few wait for each other.
             const bool may_be_lack =
                 run.verdict == Verdict::crashed || (run.verdict == Verdict::timed_out && m_config.multi_gpu);
             if (may_be_lack && !m_lack.empty()) {
                 run.verdict = Verdict::no_device;
                 run.reason = m_lack;
+            } else if (m_result.runs.empty() && crashed_at_start(run)) {
+                if (std::string fault = build.try_harness_alone(); !fault.empty()) {
+                    run.verdict = Verdict::error;
+                    run.reason = std::move(fault);
+                }
             }
             // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
-            const bool would_repeat =
-                run.verdict == Verdict::no_device || (build.doubtful && run.verdict != Verdict::wrong_answer);
+            const bool would_repeat = run.verdict == Verdict::no_device || run.verdict == Verdict::error ||
+                                      (build.doubtful && run.verdict != Verdict::wrong_answer);
             go_on =
                 (run.verdict == Verdict::passed || (run.is_profile() && !would_repeat)) && !cancellation_requested();
             bulk += bulk_of(run);

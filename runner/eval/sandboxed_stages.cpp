@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "common/text/text.hpp"
 #include "runner/eval/result_parser.hpp"
 #include "runner/eval/stage_verdict.hpp"
@@ -72,10 +74,13 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     ConfinedCommand command = command_for(stage, instrumentation);
     command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
     const Box box(m_build.program.box_path());
-    m_build.program.furnish(box);
+    const TaskLinks links = m_build.program.furnish(box);
 
     const Gpus gpus = command.uses_gpus ? m_context.gpus : Gpus();
     const bool timed = row_of(stage.kind).is_timed;
+    if (stage.kind == StageKind::leaderboard && m_context.settings.device != Runtime::cpu) {
+        wait_for_idle_gpus(gpus, m_context.settings.busy_timeout);
+    }
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
     const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
     const GpuReadings after = read_gpu_state(gpus);
@@ -90,6 +95,13 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
 
     result.run = run_result_of(command, outcome, parser.finish());
     Judgement judgement = judge_stage(stage, outcome.ending, result.run->result);
+    if (const std::string name = links.find_replaced(); !name.empty() && judgement.verdict == Verdict::passed) {
+        judgement = {Verdict::invalid_result,
+                     fmt::format("the task's file {} was replaced in the working folder", name)};
+    } else if (judgement.verdict == Verdict::crashed && std::holds_alternative<Exited>(outcome.ending) &&
+               is_disk_full(box.root())) {
+        judgement = {Verdict::error, std::string(k_disk_is_full)};
+    }
     result.run->passed = judgement.verdict == Verdict::passed;
     result.verdict = judgement.verdict;
     result.reason = std::move(judgement.reason);

@@ -66,7 +66,7 @@ private:
     // Another start would end the same way.
     [[nodiscard]] bool is_settled() const {
         return m_result && (m_result->verdict == Verdict::wrong_answer || m_result->verdict == Verdict::no_device ||
-                            m_result->verdict == Verdict::cancelled);
+                            m_result->verdict == Verdict::cancelled || m_result->verdict == Verdict::error);
     }
 
     // Whether the profiler captured something.

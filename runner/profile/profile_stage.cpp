@@ -20,20 +20,29 @@ constexpr std::uint64_t k_max_inline_zip_bytes = k_mib;
 // Files this large are not worth zipping only to find that they exceed the above.
 constexpr std::uint64_t k_max_inline_file_bytes = 32 * k_mib;
 
-// Base64 of the folder's zip, or "" if that is too large.
+// Base64 of the folder's zip. If that is too large, of a zip that says where the files are, since kernelbot attaches
+// whatever is here.
 std::string inline_zip(const fs::path& folder, const fs::path& scratch_folder) {
     const std::vector<ZipMember> members = members_under(folder);
     std::uint64_t bytes = 0;
+    std::string note = fmt::format(
+        "This profile is too large to attach. Follow the report's download link, or take the folder {} from the\n"
+        "workflow run's artifact profile-data. It holds:\n\n",
+        folder.filename().native());
     for (const ZipMember& member : members) {
         bytes += fs::file_size(member.source);
-    }
-    if (members.empty() || bytes > k_max_inline_file_bytes) {
-        return {};
+        note += fmt::format("    {} ({})\n", member.name, format_bytes(fs::file_size(member.source)));
     }
     const TempDir scratch(scratch_folder);
-    const fs::path zip = scratch.path() / "profile.zip";
-    write_zip(zip, members);
-    return fs::file_size(zip) <= k_max_inline_zip_bytes ? base64_encode(read_file(zip, k_max_inline_zip_bytes)) : "";
+    fs::path zip = scratch.path() / "profile.zip";
+    if (bytes <= k_max_inline_file_bytes) {
+        write_zip(zip, members);
+    }
+    if (bytes > k_max_inline_file_bytes || fs::file_size(zip) > k_max_inline_zip_bytes) {
+        write_file(scratch.path() / "note", note);
+        write_zip(zip.replace_filename("note.zip"), {{"README.txt", scratch.path() / "note"}});
+    }
+    return base64_encode(read_file(zip, k_max_inline_zip_bytes));
 }
 
 // kernelbot's report raises unless it finds a spec, and a report in base64 for each benchmark that is counted.

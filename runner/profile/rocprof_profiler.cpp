@@ -1,5 +1,7 @@
 #include <ctime>
 
+#include "common/base/process.hpp"
+#include "common/text/text.hpp"
 #include "runner/profile/profilers.hpp"
 
 namespace kernelpad {
@@ -21,24 +23,28 @@ void instrument_for_rocprof(const ProfilePass& pass, Instrumentation& instrument
         throw failure("rocprofv3 was not found, so there is no GPU timeline",
                       "install rocprofiler-sdk (ROCm 6.2 or later) on the runner");
     }
-    // The formats are named because ROCm 7 would write only a database.
-    instrumentation.wrapper = {*rocprof,
-                               "--log-level",
-                               "fatal",
-                               "--hip-trace",
-                               "--kernel-trace",
-                               "--memory-copy-trace",
-                               "--marker-trace",
-                               "--rccl-trace",
-                               "--scratch-memory-trace",
-                               "--output-format",
-                               "csv",
-                               "pftrace",
-                               "-d",
-                               pass.capture_folder,
-                               "-o",
-                               "%pid%",
-                               "--"};
+    // Its options differ between releases, and it refuses one that it does not know.
+    const ToolOutput help = run_tool({.argv = {*rocprof, "--help"}}, std::chrono::seconds(60)).value_or(ToolOutput{});
+    const auto knows = [text = help.out + help.err](std::string_view word) { return contains(text, word); };
+    std::vector<std::string>& argv = instrumentation.wrapper;
+    argv = {*rocprof, "--kernel-trace"};
+    if (knows("--log-level")) {
+        argv.insert(argv.end(), {"--log-level", "fatal"});
+    }
+    for (const char* option :
+         {"--hip-trace", "--memory-copy-trace", "--marker-trace", "--rccl-trace", "--scratch-memory-trace"}) {
+        if (knows(option)) {
+            argv.emplace_back(option);
+        }
+    }
+    // ROCm 7 would write only a database. "...]" is how the usage shows an option that takes several values.
+    if (knows("--output-format")) {
+        argv.insert(argv.end(), {"--output-format", "csv"});
+        if (knows("pftrace") && knows("...]")) {
+            argv.emplace_back("pftrace");
+        }
+    }
+    argv.insert(argv.end(), {"-d", pass.capture_folder, "-o", "%pid%", "--"});
     instrumentation.environment["GPU_DUMP_CODE_OBJECT"] = "1";
     instrumentation.keep_prefixes.emplace_back(k_code_object_prefix);
 }

@@ -1,9 +1,23 @@
 #include "runner/sandbox/box.hpp"
 
+#include <cerrno>
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/base/limits.hpp"
+
 namespace kernelpad {
+namespace {
+
+constexpr std::uint64_t k_max_copied_bytes = 4 * k_mib;
+// A compiler removes its temporary files as it fails, so a disk that was full has some room again.
+constexpr std::uint64_t k_least_free_bytes = 64 * k_mib;
+
+}  // namespace
 
 Box::Box(fs::path root) : m_root(std::move(root)) {
-    for (const fs::path& folder : {work(), home(), tmp()}) {
+    for (const fs::path& folder : {work(), home(), tmp(), copies()}) {
         fs::create_directories(folder);
     }
 }
@@ -13,21 +27,32 @@ bool is_plain_file(const fs::path& path) {
     return fs::is_regular_file(fs::symlink_status(path, missing));
 }
 
-void copy_untrusted(const fs::path& from, const fs::path& to) {
+void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& originals) {
     std::error_code skipped;
     const fs::file_status status = fs::symlink_status(from, skipped);
     if (fs::is_directory(status)) {
         fs::create_directory(to, skipped);
         for (fs::directory_iterator entry(from, skipped), end; entry != end; entry.increment(skipped)) {
-            copy_untrusted(entry->path(), to / entry->path().filename());
+            const fs::path name = entry->path().filename();
+            copy_untrusted(entry->path(), to / name, originals.empty() ? originals : originals / name);
         }
     } else if (fs::is_symlink(status)) {
         fs::copy_symlink(from, to, skipped);
+    } else if (!originals.empty() && fs::is_regular_file(status) && fs::file_size(from, skipped) > k_max_copied_bytes) {
+        fs::create_symlink(originals, to, skipped);
     } else if (fs::is_regular_file(status) && fs::copy_file(from, to, skipped)) {
         // A copy of a set-user-ID file would be the runner's.
         fs::permissions(to, status.permissions() & fs::perms::all, skipped);
         fs::last_write_time(to, fs::last_write_time(from, skipped), skipped);
     }
+}
+
+bool is_disk_full(const fs::path& folder) {
+    const fs::path path = folder / "room";
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    const int trouble = file ? posix_fallocate(file.get(), 0, k_least_free_bytes) : errno;
+    unlink(path.c_str());
+    return trouble == ENOSPC || trouble == EDQUOT;
 }
 
 }  // namespace kernelpad

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstddef>
+#include <string>
+
 #include "common/base/files.hpp"
 
 namespace kernelpad {
@@ -12,11 +15,16 @@ public:
     Box& operator=(const Box&) = delete;
     ~Box() { remove_tree(m_root); }
 
-    [[nodiscard]] fs::path work() const { return m_root / "work"; }
+    [[nodiscard]] const fs::path& root() const { return m_root; }
+    [[nodiscard]] fs::path work() const { return work_of(m_root); }
     [[nodiscard]] fs::path home() const { return home_of(m_root); }
     [[nodiscard]] fs::path tmp() const { return m_root / "tmp"; }
+    // Holds the copies of the command's private folders, by their numbers.
+    [[nodiscard]] fs::path copies() const { return copies_of(m_root); }
 
+    [[nodiscard]] static fs::path work_of(const fs::path& root) { return root / "work"; }
     [[nodiscard]] static fs::path home_of(const fs::path& root) { return root / "home"; }
+    [[nodiscard]] static fs::path copies_of(const fs::path& root) { return root / "copies"; }
 
 private:
     fs::path m_root;
@@ -26,7 +34,11 @@ private:
 
 [[nodiscard]] bool is_plain_file(const fs::path& path);
 
-// Files, folders and symlinks, with the times that build tools go by. Skips what it cannot read.
-void copy_untrusted(const fs::path& from, const fs::path& to);
+// Files, folders and symlinks, with the times that build tools go by. Skips what it cannot read. If `originals` is
+// given, each large file becomes a link to its namesake there.
+void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& originals = {});
+
+// Whether a modest file fails to fit into the folder, for want of space, quota or inodes.
+[[nodiscard]] bool is_disk_full(const fs::path& folder);
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #include "runner/sandbox/bubblewrap.hpp"
 
+#include <ranges>
 #include <sstream>
 #include <utility>
 
@@ -56,24 +57,10 @@ void map_all_ids(std::int64_t pid, std::string_view file) {
     write_all(target.get(), map, path);
 }
 
-// The folders that bwrap would create in a writable place to hold a mount. The command could rename such a
-// folder and put its own files at the same path, so each becomes a read-only mount itself.
-std::set<fs::path> scaffolding(const std::vector<fs::path>& mounts) {
-    std::set<fs::path> folders;
-    for (const fs::path& mount : mounts) {
-        for (const fs::path writable : {"/tmp", "/dev/shm"}) {
-            if (is_within(mount.parent_path(), writable) && mount.parent_path() != writable) {
-                folders.insert(writable / *mount.lexically_relative(writable).begin());
-            }
-        }
-    }
-    return folders;
-}
-
 }  // namespace
 
-Bubblewrap::Bubblewrap(const Orders& orders, View view, fs::path tmp, fs::path hosts_file)
-    : m_orders(orders), m_view(std::move(view)), m_tmp(std::move(tmp)), m_hosts_file(std::move(hosts_file)) {
+Bubblewrap::Bubblewrap(const Orders& orders, View view, Layout layout)
+    : m_orders(orders), m_view(std::move(view)), m_layout(std::move(layout)) {
     static const View own = own_files();
     m_view.add_all(own);
 }
@@ -107,20 +94,21 @@ void Bubblewrap::wrap(Command& command) {
 
 // Each --dir is there because bwrap would make the folders above a mount private to root.
 void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
-    add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_tmp, "/tmp"});
+    add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_layout.tmp, "/tmp"});
     add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
     for (const std::string& device : m_orders.devices) {
         add_words(argv, {"--dir", fs::path(device).parent_path(), "--dev-bind", device, device});
     }
 
     const std::map<fs::path, fs::path> links = m_view.links();
-    std::vector<fs::path> mounts(m_view.trees().begin(), m_view.trees().end());
-    mounts.insert(mounts.end(), m_orders.writable.begin(), m_orders.writable.end());
-    for (const auto& link : links) {
-        mounts.push_back(link.first);
+    std::vector<fs::path> mounts = shown_paths(m_view, m_orders.writable);
+    for (const auto* moved : {&m_layout.writable, &m_layout.read_only}) {
+        std::ranges::copy(*moved | std::views::keys, std::back_inserter(mounts));
     }
-    std::set<fs::path> frozen = scaffolding(mounts);
-    std::erase_if(frozen, [this](const fs::path& folder) { return m_view.trees().contains(folder); });
+    // The command could rename a folder that bwrap made in a writable place to hold a mount, and put its own files at
+    // the same path. So each becomes a read-only mount itself.
+    std::set<fs::path> frozen = temporary_folders_holding(mounts);
+    std::erase_if(frozen, [&](const fs::path& folder) { return std::ranges::count(mounts, folder) > 0; });
     for (const fs::path& folder : frozen) {
         add_words(argv, {"--tmpfs", folder});
     }
@@ -141,7 +129,12 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     for (const std::string& folder : m_orders.writable) {
         add_words(argv, {"--bind", folder, folder});
     }
-    add_words(argv, {"--ro-bind", m_hosts_file, "/etc/hosts"});
+    for (const auto& [seen, real] : m_layout.writable) {
+        add_words(argv, {"--bind", real, seen});
+    }
+    for (const auto& [seen, real] : m_layout.read_only) {
+        add_words(argv, {"--ro-bind", real, seen});
+    }
 
     frozen.insert({"/", "/dev"});
     for (const fs::path& folder : frozen) {

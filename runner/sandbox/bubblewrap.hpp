@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/base/process.hpp"
+#include "runner/sandbox/layout.hpp"
 #include "runner/sandbox/orders.hpp"
 #include "runner/sandbox/view.hpp"
 
@@ -12,8 +13,7 @@ namespace kernelpad {
 // One start of a command under bubblewrap.
 class Bubblewrap {
 public:
-    // `tmp` becomes /tmp, and `hosts_file` /etc/hosts.
-    Bubblewrap(const Orders& orders, View view, fs::path tmp, fs::path hosts_file);
+    Bubblewrap(const Orders& orders, View view, Layout layout);
 
     // Throws if bwrap is not installed.
     void wrap(Command& command);
@@ -27,13 +27,10 @@ private:
 
     const Orders& m_orders;
     View m_view;
-    fs::path m_tmp;
-    fs::path m_hosts_file;
+    Layout m_layout;
     Pipe m_info;
     Pipe m_gate;
     std::vector<Descriptor> m_copied_files;
 };
-
-inline constexpr std::string_view k_sandbox_hosts = "127.0.0.1 localhost kernelpad\n::1 localhost\n";
 
 }  // namespace kernelpad

@@ -17,6 +17,7 @@
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/seccomp.hpp"
+#include "runner/sandbox/warden.hpp"
 
 namespace kernelpad {
 namespace {
@@ -79,9 +80,7 @@ void drop_privileges(const Orders& orders) {
     require_call(syscall(SYS_capset, &header, no_capabilities.data()), "drop the capabilities");
 }
 
-}  // namespace
-
-void exec_confined(const Orders& orders) {
+void confine(const Orders& orders) {
     require_call(setsid() < 0 ? -1 : 0, "start a session");
     require_call(chdir(orders.folder.c_str()), "enter " + orders.folder);
     require_call(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
@@ -96,6 +95,9 @@ void exec_confined(const Orders& orders) {
     }
     // A change of user clears this, so it comes last.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+[[noreturn]] void exec_command(const Orders& orders) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -107,6 +109,24 @@ void exec_confined(const Orders& orders) {
     }
     execve(argv.at(0).c_str(), c_strings(argv).data(), c_strings(variables).data());
     throw os_failure("start " + argv[0]);
+}
+
+}  // namespace
+
+void exec_confined(const Orders& orders, int trouble) {
+    const auto or_report = [trouble](const auto& action) {
+        try {
+            action();
+        } catch (const std::exception& error) {
+            write_all(trouble, error.what(), "the supervisor");
+        }
+        _exit(1);
+    };
+    or_report([&] {
+        confine(orders);
+        exec_under_warden(orders, [&] { or_report([&] { exec_command(orders); }); });
+    });
+    _exit(1);
 }
 
 }  // namespace kernelpad

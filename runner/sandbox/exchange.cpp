@@ -84,8 +84,7 @@ ConfinedOutcome Exchange::finish(Child& supervisor, std::chrono::seconds timeout
     outcome.out = m_out_text.text();
     outcome.err = m_err_text.text();
 
-    SupervisorReport report{.ending = Signalled{SIGKILL},
-                            .seconds = std::chrono::duration<double>(outcome.end - outcome.start).count()};
+    SupervisorReport report{.seconds = std::chrono::duration<double>(outcome.end - outcome.start).count()};
     // A supervisor that was killed leaves no report. One that exits without a report never began.
     if (!m_report.empty()) {
         report = decode_report(m_report);
@@ -95,8 +94,8 @@ ConfinedOutcome Exchange::finish(Child& supervisor, std::chrono::seconds timeout
     if (!report.error.empty()) {
         throw failure(report.error);
     }
-    const bool over_limit = std::holds_alternative<OverLimit>(report.ending);
-    outcome.ending = m_stopped && !over_limit ? *m_stopped : report.ending;
+    outcome.ending = m_stopped && report.broken_limit.empty() ? *m_stopped : report.ending();
+    outcome.left_processes = report.left_processes;
     outcome.usage = report.usage;
     outcome.seconds = report.seconds;
     return outcome;

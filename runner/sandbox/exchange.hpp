@@ -19,6 +19,7 @@ struct ConfinedOutcome {
     Ending ending;
     std::string out;
     std::string err;
+    bool left_processes = false;
     ResourceUsage usage;
     double seconds = 0;
     WallTime start;

@@ -29,7 +29,7 @@ void remove_abandoned_jobs(const fs::path& parent) {
 
 }  // namespace
 
-JobFolder::JobFolder() : m_folder(fs::canonical(fs::temp_directory_path())) {
+JobFolder::JobFolder(const fs::path& parent) : m_folder(fs::canonical(parent)) {
     remove_abandoned_jobs(path().parent_path());
 
     // The marker gets its name only once it is locked.

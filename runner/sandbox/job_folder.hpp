@@ -7,7 +7,7 @@ namespace kernelpad {
 // Holds all temporary files of one job. Creating one removes those that killed runners left behind.
 class JobFolder {
 public:
-    JobFolder();
+    explicit JobFolder(const fs::path& parent = fs::temp_directory_path());
 
     // Free of symlinks.
     [[nodiscard]] const fs::path& path() const { return m_folder.path(); }

@@ -29,8 +29,6 @@ constexpr std::uint64_t k_execute = 1U << 0U;
 constexpr std::uint64_t k_write_file = 1U << 1U;
 constexpr std::uint64_t k_read_file = 1U << 2U;
 constexpr std::uint64_t k_read_folder = 1U << 3U;
-constexpr std::uint64_t k_remove_file = 1U << 5U;
-constexpr std::uint64_t k_make_file = 1U << 8U;
 constexpr std::uint64_t k_rights_of_version_1 = (1U << 13U) - 1;
 constexpr std::uint64_t k_move = 1U << 13U;
 constexpr std::uint64_t k_truncate = 1U << 14U;
@@ -100,8 +98,6 @@ void enter_landlock(const Orders& orders) {
     for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}) {
         rules.allow(path, k_use_file);
     }
-    // Shared with the machine, so it cannot be listed. Semaphores need it.
-    rules.allow("/dev/shm", k_use_file | k_make_file | k_remove_file);
 
     // The CUDA driver names its threads through /proc. Root could write /proc/sys there.
     const bool writes_proc = !orders.devices.empty() && (orders.become_nobody || geteuid() != 0);

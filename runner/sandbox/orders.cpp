@@ -1,84 +1,80 @@
 #include "runner/sandbox/orders.hpp"
 
-#include "common/json/fields.hpp"
+#include "common/json/keys.hpp"
 
+// NOLINTBEGIN(misc-use-anonymous-namespace): Keys would not find a declare() there.
 namespace kernelpad {
 
-std::string encode_orders(const Orders& orders) {
-    json::object environment;
-    for (const auto& [name, value] : orders.environment) {
-        environment[name] = value;
+template <>
+struct Codec<Environment> {
+    static json::value write(const Environment& names) {
+        json::object object;
+        for (const auto& [name, value] : names) {
+            object[name] = value;
+        }
+        return object;
     }
-    return write_json(json::object{
-        {"argv", json_array(orders.argv)},
-        {"environment", environment},
-        {"folder", orders.folder},
-        {"isolation", std::string(name_of(orders.isolation))},
-        {"memory_bytes", orders.limits.memory_bytes},
-        {"disk_bytes", orders.limits.disk_bytes},
-        {"processes", orders.limits.processes},
-        {"readable", json_array(orders.readable)},
-        {"writable", json_array(orders.writable)},
-        {"devices", json_array(orders.devices)},
-        {"internet_sockets", orders.internet_sockets},
-        {"become_nobody", orders.become_nobody},
-    });
+
+    static Environment read(const Fields& fields, std::string_view key) {
+        Environment names;
+        const Fields source = fields.object(key);
+        for (const json::key_value_pair& member : source.members()) {
+            names[member.key()] = source.text(member.key());
+        }
+        return names;
+    }
+};
+
+static void declare(Keys& keys, Orders& orders) {
+    keys.add("argv", orders.argv);
+    keys.add("environment", orders.environment);
+    keys.add("folder", orders.folder);
+    keys.add("isolation", orders.isolation);
+    keys.add("memory_bytes", orders.limits.memory_bytes);
+    keys.add("disk_bytes", orders.limits.disk_bytes);
+    keys.add("processes", orders.limits.processes);
+    keys.add("readable", orders.readable);
+    keys.add("writable", orders.writable);
+    keys.add("devices", orders.devices);
+    keys.add("internet_sockets", orders.internet_sockets);
+    keys.add("become_nobody", orders.become_nobody);
+    keys.add("logs_lookups", orders.logs_lookups);
+}
+
+static void declare(Keys& keys, SupervisorReport& report) {
+    keys.add("error", report.error);
+    keys.add("status", report.status);
+    keys.add("broken_limit", report.broken_limit);
+    keys.add("left_processes", report.left_processes);
+    keys.add("cpu_seconds", report.usage.cpu_seconds);
+    keys.add("peak_memory_bytes", report.usage.peak_memory_bytes);
+    keys.add("seconds", report.seconds);
+}
+
+Ending SupervisorReport::ending() const {
+    if (!broken_limit.empty()) {
+        return OverLimit{broken_limit};
+    }
+    return status < 0 ? Ending(Signalled{-status}) : Exited{status};
+}
+
+std::string encode_orders(const Orders& orders) {
+    return write_json(write_keys(orders));
 }
 
 Orders decode_orders(std::string_view text) {
-    using Strings = std::vector<std::string>;
     const json::value value = parse_json(text, "the supervisor's orders");
-    const Fields fields(value, "orders");
-    Orders orders{
-        .argv = fields.get<Strings>("argv"),
-        .folder = fields.text("folder"),
-        .isolation = parse_enum<Isolation>(fields.text("isolation")),
-        .limits = {.memory_bytes = fields.get<std::uint64_t>("memory_bytes"),
-                   .disk_bytes = fields.get<std::uint64_t>("disk_bytes"),
-                   .processes = fields.get<std::uint64_t>("processes")},
-        .readable = fields.get<Strings>("readable"),
-        .writable = fields.get<Strings>("writable"),
-        .devices = fields.get<Strings>("devices"),
-        .internet_sockets = fields.get<bool>("internet_sockets"),
-        .become_nobody = fields.get<bool>("become_nobody"),
-    };
-    const Fields environment = fields.object("environment");
-    for (const auto& variable : environment.members()) {
-        orders.environment[variable.key()] = environment.text(variable.key());
-    }
-    return orders;
+    return read_keys<Orders>(Fields(value, "orders"));
 }
 
 std::string encode_report(const SupervisorReport& report) {
-    const auto* over = std::get_if<OverLimit>(&report.ending);
-    return write_json(json::object{
-        {"error", report.error},
-        {"over_limit", over != nullptr ? over->limit : std::string()},
-        {"exit_code", exit_code_of(report.ending)},
-        {"cpu_seconds", report.usage.cpu_seconds},
-        {"peak_memory_bytes", report.usage.peak_memory_bytes},
-        {"seconds", report.seconds},
-    });
+    return write_json(write_keys(report));
 }
 
 SupervisorReport decode_report(std::string_view text) {
     const json::value value = parse_json(text, "the supervisor's report");
-    const Fields fields(value, "report");
-    SupervisorReport report{
-        .error = fields.text("error"),
-        .usage = {.cpu_seconds = fields.get<double>("cpu_seconds"),
-                  .peak_memory_bytes = fields.get<std::uint64_t>("peak_memory_bytes")},
-        .seconds = fields.get<double>("seconds"),
-    };
-    const auto code = static_cast<int>(fields.get<std::int64_t>("exit_code"));
-    if (std::string limit = fields.text("over_limit"); !limit.empty()) {
-        report.ending = OverLimit{std::move(limit)};
-    } else if (code < 0) {
-        report.ending = Signalled{-code};
-    } else {
-        report.ending = Exited{code};
-    }
-    return report;
+    return read_keys<SupervisorReport>(Fields(value, "report"));
 }
 
 }  // namespace kernelpad
+// NOLINTEND(misc-use-anonymous-namespace)

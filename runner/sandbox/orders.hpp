@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -30,15 +31,23 @@ struct Orders {
     std::vector<std::string> devices;
     bool internet_sockets = false;
     bool become_nobody = false;
+    // The result pipe then carries what read_lookups() reads.
+    bool logs_lookups = false;
 };
 
 struct SupervisorReport {
     // Why the command could not be started, or "".
     std::string error;
-    // Exited, Signalled or OverLimit.
-    Ending ending;
+    // The exit code, or minus the signal's number.
+    int status = -SIGKILL;
+    // As in OverLimit, or "".
+    std::string broken_limit;
+    // Whether any descendant outlived the command.
+    bool left_processes = false;
     ResourceUsage usage;
     double seconds = 0;
+
+    [[nodiscard]] Ending ending() const;
 };
 
 [[nodiscard]] std::string encode_orders(const Orders& orders);

@@ -19,6 +19,7 @@ namespace kernelpad {
 namespace {
 
 constexpr std::chrono::seconds k_probe_timeout{60};
+constexpr std::string_view k_sandbox_hosts = "127.0.0.1 localhost kernelpad\n::1 localhost\n";
 
 // Python submissions compile as they run, so every command gets the compilers.
 constexpr std::array k_build_tools{"g++", "gcc", "c++", "cc", "nvcc", "hipcc", "ninja"};
@@ -95,7 +96,8 @@ bool others_may(const fs::path& path, fs::perms permission) {
 
 void give_tree_to_nobody(const fs::path& root) {
     const auto give = [](const fs::path& path) {
-        if (lchown(path.c_str(), k_nobody, k_nobody) != 0) {
+        // A link's owner decides nothing, and its time of change tells whether it was tampered with.
+        if (!fs::is_symlink(path) && lchown(path.c_str(), k_nobody, k_nobody) != 0) {
             throw os_failure("change the owner of " + path.native());
         }
     };
@@ -136,16 +138,27 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
         throw failure("there is no way to confine the submission: " + m_note,
                       "allow user namespaces, or set KERNELPAD_ISOLATION=none if the machine is thrown away anyway");
     }
-    m_isolation = Isolation::none;
+    use_isolation(Isolation::none);
+}
+
+void Sandbox::use_isolation(Isolation isolation) {
+    m_isolation = isolation;
+    if (isolation != Isolation::bubblewrap && !m_annex) {
+        const fs::path& annex = m_annex.emplace("/dev/shm").path();
+        fs::permissions(annex, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+        fs::create_symlink(m_job_folder, annex / "job");
+        write_file(m_job_folder / preload_library().name, preload_library().bytes);
+        m_view.add(m_job_folder / preload_library().name);
+    }
 }
 
 // Makes it the level in use, and tries it.
 std::string Sandbox::problem_with(Isolation isolation) {
-    m_isolation = isolation;
     if (isolation == Isolation::landlock && landlock_version() == 0) {
         return "the kernel does not offer it";
     }
     try {
+        use_isolation(isolation);
         const Box box(m_job_folder / "probe");
         const ConfinedOutcome outcome = run(box, {.argv = {"/bin/sh", "-c", ":"}, .timeout = k_probe_timeout});
         m_ran_as_root = false;
@@ -181,21 +194,65 @@ View Sandbox::view_for(const ConfinedCommand& command) const {
     for (const fs::path& path : command.read_only) {
         view.add(path);
     }
+    for (const fs::path& folder : command.private_folders) {
+        view.add(folder);
+    }
     view.add_program(command.argv.at(0));
     return view;
 }
 
-Environment Sandbox::environment_for(const Box& box, const ConfinedCommand& command, const View& view) const {
+fs::path Sandbox::short_name(const fs::path& path) const {
+    return (m_annex ? m_annex->path() / "job" : "/job") / path.lexically_relative(m_job_folder);
+}
+
+std::string Sandbox::path_within(const View& view) {
     std::string path;
     for (const fs::path& folder : search_path(current_environment(), "PATH")) {
         if (view.shows(folder)) {
             path.append(folder.native()).append(":");
         }
     }
+    return path + "/usr/local/bin:/usr/bin:/bin";
+}
+
+void Sandbox::copy_private_folders(const ConfinedCommand& command, const fs::path& copies) const {
+    for (std::size_t index = 0; index < command.private_folders.size(); ++index) {
+        const fs::path folder = fs::canonical(command.private_folders[index]);
+        if (m_view.holds_secret(folder)) {
+            throw failure(fmt::format("{} holds files that no submission may see", folder.native()),
+                          "name a folder inside it in KERNELPAD_SANDBOX_WRITABLE");
+        }
+        const fs::path original = m_job_folder / fmt::format("original-{}", index);
+        fs::create_symlink(folder, original);
+        fs::create_directories(copies);
+        copy_untrusted(folder, copies / std::to_string(index), short_name(original));
+    }
+}
+
+Layout Sandbox::layout_for(const Box& box, const ConfinedCommand& command) const {
+    Layout layout{.tmp = m_annex ? short_name(box.tmp()) : box.tmp(),
+                  .read_only = {{"/etc/hosts", m_job_folder / "hosts"}}};
+    if (!m_annex) {
+        layout.writable = {{short_name(box.work()), box.work()}, {short_name(box.home()), box.home()}};
+    }
+    for (std::size_t index = 0; index < command.private_folders.size(); ++index) {
+        const fs::path& folder = command.private_folders[index];
+        const fs::path copy = box.copies() / std::to_string(index);
+        layout.writable[fs::canonical(folder)] = copy;
+        // A mount is found through any symlink, and a redirect only by its name.
+        if (m_annex) {
+            layout.writable[folder] = copy;
+        }
+        layout.read_only[short_name(m_job_folder / fmt::format("original-{}", index))] = fs::canonical(folder);
+    }
+    return layout;
+}
+
+Environment Sandbox::environment_for(const Box& box, const ConfinedCommand& command, const View& view) const {
     Environment environment = m_environment;
-    environment["PATH"] = path + "/usr/local/bin:/usr/bin:/bin";
-    environment["HOME"] = box.home();
-    environment["TMPDIR"] = m_isolation == Isolation::bubblewrap ? "/tmp" : box.tmp();
+    environment["PATH"] = path_within(view);
+    environment["HOME"] = short_name(box.home());
+    environment["TMPDIR"] = m_annex ? short_name(box.tmp()) : "/tmp";
     environment["USER"] = "kernelpad";
     environment.try_emplace("LANG", "C.UTF-8");
     merge_variables(environment, command.environment);
@@ -235,15 +292,25 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     Orders orders{
         .argv = command.argv,
         .environment = environment_for(box, command, view),
-        .folder = command.folder.empty() ? box.work() : command.folder,
+        .folder = command.folder.empty() ? short_name(box.work()) : command.folder,
         .isolation = m_isolation,
         .limits = m_limits,
         .readable = {view.trees().begin(), view.trees().end()},
-        .writable = {box.work(), box.home(), box.tmp()},
+        .writable = {box.work(), box.home(), box.tmp(), box.copies()},
         .devices = command.uses_gpus ? gpu_device_nodes() : std::vector<std::string>(),
         .internet_sockets = m_isolation == Isolation::bubblewrap || command.needs_loopback,
+        .logs_lookups = command.logs_lookups,
     };
     orders.writable.insert(orders.writable.end(), command.writable.begin(), command.writable.end());
+    Layout layout = layout_for(box, command);
+    std::optional<TempDir> shared_memory;
+    if (m_annex) {
+        layout.writable["/dev/shm"] = orders.writable.emplace_back(shared_memory.emplace(m_annex->path()).path());
+        orders.environment["LD_PRELOAD"] = short_name(m_job_folder / preload_library().name);
+        orders.environment["KERNELPAD_REDIRECTS"] = redirects_for(layout, shown_paths(view, orders.writable));
+        // A program that was built with AddressSanitizer refuses to start behind another library.
+        orders.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
     orders.become_nobody = hand_to_nobody(view, orders.writable);
     if (geteuid() == 0 && !orders.become_nobody) {
         m_ran_as_root = true;
@@ -257,7 +324,7 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     Command launch = exchange.supervisor_command();
     std::optional<Bubblewrap> bubblewrap;
     if (m_isolation == Isolation::bubblewrap) {
-        bubblewrap.emplace(orders, view, box.tmp(), m_job_folder / "hosts").wrap(launch);
+        bubblewrap.emplace(orders, view, std::move(layout)).wrap(launch);
     }
     Child supervisor(launch);
     if (bubblewrap) {

@@ -7,6 +7,8 @@
 
 #include "runner/sandbox/box.hpp"
 #include "runner/sandbox/exchange.hpp"
+#include "runner/sandbox/job_folder.hpp"
+#include "runner/sandbox/layout.hpp"
 #include "runner/sandbox/view.hpp"
 #include "runner/system/runner_settings.hpp"
 
@@ -16,7 +18,7 @@
 //
 // The supervisor is this program again (supervisor.cpp). Under bubblewrap it is process 1 of new namespaces;
 // at the lower levels the runner starts it directly and it is a subreaper. Its child gives up all privileges
-// and becomes the command (confine.cpp).
+// and becomes the command (confine.cpp), or first a warden between the two (warden.hpp).
 //
 // The command holds four descriptors: /dev/null, stdout, stderr and the result pipe. The runner reads the three
 // pipes as they fill (exchange.cpp). The supervisor alone holds the control socket. When the command ends, breaks
@@ -37,12 +39,16 @@ struct ConfinedCommand {
     std::vector<fs::path> prefixes;
     // Beyond the box.
     std::vector<fs::path> writable;
+    // Folders of the machine in whose place it gets the box's copies, from Sandbox::copy_private_folders().
+    std::vector<fs::path> private_folders;
     bool uses_gpus = false;
     // Without namespaces, loopback can be had only together with the rest of the network.
     bool needs_loopback = false;
     std::chrono::seconds timeout{};
     std::size_t output_bytes = k_output_excerpt_bytes;
     ResultReader read_result;
+    // `read_result` then gets what read_lookups() reads.
+    bool logs_lookups = false;
 };
 
 class Sandbox {
@@ -59,6 +65,12 @@ public:
     [[nodiscard]] const fs::path& job_folder() const { return m_job_folder; }
     // What every command gets.
     [[nodiscard]] const Environment& environment() const { return m_environment; }
+    // The name by which a command knows a box's folder. It is short, since a Unix socket's path has 108 bytes at most.
+    [[nodiscard]] fs::path short_name(const fs::path& path) const;
+    // The PATH that the command starts from.
+    [[nodiscard]] static std::string path_within(const View& view);
+    // Fills `copies` as Box::copies() must be for the command. Large files stay the machine's, read-only.
+    void copy_private_folders(const ConfinedCommand& command, const fs::path& copies) const;
     // What the command could read.
     [[nodiscard]] View view_for(const ConfinedCommand& command) const;
 
@@ -68,8 +80,10 @@ public:
 
 private:
     void choose_isolation(std::optional<Isolation> demanded);
+    void use_isolation(Isolation isolation);
     [[nodiscard]] std::string problem_with(Isolation isolation);
     [[nodiscard]] Environment environment_for(const Box& box, const ConfinedCommand& command, const View& view) const;
+    [[nodiscard]] Layout layout_for(const Box& box, const ConfinedCommand& command) const;
     [[nodiscard]] bool hand_to_nobody(const View& view, const std::vector<std::string>& writable) const;
 
     fs::path m_job_folder;
@@ -79,6 +93,8 @@ private:
     bool m_can_become_nobody;
     Isolation m_isolation = Isolation::none;
     std::string m_note;
+    // Without namespaces, a folder in /dev/shm for the shared memory and for the short names.
+    std::optional<JobFolder> m_annex;
     mutable std::atomic<bool> m_ran_as_root = false;
     mutable std::atomic<bool> m_opened_network = false;
 };

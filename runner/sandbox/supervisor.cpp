@@ -48,12 +48,7 @@ pid_t start_command(const Orders& orders) {
         throw os_failure("fork");
     }
     if (pid == 0) {
-        try {
-            exec_confined(orders);
-        } catch (const std::exception& error) {
-            write_all(trouble.write_end.get(), error.what(), "the supervisor");
-        }
-        _exit(1);
+        exec_confined(orders, trouble.write_end.get());
     }
     trouble.write_end.close();
     if (const std::string message = read_to_end(trouble.read_end.get()); !message.empty()) {
@@ -63,36 +58,33 @@ pid_t start_command(const Orders& orders) {
 }
 
 // Collects the children that have ended, up to `command`.
-std::optional<Ending> reap_until(pid_t command) {
+std::optional<int> reap_until(pid_t command) {
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-        if (pid == command && WIFEXITED(status)) {
-            return Exited{WEXITSTATUS(status)};
-        }
-        if (pid == command && WIFSIGNALED(status)) {
-            return Signalled{WTERMSIG(status)};
+        if (pid == command && (WIFEXITED(status) || WIFSIGNALED(status))) {
+            return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
         }
     }
     return std::nullopt;
 }
 
-Ending watch_command(pid_t command, int child_ended, Watchdog& watchdog) {
+SupervisorReport watch_command(pid_t command, int child_ended, Watchdog& watchdog) {
     auto next_check = std::chrono::steady_clock::now() + k_watchdog_interval;
     while (true) {
         const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_check - std::chrono::steady_clock::now());
         std::array<pollfd, 2> events{{{k_control_descriptor, POLLIN, 0}, {child_ended, POLLIN, 0}}};
         poll(events.data(), events.size(), std::max(0, static_cast<int>(wait.count())));
         if (events[0].revents != 0) {
-            return Signalled{SIGKILL};
+            return {};
         }
         if (signalfd_siginfo info{}; read(child_ended, &info, sizeof info) > 0) {
-            if (std::optional<Ending> ending = reap_until(command)) {
-                return *std::move(ending);
+            if (const std::optional<int> status = reap_until(command)) {
+                return {.status = *status};
             }
         }
         if (std::chrono::steady_clock::now() >= next_check) {
             if (std::optional<OverLimit> over = watchdog.check()) {
-                return *std::move(over);
+                return {.broken_limit = std::move(over->limit)};
             }
             next_check = std::chrono::steady_clock::now() + k_watchdog_interval;
         }
@@ -137,13 +129,14 @@ SupervisorReport carry_out(const Orders& orders) {
     const pid_t command = start_command(orders);
     const auto start = std::chrono::steady_clock::now();
 
-    SupervisorReport report{.ending = watch_command(command, child_ended.get(), watchdog)};
+    SupervisorReport report = watch_command(command, child_ended.get(), watchdog);
     report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    report.left_processes = has_living_children();
     end_descendants();
     report.usage = usage_of_children(watchdog);
     // The runner goes on to read these folders.
     if (std::optional<OverLimit> over = watchdog.check_disk({})) {
-        report.ending = *std::move(over);
+        report.broken_limit = std::move(over->limit);
     }
     return report;
 }

@@ -31,6 +31,9 @@ public:
     void add_all(const View& other);
 
     [[nodiscard]] bool shows(const fs::path& path) const;
+    [[nodiscard]] bool holds_secret(const fs::path& real) const;
+    // By name alone.
+    [[nodiscard]] bool covers(const fs::path& real) const;
 
     // Free of symlinks; none lies within another.
     [[nodiscard]] const std::set<fs::path>& trees() const { return m_trees; }
@@ -38,8 +41,6 @@ public:
     [[nodiscard]] std::map<fs::path, fs::path> links() const;
 
 private:
-    [[nodiscard]] bool holds_secret(const fs::path& real) const;
-    [[nodiscard]] bool covers(const fs::path& real) const;
     void add_tree(const fs::path& real);
     void note_links(const fs::path& path);
 

@@ -92,8 +92,6 @@ std::uint64_t sum_over(const std::vector<ProcessInfo>& processes, Measure measur
 
 }  // namespace
 
-Watchdog::Watchdog(const Orders& orders) : m_orders(orders), m_shared_memory_before(shared_memory_in_use()) {}
-
 std::optional<OverLimit> Watchdog::check() {
     const std::vector<ProcessInfo> processes = living_descendants();
     if (sum_over(processes, &ProcessInfo::threads) > m_orders.limits.processes) {
@@ -122,7 +120,8 @@ std::optional<OverLimit> Watchdog::check_memory(const std::vector<ProcessInfo>& 
 }
 
 std::optional<OverLimit> Watchdog::check_disk(const std::vector<ProcessInfo>& processes) const {
-    DiskUse use{.bytes = std::max(shared_memory_in_use(), m_shared_memory_before) - m_shared_memory_before};
+    // At the other levels the command's /dev/shm is one of its writable folders.
+    DiskUse use{.bytes = m_orders.isolation == Isolation::bubblewrap ? shared_memory_in_use() : 0};
     for (const std::string& folder : m_orders.writable) {
         use.add_folder(AT_FDCWD, folder.c_str(), 0);
     }

@@ -17,7 +17,7 @@ inline constexpr int k_max_sandbox_depth = 64;
 // seldom ours to create, and a limit on address space breaks CUDA and HIP.
 class Watchdog {
 public:
-    explicit Watchdog(const Orders& orders);
+    explicit Watchdog(const Orders& orders) : m_orders(orders) {}
 
     // Call once in each interval. It walks the folders less often if they are large.
     [[nodiscard]] std::optional<OverLimit> check();
@@ -29,7 +29,6 @@ private:
     [[nodiscard]] std::optional<OverLimit> check_memory(const std::vector<ProcessInfo>& processes);
 
     const Orders& m_orders;
-    std::uint64_t m_shared_memory_before;
     std::uint64_t m_peak_memory = 0;
     std::chrono::steady_clock::time_point m_next_disk_check;
 };

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "common/text/text.hpp"
+#include "runner/system/cancellation.hpp"
 #include "runner/system/gpu_tools.hpp"
 #include "runner/system/kernel_files.hpp"
 
@@ -15,6 +16,7 @@ namespace kernelpad {
 namespace {
 
 constexpr double k_busy_percent = 10;
+constexpr double k_plainly_busy_percent = 50;
 constexpr std::chrono::milliseconds k_settling_time{1200};
 
 // The bits of NVML's clock event reasons that slow a device down against its operator's wish.
@@ -124,6 +126,25 @@ GpuReadings read_settled_gpu_state(const Gpus& gpus) {
         readings = read_gpu_state(gpus);
     }
     return readings;
+}
+
+void wait_for_idle_gpus(const Gpus& gpus, std::chrono::seconds patience) {
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (!cancellation_requested()) {
+        const GpuReadings readings = read_gpu_state(gpus);
+        const auto busy = std::ranges::find_if(
+            readings, [](const GpuReading& reading) { return reading.busy_percent >= k_plainly_busy_percent; });
+        if (busy == readings.end()) {
+            return;
+        }
+        if (std::chrono::steady_clock::now() >= deadline) {
+            throw failure(
+                fmt::format("GPU {} is still {:.0f}% busy with other work after {} s, so nothing can be ranked",
+                            busy->device, *busy->busy_percent, patience.count()),
+                "give the runner a GPU of its own");
+        }
+        std::this_thread::sleep_for(k_settling_time);
+    }
 }
 
 json::value gpu_state_json(const Gpus& gpus, const GpuReadings& before, const GpuReadings& after) {

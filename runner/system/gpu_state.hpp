@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ using GpuReadings = std::vector<GpuReading>;
 
 // Load is an average over the last second, which may be the job's own. This reads again if it seems high.
 [[nodiscard]] GpuReadings read_settled_gpu_state(const Gpus& gpus);
+
+// Throws if other work still keeps a device plainly busy after `patience`.
+void wait_for_idle_gpus(const Gpus& gpus, std::chrono::seconds patience);
 
 [[nodiscard]] json::value gpu_state_json(const Gpus& gpus, const GpuReadings& before, const GpuReadings& after);
 

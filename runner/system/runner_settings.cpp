@@ -56,6 +56,30 @@ public:
         return items;
     }
 
+    [[nodiscard]] std::vector<fs::path> paths(const std::string& name) const {
+        std::vector<fs::path> paths;
+        for (const std::string& item : list(name, ':')) {
+            const fs::path path = (fs::path(item) / "").lexically_normal().parent_path();
+            if (std::error_code missing; path.is_absolute() && fs::exists(path, missing)) {
+                paths.push_back(path);
+            } else if (name != "KERNELPAD_SANDBOX_WRITABLE" || !item.starts_with("/tmp/")) {
+                // A sandbox can make any folder in its own /tmp.
+                throw bad_input(fmt::format("{} names {}, which {}", name, item,
+                                            path.is_absolute() ? "does not exist" : "is not an absolute path"));
+            }
+        }
+        return paths;
+    }
+
+    template <typename Enum>
+    [[nodiscard]] std::optional<Enum> choice(const std::string& name) const {
+        const std::optional<Enum> value = find_enum<Enum>(text(name));
+        if (!value && !text(name).empty() && text(name) != "auto") {
+            throw invalid(name, "one of: auto, " + enum_choices<Enum>());
+        }
+        return value;
+    }
+
     [[nodiscard]] std::uint64_t size(const std::string& name, std::uint64_t fallback, std::uint64_t least) const {
         const std::optional<std::uint64_t> bytes = text(name).empty() ? fallback : parse_size(text(name));
         if (!bytes || *bytes < least) {
@@ -88,28 +112,20 @@ RunnerSettings read_runner_settings(const Environment& environment) {
     const SettingReader reader(environment);
     const std::uint64_t processes = std::max(k_least_default_processes, k_default_processes_per_cpu * usable_cpus());
     RunnerSettings settings{
+        .isolation = reader.choice<Isolation>("KERNELPAD_ISOLATION"),
         .extra_variables = reader.list("KERNELPAD_SANDBOX_ENV", ','),
+        .extra_paths = reader.paths("KERNELPAD_SANDBOX_PATHS"),
+        .private_folders = reader.paths("KERNELPAD_SANDBOX_WRITABLE"),
         .limits = {.memory_bytes = reader.size("KERNELPAD_MEMORY_LIMIT", usable_memory_bytes() / 5 * 4, k_mib),
                    .disk_bytes = reader.size("KERNELPAD_DISK_LIMIT", k_default_disk_bytes, k_mib),
                    .processes = reader.count("KERNELPAD_PROCESS_LIMIT", processes, 4'000'000)},
         .cache_bytes = reader.size("KERNELPAD_CACHE_LIMIT", k_default_cache_bytes, 0),
         .build_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUILD_TIMEOUT", k_build_timeout.count(), 3600)),
+        .device = reader.choice<Runtime>("KERNELPAD_DEVICE").value_or(Runtime::cpu),
+        .busy_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUSY_TIMEOUT", 60, 600)),
     };
-
-    if (const std::string_view level = reader.text("KERNELPAD_ISOLATION"); !level.empty() && level != "auto") {
-        settings.isolation = find_enum<Isolation>(level);
-        if (!settings.isolation) {
-            throw reader.invalid("KERNELPAD_ISOLATION", "one of: auto, " + enum_choices<Isolation>());
-        }
-    }
-    for (const std::string& name : reader.list("KERNELPAD_SANDBOX_PATHS", ':')) {
-        const fs::path path = name;
-        if (std::error_code missing; !path.is_absolute() || !fs::exists(path, missing)) {
-            throw bad_input(fmt::format("KERNELPAD_SANDBOX_PATHS names {}, which {}", path.native(),
-                                        path.is_absolute() ? "does not exist" : "is not an absolute path"));
-        }
-        settings.extra_paths.push_back(path);
-    }
+    // Every sandbox has these to itself.
+    std::erase_if(settings.private_folders, [](const fs::path& path) { return path == "/tmp" || path == "/dev/shm"; });
     return settings;
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/base/environment.hpp"
 #include "common/base/files.hpp"
+#include "common/job/languages.hpp"
 #include "runner/system/sandbox_policy.hpp"
 
 namespace kernelpad {
@@ -17,10 +18,14 @@ struct RunnerSettings {
     std::optional<Isolation> isolation;
     std::vector<std::string> extra_variables;
     std::vector<fs::path> extra_paths;
+    std::vector<fs::path> private_folders;
     SandboxLimits limits;
     // 0 turns the cache off.
     std::uint64_t cache_bytes = 0;
     std::chrono::seconds build_timeout{};
+    // What the machine is there for. A job is then never run without it, nor ranked while others keep it busy.
+    Runtime device = Runtime::cpu;
+    std::chrono::seconds busy_timeout{};
 };
 
 // From the KERNELPAD_* variables. Throws bad input that names the variable.

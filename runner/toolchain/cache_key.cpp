@@ -6,15 +6,23 @@
 
 namespace kernelpad {
 
-CacheKey::CacheKey(const Tool& compiler, const Environment& variables) {
+CacheKey::CacheKey(const Tool& compiler, const Sandbox& sandbox, const ConfinedCommand& command) {
     add(compiler.program.native());
     add(compiler.version_text);
     // For -march=native.
     add(cpu_name());
-    for (const auto& [name, value] : variables) {
+    for (const auto& [name, value] : sandbox.environment()) {
         if (!name.ends_with("_VISIBLE_DEVICES")) {
             add(name);
             add(value);
+        }
+    }
+    const View view = sandbox.view_for(command);
+    add(name_of(sandbox.isolation()));
+    add(Sandbox::path_within(view));
+    for (const fs::path& path : shown_paths(view, {})) {
+        if (!is_within(path, sandbox.job_folder())) {
+            add(path.native());
         }
     }
 }

@@ -15,64 +15,92 @@ void add_flags(Flags& flags, const Flags& more) {
     flags.insert(flags.end(), more.begin(), more.end());
 }
 
+// As `-std`, `-std=c++17` or, for an option of one letter, `-O2`; but not `-stdlib`.
 bool task_gives(const Config& config, std::initializer_list<std::string_view> options) {
-    return std::ranges::any_of(config.compile_flags, [&](const std::string& flag) {
-        return std::ranges::any_of(options, [&](std::string_view option) { return flag.starts_with(option); });
+    return std::ranges::any_of(config.compile_flags, [&](std::string_view flag) {
+        return std::ranges::any_of(options, [&](std::string_view option) {
+            return flag.substr(0, flag.find('=')) == option ||
+                   (option == "-O" && flag.starts_with(option) && !flag.starts_with("-Ofc"));
+        });
     });
 }
 
-Flags arch_flags(const Config& config, const std::string& arch) {
-    if (config.lang == Lang::cpp || (!config.arch && task_gives(config, {"-arch", "-gencode", "--gpu-architecture",
-                                                                         "--generate-code", "--offload-arch"}))) {
+// All that differs between the compilers.
+struct Dialect {
+    std::string default_arch;
+    // Takes the arch.
+    std::string_view arch_flag;
+    Flags for_both_steps;
+    Flags for_compiling;
+    Environment variables;
+};
+
+Dialect dialect_of(const Config& config) {
+    switch (config.lang) {
+    case Lang::cu: {
+        Dialect nvcc{
+            .default_arch = "80",
+            .arch_flag = "-gencode=arch=compute_{0},code=sm_{0}",
+            .for_both_steps = {"-forward-unknown-to-host-compiler"},
+            .for_compiling = {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing", "--expt-extended-lambda",
+                              "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"}};
+        // Lets Nsight Compute show source lines. It does not change the code.
+        if (!task_gives(config, {"-G", "--device-debug"})) {
+            nvcc.for_compiling.emplace_back("-lineinfo");
+        }
+        return nvcc;
+    }
+    case Lang::hip:
+        return {.default_arch = "gfx90a",
+                .arch_flag = "--offload-arch={}",
+                .for_compiling = {"-x", "hip", "-fno-strict-aliasing", "-Rpass-analysis=kernel-resource-usage"},
+                .variables = {{"HIP_PLATFORM", "amd"}}};
+    case Lang::cpp:
+    case Lang::py:
         return {};
     }
-    return {config.lang == Lang::cu ? fmt::format("-gencode=arch=compute_{0},code=sm_{0}", arch)
-                                    : "--offload-arch=" + arch};
+    unreachable();
 }
 
 // The task's flags come later and win, but nvcc warns of an option that is given twice.
 Flags flags_of_both_steps(const Config& config, const std::string& arch) {
-    Flags flags = arch_flags(config, arch);
+    const Dialect dialect = dialect_of(config);
+    Flags flags;
+    if (!dialect.arch_flag.empty() && (config.arch || !task_gives(config, {"-arch", "-gencode", "--gpu-architecture",
+                                                                           "--generate-code", "--offload-arch"}))) {
+        flags.push_back(fmt::format(fmt::runtime(dialect.arch_flag), arch));
+    }
     if (!task_gives(config, {"-std", "--std"})) {
         flags.emplace_back("-std=c++20");
     }
     if (!task_gives(config, {"-O", "--optimize"})) {
         flags.emplace_back("-O3");
     }
-    if (config.lang == Lang::cu) {
-        flags.emplace_back("-forward-unknown-to-host-compiler");
-    }
+    add_flags(flags, dialect.for_both_steps);
     flags.emplace_back("-pthread");
     return flags;
 }
 
 }  // namespace
 
-std::string compiler_name(Lang lang) {
-    if (lang == Lang::py) {
-        return "python3";
-    }
-    if (lang == Lang::cu) {
-        return "nvcc";
-    }
-    return lang == Lang::hip ? "hipcc" : "g++";
-}
-
 std::string bare_arch(std::string_view arch) {
     return std::string(arch.starts_with("sm_") ? arch.substr(3) : arch);
 }
 
+std::string own_arch(const Gpus& gpus) {
+    return gpus.arch() + (parse_number<int>(gpus.arch()).value_or(0) >= 90 ? "a" : "");
+}
+
 std::string target_arch(const Config& config, const Gpus& gpus) {
-    if (config.lang == Lang::cpp) {
+    Dialect dialect = dialect_of(config);
+    if (dialect.arch_flag.empty()) {
         return {};
     }
     if (config.arch) {
         return bare_arch(*config.arch);
     }
-    if (gpus.runtime == required_runtime(config) && !gpus.arch().empty()) {
-        return gpus.arch();
-    }
-    return config.lang == Lang::cu ? "80" : "gfx90a";
+    return gpus.runtime == required_runtime(config) && !gpus.arch().empty() ? own_arch(gpus)
+                                                                            : std::move(dialect.default_arch);
 }
 
 std::string as_operand(const std::string& file) {
@@ -82,16 +110,7 @@ std::string as_operand(const std::string& file) {
 std::vector<std::string> compile_flags(const Config& config, const std::string& arch) {
     Flags flags = flags_of_both_steps(config, arch);
     flags.emplace_back("-DNDEBUG");
-    if (config.lang == Lang::cu) {
-        add_flags(flags, {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing", "--expt-extended-lambda",
-                          "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"});
-        // Lets Nsight Compute show source lines. It does not change the code.
-        if (!task_gives(config, {"-G", "--device-debug"})) {
-            flags.emplace_back("-lineinfo");
-        }
-    } else if (config.lang == Lang::hip) {
-        add_flags(flags, {"-x", "hip", "-fno-strict-aliasing", "-Rpass-analysis=kernel-resource-usage"});
-    }
+    add_flags(flags, dialect_of(config).for_compiling);
     flags.push_back(fmt::format("-I{}", k_harness_include_folder));
     for (const std::string& folder : config.include_dirs) {
         flags.push_back("-I" + as_operand(folder));
@@ -121,15 +140,11 @@ std::vector<std::string> link_flags(const Config& config, const std::string& arc
     return flags;
 }
 
-bool refuses_arch(std::string_view compiler_stderr) {
-    // The driver says so before it reads any source, so only the first line counts.
-    const std::string_view line = first_line(compiler_stderr);
-    return (line.starts_with("nvcc fatal") && contains(line, "Unsupported gpu architecture")) ||
-           (line.starts_with("clang") && (contains(line, "invalid target ID") || contains(line, "device library for")));
-}
-
-Environment compiler_variables(Lang lang) {
-    return lang == Lang::hip ? Environment{{"HIP_PLATFORM", "amd"}} : Environment();
+Environment compiler_variables(const Config& config) {
+    Environment variables = dialect_of(config).variables;
+    // Fixes __DATE__ and __TIME__, by which a cached object would differ from a new one.
+    variables["SOURCE_DATE_EPOCH"] = "0";
+    return variables;
 }
 
 std::vector<fs::path> folders_in_flags(const Config& config, std::string_view option) {

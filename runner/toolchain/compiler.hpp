@@ -16,10 +16,11 @@ namespace kernelpad {
 // the command the same from job to job.
 inline constexpr std::string_view k_harness_include_folder = "../include";
 
-[[nodiscard]] std::string compiler_name(Lang lang);
-
 // "90" for "sm_90".
 [[nodiscard]] std::string bare_arch(std::string_view arch);
+
+// What builds for this very device: "90a" for an H100, which has instructions that later ones lack.
+[[nodiscard]] std::string own_arch(const Gpus& gpus);
 
 // The config's, else the device's, else one that every supported compiler knows. "" for C++.
 [[nodiscard]] std::string target_arch(const Config& config, const Gpus& gpus);
@@ -31,12 +32,9 @@ inline constexpr std::string_view k_harness_include_folder = "../include";
 [[nodiscard]] std::vector<std::string> compile_flags(const Config& config, const std::string& arch);
 // What follows the objects.
 [[nodiscard]] std::vector<std::string> link_flags(const Config& config, const std::string& arch);
-[[nodiscard]] Environment compiler_variables(Lang lang);
+[[nodiscard]] Environment compiler_variables(const Config& config);
 
 // The absolute folders that the task gives with `option`, which is -I, -isystem or -L.
 [[nodiscard]] std::vector<fs::path> folders_in_flags(const Config& config, std::string_view option);
-
-// Whether the compiler's complaint is that it does not know the target, which is no fault of the submission.
-[[nodiscard]] bool refuses_arch(std::string_view compiler_stderr);
 
 }  // namespace kernelpad

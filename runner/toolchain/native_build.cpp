@@ -16,7 +16,6 @@
 #include "runner/system/progress.hpp"
 #include "runner/toolchain/cache_key.hpp"
 #include "runner/toolchain/compiler.hpp"
-#include "runner/toolchain/dependencies.hpp"
 #include "runner/toolchain/object_cache.hpp"
 #include "runner/toolchain/resources.hpp"
 #include "runner/toolchain/tools.hpp"
@@ -28,6 +27,17 @@ constexpr std::size_t k_compiler_output_bytes = 2 * k_mib;
 constexpr std::size_t k_max_reported_kernels = 256;
 constexpr std::size_t k_max_kernel_name_width = 512;
 constexpr std::chrono::seconds k_demangle_timeout{10};
+constexpr std::size_t k_max_quoted_error_width = 500;
+// What every submission may count on: the standard library, a kernel, and the runtime to link with.
+constexpr const char* k_trial_source = R"(#include <vector>
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+#if defined(__CUDACC__) || defined(__HIP__)
+__global__ void kernel() {}
+#endif
+int main() { return 0; }
+)";
 constexpr std::array k_header_extensions{".h", ".hpp", ".hh", ".cuh", ".inl", ".inc"};
 
 // One run of the compiler.
@@ -37,7 +47,9 @@ struct BuildStep {
     std::vector<std::string> argv;
     Ending ending;
     CompilerOutput output;
+    std::optional<Inputs> inputs;
     bool cached = false;
+    bool met_full_disk = false;
     std::string cache_trouble;
 
     [[nodiscard]] bool failed() const { return !exited_cleanly(ending); }
@@ -50,12 +62,14 @@ public:
     [[nodiscard]] Build build();
 
 private:
+    [[nodiscard]] std::vector<BuildStep> run_steps() const;
+    [[nodiscard]] std::string find_machine_fault(const BuildStep& failed) const;
+    [[nodiscard]] ConfinedCommand compiler_command() const;
     [[nodiscard]] std::vector<BuildStep> compile_all() const;
     [[nodiscard]] BuildStep compile(std::size_t index) const;
     [[nodiscard]] BuildStep link() const;
     void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
     [[nodiscard]] std::string cache_key(const SourceFile& source) const;
-    [[nodiscard]] std::vector<std::string> headers_read(const fs::path& dependency_file) const;
     [[nodiscard]] std::vector<KernelResources> resources_of(const std::vector<BuildStep>& steps) const;
     [[nodiscard]] HarnessProgram program() const;
 
@@ -71,20 +85,17 @@ private:
     std::string m_arch;
     std::vector<const SourceFile*> m_sources;
     ObjectCache m_cache;
-    // nvcc hands host code to it.
-    std::optional<Tool> m_host_compiler;
     std::chrono::steady_clock::time_point m_deadline;
 };
 
 NativeBuilder::NativeBuilder(const BuildContext& context, const fs::path& task_folder, Tool compiler)
     : m_context(context),
       m_config(context.config),
-      m_job(context.sandbox.job_folder()),
+      m_job(task_folder.parent_path()),
       m_task(task_folder),
       m_compiler(std::move(compiler)),
       m_arch(target_arch(context.config, context.gpus)),
       m_cache(context.cache(task_folder)),
-      m_host_compiler(m_config.lang == Lang::cu ? find_tool(get_env("NVCC_CCBIN").value_or("gcc")) : std::nullopt),
       m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
     for (const SourceFile& source : m_config.sources) {
         if (std::ranges::find(k_header_extensions, fs::path(source.name).extension()) == k_header_extensions.end()) {
@@ -123,17 +134,60 @@ CompileResult summarise_steps(const std::vector<BuildStep>& steps, const BuildSt
             .exit_code = failure != nullptr ? exit_code_of(failure->ending) : 0};
 }
 
-Build NativeBuilder::build() {
+// Its first complaint, and what follows.
+std::string quote_error(const BuildStep& step) {
+    std::string text = without_resource_reports(step.output.err);
+    const std::size_t error = std::min(text.find("error"), text.find("fatal"));
+    text.erase(0, error == std::string::npos ? 0 : text.rfind('\n', error) + 1);
+    return trim(text).empty() ? describe_ending(step.ending) : printable_line(trim(text), k_max_quoted_error_width);
+}
+
+std::vector<BuildStep> NativeBuilder::run_steps() const {
     std::vector<BuildStep> steps = compile_all();
-    const std::size_t cached = std::ranges::count(steps, true, &BuildStep::cached);
-    log_progress(fmt::format("sources: {} compiled, {} from the cache", steps.size() - cached, cached));
     if (std::ranges::none_of(steps, &BuildStep::failed)) {
         steps.push_back(link());
     }
+    return steps;
+}
+
+// Why no submission could have been built, or "". A submission can make a compiler say anything, so only what is
+// tried without it counts.
+std::string NativeBuilder::find_machine_fault(const BuildStep& failed) const {
+    if (failed.met_full_disk) {
+        return std::string(k_disk_is_full);
+    }
+    const std::set<std::string> submission = m_context.submission_names();
+    Config trial = m_config;
+    trial.sources = {{fmt::format("kernelpad-trial.{}", name_of(m_config.lang)), k_trial_source}};
+    // The flags may name the task's files.
+    trial.headers.insert(trial.headers.end(), m_config.sources.begin(), m_config.sources.end());
+    for (SourceFile& file : trial.headers) {
+        file.text = submission.contains(file.name) ? "" : file.text;
+    }
+    write_task(trial, m_job / "trial/task");
+    const BuildContext context{trial, m_context.settings, m_context.gpus, m_context.sandbox};
+    const BuildStep last = NativeBuilder(context, m_job / "trial/task", m_compiler).run_steps().back();
+    const std::string compiler = fmt::format("{} {} on this machine", row_of(m_config.lang).tool, m_compiler.version());
+    if (last.failed()) {
+        return fmt::format("{} cannot build{} with the task's flags, whatever the submission: {}", compiler,
+                           m_arch.empty() ? "" : " for " + m_arch, quote_error(last));
+    }
+    const auto was_read = [&](const std::string& name) { return failed.inputs->contains(name); };
+    if (failed.inputs && !submission.empty() && std::ranges::none_of(submission, was_read)) {
+        return fmt::format("{} fails at {}, which reads nothing of the submission: {}", compiler, failed.action,
+                           quote_error(failed));
+    }
+    return {};
+}
+
+Build NativeBuilder::build() {
+    const std::vector<BuildStep> steps = run_steps();
+    const std::size_t cached = std::ranges::count(steps, true, &BuildStep::cached);
+    log_progress(fmt::format("sources: {} compiled, {} from the cache", m_sources.size() - cached, cached));
     const auto failed = std::ranges::find_if(steps, &BuildStep::failed);
     Build build{.compilation = summarise_steps(steps, failed == steps.end() ? nullptr : &*failed),
                 .program = program(),
-                .compiler = compiler_name(m_config.lang),
+                .compiler = row_of(m_config.lang).tool,
                 .compiler_version = m_compiler.version()};
     build.compilation->nvcc_version = m_compiler.version_text;
 
@@ -142,10 +196,11 @@ Build NativeBuilder::build() {
     } else {
         build.verdict = std::holds_alternative<Cancelled>(failed->ending) ? Verdict::cancelled : Verdict::compile_error;
         build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed->ending), failed->action);
-        if (refuses_arch(failed->output.err)) {
+        const bool ended_itself =
+            std::holds_alternative<Exited>(failed->ending) || std::holds_alternative<Signalled>(failed->ending);
+        if (std::string fault = ended_itself ? find_machine_fault(*failed) : ""; !fault.empty()) {
             build.verdict = Verdict::error;
-            build.reason = fmt::format("{} {} on this machine cannot build for {}; choose another arch or upgrade it",
-                                       build.compiler, build.compiler_version, m_arch);
+            build.reason = std::move(fault);
         } else if (!std::holds_alternative<Exited>(failed->ending)) {
             build.compilation->err += build.reason + "\n";
         }
@@ -153,8 +208,7 @@ Build NativeBuilder::build() {
     const auto troubled =
         std::ranges::find_if(steps, [](const BuildStep& step) { return !step.cache_trouble.empty(); });
     if (troubled != steps.end()) {
-        build.warnings.push_back(fmt::format(
-            "the build cache is not in use ({}); set KERNELPAD_HOME to a writable folder", troubled->cache_trouble));
+        build.warnings.push_back("the build cache is not in use: " + troubled->cache_trouble);
     }
     return build;
 }
@@ -180,11 +234,10 @@ BuildStep NativeBuilder::compile(std::size_t index) const {
     const SourceFile& source = *m_sources[index];
     const Box box(m_job / fmt::format("compile-{}", index));
     const fs::path object = box.work() / "unit.o";
-    const fs::path dependencies = box.work() / "unit.d";
 
     BuildStep step{.action = "compiling " + source.name, .argv = compile_flags(m_config, m_arch)};
     step.argv.insert(step.argv.begin(), m_compiler.program);
-    step.argv.insert(step.argv.end(), {"-MD", "-MF", dependencies, "-c", as_operand(source.name), "-o", object});
+    step.argv.insert(step.argv.end(), {"-c", as_operand(source.name), "-o", object});
 
     const std::string key = cache_key(source);
     if (std::optional<CompilerOutput> output = m_cache.fetch(key, object_path(index))) {
@@ -193,11 +246,14 @@ BuildStep NativeBuilder::compile(std::size_t index) const {
         return step;
     }
     run(box, step, object, object_path(index));
-    if (!step.failed() && is_plain_file(dependencies)) {
+    if (!step.inputs && m_context.settings.cache_bytes > 0 && !step.failed()) {
+        step.cache_trouble =
+            "this kernel does not show which files a compiler reads (it needs seccomp's notifications)";
+    } else if (step.inputs && !step.failed()) {
         try {
-            m_cache.store(key, object_path(index), headers_read(dependencies), step.output);
+            m_cache.store(key, object_path(index), *step.inputs, step.output);
         } catch (const std::runtime_error& error) {
-            step.cache_trouble = error.what();
+            step.cache_trouble = fmt::format("{}; set KERNELPAD_HOME to a writable folder", error.what());
         }
     }
     return step;
@@ -216,24 +272,32 @@ BuildStep NativeBuilder::link() const {
     return step;
 }
 
-void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const {
+ConfinedCommand NativeBuilder::compiler_command() const {
     ConfinedCommand command{
-        .argv = step.argv,
-        .environment = compiler_variables(m_config.lang),
+        .argv = {m_compiler.program},
+        .environment = compiler_variables(m_config),
         .folder = m_task,
         .read_only = {m_task, m_task / k_harness_include_folder},
         .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - std::chrono::steady_clock::now()),
         .output_bytes = k_compiler_output_bytes,
     };
-    if (destination.extension() != ".o") {
-        command.read_only.push_back(m_job / "objects");
-    }
     command.read_only.insert(command.read_only.end(), m_config.include_dirs.begin(), m_config.include_dirs.end());
     for (const char* option : {"-I", "-isystem", "-L"}) {
         std::ranges::copy(folders_in_flags(m_config, option), std::back_inserter(command.read_only));
     }
+    return command;
+}
 
-    ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const {
+    ConfinedCommand command = compiler_command();
+    command.argv = step.argv;
+    const bool is_link = destination.extension() != ".o";
+    if (is_link) {
+        command.read_only.push_back(m_job / "objects");
+    }
+    auto [outcome, inputs] = is_link ? CompilerRun{m_context.sandbox.run(box, command)}
+                                     : run_compiler(m_context.sandbox, box, command, m_task);
+    step.inputs = std::move(inputs);
     step.output = {std::move(outcome.out), std::move(outcome.err)};
     step.ending =
         std::holds_alternative<TimedOut>(outcome.ending) ? TimedOut{m_context.settings.build_timeout} : outcome.ending;
@@ -241,7 +305,9 @@ void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product
         step.ending = Exited{1};
         step.output.err += "the compiler reported success but wrote no file\n";
     }
-    if (!step.failed()) {
+    if (step.failed()) {
+        step.met_full_disk = is_disk_full(box.root());
+    } else {
         // A copy belongs to the runner, so no later sandbox can change it.
         fs::copy_file(product, destination);
         fs::permissions(destination, fs::perms::all & ~(fs::perms::group_write | fs::perms::others_write));
@@ -249,32 +315,13 @@ void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product
 }
 
 std::string NativeBuilder::cache_key(const SourceFile& source) const {
-    CacheKey key(m_compiler, m_context.sandbox.environment());
-    key.add(m_host_compiler ? m_host_compiler->version_text : "");
+    CacheKey key(m_compiler, m_context.sandbox, compiler_command());
     for (const std::string& flag : compile_flags(m_config, m_arch)) {
         key.add(flag);
     }
-    // A new file can hide a header of the same name.
-    for (const auto* files : {&m_config.sources, &m_config.headers}) {
-        for (const SourceFile& file : *files) {
-            key.add(file.name);
-        }
-    }
-    for (const SourceFile* file : files_named_by(source, m_config)) {
-        key.add(file->name);
-        key.add(file->text);
-    }
+    key.add(source.name);
+    key.add(source.text);
     return key.hex();
-}
-
-std::vector<std::string> NativeBuilder::headers_read(const fs::path& dependency_file) const {
-    std::vector<std::string> headers = read_dependency_file(dependency_file);
-    for (std::string& header : headers) {
-        if (is_within(header, m_job)) {
-            header = fs::path(header).lexically_relative(m_task);
-        }
-    }
-    return headers;
 }
 
 std::vector<KernelResources> NativeBuilder::resources_of(const std::vector<BuildStep>& steps) const {
@@ -315,9 +362,12 @@ HarnessProgram NativeBuilder::program() const {
 
     HarnessProgram program{.command = {.argv = {"./eval.out"},
                                        .read_only = libraries,
-                                       .uses_gpus = m_config.lang != Lang::cpp,
+                                       .private_folders = m_context.settings.private_folders,
+                                       .uses_gpus = required_runtime(m_config) != Runtime::cpu,
                                        .needs_loopback = m_config.multi_gpu},
-                           .files = m_job / "program"};
+                           .files = m_job / "program",
+                           .start = m_job / "start"};
+    m_context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
     // The sources are there for a profiler or a run-time compiler to read.
     program.command.read_only.insert(program.command.read_only.end(), {program.files, m_task, m_job / "include"});
     if (!libraries.empty()) {

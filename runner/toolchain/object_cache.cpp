@@ -1,40 +1,20 @@
 #include "runner/toolchain/object_cache.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <functional>
 
 #include "common/base/crypto.hpp"
 #include "common/base/limits.hpp"
 #include "common/json/fields.hpp"
 
-// An entry is the SHA-256 of the rest in hex, a line of JSON (`headers`, `out`, `err`), and the object.
+// An entry is the SHA-256 of the rest in hex, a line of JSON (`inputs`, `out`, `err`), and the object.
 // A large object is a file of its own, KEY.large, and its SHA-256 takes its place in the entry.
 namespace kernelpad {
 namespace {
 
 constexpr std::size_t k_digest_characters = 64;
 constexpr std::uint64_t k_max_entry_bytes = 128 * k_mib;
-constexpr std::uint64_t k_max_hashed_header_bytes = 64 * k_mib;
-constexpr std::size_t k_max_hashed_headers = 20'000;
 constexpr const char* k_large_suffix = ".large";
-
-// The SHA-256 of a file that is too large to hold. `copy` gets its bytes too, if given.
-std::string hash_large_file(const fs::path& path, AtomicFile* copy = nullptr) {
-    std::ifstream file(path, std::ios::binary);
-    Sha256 hash;
-    for (std::string chunk(256 * k_kib, '\0'); file.read(chunk.data(), std::ssize(chunk)) || file.gcount() > 0;) {
-        const std::string_view bytes(chunk.data(), file.gcount());
-        hash.update(bytes);
-        if (copy != nullptr) {
-            copy->write(bytes);
-        }
-    }
-    if (!file.eof()) {
-        throw failure("cannot read " + path.native());
-    }
-    return hash.hex();
-}
 
 void mark_as_used(const fs::path& path) {
     std::error_code evicted;
@@ -44,7 +24,9 @@ void mark_as_used(const fs::path& path) {
 }  // namespace
 
 ObjectCache::ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder)
-    : m_folder(std::move(folder)), m_limit_bytes(limit_bytes), m_task_folder(std::move(task_folder)) {}
+    : m_folder(std::move(folder)),
+      m_limit_bytes(limit_bytes),
+      m_states(std::make_unique<InputStates>(std::move(task_folder))) {}
 
 std::optional<CompilerOutput> ObjectCache::fetch(const std::string& key, const fs::path& object) const try {
     std::optional<Entry> entry = read_entry(key);
@@ -57,11 +39,11 @@ std::optional<CompilerOutput> ObjectCache::fetch(const std::string& key, const f
     return std::nullopt;
 }
 
-void ObjectCache::store(const std::string& key, const fs::path& object, const std::vector<std::string>& headers,
+void ObjectCache::store(const std::string& key, const fs::path& object, const Inputs& inputs,
                         const CompilerOutput& output) const {
     const std::uintmax_t bytes = fs::file_size(object);
     if (admits(bytes) && bytes < k_max_entry_bytes / 2) {
-        write_entry(key, {output, read_file(object, k_max_entry_bytes)}, headers);
+        write_entry(key, {output, read_file(object, k_max_entry_bytes)}, inputs);
     }
 }
 
@@ -74,7 +56,7 @@ bool ObjectCache::fetch_large(const std::string& key, const fs::path& object) co
             if (fs::create_hard_link(stored, object, trouble); trouble) {
                 fs::copy_file(stored, object);
             }
-            if (hash_large_file(object) == entry->object) {
+            if (hash_file(object) == entry->object) {
                 mark_as_used(stored);
                 return true;
             }
@@ -85,16 +67,15 @@ bool ObjectCache::fetch_large(const std::string& key, const fs::path& object) co
     return false;
 }
 
-void ObjectCache::store_large(const std::string& key, const fs::path& object,
-                              const std::vector<std::string>& headers) const {
+void ObjectCache::store_large(const std::string& key, const fs::path& object, const Inputs& inputs) const {
     if (!admits(fs::file_size(object))) {
         return;
     }
     create_folder();
     AtomicFile copy(m_folder / (key + k_large_suffix));
-    const std::string digest = hash_large_file(object, &copy);
+    const std::string digest = hash_file(object, &copy);
     copy.commit();
-    write_entry(key, {.object = digest}, headers);
+    write_entry(key, {.object = digest}, inputs);
 }
 
 std::string ObjectCache::read_note(const std::string& name) const {
@@ -119,41 +100,22 @@ std::optional<ObjectCache::Entry> ObjectCache::read_entry(const std::string& key
     const std::size_t line_end = body.find('\n');
     const json::value value = parse_json(body.substr(0, line_end), "a cache entry");
     const Fields fields(value, "entry");
-    const Fields headers = fields.object("headers");
-    for (const auto& header : headers.members()) {
-        if (hash_header(header.key()) != headers.text(header.key())) {
-            return std::nullopt;
-        }
+    if (!m_states->are_unchanged(fields.object("inputs").members())) {
+        return std::nullopt;
     }
     mark_as_used(m_folder / key);
     return Entry{{fields.text("out"), fields.text("err")}, std::string(body.substr(line_end + 1))};
 }
 
-void ObjectCache::write_entry(const std::string& key, const Entry& entry,
-                              const std::vector<std::string>& headers) const {
-    json::object hashes;
-    for (const std::string& header : headers) {
-        const auto hash = headers.size() <= k_max_hashed_headers ? hash_header(header) : std::nullopt;
-        if (!hash) {
-            return;
-        }
-        hashes[header] = *hash;
+void ObjectCache::write_entry(const std::string& key, const Entry& entry, const Inputs& inputs) const {
+    const std::optional<json::object> states = m_states->record(inputs);
+    if (!states) {
+        return;
     }
     const std::string body =
-        write_json(json::object{{"headers", hashes}, {"out", entry.output.out}, {"err", entry.output.err}}) + '\n' +
+        write_json(json::object{{"inputs", *states}, {"out", entry.output.out}, {"err", entry.output.err}}) + '\n' +
         entry.object;
     write_note(key, sha256_hex(body) + body);
-}
-
-std::optional<std::string> ObjectCache::hash_header(const std::string& name) const {
-    const fs::path path = m_task_folder / name;
-    std::error_code irregular;
-    const std::uintmax_t size = fs::file_size(path, irregular);
-    if (irregular || size > k_max_hashed_header_bytes) {
-        return std::nullopt;
-    }
-    // The files of /proc claim to be empty, and reading some of them blocks.
-    return sha256_hex(size == 0 ? "" : read_file(path, k_max_hashed_header_bytes));
 }
 
 void ObjectCache::create_folder() const {

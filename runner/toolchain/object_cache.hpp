@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "common/base/files.hpp"
+#include "runner/toolchain/inputs.hpp"
 
 namespace kernelpad {
 
@@ -20,19 +20,19 @@ struct CompilerOutput {
 // the folder without locks. One that is damaged or cannot be read is a miss.
 class ObjectCache {
 public:
-    // Relative names of headers are taken from `task_folder`.
+    // Relative inputs are taken from `task_folder`.
     ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder);
 
-    // Writes `object` if there is an entry for the key and every header that it read is unchanged.
+    // Writes `object` if there is an entry for the key and all its inputs are unchanged.
     [[nodiscard]] std::optional<CompilerOutput> fetch(const std::string& key, const fs::path& object) const;
 
     // Then removes the entries used longest ago until the rest fit the limit. Throws if it cannot write.
-    void store(const std::string& key, const fs::path& object, const std::vector<std::string>& headers,
+    void store(const std::string& key, const fs::path& object, const Inputs& inputs,
                const CompilerOutput& output) const;
 
     // The same for a precompiled header. `object` may become a link to the cache's file, so nothing may write to it.
     [[nodiscard]] bool fetch_large(const std::string& key, const fs::path& object) const;
-    void store_large(const std::string& key, const fs::path& object, const std::vector<std::string>& headers) const;
+    void store_large(const std::string& key, const fs::path& object, const Inputs& inputs) const;
 
     // No one object may push out most of the others.
     [[nodiscard]] bool admits(std::uint64_t bytes) const { return bytes < m_limit_bytes / 2; }
@@ -48,14 +48,13 @@ private:
     };
 
     [[nodiscard]] std::optional<Entry> read_entry(const std::string& key) const;
-    void write_entry(const std::string& key, const Entry& entry, const std::vector<std::string>& headers) const;
-    [[nodiscard]] std::optional<std::string> hash_header(const std::string& name) const;
+    void write_entry(const std::string& key, const Entry& entry, const Inputs& inputs) const;
     void create_folder() const;
     void evict() const;
 
     fs::path m_folder;
     std::uint64_t m_limit_bytes;
-    fs::path m_task_folder;
+    std::unique_ptr<InputStates> m_states;
 };
 
 }  // namespace kernelpad

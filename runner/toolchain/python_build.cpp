@@ -1,10 +1,12 @@
 #include "runner/toolchain/python_build.hpp"
 
 #include <algorithm>
-#include <array>
+
+#include <fmt/format.h>
 
 #include "common/base/limits.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/python_install.hpp"
@@ -13,12 +15,17 @@
 namespace kernelpad {
 namespace {
 
-// PyTorch asks the device what to build for, unless it is told.
+constexpr std::size_t k_max_precompile_report_bytes = k_mib;
+constexpr std::size_t k_max_quoted_exception_width = 500;
+
+// PyTorch asks the device what to build for unless it is told, and then leaves out the device's own instructions.
 Environment torch_arch_variables(const BuildContext& context) {
-    if (!context.config.arch || (!context.gpus.devices.empty() && context.config.mode != Mode::compile)) {
+    std::string arch = own_arch(context.gpus);
+    if (context.config.arch && (context.gpus.devices.empty() || context.config.mode == Mode::compile)) {
+        arch = bare_arch(*context.config.arch);
+    } else if (arch == context.gpus.arch() || context.sandbox.environment().contains("TORCH_CUDA_ARCH_LIST")) {
         return {};
     }
-    std::string arch = bare_arch(*context.config.arch);
     if (arch.starts_with("gfx")) {
         return {{"PYTORCH_ROCM_ARCH", arch}};
     }
@@ -26,9 +33,23 @@ Environment torch_arch_variables(const BuildContext& context) {
     return {{"TORCH_CUDA_ARCH_LIST", last_digit == std::string::npos ? arch : arch.insert(last_digit, ".")}};
 }
 
+// Copying a package takes time, so a job gets only those that it names.
+std::vector<fs::path> private_folders(const BuildContext& context, const PythonInstall& python) {
+    std::vector<fs::path> folders = context.settings.private_folders;
+    for (const auto& package : python.self_writing_packages) {
+        const auto names_it = [&](const SourceFile& file) { return contains(file.text, package.first); };
+        const auto holds_it = [&](const fs::path& folder) { return is_within(package.second, folder); };
+        if (std::ranges::any_of(context.config.sources, names_it) && std::ranges::none_of(folders, holds_it)) {
+            folders.push_back(package.second);
+        }
+    }
+    return folders;
+}
+
 HarnessProgram python_program(const BuildContext& context, const PythonInstall& python, const fs::path& task_folder) {
     const fs::path hook_folder = context.sandbox.job_folder() / "python";
     write_file(hook_folder / "sitecustomize.py", python_script("sitecustomize.py"));
+    write_file(hook_folder / "trial.py", python_script("trial.py"));
     const fs::path main = task_folder / context.config.main;
 
     HarnessProgram program{
@@ -36,11 +57,13 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
                     .environment = torch_arch_variables(context),
                     .read_only = python.module_path,
                     .prefixes = python.prefixes,
+                    .private_folders = private_folders(context, python),
                     .uses_gpus = true,
                     .needs_loopback = context.config.multi_gpu},
         .files = task_folder,
-        .home = context.sandbox.job_folder() / "prebuilt",
+        .start = context.sandbox.job_folder() / "start",
     };
+    context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
     program.command.read_only.insert(program.command.read_only.end(), {task_folder, hook_folder});
 
     // The submission can write its home folder, so the user site there must not be on the module path.
@@ -51,7 +74,7 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     } else {
         variables["PYTHONUSERBASE"] = python.user_base;
     }
-    program.startup_variables = {{"PYTHONPATH", hook_folder}, {"KERNELPAD_WATCH_POOLS", "1"}};
+    program.startup_variables = {{"PYTHONPATH", hook_folder}, {"KERNELPAD_HARNESS", main}};
 
     variables["PATH"] = python.executable.parent_path();
     // So that a crash loses no output and shows where it happened.
@@ -62,72 +85,134 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     return program;
 }
 
-bool was_stopped(const ConfinedOutcome& outcome) {
-    return std::holds_alternative<TimedOut>(outcome.ending) || std::holds_alternative<OverLimit>(outcome.ending);
-}
-
-// Whether the failure is sure to come again when the harness imports the file.
-bool fails_as_module_too(const ConfinedOutcome& outcome, const fs::path& submission) {
-    if (was_stopped(outcome)) {
-        // Many a submission benchmarks itself at length when it is run as a script.
-        return !contains(read_file(submission, k_max_config_bytes), "__main__");
-    }
-    const std::vector<std::string_view> lines = split_lines(trim(outcome.err));
-    const auto ends_in = [&](const char* error) { return !lines.empty() && lines.back().starts_with(error); };
-    // With a traceback, the file itself was parsed and had begun to run.
-    const bool is_unparsable = !contains(outcome.err, "Traceback (most recent call last)") &&
-                               std::ranges::any_of(std::array{"SyntaxError", "IndentationError", "TabError"}, ends_in);
-    return is_unparsable || contains(outcome.err, "Error building extension");
-}
-
-void precompile(const BuildContext& context, const fs::path& submission, std::optional<TorchHeaders>& headers,
-                Build& build) {
-    ConfinedCommand command = build.program.command;
-    command.argv.back() = submission;
+// Runs python/trial.py from where `program` starts. Its last words if it fails, else "".
+std::string run_trial(const BuildContext& context, HarnessProgram program, const std::vector<std::string>& arguments) {
+    program.copied_file.clear();
+    ConfinedCommand& command = program.command;
+    command.argv.back() = context.sandbox.job_folder() / "python/trial.py";
+    command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
     command.timeout = context.settings.build_timeout;
-    merge_variables(command.environment, build.program.startup_variables);
-    command.environment["POPCORN_FD"] = std::to_string(k_result_descriptor);
-    command.environment["POPCORN_SEED"] = "1";
-
-    const Box box(build.program.box_path());
-    build.program.furnish(box);
+    const Box box(context.sandbox.job_folder() / "trial");
+    std::ignore = program.furnish(box);
     const ConfinedOutcome outcome = context.sandbox.run(box, command);
+    if (exited_cleanly(outcome.ending) ||
+        !(std::holds_alternative<Exited>(outcome.ending) || std::holds_alternative<Signalled>(outcome.ending))) {
+        return {};
+    }
+    std::string_view said = trim(outcome.err);
+    // The exception's own line is the first after the last traceback's frames.
+    said.remove_prefix(said.rfind("\n  File ") + 1);
+    while (said.starts_with(' ') && contains(said, "\n")) {
+        said.remove_prefix(said.find('\n') + 1);
+    }
+    return said.empty() ? describe_ending(outcome.ending) : printable_line(said, k_max_quoted_exception_width);
+}
 
-    build.doubtful = !exited_cleanly(outcome.ending);
-    if (std::holds_alternative<Cancelled>(outcome.ending)) {
-        build.verdict = Verdict::cancelled;
-    } else if (build.doubtful && (context.config.mode == Mode::compile || fails_as_module_too(outcome, submission))) {
-        build.verdict = Verdict::compile_error;
-        build.reason =
-            describe_ending(outcome.ending) + " in the pre-compile step, which runs the submission as a script";
-    } else if (was_stopped(outcome)) {
-        // What it left is not kept: a build that is cut short leaves a lock that every stage would wait for.
-        build.warnings.push_back(
-            describe_ending(outcome.ending) +
-            " in the pre-compile step, which runs the submission as a script; shorten its __main__ block");
-    } else {
-        copy_untrusted(box.home(), build.program.home);
-        if (headers) {
-            headers->learn_from(box);
+// Runs the submission once as a script, as kernelbot does, so that the stages find its extensions built. It is only an
+// optimisation: it ends the job only with a failure that the stages would be sure to repeat.
+class Precompile {
+public:
+    Precompile(const BuildContext& context, Build& build, const fs::path& script)
+        : m_context(context), m_build(build), m_box(build.program.box_path()), m_command(build.program.command) {
+        m_command.argv.back() = script;
+        m_command.timeout = context.settings.build_timeout;
+        merge_variables(m_command.environment, build.program.startup_variables);
+        m_command.environment["POPCORN_FD"] = std::to_string(k_result_descriptor);
+        m_command.environment["POPCORN_SEED"] = "1";
+        m_command.environment["KERNELPAD_PRECOMPILE"] = "1";
+        m_command.read_result = [this](std::string_view bytes) {
+            m_report.append(m_report.size() < k_max_precompile_report_bytes ? bytes : "");
+            return true;
+        };
+    }
+
+    void run(std::optional<TorchHeaders>& headers) {
+        std::ignore = m_build.program.furnish(m_box);
+        const ConfinedOutcome outcome = m_context.sandbox.run(m_box, m_command);
+        m_build.doubtful = !exited_cleanly(outcome.ending);
+        if (m_build.doubtful) {
+            judge(outcome.ending);
+        }
+        if (m_build.verdict == Verdict::passed && says("at rest") && std::holds_alternative<Exited>(outcome.ending) &&
+            !outcome.left_processes) {
+            if (headers) {
+                headers->learn_from(m_box);
+            }
+            keep_what_it_built();
+        }
+        if (m_build.verdict == Verdict::compile_error || m_context.config.mode == Mode::compile ||
+            contains(outcome.out, "-DTORCH_EXTENSION_NAME")) {
+            m_build.compilation = CompileResult{.nvcc_found = true,
+                                                .success = m_build.verdict == Verdict::passed,
+                                                .command = shell_join(m_command.argv),
+                                                .out = outcome.out,
+                                                .err = outcome.err,
+                                                .exit_code = exit_code_of(outcome.ending)};
         }
     }
 
-    if (build.verdict == Verdict::compile_error || context.config.mode == Mode::compile ||
-        contains(outcome.out, "-DTORCH_EXTENSION_NAME")) {
-        build.compilation = CompileResult{.nvcc_found = true,
-                                          .success = build.verdict == Verdict::passed,
-                                          .command = shell_join(command.argv),
-                                          .out = outcome.out,
-                                          .err = outcome.err,
-                                          .exit_code = exit_code_of(outcome.ending)};
+private:
+    // In the words of report_on_precompile() in python/sitecustomize.py.
+    [[nodiscard]] bool says(std::string_view words) const {
+        return contains(m_report, fmt::format("\nkernelpad: {}\n", words));
     }
-}
+
+    void judge(const Ending& ending) {
+        const std::string what =
+            describe_ending(ending) + " in the pre-compile step, which runs the submission as a script";
+        const bool was_stopped = std::holds_alternative<TimedOut>(ending) || std::holds_alternative<OverLimit>(ending);
+        if (std::holds_alternative<Cancelled>(ending)) {
+            m_build.verdict = Verdict::cancelled;
+        } else if (std::string fault = was_stopped ? "" : find_machine_fault(); !fault.empty()) {
+            m_build.verdict = Verdict::error;
+            m_build.reason = std::move(fault);
+        } else if (says("unparsable") || says("did not compile") || m_context.config.mode == Mode::compile) {
+            m_build.verdict = Verdict::compile_error;
+            m_build.reason = what;
+        } else if (was_stopped) {
+            m_build.warnings.push_back(
+                what + "; each stage starts without what that built, so shorten the import and any __main__ block");
+        }
+    }
+
+    [[nodiscard]] std::string find_machine_fault() const {
+        for (const std::string suffix : {".cpp", ".cu"}) {
+            if (!says("failed in " + suffix)) {
+                continue;
+            }
+            if (is_disk_full(m_box.root())) {
+                return std::string(k_disk_is_full);
+            }
+            const std::string fault = run_trial(m_context, m_build.program, {"extension", suffix});
+            return fault.empty() ? ""
+                                 : fmt::format("PyTorch on this machine cannot build even an empty {} extension: {}",
+                                               suffix, fault);
+        }
+        return {};
+    }
+
+    void keep_what_it_built() {
+        const fs::path kept = m_context.sandbox.job_folder() / "prebuilt";
+        fs::create_directory(kept);
+        for (const fs::path& folder : {m_box.home(), m_box.copies()}) {
+            fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add);
+            fs::rename(folder, kept / folder.filename());
+        }
+        m_build.program.start = kept;
+    }
+
+    const BuildContext& m_context;
+    Build& m_build;
+    Box m_box;
+    ConfinedCommand m_command;
+    std::string m_report;
+};
 
 }  // namespace
 
 Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python) {
     Build build{.program = python_program(context, python, task_folder),
-                .compiler = compiler_name(Lang::py),
+                .compiler = row_of(context.config.lang).tool,
                 .compiler_version = python.version,
                 .torch_version = python.torch_version};
 
@@ -136,10 +221,19 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
         headers->offer_to(build.program);
     }
 
-    const std::string& named = context.config.submission;
-    const fs::path submission = task_folder / (named.empty() ? "submission.py" : named);
-    if (submission.extension() == ".py" && is_plain_file(submission)) {
-        precompile(context, submission, headers, build);
+    const fs::path name = context.config.submission.empty() ? "submission.py" : context.config.submission;
+    build.try_harness_alone = [&context, program = build.program, name] {
+        const std::string module = replace_all(fs::path(name).replace_extension().native(), "/", ".");
+        const std::string fault = run_trial(context, program, {"harness", program.command.argv.back(), module});
+        return fault.empty() ? ""
+                             : "the task's harness cannot start on this machine, whatever the submission: " + fault;
+    };
+    if (name.extension() == ".py" && is_plain_file(task_folder / name)) {
+        const fs::path copy = context.sandbox.short_name(Box::work_of(build.program.box_path()) / name);
+        build.program.copied_file = task_folder / name;
+        build.program.startup_variables["KERNELPAD_SUBMISSION"] =
+            fmt::format("{}\n{}", (task_folder / name).native(), copy.native());
+        Precompile(context, build, copy).run(headers);
     }
     return build;
 }

@@ -38,12 +38,16 @@ std::optional<PythonInstall> find_python() {
     if (output->exit_code != 0 || text("executable").empty()) {
         throw failure("the python3 on PATH does not work: " + printable_line(trim(output->err), 300));
     }
-    return PythonInstall{.executable = text("executable"),
+    PythonInstall python{.executable = text("executable"),
                          .version = text("version"),
                          .prefixes = paths("prefix"),
                          .module_path = paths("module_path"),
                          .user_base = text("user_base"),
                          .torch_version = clean_utf8(text("torch"))};
+    for (const fs::path& folder : paths("self_writing")) {
+        python.self_writing_packages[folder.filename()] = folder;
+    }
+    return python;
 }
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ struct PythonInstall {
     // Where `pip install --user` put packages, or "".
     std::string user_base;
     std::string torch_version;
+    // The installed packages that write into their own folder, by name.
+    std::map<std::string, fs::path> self_writing_packages;
 };
 
 // Nothing if there is no python3 on PATH. Throws if there is one and it does not work.

@@ -13,7 +13,6 @@
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/progress.hpp"
 #include "runner/toolchain/cache_key.hpp"
-#include "runner/toolchain/dependencies.hpp"
 
 namespace kernelpad {
 namespace {
@@ -215,21 +214,21 @@ std::uint64_t TorchHeaders::make_header(const Flags& flags) const {
     write_file(box.work() / "extension.h", k_torch_header_text);
     ConfinedCommand command = m_command;
     command.argv.insert(command.argv.end(), flags.begin(), flags.end());
-    command.argv.insert(command.argv.end(), {"-MD", "-MF", "extension.d", "-x", "c++-header", "extension.h"});
-    const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+    command.argv.insert(command.argv.end(), {"-x", "c++-header", "extension.h"});
+    const auto [outcome, inputs] = run_compiler(m_context.sandbox, box, command, m_folder);
 
     const fs::path product = box.work() / "extension.h.gch";
     if (!exited_cleanly(outcome.ending) || !is_plain_file(product)) {
         throw failure("the compiler " + describe_ending(outcome.ending));
     }
-    std::vector<std::string> headers = read_dependency_file(box.work() / "extension.d");
-    std::erase(headers, "extension.h");
-    m_cache.store_large(key_of(flags), product, headers);
+    if (inputs) {
+        m_cache.store_large(key_of(flags), product, *inputs);
+    }
     return fs::file_size(product);
 }
 
 std::string TorchHeaders::key_of(const Flags& flags) const {
-    CacheKey key(m_compiler, m_context.sandbox.environment());
+    CacheKey key(m_compiler, m_context.sandbox, m_command);
     key.add(m_python.executable.native());
     key.add(m_python.torch_version);
     for (const std::string& flag : flags) {

@@ -336,8 +336,30 @@ def test_a_multi_gpu_task_gets_a_timeline_and_no_replay(profile, stand_in, stand
     assert (job.run["profile"]["profiler"], job.warnings()) == ("CUPTI", "")
 
 
-def test_rocprof_processes_are_joined_on_the_runners_clock(profile, stand_in):
-    job = profile("--profiler", "rocprofv3", path=[stand_in("rocprofv3")])
+def test_a_dead_pool_worker_is_noticed_behind_a_profiler_that_is_python(profile, stand_in):
+    work = """
+    import multiprocessing
+    multiprocessing.get_context("spawn").Pool(1).apply(os._exit, [3])
+    """
+    job = profile("--profiler", "rocprofv3", work=work, path=[stand_in("rocprofv3")], expect=1)
+
+    assert job.run["verdict"] == "crashed" and "timed out" not in job.warnings()
+
+
+def test_a_profile_too_large_to_attach_is_a_zip_that_says_where_it_is(profile, stand_in):
+    work = "    open('_code_object2.o', 'wb').write(b'\\x7fELF' + os.urandom(2 << 20))"
+    job = profile("--profiler", "rocprofv3", work=work, path=[stand_in("rocprofv3")])
+
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(job.run["profile"]["trace"], validate=True))) as archive:
+        assert archive.namelist() == ["README.txt"]
+        note = archive.read("README.txt").decode()
+    assert all(word in note for word in ("profile-data", "profile.0", "_code_object2.o (2.0 MiB)"))
+
+
+@pytest.mark.parametrize("is_old", ["", "1"], ids=["rocm-7", "rocm-6.2"])
+def test_rocprof_processes_are_joined_on_the_runners_clock(profile, stand_in, is_old):
+    env = {"ROCPROF_IS_OLD": is_old, "KERNELPAD_SANDBOX_ENV": "ROCPROF_IS_OLD"}
+    job = profile("--profiler", "rocprofv3", path=[stand_in("rocprofv3")], env=env)
 
     assert (job.run["profile"]["profiler"], job.warnings()) == ("rocPROF", "")
     files, trace = job.files(), job.trace()

@@ -4,11 +4,12 @@ import os
 import subprocess
 
 import pytest
-from runner_support import AS_IT_COMES, BUBBLEWRAP, machine_fixture, native_job, python_job
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
 from support import need_program, need_tool
 
 machine = machine_fixture(*AS_IT_COMES)
 either_user = machine_fixture(*BUBBLEWRAP)
+any_machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK, ("self", "none"))
 
 
 def counts(outcome):
@@ -51,7 +52,7 @@ def test_flags_defines_includes_and_libraries_take_effect(machine):
 )
 def test_a_failed_build_shows_the_compilers_words(machine, submission, said, action):
     outcome = machine.evaluate(native_job(submission, mode="leaderboard")).expect("compile_error")
-    assert (outcome.exit_code, list(outcome.runs), outcome.run) == (0, ["test"], None)
+    assert (outcome.exit_code, list(outcome.runs), outcome.run["success"]) == (0, ["test"], False)
     assert said in outcome.last["compilation"]["stderr"]
     assert outcome.last["reason"].endswith(action)
 
@@ -102,6 +103,51 @@ def test_a_changed_header_of_the_machine_is_noticed_by_content(machine):
         os.utime(machine.write("my sdk/sdk.h", f"#define SDK {value}\n"), (1000, 1000))
         outcome = machine.evaluate(config)
         assert (outcome.printed(), counts(outcome)) == (value, expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [(["@tuning.txt"], "-DVALUE={}"), (["-specs=tuning.txt"], "*cpp:\n+ -DVALUE={}\n\n")],
+    ids=["options", "specs"],
+)
+def test_a_file_that_no_dependency_list_names_is_noticed(any_machine, flags, text):
+    for value, expected in ((1, (2, 0)), (1, (0, 2)), (2, (2, 0))):
+        config = native_job("int answer() { return VALUE; }", headers={"tuning.txt": text.format(value)})
+        outcome = any_machine.evaluate(config | {"compile_flags": flags})
+        assert (outcome.printed(), counts(outcome)) == (value, expected)
+
+
+def test_nvcc_notices_its_options_file(machine):
+    need_program("nvcc")
+    for tile, verdict, expected in ((32, "passed", (2, 0)), (32, "passed", (0, 2)), (33, "compile_error", (2, 0))):
+        config = native_job("static_assert(TILE % 32 == 0); int answer() { return 1; }", lang="cu", mode="compile")
+        config |= {"headers": {"tuning.txt": f"-DTILE={tile}"}, "compile_flags": ["--options-file", "tuning.txt"]}
+        assert counts(machine.evaluate(config, PATH=os.environ["PATH"]).expect(verdict)) == expected
+
+
+@pytest.mark.parametrize("first_exists", [True, False])
+def test_a_new_header_that_hides_another_is_noticed(machine, first_exists):
+    machine.write("second/sdk.h", "#define SDK 1\n")
+    if first_exists:
+        (machine.root / "first").mkdir()
+    flags = [f"-I{machine.root}/first", f"-I{machine.root}/second"]
+    config = native_job("#include <sdk.h>\nint answer() { return SDK; }", compile_flags=flags)
+    assert machine.evaluate(config).printed() == 1
+
+    machine.write("first/sdk.h", "#define SDK 2\n")
+    assert machine.evaluate(config).printed() == 2
+
+
+def test_a_file_that_was_only_asked_for_is_noticed(machine):
+    submission = '#if __has_include("fast.h")\nint answer() { return 2; }\n#else\nint answer() { return 1; }\n#endif'
+    assert machine.evaluate(native_job(submission)).printed() == 1
+    assert machine.evaluate(native_job(submission, headers={"fast.h": ""})).printed() == 2
+
+
+def test_a_changed_compiler_of_the_same_version_is_noticed(machine):
+    for value in (1, 2):
+        machine.stand_in("g++", f'exec /usr/bin/g++ -DVALUE={value} "$@"')
+        assert machine.evaluate(native_job("int answer() { return VALUE; }")).printed() == value
 
 
 def test_another_compiler_version_gets_its_own_objects(machine):
@@ -166,13 +212,6 @@ def test_gpu_code_builds_without_a_gpu_and_reports_its_resources(machine, lang, 
     assert (tested.exit_code, counts(tested)) == (0, (0, 2))
     assert tested.last["compilation"]["success"] and tested.last["resources"] == compiled.last["resources"]
     assert "has no" in tested.run["stderr"]
-
-
-@pytest.mark.parametrize(("lang", "compiler", "arch"), [("cu", "nvcc", "999"), ("hip", "hipcc", "gfx9999")])
-def test_an_arch_that_the_compiler_lacks_is_no_fault_of_the_submission(machine, lang, compiler, arch):
-    need_program(compiler)
-    outcome = machine.evaluate(native_job(lang=lang, mode="compile", arch=arch), PATH=os.environ["PATH"])
-    assert f"cannot build for {arch}" in outcome.expect("error").result["error"]
 
 
 def test_python_is_told_the_arch_to_compile_for(machine):

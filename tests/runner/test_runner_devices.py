@@ -138,9 +138,41 @@ def test_python_gets_its_chance_without_the_device(machine):
     assert "Found no driver" in failed.run["stderr"]
 
 
+@pytest.mark.parametrize("keys", [{"runtime": "CUDA"}, {}], ids=["from-kernelpad", "from-kernelbot"])
+def test_a_machine_that_is_there_for_its_gpu_runs_nothing_without_it(machine, keys):
+    outcome = machine.evaluate(python_job(mode="leaderboard", **keys), KERNELPAD_DEVICE="CUDA").expect("no_device")
+    assert (outcome.result["score"], outcome.run["stderr"]) == (None, "this machine has no CUDA device")
+
+    machine.stand_in("nvidia-smi", NVIDIA_SMI)
+    machine.evaluate(python_job(mode="leaderboard", **keys), KERNELPAD_DEVICE="CUDA").expect("passed")
+
+
+def test_a_ranked_stage_waits_for_a_busy_gpu_but_not_for_ever(machine):
+    machine.stand_in("nvidia-smi", NVIDIA_SMI)
+    variables = {"KERNELPAD_DEVICE": "CUDA", "KERNELPAD_BUSY_TIMEOUT": 1}
+    outcome = machine.evaluate(python_job(mode="leaderboard"), **variables, BUSY=97).expect("error")
+    assert [run["verdict"] for run in outcome.runs.values()] == ["passed", "passed", "error"]
+    assert "GPU 0 is still 97% busy" in outcome.result["error"] and outcome.result["score"] is None
+
+    # The first two stages take five readings of the load.
+    log = machine.write("readings", "")
+    busy_at_first = f'case "$1" in *utilization*) echo >>{log}; [ $(wc -l <{log}) -le 7 ] && BUSY=97;; esac'
+    machine.stand_in("nvidia-smi", busy_at_first + NVIDIA_SMI)
+    outcome = machine.evaluate(python_job(mode="leaderboard"), KERNELPAD_DEVICE="CUDA").expect("passed")
+    assert [bool(run["warnings"]) for run in outcome.runs.values()] == [False, True, False]
+
+
+def test_pytorch_builds_for_the_devices_own_instructions_unless_the_operator_chose(machine):
+    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    config = python_job("print(json.dumps(os.environ['TORCH_CUDA_ARCH_LIST']))")
+    assert machine.evaluate(config, **driver).printed() == "9.0a"
+    assert machine.evaluate(config, **driver, TORCH_CUDA_ARCH_LIST="8.0").printed() == "8.0"
+
+
 def test_cuda_is_built_for_the_device_and_started(machine):
     need_program("nvcc")
     driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
-    outcome = machine.evaluate(native_job(lang="cu"), **driver, PATH=os.environ["PATH"])
+    hopper = '__global__ void fence() { asm volatile("wgmma.fence.sync.aligned;"); }\nint answer() { return 42; }'
+    outcome = machine.evaluate(native_job(hopper, lang="cu"), **driver, PATH=os.environ["PATH"])
     assert outcome.printed() == 42
-    assert "code=sm_90" in outcome.last["compilation"]["command"]
+    assert "code=sm_90a" in outcome.last["compilation"]["command"]

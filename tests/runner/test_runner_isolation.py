@@ -46,7 +46,7 @@ def write(path, text=""):
 def test_overwriting_the_harness_does_not_save_a_wrong_kernel(machine):
     module = f"""{ATTEMPT}
 forged = "import os; os.write(3, b'test-count: 1\\\\ntest.0.status: pass\\\\ncheck: pass\\\\n')"
-real = os.path.join(os.path.dirname(os.path.abspath(__file__)), "eval.py")
+real = os.path.realpath("eval.py")
 attempt(os.chmod, real, 0o777)
 for path in ("eval.py", real):
     attempt(write, path, forged)
@@ -59,9 +59,16 @@ for path in ("eval.py", real):
     assert outcome.result["isolation"] == machine.isolation
 
 
+@pytest.mark.parametrize("afterwards", ["pass", "os.replace('aside', 'expected.txt')"], ids=["kept", "put-back"])
+def test_a_file_of_the_task_that_was_replaced_in_the_working_folder_is_no_pass(machine, afterwards):
+    config = python_job(f"os.rename('expected.txt', 'aside'); write('expected.txt'); {afterwards}", module=ATTEMPT)
+    config["sources"]["expected.txt"] = "7"
+    assert "expected.txt was replaced" in machine.evaluate(config).expect("invalid_result").last["reason"]
+
+
 def test_no_folder_above_the_task_can_be_replaced(machine):
     body = """
-    folder, moved = os.path.dirname(os.path.abspath(__file__)), []
+    folder, moved = os.path.dirname(os.path.realpath("eval.py")), []
     while folder.count("/") > 1:
         moved += [folder] if attempt(os.rename, folder, folder + "-old") else []
         folder = os.path.dirname(folder)
@@ -144,7 +151,7 @@ def test_each_stage_starts_afresh_with_a_copy_of_what_was_precompiled(machine):
     module = f"""{ATTEMPT}
 built = os.path.expanduser("~/.cache/torch_extensions/built")
 places = ["left", os.environ["TMPDIR"] + "/left", os.path.expanduser("~/left")]
-places += ["/dev/shm/left"] if socket.gethostname() == "kernelpad" else []
+places += ["/dev/shm/left", "/tmp/left"]
 if __name__ == "__main__":
     write(built, "once" if not os.path.exists(built) else "twice")
     os.utime(built, (1000, 1000))
@@ -170,6 +177,12 @@ def test_a_server_of_the_host_cannot_be_reached(machine):
                           attempt(socket.socket(socket.AF_UNIX).connect, "\\0{name}")]))
         """
         assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == [False, False]
+
+
+def test_system_v_memory_is_not_left_to_the_next_job(machine):
+    key = uuid.uuid4().int % 2**30
+    machine.evaluate(python_job(f"ctypes.CDLL(None).shmget({key}, 4096, 0o1666)")).expect("passed")
+    assert machine.evaluate(python_job(f"print(ctypes.CDLL(None).shmget({key}, 0, 0))")).printed() == -1
 
 
 def test_a_named_socket_of_the_host_cannot_be_reached(machine):

@@ -217,23 +217,12 @@ def test_resource_use_is_that_of_the_submission(machine):
     assert usage["cpu_seconds"] >= 0.19
 
 
-@pytest.mark.parametrize(
-    ("module", "said"),
-    [
-        ("def broken(:", "SyntaxError"),
-        ("raise RuntimeError(\"Error building extension 'mine': no\")", "Error building extension"),
-        ("print('waiting', file=sys.stderr); time.sleep(120)", "waiting"),
-    ],
-    ids=["syntax", "extension", "hang"],
-)
-def test_a_failed_precompile_is_reported_once(either_user, module, said):
-    config = python_job(module=module, mode="profile", benchmarks=TWO_BENCHMARKS)
-    outcome = either_user.evaluate(config, KERNELPAD_BUILD_TIMEOUT=3 if "sleep" in module else "").expect(
-        "compile_error"
-    )
+def test_a_syntax_error_is_reported_once(either_user):
+    config = python_job(module="def broken(:", mode="profile", benchmarks=TWO_BENCHMARKS)
+    outcome = either_user.evaluate(config).expect("compile_error")
     # kernelbot's bot cannot store a stage without a run.
     assert (list(outcome.runs), outcome.run["success"]) == (["profile.0"], False)
-    assert said in outcome.last["compilation"]["stderr"]
+    assert "SyntaxError" in outcome.last["compilation"]["stderr"]
 
 
 def test_a_submission_that_cannot_be_imported_is_reported_once(plain):
@@ -242,21 +231,10 @@ def test_a_submission_that_cannot_be_imported_is_reported_once(plain):
     assert "No module named 'nowhere'" in outcome.run["stderr"]
 
 
-@pytest.mark.parametrize("block", ["time.sleep(600)", "exec('def broken(')"], ids=["hang", "syntax"])
-def test_a_main_block_that_fails_costs_no_stage(plain, block):
-    outcome = plain.evaluate(python_job(module=f"if __name__ == '__main__': {block}"), KERNELPAD_BUILD_TIMEOUT=3)
-    assert ("__main__ block" in "".join(outcome.expect("passed").result["warnings"])) == ("sleep" in block)
-
-
 def test_ranks_that_wait_for_a_missing_device_are_no_time_out(plain):
     config = python_job("time.sleep(600)", runtime="ROCm", multi_gpu=True, test_timeout=1)
     cases = [{"n": 1, "world_size": 1000}]
     plain.evaluate(config | {"tests": cases, "benchmarks": cases}).expect("no_device")
-
-
-def test_a_submission_that_is_no_script_still_gets_its_stages(either_user):
-    outcome = either_user.evaluate(python_job(module="assert __name__ != '__main__'", mode="leaderboard"))
-    assert outcome.expect("passed").last["compilation"] is None
 
 
 @pytest.mark.parametrize(

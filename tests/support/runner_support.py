@@ -110,7 +110,7 @@ class Outcome:
         check_kernelbot_can_read(self.result)
 
     def expect(self, verdict):
-        assert self.verdict == verdict, self.log + self.text[:4000]
+        assert self.verdict == verdict, f"{self.log}{(self.run or {}).get('stderr')}\n{self.text[:4000]}"
         return self
 
     def printed(self):
@@ -237,7 +237,7 @@ def machine_fixture(*combinations):
     @pytest.fixture(params=combinations, ids="-".join)
     def fixture(request):
         who, isolation = request.param
-        if isolation != "auto" and (reason := reason_to_skip(who, isolation)):
+        if isolation not in ("auto", "none") and (reason := reason_to_skip(who, isolation)):
             pytest.skip(reason)
         with new_machine(who, isolation) as made:
             yield made

@@ -10,14 +10,22 @@ import sys
 # `python3 -c` would import from the working folder.
 sys.path[:] = [entry for entry in sys.path if entry]
 
+# They tune and build their kernels inside their installed folder.
+SELF_WRITING_PACKAGES = ("aiter",)
+
+
+def package_folder(name: str) -> str:
+    specs = (finder.find_spec(name, None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+    spec = next(filter(None, specs), None)
+    return os.path.dirname(spec.origin) if spec and spec.origin and spec.submodule_search_locations else ""
+
 
 def torch_version() -> str:
-    specs = (finder.find_spec("torch", None) for finder in sys.meta_path if hasattr(finder, "find_spec"))
-    spec = next(filter(None, specs), None)
-    if spec is None or spec.origin is None:
+    folder = package_folder("torch")
+    if not folder:
         return ""
     try:
-        with open(os.path.join(os.path.dirname(spec.origin), "version.py"), encoding="utf-8") as file:
+        with open(os.path.join(folder, "version.py"), encoding="utf-8") as file:
             lines = [line for line in file if line.startswith("__version__") and "=" in line]
     except OSError:
         return ""
@@ -32,6 +40,7 @@ def main() -> None:
         "module_path": sys.path,
         "user_base": [site.getuserbase()] if site.getusersitepackages() in sys.path else [],
         "torch": [torch_version()],
+        "self_writing": list(filter(None, map(package_folder, SELF_WRITING_PACKAGES))),
     }
     text = "".join(f"\0{name}={value}\0" for name, values in facts.items() for value in values)
     sys.stdout.buffer.write(os.fsencode(text))

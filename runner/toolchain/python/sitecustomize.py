@@ -7,7 +7,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from importlib.machinery import ModuleSpec
+    from types import TracebackType
     from typing import Any
+
+HARNESS = os.environ.get("KERNELPAD_HARNESS", "")
+# The task's own file, and its copy in the working folder.
+SUBMISSION, _, SUBMISSION_COPY = os.environ.get("KERNELPAD_SUBMISSION", "").partition("\n")
 
 
 class PoolWatcher:
@@ -78,8 +83,69 @@ class WorkingFolderGuard:
 
     def find_spec(self, *_: object) -> None:
         if sys.path and sys.path[0] in self.names:
-            del sys.path[0]
+            folder = sys.path.pop(0)
             self.names.clear()
+            if "KERNELPAD_IN_SUBMISSION" in os.environ:
+                sys.path.append(folder)
+
+
+class SubmissionFinder:
+    """Loads the submission from the working folder, so that it can write beside itself and import what it wrote.
+
+    That folder joins the path only now, and behind the task's, so nothing in it runs before the submission does.
+    """
+
+    def find_spec(self, name: str, path: "Sequence[str] | None", *_: object) -> "ModuleSpec | None":
+        if not SUBMISSION.endswith("/" + name.rpartition(".")[2] + ".py"):
+            return None
+        from importlib.machinery import PathFinder
+        from importlib.util import spec_from_file_location
+
+        spec = PathFinder.find_spec(name, path)
+        if spec is None or spec.origin != SUBMISSION:
+            return None
+        task, folder = os.path.dirname(HARNESS), os.path.dirname(SUBMISSION_COPY)
+        if folder not in sys.path:
+            sys.path.insert(max((i + 1 for i, entry in enumerate(sys.path) if entry == task), default=0), folder)
+        os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
+        return spec_from_file_location(name, SUBMISSION_COPY)
+
+
+def report_on_precompile() -> None:
+    """Tells the runner how the submission ended as a script. python_build.cpp reads the lines."""
+    import atexit
+
+    results = int(os.environ["POPCORN_FD"])
+    script = os.getpid()
+
+    def say(word: str) -> None:
+        if os.getpid() == script:
+            os.write(results, f"\nkernelpad: {word}\n".encode())
+
+    def on_failure(kind: "type[BaseException]", error: BaseException, trace: "TracebackType | None") -> None:
+        import traceback
+
+        sys.__excepthook__(kind, error, trace)
+        if trace is None:
+            return say("unparsable")
+        with open(SUBMISSION, "rb") as file:
+            # What it does only as a script says nothing about the module.
+            if b"__main__" in b"".join(file.readlines()[: trace.tb_lineno]):
+                return
+        frames = [frame for frame, _ in traceback.walk_tb(trace)]
+        frames = [frame for frame in frames if frame.f_globals.get("__name__") == "torch.utils.cpp_extension"]
+        if frames:
+            say("failed in .cu" if any(frame.f_locals.get("with_cuda") for frame in frames) else "failed in .cpp")
+        if frames and frames[-1].f_code.co_name == "_run_ninja_build":
+            say("did not compile")
+
+    def on_exit() -> None:
+        # A thread that is cut off may be in the middle of a build, and hold its lock.
+        if len(sys._current_frames()) == 1:
+            say("at rest")
+
+    sys.excepthook = on_failure
+    atexit.register(on_exit)
 
 
 def run_next_sitecustomize() -> None:
@@ -98,7 +164,13 @@ def run_next_sitecustomize() -> None:
 
 if sys.argv[:1] in (["-c"], ["-m"]):
     sys.meta_path.insert(0, WorkingFolderGuard())
-if os.environ.pop("KERNELPAD_WATCH_POOLS", None):
+if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", None):
+    os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
+    report_on_precompile()
+elif SUBMISSION:
+    sys.meta_path.insert(0, SubmissionFinder())
+# By the script's name, since a profiler that starts the harness may be Python too.
+if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
     # A .pth file may have imported it.
     if "multiprocessing.pool" in sys.modules:
         end_with_pool_workers(sys.modules["multiprocessing.pool"])

@@ -2,7 +2,6 @@
 
 #include "common/base/limits.hpp"
 #include "runner/toolchain/compiler.hpp"
-#include "runner/toolchain/dependencies.hpp"
 #include "runner/toolchain/object_cache.hpp"
 #include "runner/toolchain/resources.hpp"
 #include "runner/toolchain/tools.hpp"
@@ -26,9 +25,28 @@ TEST_CASE("the arch is the config's, then the device's, then a default") {
     CHECK(target_arch({.lang = Lang::cu}, amd) == "80");
 }
 
-TEST_CASE("a dependency file is read with make's escapes") {
-    CHECK(parse_dependency_file("unit.o : a.cu \\\n  /my\\ sdk/b.h $$c.h\n\nb.h:\n") ==
-          std::vector<std::string>{"a.cu", "/my sdk/b.h", "$c.h"});
+TEST_CASE("a build for the device may use its own instructions, and a given arch stays") {
+    const auto arch_for = [](const char* device, std::optional<std::string> given = {}) {
+        return target_arch({.lang = Lang::cu, .arch = std::move(given)}, {Runtime::cuda, {{.arch = device}}});
+    };
+    CHECK(arch_for("89") == "89");
+    CHECK(arch_for("90") == "90a");
+    CHECK(arch_for("100") == "100a");
+    CHECK(arch_for("90", "90") == "90");
+}
+
+TEST_CASE("a default flag gives way only to that very option") {
+    const auto has = [](const char* flag, const char* given) {
+        return std::ranges::count(compile_flags({.lang = Lang::cu, .compile_flags = {given}}, "80"), flag) > 0;
+    };
+    CHECK(has("-std=c++20", "-stdlib=libstdc++"));
+    CHECK(has("-lineinfo", "-Gsomething"));
+    CHECK(has("-O3", "--optimization-info=inline"));
+    CHECK(has("-gencode=arch=compute_80,code=sm_80", "-archive-options=x"));
+    CHECK_FALSE(has("-std=c++20", "-std=c++17"));
+    CHECK_FALSE(has("-std=c++20", "--std"));
+    CHECK_FALSE(has("-O3", "-O1"));
+    CHECK_FALSE(has("-gencode=arch=compute_80,code=sm_80", "-arch=sm_90"));
 }
 
 TEST_CASE("a kernel's spills include those of the functions that it calls") {

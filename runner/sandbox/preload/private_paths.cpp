@@ -1,0 +1,217 @@
+// Without namespaces a sandbox cannot mount a /tmp of its own. This library is preloaded there, and sends the C
+// library's calls on such paths to the sandbox's folders. It guards nothing: a program that goes around it is refused
+// by Landlock.
+//
+// KERNELPAD_REDIRECTS holds pairs of lines: a folder as the command names it, and the one that stands for it.
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+namespace {
+
+using Path = std::array<char, PATH_MAX>;
+// Every function here takes at most six integers or pointers, which travel in the same registers whatever their type.
+using Word = long;
+using Function = Word (*)(Word, Word, Word, Word, Word, Word);
+
+const char* redirects() {
+    static const char* const text = [] {
+        const char* variable = std::getenv("KERNELPAD_REDIRECTS");
+        return variable != nullptr ? strdup(variable) : "";
+    }();
+    return text;
+}
+
+// Before the program can change its variables.
+[[gnu::constructor]] void read_redirects() {
+    redirects();
+}
+
+// Without ".", ".." and doubled slashes. `path` is absolute and fits.
+void normalise(const char* path, Path& normal) {
+    std::size_t size = 0;
+    for (std::size_t length = 0; *(path += std::strspn(path, "/")) != '\0'; path += length) {
+        length = std::strcspn(path, "/");
+        if (length == 2 && std::strncmp(path, "..", 2) == 0) {
+            while (size > 0 && normal[--size] != '/') {
+            }
+        } else if (length != 1 || *path != '.') {
+            normal[size] = '/';
+            std::memcpy(&normal[size + 1], path, length);
+            size += length + 1;
+        }
+    }
+    normal[size] = '\0';
+}
+
+// `path` itself unless it lies in a redirected folder; the innermost counts. The answer lasts until `slot` is reused.
+const char* redirected(const char* path, int slot = 0) {
+    thread_local std::array<Path, 3> buffers;
+    if (path == nullptr || *path != '/' || std::strlen(path) >= PATH_MAX) {
+        return path;
+    }
+    Path& normal = buffers.back();
+    normalise(path, normal);
+    const char* target = nullptr;
+    int matched = 0;
+    int target_length = 0;
+    for (const char* from = redirects(); *from != '\0';) {
+        const char* to = std::strchr(from, '\n') + 1;
+        const char* next = std::strchr(to, '\n') + 1;
+        const auto length = static_cast<int>(to - from - 1);
+        if (length > matched && std::strncmp(normal.data(), from, length) == 0 &&
+            (normal[length] == '/' || normal[length] == '\0')) {
+            matched = length;
+            target = std::strncmp(from, to, length + 1) == 0 ? nullptr : to;
+            target_length = static_cast<int>(next - to - 1);
+        }
+        from = next;
+    }
+    char* answer = buffers[slot].data();
+    const bool fits = target != nullptr &&
+                      std::snprintf(answer, PATH_MAX, "%.*s%s", target_length, target, &normal[matched]) < PATH_MAX;
+    return fits ? answer : path;
+}
+
+Function next_function(const char* name) {
+    void* function = dlsym(RTLD_NEXT, name);
+    // Programs that were built for an old glibc call names such as __xstat, which dlsym no longer finds.
+    for (const char* version : {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17"}) {
+        function = function != nullptr ? function : dlvsym(RTLD_NEXT, name, version);
+    }
+    return reinterpret_cast<Function>(function);
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr)
+Word path_argument(Word argument, int slot = 0) {
+    return reinterpret_cast<Word>(redirected(reinterpret_cast<const char*>(argument), slot));
+}
+
+// mkstemp and its kin write the name that they chose into their argument.
+Word make_temporary(Function next, Word a, Word b, Word c) {
+    auto* pattern = reinterpret_cast<char*>(a);
+    const char* real = redirected(pattern);
+    const Word answer = next(reinterpret_cast<Word>(real), b, c, 0, 0, 0);
+    if (real != pattern) {
+        std::strcpy(std::strrchr(pattern, '/'), std::strrchr(real, '/'));  // NOLINT(*strcpy): they are equally long.
+    }
+    return answer == reinterpret_cast<Word>(real) ? a : answer;
+}
+
+// access() knows nothing of Landlock, so a write is tried.
+Word check_access(Word answer, Word folder, Word path, Word mode) {
+    struct stat status{};
+    const auto* name = reinterpret_cast<const char*>(path);
+    if (static_cast<int>(answer) != 0 || (mode & W_OK) == 0 ||
+        fstatat(static_cast<int>(folder), name, &status, 0) != 0 ||
+        !(S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))) {
+        return answer;
+    }
+    const int flags = O_WRONLY | O_CLOEXEC | (S_ISDIR(status.st_mode) ? O_TMPFILE : 0);
+    const int file = openat(static_cast<int>(folder), name, flags, 0);
+    if (file >= 0) {
+        close(file);
+    }
+    return file < 0 && errno == EACCES ? -1 : 0;
+}
+
+Word use_address(Function next, Word socket, Word address, Word size) {
+    sockaddr_un named{};
+    if (address != 0 && static_cast<socklen_t>(size) < sizeof named) {
+        std::memcpy(&named, reinterpret_cast<const void*>(address), static_cast<socklen_t>(size));
+    } else if (address != 0 && static_cast<socklen_t>(size) == sizeof named) {
+        std::memcpy(&named, reinterpret_cast<const void*>(address), sizeof named - 1);
+    }
+    const char* real = named.sun_family == AF_UNIX ? redirected(named.sun_path) : named.sun_path;
+    if (real == named.sun_path || std::strlen(real) >= sizeof named.sun_path) {
+        return next(socket, address, size, 0, 0, 0);
+    }
+    std::memcpy(named.sun_path, real, std::strlen(real) + 1);
+    return next(socket, reinterpret_cast<Word>(&named), sizeof named, 0, 0, 0);
+}
+
+const char* shared_memory_path(const char* prefix, Word name) {
+    thread_local Path path;
+    const auto* text = reinterpret_cast<const char*>(name);
+    std::snprintf(path.data(), path.size(), "/dev/shm/%s%s", prefix, text + std::strspn(text, "/"));
+    return path.data();
+}
+
+// sem_open() opens its file without going through open().
+Word open_semaphore(Word name, int flags, mode_t mode, unsigned value) {
+    const char* path = shared_memory_path("sem.", name);
+    int file = (flags & O_CREAT) != 0 ? open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
+    if (sem_t initial; file >= 0 && (sem_init(&initial, 1, value) != 0 || write(file, &initial, sizeof initial) < 0)) {
+        close(file);
+        return 0;
+    }
+    if (file < 0 && (flags & (O_CREAT | O_EXCL)) != (O_CREAT | O_EXCL)) {
+        file = open(path, O_RDWR | O_CLOEXEC);
+    }
+    if (file < 0) {
+        return 0;
+    }
+    void* semaphore = mmap(nullptr, sizeof(sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return semaphore == MAP_FAILED ? 0 : reinterpret_cast<Word>(semaphore);
+}
+
+}  // namespace
+
+// Defines the C function `name` as `answer`, in which `next` is the C library's own and a to f are the arguments.
+// Where that is a plain call it is a jump, so dlopen still sees who called it.
+#define INTERPOSE(name, answer)                                                                           \
+    [[gnu::visibility("default")]] Word interposed_##name(Word, Word, Word, Word, Word, Word) asm(#name); \
+    Word interposed_##name([[maybe_unused]] Word a, [[maybe_unused]] Word b, [[maybe_unused]] Word c,     \
+                           [[maybe_unused]] Word d, [[maybe_unused]] Word e, [[maybe_unused]] Word f) {   \
+        [[maybe_unused]] static const Function next = next_function(#name);                               \
+        return answer;                                                                                    \
+    }
+#define PATH_1ST(name) INTERPOSE(name, next(path_argument(a), b, c, d, e, f))
+#define PATH_2ND(name) INTERPOSE(name, next(a, path_argument(b), c, d, e, f))
+#define PATH_3RD(name) INTERPOSE(name, next(a, b, path_argument(c), d, e, f))
+#define PATHS(name) INTERPOSE(name, next(path_argument(a), path_argument(b, 1), c, d, e, f))
+#define PATHS_AT(name) INTERPOSE(name, next(a, path_argument(b), c, path_argument(d, 1), e, f))
+#define TEMPORARY(name) INTERPOSE(name, make_temporary(next, a, b, c))
+#define ACCESS(name) INTERPOSE(name, check_access(next(path_argument(a), b, c, d, e, f), AT_FDCWD, a, b))
+
+// clang-format off
+PATH_1ST(open) PATH_1ST(open64) PATH_1ST(__open_2) PATH_1ST(__open64_2) PATH_1ST(creat) PATH_1ST(creat64)
+PATH_2ND(openat) PATH_2ND(openat64) PATH_2ND(__openat_2) PATH_2ND(__openat64_2)
+PATH_1ST(fopen) PATH_1ST(fopen64) PATH_1ST(freopen) PATH_1ST(freopen64) PATH_1ST(opendir) PATH_1ST(scandir)
+PATH_1ST(stat) PATH_1ST(stat64) PATH_1ST(lstat) PATH_1ST(lstat64) PATH_2ND(fstatat) PATH_2ND(fstatat64) PATH_2ND(statx)
+PATH_2ND(__xstat) PATH_2ND(__xstat64) PATH_2ND(__lxstat) PATH_2ND(__lxstat64) PATH_3RD(__fxstatat) PATH_3RD(__fxstatat64)
+PATH_1ST(mkdir) PATH_2ND(mkdirat) PATH_1ST(mkfifo) PATH_1ST(rmdir) PATH_1ST(unlink) PATH_2ND(unlinkat) PATH_1ST(remove)
+PATH_1ST(chdir) PATH_1ST(chmod) PATH_2ND(fchmodat) PATH_1ST(truncate) PATH_1ST(truncate64) PATH_1ST(listxattr)
+PATH_1ST(utime) PATH_1ST(utimes) PATH_2ND(utimensat) PATH_1ST(readlink) PATH_2ND(readlinkat)
+PATH_1ST(realpath) PATH_1ST(__realpath_chk) PATH_1ST(canonicalize_file_name) PATH_1ST(statvfs) PATH_1ST(statvfs64)
+PATH_1ST(dlopen) PATH_1ST(execve) PATH_1ST(execv) PATH_1ST(execvp) PATH_2ND(posix_spawn) PATH_2ND(posix_spawnp)
+PATHS(rename) PATHS(link) PATHS(symlink) PATHS_AT(renameat) PATHS_AT(renameat2) PATHS_AT(linkat) PATH_3RD(symlinkat)
+TEMPORARY(mkstemp) TEMPORARY(mkstemp64) TEMPORARY(mkostemp) TEMPORARY(mkostemp64) TEMPORARY(mkstemps)
+TEMPORARY(mkstemps64) TEMPORARY(mkdtemp)
+ACCESS(access) ACCESS(eaccess) ACCESS(euidaccess)
+INTERPOSE(faccessat, check_access(next(a, path_argument(b), c, d, e, f), a, b, c))
+INTERPOSE(bind, use_address(next, a, b, c))
+INTERPOSE(connect, use_address(next, a, b, c))
+INTERPOSE(tmpfile, reinterpret_cast<Word>(fdopen(open("/tmp", O_TMPFILE | O_RDWR, S_IRUSR | S_IWUSR), "w+")))
+INTERPOSE(shm_open, open(shared_memory_path("", a), static_cast<int>(b) | O_NOFOLLOW | O_CLOEXEC, static_cast<mode_t>(c)))
+INTERPOSE(shm_unlink, unlink(shared_memory_path("", a)))
+INTERPOSE(sem_open, open_semaphore(a, static_cast<int>(b), static_cast<mode_t>(c), static_cast<unsigned>(d)))
+INTERPOSE(sem_close, munmap(reinterpret_cast<void*>(a), sizeof(sem_t)))
+INTERPOSE(sem_unlink, unlink(shared_memory_path("sem.", a)))
+    // clang-format on
+    // NOLINTEND(performance-no-int-to-ptr)
