@@ -134,11 +134,12 @@ CompileResult summarise_steps(const std::vector<BuildStep>& steps, const BuildSt
             .exit_code = failure != nullptr ? exit_code_of(failure->ending) : 0};
 }
 
-// Its first complaint, and what follows.
+// Its first complaint and what follows, without the lines that only lead up to it: "In file included from a.h:3,".
 std::string quote_error(const BuildStep& step) {
     std::string text = without_resource_reports(step.output.err);
-    const std::size_t error = std::min(text.find("error"), text.find("fatal"));
-    text.erase(0, error == std::string::npos ? 0 : text.rfind('\n', error) + 1);
+    while (first_line(text).ends_with(':') || first_line(text).ends_with(',')) {
+        text.erase(0, first_line(text).size() + 1);
+    }
     return trim(text).empty() ? describe_ending(step.ending) : printable_line(trim(text), k_max_quoted_error_width);
 }
 

@@ -341,7 +341,7 @@ def test_a_dead_pool_worker_is_noticed_behind_a_profiler_that_is_python(profile,
     import multiprocessing
     multiprocessing.get_context("spawn").Pool(1).apply(os._exit, [3])
     """
-    job = profile("--profiler", "rocprofv3", work=work, path=[stand_in("rocprofv3")], expect=1)
+    job = profile("--profiler", "rocprofv3", work=work, path=[stand_in("rocprofv3")])
 
     assert job.run["verdict"] == "crashed" and "timed out" not in job.warnings()
 
