@@ -1,19 +1,25 @@
 """launcher/python against the real service: the client, the launcher for kernelbot, and the package."""
 
 import asyncio
+import base64
 import importlib
+import io
 import json
 import shutil
 import sys
 import threading
 import time
+import types
 import urllib.request
+import zipfile
 
 import pytest
 from launching import example_config, scripted_config, wait_until
 from serving import Service
 from standin import faults, kernelbot, scripted
 from standin.gateway import Gateway
+from standin.runners import result_json
+from standin.zips import upload_zip
 from support import NOWHERE, ROOT, clean_environment, run_program
 
 PACKAGE = ROOT / "launcher" / "python"
@@ -21,7 +27,7 @@ sys.path.insert(0, str(PACKAGE))
 kernelbot.install()
 
 from kernelpad import ArtifactFile, Client, Refused, Unavailable  # noqa: E402
-from kernelpad.kernelbot import KernelpadLauncher  # noqa: E402
+from kernelpad.kernelbot import KernelpadLauncher, label_jobs  # noqa: E402
 
 NVIDIA = kernelbot.GPU("NVIDIA", "NVIDIA", "GitHub")
 CPU = kernelbot.GPU("CPU", "CPU", "GitHub")
@@ -52,8 +58,28 @@ def jobs_of(client, **filters):
 
 
 def launch(launcher, config, gpu=NVIDIA, reporter=None):
-    reporter = reporter or kernelbot.RunProgressReporter()
+    reporter = reporter or kernelbot.DiscordReporter()
     return asyncio.run(launcher.run_submission(config, gpu, reporter)), reporter
+
+
+def stored_result(*, profile=False, job=None, **run):
+    """A passing result, but for these keys of its one run, and those in `job`."""
+    result = json.loads(result_json(profile=profile))
+    next(iter(result["runs"].values())).update(run)
+    return result | (job or {})
+
+
+def upload(run, result):
+    run.upload("run-result", {"result.json": json.dumps(result)})
+    run.finish()
+
+
+def answer_with(github, **changes):
+    github.runner = lambda _github, run: upload(run, stored_result(**changes))
+
+
+def ranked_config(mode):
+    return scripted_config(mode=mode, benchmarks=[{"size": 1}])
 
 
 def test_a_job_its_events_and_its_artifacts(client, github):
@@ -173,6 +199,23 @@ def test_a_task_cancelled_before_the_answer_came_cancels_its_job(client, service
     assert asyncio.run(client.wait(job.id)).verdict == "cancelled"
 
 
+def test_a_task_that_is_cancelled_again_still_cancels_its_job(client, github):
+    github.runner = scripted(queued=None)
+
+    async def main():
+        seen = []
+        task = asyncio.create_task(client.run(scripted_config(), "CPU", on_progress=seen.append))
+        await until(lambda: seen)
+        for _ in range(2):
+            task.cancel()
+            await asyncio.sleep(0)
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        return await client.get(seen[0].id)
+
+    assert asyncio.run(main()).cancel_requested
+
+
 def test_upload_trace(client, tmp_path):
     (tmp_path / "step.json").write_text('{"traceEvents": []}')
     stored = asyncio.run(client.upload_trace(tmp_path / "step.json", user="ada", trace_id="run-7"))
@@ -188,11 +231,12 @@ def test_the_launcher_gives_kernelbots_classes_with_trace_ids_and_shared_links(c
     [job] = jobs_of(client, results=True)
     stored, run = job.result["runs"]["profile.1"], result.runs["profile.1"]
     assert result == kernelbot.FullResult(True, "", kernelbot.SystemInfo(**job.result["system"]), {"profile.1": run})
-    assert run.run == kernelbot.RunResult(**stored["run"]) and run.start < run.end
+    lines = {key: value for key, value in run.run.result.items() if not key.startswith("warning.")}
+    assert vars(run.run) | {"result": lines} == stored["run"] and run.start < run.end
     assert run.profile == kernelbot.ProfileResult(**stored["profile"] | {"download_url": stored["share_url"]})
     assert urllib.request.urlopen(run.profile.download_url).read(2) == b"PK"
     assert stored["trace_id"] == "py-1" and "trace_ids" not in config
-    assert reporter.lines == [f"🏁 Finished: <{job.page_url}>"]
+    assert reporter.lines[0] == f"🏁 Finished: <{job.page_url}>"
 
 
 def test_the_launcher_is_one_line_and_can_keep_githubs_link(service, github, monkeypatch):
@@ -208,21 +252,132 @@ def test_the_launcher_is_one_line_and_can_keep_githubs_link(service, github, mon
 @pytest.mark.parametrize("mode", ["leaderboard", "private"])
 def test_the_launcher_explains_a_failure_unless_the_job_is_private(client, github, mode):
     github.runner = lambda _github, run: run.finish("failure")
-    result, reporter = launch(KernelpadLauncher(client), scripted_config(mode=mode, benchmarks=[{"size": 1}]))
+    result, reporter = launch(KernelpadLauncher(client), ranked_config(mode))
     assert (result.success, result.runs) == (False, {})
     assert ("ended as 'failure'" in result.error) == ("http" in str(reporter.ever_shown)) == (mode != "private")
 
 
+@pytest.mark.parametrize("verdict", ["no_device", "error"])
+def test_a_fault_of_the_machine_is_the_bots_own(client, github, verdict):
+    answer_with(github, job={"verdict": verdict}, verdict=verdict, reason="the GPU is gone")
+    result, _ = launch(KernelpadLauncher(client), scripted_config())
+    assert (result.success, result.runs) == (False, {})
+    assert result.error.endswith("no fault of your submission: `the GPU is gone`")
+
+    with pytest.raises(kernelbot.KernelBotError) as failure:
+        launch(KernelpadLauncher(client), scripted_config(), reporter=kernelbot.RunProgressReporter())
+    assert (str(failure.value), failure.value.http_code) == (result.error, 503)
+
+
+@pytest.mark.parametrize(
+    ("first", "second_fails"), [("leaderboard", False), ("private", False), ("leaderboard", True), ("private", True)]
+)
+def test_a_ranked_job_raises_only_once_its_twin_has_ended(client, github, caplog, first, second_fails):
+    release = threading.Event()
+    failed = stored_result(job={"verdict": "no_device"}, verdict="no_device", reason="the GPU is gone")
+
+    def runner(_github, run):
+        is_first = run.config["mode"] == first
+        if is_first or release.wait(120):
+            upload(run, failed if is_first or second_fails else stored_result())
+
+    github.runner = runner
+    launcher, stored = KernelpadLauncher(client), []
+
+    async def run_and_store(mode):
+        stored.append(await launcher.run_submission(ranked_config(mode), NVIDIA, kernelbot.RunProgressReporter()))
+
+    async def main():
+        both = asyncio.gather(run_and_store("leaderboard"), run_and_store("private"))
+        await until(lambda: "no_device" in caplog.text)
+        release.set()
+        with pytest.raises(kernelbot.KernelBotError) as failure:
+            await both
+        assert len(stored) == (0 if second_fails else 1)
+        assert ("the GPU is gone" in str(failure.value)) == (first == "leaderboard" or second_fails)
+
+    asyncio.run(main())
+
+
+def test_warnings_reach_the_user_as_plain_text(client, github):
+    answer_with(github, job={"warnings": ["the GPU is busy"]}, warnings=["` @everyone\n[a](https://a.invalid)"])
+    result, reporter = launch(KernelpadLauncher(client), scripted_config())
+    assert reporter.lines[1:] == ["⚠️ `' @\u200beveryone [a](https://a.invalid)`", "⚠️ `the GPU is busy`"]
+    assert result.runs["test"].run.result["warning.1"] == "the GPU is busy"
+
+
+def test_warnings_leave_room_in_discords_message(client, github):
+    answer_with(github, warnings=[f"{index} " * 500 for index in range(9)])
+    _, reporter = launch(KernelpadLauncher(client), scripted_config(), reporter=kernelbot.DiscordReporter(jobs=6))
+    assert len(reporter.lines[1]) < 110 and reporter.lines[2:] == ["⚠️ 8 more on the job's page"]
+
+
+def test_only_the_log_tells_why_a_private_run_failed(client, github, caplog):
+    lines = {"test.0.spec": "size: 1", "test.0.status": "fail", "check": "fail"}
+    run = stored_result()["runs"]["test"]["run"] | {"passed": False, "result": lines}
+    answer_with(github, run=run, warnings=["seed 1234"])
+    result, reporter = launch(KernelpadLauncher(client), ranked_config("private"))
+
+    [job] = jobs_of(client)
+    assert result.runs["test"].run.result == lines and reporter.lines == ["🏁 Finished"]
+    for fact in (job.id, job.page_url, job.run_url, "wrong_answer; in test [size: 1]", "seed 1234"):
+        assert fact in caplog.text
+
+
+def test_labelled_jobs_carry_their_own_user_and_leaderboard(client):
+    launcher = KernelpadLauncher(client)
+
+    async def submit_full(req, mode):
+        return await asyncio.gather(launcher.run_submission(ranked_config(mode), NVIDIA, kernelbot.DiscordReporter()))
+
+    backend = types.SimpleNamespace(submit_full=submit_full)
+    label_jobs(backend)
+
+    async def main():
+        users = {"sort": "ada", "scan": "🦊" * 100, "sum": None}
+        requests = [types.SimpleNamespace(leaderboard=task, user_name=users[task], user_id=7) for task in users]
+        await asyncio.gather(*(backend.submit_full(request, mode="test") for request in requests))
+
+    asyncio.run(main())
+    assert {job.task: job.user for job in jobs_of(client)} == {"sort": "ada", "scan": "🦊" * 64, "sum": "7"}
+
+
+def test_a_failed_compile_without_a_run_gets_a_failed_one(client, github):
+    texts = dict.fromkeys(["nvcc_version", "command", "stdout", "stderr"], "")
+    answer_with(github, run=None, compilation={"nvcc_found": True, "success": False, "exit_code": 2, **texts})
+    result, _ = launch(KernelpadLauncher(client), scripted_config())
+    run = result.runs["test"].run
+    assert result.success and (run.success, run.passed, run.exit_code) == (False, False, 2)
+
+
+@pytest.mark.parametrize("attached", [None, "README.txt"])
+def test_a_profile_that_is_not_attached_gives_a_zip_with_its_link(client, github, attached):
+    trace = base64.b64encode(upload_zip({attached: "see profile-data"})).decode() if attached else ""
+    result = stored_result(profile=True)
+    result["runs"]["profile.0"]["profile"]["trace"] = trace
+
+    def runner(_github, run):
+        run.upload("profile-data", {"profile.0/trace.json": "{}"})
+        upload(run, result)
+
+    github.runner = runner
+    profile = launch(KernelpadLauncher(client), ranked_config("profile"))[0].runs["profile.0"].profile
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(profile.trace))) as archive:
+        assert profile.download_url in archive.read("README.txt").decode().split()
+
+
 @pytest.mark.parametrize("trouble", ["raises", "hangs"])
-def test_a_broken_reporter_costs_no_job(client, trouble, monkeypatch):
+def test_a_broken_reporter_costs_no_job(client, github, trouble, monkeypatch):
+    answer_with(github, warnings=["the GPU is busy"])
+
     class Broken(kernelbot.RunProgressReporter):
         async def send(self):
             await asyncio.sleep(3600 if trouble == "hangs" else 0)
             raise RuntimeError("Discord is down")
 
-    monkeypatch.setattr(importlib.import_module("kernelpad.kernelbot"), "PROGRESS_SECONDS", 0.2)
+    monkeypatch.setattr(importlib.import_module("kernelpad._bot_messages"), "PROGRESS_SECONDS", 0.2)
     result, reporter = launch(KernelpadLauncher(client), scripted_config(), reporter=Broken())
-    assert result.runs["test"].run.passed and len(reporter.lines) == 1
+    assert result.runs["test"].run.passed and len(reporter.lines) == 2
 
 
 def test_a_bot_that_gives_up_cancels_the_run(client, github):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import time
 import uuid
 from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
@@ -96,11 +97,19 @@ class Client:
             return await self.wait(job_id, on_progress=on_progress)
         except asyncio.CancelledError:
             if submission.may_have_arrived:
+                await self._insist_on_withdrawing(submission, job_id)
+            raise
+
+    async def _insist_on_withdrawing(self, submission: Call, job_id: str | None) -> None:
+        deadline = time.monotonic() + CANCEL_SECONDS
+        while True:
+            # A program that is shutting down cancels its tasks once more as its event loop closes.
+            with contextlib.suppress(asyncio.CancelledError):
                 try:
-                    await asyncio.wait_for(self._withdraw(submission, job_id), CANCEL_SECONDS)
+                    await asyncio.wait_for(self._withdraw(submission, job_id), deadline - time.monotonic())
                 except (KernelpadError, asyncio.TimeoutError) as error:
                     log.warning("could not cancel job %s: %r", job_id or "(its id never came)", error)
-            raise
+                return
 
     async def _withdraw(self, submission: Call, job_id: str | None) -> None:
         # Only the answer to the submission tells which job is ours.

@@ -1,26 +1,63 @@
-"""A kernelbot launcher that has a kernelpad service run the jobs. Only this module needs kernelbot."""
+"""A kernelbot launcher that has a kernelpad service run the jobs. Only it and the _bot modules need kernelbot."""
 
 import asyncio
+import contextlib
+import contextvars
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
 from libkernelbot.consts import GPU, GitHubGPU
 from libkernelbot.launchers import Launcher, RunnerQueueStatus
 from libkernelbot.report import RunProgressReporter
-from libkernelbot.run_eval import CompileResult, EvalResult, FullResult, ProfileResult, RunResult, SystemInfo
+from libkernelbot.run_eval import FullResult, SystemInfo
+from libkernelbot.utils import KernelBotError
 
+from ._bot_messages import Progress, failure_text, is_discord, log_text, notes_of, reason_not_carried_out
+from ._bot_results import full_result
 from ._transport import log
 from .client import Client, TraceIdCallback
 from .errors import KernelpadError
-from .models import Job, read, read_time
+from .models import Job, read
 
-# A user is waiting for each of these.
+# A user is waiting for the answer.
 QUEUE_SECONDS = 5
-PROGRESS_SECONDS = 10
-# The bot puts the errors of all of a submission's jobs into one Discord message.
-ERROR_CHARACTERS = 300
+# The service takes 256 bytes.
+USER_CHARACTERS = 64
+
+_request: contextvars.ContextVar[Any] = contextvars.ContextVar("kernelbot's request", default=None)
+
+
+def label_jobs(backend: Any) -> None:
+    """Has the jobs of a KernelBackend carry their user and leaderboard, which it tells no launcher."""
+    submit_full = backend.submit_full
+
+    async def labelled(req: Any, *arguments: Any, **options: Any) -> Any:
+        token = _request.set(req)
+        try:
+            return await submit_full(req, *arguments, **options)
+        finally:
+            _request.reset(token)
+
+    backend.submit_full = labelled
+
+
+@dataclasses.dataclass(eq=False)
+class _Launch:
+    config: dict[str, Any]
+    gpu: str
+    ended: asyncio.Event = dataclasses.field(default_factory=asyncio.Event)
+
+    @property
+    def is_private(self) -> bool:
+        return self.config.get("mode") == "private"
+
+    def is_twin_of(self, other: "_Launch") -> bool:
+        """A ranked submission is a public and a private job, side by side."""
+        modes = {self.config.get("mode"), other.config.get("mode")}
+        is_same_code = self.config.get("sources") == other.config.get("sources")
+        return modes == {"leaderboard", "private"} and self.gpu == other.gpu and is_same_code
 
 
 class KernelpadLauncher(Launcher):  # type: ignore[misc]
@@ -47,35 +84,25 @@ class KernelpadLauncher(Launcher):  # type: ignore[misc]
         self._local = local
         self._queue_timeout = queue_timeout
         self._trace_id = trace_id
+        self._launches: set[_Launch] = set()
 
     async def run_submission(self, config: dict[str, Any], gpu_type: GPU, status: RunProgressReporter) -> FullResult:
-        is_private = config.get("mode") == "private"
-        line = _ProgressLine(status)
-        line.show("⏳ Submitting")
-        try:
-            job = await self._client.run(
-                config,
-                gpu_type.value,
-                local=self._local,
-                queue_timeout=self._queue_timeout,
-                trace_id=self._trace_id,
-                on_progress=lambda job: line.show(_progress_text(job, is_private)),
-            )
-        except KernelpadError as error:
-            line.show("❌ Not carried out")
-            return _failure(error.detail, is_private)
-        except asyncio.CancelledError:
-            line.show("❌ Cancelled")
-            raise
-        finally:
-            await line.settle()
+        with self._tracking(_Launch(config, gpu_type.value)) as launch:
+            progress = Progress(status, launch.is_private)
+            try:
+                job = await self._run(launch, progress)
+            except KernelpadError as error:
+                log.warning("a job for %s was not carried out: %s", launch.gpu, error.detail)
+                return await self._fail(launch, status, error.detail)
 
-        result = job.result or {}
-        # The bot's report cannot cope with a success that has no runs.
-        if not result.get("success") or not result["runs"]:
-            return _failure(result.get("error") or "the runner reported nothing", is_private)
-        runs = {key: self._eval_result(run) for key, run in result["runs"].items()}
-        return FullResult(success=True, error="", system=read(SystemInfo, result["system"]), runs=runs)
+            reason = reason_not_carried_out(job)
+            if reason or (launch.is_private and job.verdict != "passed"):
+                log.warning("%s", log_text(job))
+            if reason:
+                return await self._fail(launch, status, reason)
+            notes = [] if launch.is_private else notes_of(job)
+            await progress.add_notes(notes)
+            return full_result(job, notes, self._share_links)
 
     async def get_queue_status(self, gpu_type: GPU, config: dict[str, Any] | None = None) -> RunnerQueueStatus:
         try:
@@ -85,60 +112,51 @@ class KernelpadLauncher(Launcher):  # type: ignore[misc]
             fields = {"queued_jobs": None, "status": "unavailable", "error": reason}
         return read(RunnerQueueStatus, fields | {"runner": self.name, "gpu": gpu_type.name})
 
-    def _eval_result(self, run: Mapping[str, Any]) -> EvalResult:
-        profile = run["profile"]
-        if profile and self._share_links and run.get("share_url"):
-            profile = profile | {"download_url": run["share_url"]}
-        return EvalResult(
-            start=read_time(run["start"]),
-            end=read_time(run["end"]),
-            compilation=run["compilation"] and read(CompileResult, run["compilation"]),
-            run=run["run"] and read(RunResult, run["run"]),
-            profile=profile and read(ProfileResult, profile),
-        )
+    @contextlib.contextmanager
+    def _tracking(self, launch: _Launch) -> Iterator[_Launch]:
+        self._launches.add(launch)
+        try:
+            yield launch
+        finally:
+            self._launches.remove(launch)
+            launch.ended.set()
 
+    async def _run(self, launch: _Launch, progress: Progress) -> Job:
+        config, user = launch.config, None
+        if request := _request.get():
+            config = {"task_name": request.leaderboard, **config}
+            user = str(request.user_name or request.user_id)[:USER_CHARACTERS]
+        progress.show("⏳ Submitting")
+        try:
+            return await self._client.run(
+                config,
+                launch.gpu,
+                local=self._local,
+                user=user,
+                queue_timeout=self._queue_timeout,
+                trace_id=self._trace_id,
+                on_progress=progress.show_job,
+            )
+        except KernelpadError:
+            progress.show("❌ Not carried out")
+            raise
+        except asyncio.CancelledError:
+            progress.show("❌ Cancelled")
+            raise
+        finally:
+            await progress.settle()
 
-class _ProgressLine:
-    """One line of a reporter, written by a task of its own so that Discord can neither stall nor fail a job."""
+    async def _fail(self, launch: _Launch, status: RunProgressReporter, reason: str) -> FullResult:
+        text = failure_text(None if launch.is_private else reason)
+        # Discord shows this beside the submission's other jobs, which go on.
+        if is_discord(status):
+            return FullResult(success=False, error=text, system=SystemInfo(), runs={})
 
-    def __init__(self, reporter: RunProgressReporter) -> None:
-        self._reporter = reporter
-        self._wanted = ""
-        self._shown = ""
-        self._writer: asyncio.Task[None] | None = None
-
-    def show(self, text: str) -> None:
-        self._wanted = text
-        if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write())
-
-    async def settle(self) -> None:
-        """An update that came after this would overwrite a line of the bot's."""
-        if self._writer:
-            try:
-                await asyncio.wait([self._writer], timeout=PROGRESS_SECONDS)
-            finally:
-                self._writer.cancel()
-
-    async def _write(self) -> None:
-        while self._shown != self._wanted:
-            write = self._reporter.update if self._shown else self._reporter.push
-            self._shown = self._wanted
-            try:
-                await write(self._shown)
-            except Exception:
-                log.exception("could not show a job's progress")
-
-
-def _progress_text(job: Job, is_private: bool) -> str:
-    text = {"finished": "🏁 Finished", "running": "⏳ Running"}.get(job.state, "⏳ Waiting for a runner")
-    # The brackets keep Discord from adding a preview.
-    return text if is_private else f"{text}: <{job.page_url}>"
-
-
-def _failure(reason: str, is_private: bool) -> FullResult:
-    log.warning("a job was not carried out: %s", reason)
-    # The reason may quote the job's log. In a code span Discord takes none of it for a mention or a link.
-    first_line = reason.strip().partition("\n")[0][:ERROR_CHARACTERS].replace("`", "'")
-    error = "The job was not carried out" + ("." if is_private else f": `{first_line}`")
-    return FullResult(success=False, error=error, system=SystemInfo(), runs={})
+        # The API would call such a result "succeeded" or a failed validation. An exception is the bot's own failure,
+        # but it closes the submission to the runs of a twin that is still under way.
+        if launch.is_private:
+            # If both fail, the public one goes first: it may give its reason.
+            launch.ended.set()
+        for twin in [other for other in self._launches if launch.is_twin_of(other)]:
+            await twin.ended.wait()
+        raise KernelBotError(text, code=503)

@@ -31,14 +31,20 @@ RunnerQueueStatus = record(
 )
 
 
+class KernelBotError(Exception):
+    def __init__(self, message, code=400):
+        super().__init__(message)
+        self.http_code = code
+
+
 class RunProgressReporter:
     def __init__(self):
         self.lines = []
         self.ever_shown = []
 
     async def push(self, text):
-        self.lines.append(None)
-        await self.update(text)
+        self.lines += [text] if isinstance(text, str) else text
+        await self.send()
 
     async def update(self, text):
         self.lines[-1] = text
@@ -46,6 +52,15 @@ class RunProgressReporter:
 
     async def send(self):
         self.ever_shown.append("\n".join(self.lines))
+
+
+class DiscordReporter(RunProgressReporter):
+    """One of `jobs` that share a message."""
+
+    def __init__(self, jobs=1):
+        super().__init__()
+        self.interaction = object()
+        self.root = types.SimpleNamespace(runs=[self] * jobs)
 
 
 def install():
@@ -56,6 +71,7 @@ def install():
         "libkernelbot.launchers": (Launcher, RunnerQueueStatus),
         "libkernelbot.report": (RunProgressReporter,),
         "libkernelbot.run_eval": (SystemInfo, CompileResult, RunResult, ProfileResult, EvalResult, FullResult),
+        "libkernelbot.utils": (KernelBotError,),
     }
     for name, members in modules.items():
         sys.modules[name] = types.ModuleType(name)

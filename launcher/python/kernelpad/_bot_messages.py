@@ -1,0 +1,121 @@
+"""What kernelbot's users and admins are told about a job."""
+
+import asyncio
+from collections.abc import Awaitable
+
+from libkernelbot.report import RunProgressReporter
+
+from ._transport import log
+from .models import Job
+
+# A user is waiting for the result.
+PROGRESS_SECONDS = 10
+# All of a submission's jobs share one Discord message of 2,000 characters, and the bot fails if it grows beyond.
+ERROR_CHARACTERS = 300
+SHARED_NOTE_CHARACTERS = 600
+
+_NOT_THE_SUBMISSIONS_FAULT = ("error", "no_device", "cancelled")
+
+
+def is_discord(reporter: RunProgressReporter) -> bool:
+    return hasattr(reporter, "interaction")
+
+
+def reason_not_carried_out(job: Job) -> str | None:
+    result = job.result or {}
+    runs = result.get("runs") or {}
+    # The bot's report cannot cope with a success that has no runs.
+    if result.get("success") and runs and job.verdict not in _NOT_THE_SUBMISSIONS_FAULT:
+        return None
+    reasons = [run.get("reason") for run in runs.values() if run.get("verdict") in _NOT_THE_SUBMISSIONS_FAULT]
+    return next(filter(None, [result.get("error"), *reasons]), "the runner gave no reason")
+
+
+def notes_of(job: Job) -> list[str]:
+    """What the bot's own report has no place for: why a run failed, and the warnings."""
+    result = job.result or {}
+    runs = result.get("runs", {}).values()
+    reasons = [run["reason"] for run in runs if run.get("reason")]
+    warnings = [warning for part in (*runs, result) for warning in part.get("warnings", ())]
+    return list(dict.fromkeys(" ".join(note.split()) for note in (*reasons, *warnings)))
+
+
+def failure_text(reason: str | None) -> str:
+    text = "The job was not carried out, through no fault of your submission"
+    return f"{text}: {_literal(reason, ERROR_CHARACTERS)}" if reason else f"{text}."
+
+
+def log_text(job: Job) -> str:
+    parts = [f"{job.mode} job {job.id} ({job.user or 'no user'}, {job.task or 'no task'}, {job.gpu}): {job.verdict}"]
+    for key, run in (job.result or {}).get("runs", {}).items():
+        if run.get("verdict") != "passed":
+            lines = (run["run"] or {}).get("result", {})
+            failed = [name.removesuffix("status") for name in lines if name.endswith(".status") and lines[name] == "fail"]
+            parts.append(" ".join([f"in {key}", *(f"[{lines.get(case + 'spec', case)}]" for case in failed)]))
+    parts += filter(None, [reason_not_carried_out(job), *notes_of(job), job.page_url, job.run_url])
+    return "; ".join(dict.fromkeys(parts))
+
+
+def _literal(text: str, limit: int) -> str:
+    """The text may quote a submission. In a code span Discord takes none of it for a mention or a link."""
+    line = text.strip().splitlines()[0] if text.strip() else "-"
+    line = line.replace("`", "'").replace("@", "@\N{ZERO WIDTH SPACE}")
+    return f"`{line if len(line) <= limit else line[: limit - 1] + '…'}`"
+
+
+class Progress:
+    """A job's lines in a reporter, written by a task of their own so that Discord can neither stall nor fail a job."""
+
+    def __init__(self, reporter: RunProgressReporter, is_private: bool) -> None:
+        self._reporter = reporter
+        self._is_private = is_private
+        self._wanted = ""
+        self._shown = ""
+        self._writer: asyncio.Task[None] | None = None
+
+    def show(self, text: str) -> None:
+        self._wanted = text
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+
+    def show_job(self, job: Job) -> None:
+        text = {"finished": "🏁 Finished", "running": "⏳ Running"}.get(job.state, "⏳ Waiting for a runner")
+        # The brackets keep Discord from adding a preview.
+        self.show(text if self._is_private else f"{text}: <{job.page_url}>")
+
+    async def settle(self) -> None:
+        """An update that came after this would overwrite a line of the bot's."""
+        if self._writer:
+            try:
+                await asyncio.wait([self._writer], timeout=PROGRESS_SECONDS)
+            finally:
+                self._writer.cancel()
+
+    async def add_notes(self, notes: list[str]) -> None:
+        """Comes after settle()."""
+        if not notes:
+            return
+        jobs = getattr(getattr(self._reporter, "root", None), "runs", None) or [self._reporter]
+        room = SHARED_NOTE_CHARACTERS // len(jobs)
+        lines = []
+        for index, note in enumerate(notes):
+            if lines and len(note) > room:
+                lines.append(f"⚠️ {len(notes) - index} more on the job's page")
+                break
+            lines.append(f"⚠️ {_literal(note, max(room, 1))}")
+            room -= len(lines[-1])
+        self._writer = asyncio.create_task(_logging_failure(self._reporter.push(lines)))
+        await self.settle()
+
+    async def _write(self) -> None:
+        while self._shown != self._wanted:
+            write = self._reporter.update if self._shown else self._reporter.push
+            self._shown = self._wanted
+            await _logging_failure(write(self._shown))
+
+
+async def _logging_failure(writing: Awaitable[None]) -> None:
+    try:
+        await writing
+    except Exception:
+        log.exception("could not show a job's progress")
