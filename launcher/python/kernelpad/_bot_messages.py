@@ -50,7 +50,9 @@ def log_text(job: Job) -> str:
     for key, run in (job.result or {}).get("runs", {}).items():
         if run.get("verdict") != "passed":
             lines = (run["run"] or {}).get("result", {})
-            failed = [name.removesuffix("status") for name in lines if name.endswith(".status") and lines[name] == "fail"]
+            failed = [
+                name.removesuffix("status") for name in lines if name.endswith(".status") and lines[name] == "fail"
+            ]
             parts.append(" ".join([f"in {key}", *(f"[{lines.get(case + 'spec', case)}]" for case in failed)]))
     parts += filter(None, [reason_not_carried_out(job), *notes_of(job), job.page_url, job.run_url])
     return "; ".join(dict.fromkeys(parts))
@@ -97,7 +99,7 @@ class Progress:
             return
         jobs = getattr(getattr(self._reporter, "root", None), "runs", None) or [self._reporter]
         room = SHARED_NOTE_CHARACTERS // len(jobs)
-        lines = []
+        lines: list[str] = []
         for index, note in enumerate(notes):
             if lines and len(note) > room:
                 lines.append(f"⚠️ {len(notes) - index} more on the job's page")

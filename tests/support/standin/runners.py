@@ -17,9 +17,11 @@ def real_runner(github, run, **variables):
     work = folder / "work"
     work.mkdir(parents=True)
     (folder / "event.json").write_text(json.dumps({"inputs": run.inputs}))
+    (folder / "output").touch()
     environment = clean_environment(
         github.folder / "runner-home",
         GITHUB_EVENT_PATH=folder / "event.json",
+        GITHUB_OUTPUT=folder / "output",
         GITHUB_API_URL=github.api_url,
         GITHUB_REPOSITORY=github.repo,
         GITHUB_TOKEN=github.job_token,
@@ -40,7 +42,8 @@ def real_runner(github, run, **variables):
     if profile := _files_under(work / "profile_data"):
         run.upload("profile-data", profile)
     if (work / "result.json").exists():
-        run.upload("run-result", {"result.json": (work / "result.json").read_bytes()})
+        outputs = dict(line.split("=", 1) for line in (folder / "output").read_text().splitlines())
+        run.upload(outputs.get("result-artifact", "run-result"), {"result.json": (work / "result.json").read_bytes()})
     run.finish("cancelled" if run.cancelled.is_set() else "failure" if process.returncode else "success")
 
 

@@ -1,0 +1,64 @@
+import pytest
+
+pytest.register_assert_rewrite("real_bot")
+
+from real_bot import Bot, checkouts, postgres, write_task  # noqa: E402
+from runner_support import python_job  # noqa: E402
+from serving import Service  # noqa: E402
+from standin import StandIn  # noqa: E402
+from standin.runners import real_runner  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def problems():
+    return checkouts()["REFERENCE_KERNELS"] / "problems"
+
+
+@pytest.fixture(scope="session")
+def database():
+    with postgres() as variables:
+        yield variables
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("peers")
+
+
+@pytest.fixture(scope="module")
+def github(folder):
+    """A module's tests share it, the service and the bot, which is slow to start."""
+    with StandIn(folder) as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def runner_reset(github):
+    github.runner = real_runner
+
+
+@pytest.fixture(scope="module")
+def service(folder, github):
+    """The bot has no name for a CPU, so its NVIDIA is one."""
+    (folder / "kernelpad.yml").write_text(
+        "gpus: {NVIDIA: {runtime: CPU}, B200_Nebius: {workflow: nvidia_workflow.yml}}\n"
+    )
+    with Service(folder, env=github.env) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def bot_variables(database, service):
+    return {**database, **service.env, "KERNELPAD_SERVER": service.url}
+
+
+@pytest.fixture(scope="module")
+def bot(folder, bot_variables):
+    with Bot(folder, "kernelpad", bot_variables) as running:
+        yield running
+
+
+@pytest.fixture
+def board(bot, tmp_path, runner_reset):
+    """A leaderboard whose task needs no PyTorch. Its submissions define run(case), which returns an error or None."""
+    return bot.add_leaderboard(write_task(python_job(), tmp_path / "quick"))

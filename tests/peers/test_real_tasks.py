@@ -1,0 +1,72 @@
+"""GPU MODE's tasks, moved to the CPU, from the real bot through the service and the runner, and back.
+
+Each start of a harness imports PyTorch, so only one task gets every combination of submission and mode.
+"""
+
+import functools
+import gzip
+
+import pytest
+from cpu_tasks import RIGHT, WRONG, move_to_cpu
+from real_bot import RANKED_PASS, outcomes, path_with_torch
+from standin.runners import real_runner
+
+PMPP = [
+    f"pmpp_v2/{name}_py"
+    for name in ("vectoradd", "conv2d", "grayscale", "histogram", "matmul", "prefixsum", "sort", "vectorsum")
+]
+# It has no worker process, and its profile mode writes no report.
+CHOLESKY = "linalg/cholesky_py"
+
+
+@pytest.fixture
+def board(bot, github, problems, tmp_path, task):
+    github.runner = functools.partial(real_runner, PATH=path_with_torch(), OMP_NUM_THREADS=1)
+    return bot.add_leaderboard(move_to_cpu(problems / task, tmp_path / task, cases=1))
+
+
+def test_no_task_of_pmpp_v2_is_left_out(problems):
+    assert {str(file.parent.relative_to(problems)) for file in problems.glob("pmpp_v2/*/task.yml")} == set(PMPP)
+
+
+@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
+def test_the_reference_is_ranked(bot, board, service):
+    seen = bot.discord(board, "leaderboard", RIGHT)
+
+    assert outcomes(bot.stored_runs(board)) == RANKED_PASS, seen
+    [job] = [job for job in service.get(f"/v1/jobs?task={board}")["jobs"] if job["mode"] == "leaderboard"]
+    assert [entry["submission_score"] for entry in bot.ranking(board)] == [pytest.approx(job["score"])]
+
+
+@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
+def test_a_wrong_submission_fails_its_test(bot, board):
+    seen = bot.discord(board, "test", WRONG)
+
+    [run] = bot.stored_runs(board)
+    assert (run["passed"], run["meta"]["exit_code"]) == (False, 112), seen
+    assert run["result"]["test.0.error"][:40] in seen.thread
+
+
+@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
+def test_the_reference_is_profiled(bot, board, task):
+    seen = bot.discord(board, "profile", RIGHT)
+
+    assert outcomes(bot.stored_runs(board)) == {("profile.0", "public"): True}, seen
+    [attachment] = seen.attachments()
+    trace = gzip.decompress(attachment.read("trace.json.gz")).decode()
+    assert "traceEvents" in trace
+    if task in PMPP:
+        assert "aten::" in trace and "aten::" in seen.thread
+
+
+@pytest.mark.parametrize("task", PMPP[:1])
+def test_the_other_combinations_of_submission_and_mode(bot, board):
+    assert "Testing successful" in bot.discord(board, "test", RIGHT).progress
+
+    seen = bot.poll(bot.enqueue(board, "leaderboard", WRONG))
+    assert outcomes(seen["runs"]) == {("test", "public"): False, ("test", "secret"): False}
+    assert seen["job"]["status"] == "failed" and bot.ranking(board) == []
+
+    # These harnesses check no output in this mode.
+    seen = bot.discord(board, "profile", "def custom_kernel(data): raise ValueError('no kernel')")
+    assert "no kernel" in seen.thread and outcomes(bot.stored_runs(board)) == {("profile.0", "public"): False}
