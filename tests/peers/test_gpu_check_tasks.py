@@ -21,6 +21,13 @@ def gpu_check(tmp_path):
     return run
 
 
+@pytest.fixture
+def no_gpu(tmp_path):
+    described = run_program([RUNNER, "--describe"], cwd=tmp_path, env=clean_environment(tmp_path / "home"), expect=0)
+    if json.loads(described.stdout)["system"]["runtime"] != "CPU":
+        pytest.skip("this machine has a GPU")
+
+
 def add_task(folder, reference):
     job = python_job()
     job["sources"]["eval.py"] = job["sources"]["eval.py"].replace("submission.run", "submission.custom_kernel")
@@ -64,9 +71,11 @@ def test_a_job_that_was_not_carried_out_is_no_pass(gpu_check, tmp_path):
     assert "set/good reference ?error ?error -" in gpu_check("--cpu", "--out", "out", "--tasks", "set", expect=3)
 
 
-def test_no_gpu_and_no_task_are_no_pass(gpu_check, problems, tmp_path):
+def test_no_gpu_and_no_task_are_no_pass(gpu_check, problems, tmp_path, no_gpu):
     assert "there is no task.yml" in gpu_check("--tasks", tmp_path, expect=2)[-1]
-    described = run_program([RUNNER, "--describe"], cwd=tmp_path, env=clean_environment(tmp_path / "home"), expect=0)
-    if json.loads(described.stdout)["system"]["runtime"] != "CPU":
-        pytest.skip("this machine has a GPU")
     assert "found no GPU" in gpu_check("--tasks", problems, expect=3)[-1]
+
+
+def test_a_crash_without_a_gpu_is_not_blamed_on_the_task(gpu_check, tmp_path, no_gpu):
+    add_task(tmp_path / "set" / "cuda", "def ref_kernel(case): raise RuntimeError('no driver')")
+    assert "set/cuda reference ?maybe_no_gpu ?maybe_no_gpu -" in gpu_check("--cpu", "--tasks", "set", expect=3)
