@@ -93,6 +93,8 @@ TrustStore::TrustStore(const std::optional<fs::path>& ca_file) : m_state(std::ma
     if (!ca_file) {
         return;
     }
+    // As in curl, an authority that the user names is trusted even if another issued it.
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(m_state->context.native_handle()), X509_V_FLAG_PARTIAL_CHAIN);
     const std::string pem = read_file(*ca_file, 16 * k_mib);
     boost::system::error_code error = asio::error::invalid_argument;
     if (!pem.empty()) {

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include <boost/url/decode_view.hpp>
+#include <boost/url/pct_string_view.hpp>
+
 #include "common/base/error.hpp"
+#include "common/text/ascii.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad::http {
@@ -49,7 +53,12 @@ bool exception_matches(std::string_view entry, const Url& url) {
 bool Proxy::serves(const Url& destination) const {
     const std::string list = to_lower(replace_all(exceptions, " ", ","));
     const auto matches = [&](std::string_view entry) { return exception_matches(entry, destination); };
-    return url && destination.is_secure && std::ranges::none_of(split(list, ','), matches);
+    const bool is_wanted = destination.is_secure && std::ranges::none_of(split(list, ','), matches);
+    if (is_wanted && is_unusable) {
+        throw bad_input("HTTPS_PROXY is not the http URL of a proxy; https and socks proxies are not supported",
+                        "write it as http://[USER:PASSWORD@]HOST:PORT, or list the host in NO_PROXY");
+    }
+    return is_wanted && url;
 }
 
 Proxy proxy_from(const Environment& environment) {
@@ -57,11 +66,21 @@ Proxy proxy_from(const Environment& environment) {
     if (text.empty()) {
         return {};
     }
-    const std::optional<Url> url = parse_url(contains(text, "://") ? text : "http://" + text);
-    if (!url || url->is_secure) {
-        throw bad_input("HTTPS_PROXY is not the http URL of a proxy", "write it as http://[USER:PASSWORD@]HOST:PORT");
+    // People type passwords as they are, so all up to the last @ is taken for one before the rest is read as a URL.
+    const std::size_t scheme_end = text.find("://");
+    const bool has_scheme = scheme_end != std::string::npos && is_alphanumeric(text.substr(0, scheme_end), "+");
+    const std::string rest = has_scheme ? text.substr(scheme_end + 3) : text;
+    const std::size_t at = rest.rfind('@');
+    Proxy proxy{.url = parse_url((has_scheme ? text.substr(0, scheme_end) : "http") + "://" + rest.substr(at + 1)),
+                .exceptions = either_case(environment, "NO_PROXY")};
+    if (!proxy.url || proxy.url->is_secure) {
+        proxy.url.reset();
+        proxy.is_unusable = true;
+    } else if (at != std::string::npos) {
+        const auto encoded = boost::urls::make_pct_string_view(std::string_view(rest).substr(0, at));
+        proxy.url->userinfo = encoded ? encoded->decode() : rest.substr(0, at);
     }
-    return {.url = url, .exceptions = either_case(environment, "NO_PROXY")};
+    return proxy;
 }
 
 }  // namespace kernelpad::http

@@ -14,11 +14,14 @@ struct Proxy {
     // NO_PROXY: `*`, or a list of domains (with their subdomains), addresses and CIDR blocks, each with an
     // optional port.
     std::string exceptions;
+    // The variable is set, but to nothing that can be used.
+    bool is_unusable = false;
 
+    // Throws bad input if an unusable one would have to. That never quotes the URL: it may hold a password.
     [[nodiscard]] bool serves(const Url& destination) const;
 };
 
-// HTTPS_PROXY and NO_PROXY, in either case. Throws bad input, which never quotes the URL: it may hold a password.
+// HTTPS_PROXY and NO_PROXY, in either case.
 [[nodiscard]] Proxy proxy_from(const Environment& environment);
 
 }  // namespace kernelpad::http

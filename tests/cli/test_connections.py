@@ -1,6 +1,7 @@
 """Credentials, TLS, proxies, Enterprise Server and renamed repositories."""
 
 import json
+from pathlib import Path
 
 import pytest
 from launching import drive_jobs, job_arguments, wait_until
@@ -24,6 +25,11 @@ def test_an_unknown_authority_is_refused_at_once(run_job, github):
     assert "certificate of localhost" in done.stderr
     assert "--ca-file" in done.stderr
     assert (github.api.connections, github.calls) == (1, [])
+
+
+def test_an_issuing_authority_may_be_trusted_without_its_root(run_job, github):
+    run_job("--ca-file", Path(github.env["KERNELPAD_CA_FILE"]).with_name("issuing.pem"))
+    assert len(github.runs) == 1
 
 
 def test_another_hosts_certificate_is_refused(kernelpad, tmp_path):

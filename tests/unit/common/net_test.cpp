@@ -104,6 +104,27 @@ TEST_CASE("NO_PROXY takes domains, ports, addresses and blocks") {
     CHECK_FALSE(goes_through_proxy("::1", "https://[::1]"));
 }
 
+TEST_CASE("a proxy's password is taken as typed, and no part of it for the address") {
+    for (const std::string password : {"red#fox", "12/34", "a?b", "p@ss", "100%", "two words", "x://y"}) {
+        for (const std::string scheme : {"http://", ""}) {
+            CAPTURE(password);
+            const http::Proxy proxy =
+                http::proxy_from({{"HTTPS_PROXY", scheme + "ada:" + password + "@proxy.test:3128/"}});
+            CHECK(proxy.url.value().authority() == "proxy.test:3128");
+            CHECK(proxy.url.value().userinfo == "ada:" + password);
+        }
+    }
+    CHECK(http::proxy_from({{"HTTPS_PROXY", "ada:red%23fox@proxy.test"}}).url.value().userinfo == "ada:red#fox");
+}
+
+TEST_CASE("a proxy of another kind is refused only for a request that would go through it") {
+    const http::Proxy proxy = http::proxy_from({{"HTTPS_PROXY", "socks5://proxy.test"}, {"NO_PROXY", "corp.test"}});
+    CHECK_FALSE(proxy.serves(http::parse_url("https://corp.test").value()));
+    CHECK_FALSE(proxy.serves(http::parse_url("http://127.0.0.1").value()));
+    CHECK_THROWS_WITH_AS(std::ignore = proxy.serves(http::parse_url("https://other.test").value()),
+                         doctest::Contains("socks proxies are not supported"), Error);
+}
+
 TEST_CASE("work that fails before its deadline reports its own error") {
     EventLoop loop;
     CHECK_THROWS_WITH_AS(loop.run(run_until(fail_at_once(), k_never)), "the true cause", Error);
