@@ -38,6 +38,8 @@ Environment:
   KERNELPAD_SANDBOX_ENV       More variables for the sandbox, such as MY_FLAG,TRITON_*
   KERNELPAD_SANDBOX_PATHS     More read-only paths for the sandbox, such as /opt/cutlass:/data
   KERNELPAD_SANDBOX_WRITABLE  Folders of which the sandbox gets a private, writable copy
+  KERNELPAD_SANDBOX_NETWORK   machine: without bubblewrap, give multi-GPU jobs this machine's network
+  KERNELPAD_CGROUP            A delegated cgroup v2 folder, through which the kernel enforces the limits
   KERNELPAD_MEMORY_LIMIT      Default: four fifths of the machine's memory
   KERNELPAD_DISK_LIMIT        Default: 16G
   KERNELPAD_PROCESS_LIMIT     Processes and threads. Default: 64 for each CPU, and at least 4096

@@ -11,6 +11,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/json/fields.hpp"
+#include "common/text/text.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
@@ -55,6 +56,33 @@ void map_all_ids(std::int64_t pid, std::string_view file) {
         throw os_failure("open " + path);
     }
     write_all(target.get(), map, path);
+}
+
+// A read-only mount does not keep a command from connecting to a socket in it. The kernel lists those that were bound
+// in our network namespace, and those of another come as mounts of their own.
+std::set<fs::path> sockets_in(const View& view) {
+    std::set<fs::path> sockets;
+    const auto consider = [&](std::string_view name) {
+        std::error_code gone;
+        if (fs::is_socket(name, gone) && view.shows(name)) {
+            sockets.insert(fs::canonical(name, gone));
+        }
+    };
+    const std::string bound = read_kernel_file("/proc/net/unix");
+    for (const std::string_view line : split_lines(bound)) {
+        if (const std::size_t start = line.find(" /"); start != std::string_view::npos) {
+            consider(line.substr(start + 1));
+        }
+    }
+    const std::string mounts = read_kernel_file("/proc/self/mounts");
+    for (const std::string_view line : split_lines(mounts)) {
+        // By name first, since a look at a dead network mount would hang.
+        if (const std::vector<std::string_view> words = split(line, ' '); words.size() > 1 && view.covers(words[1])) {
+            consider(words[1]);
+        }
+    }
+    sockets.erase("");
+    return sockets;
 }
 
 }  // namespace
@@ -122,6 +150,9 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     }
     for (const fs::path& tree : m_view.trees()) {
         add_tree(argv, tree);
+    }
+    for (const fs::path& socket : sockets_in(m_view)) {
+        add_words(argv, {"--ro-bind", "/dev/null", socket});
     }
     for (const auto& [link, target] : links) {
         add_words(argv, {"--symlink", target, link});

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/base/files.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {
@@ -38,16 +39,17 @@ constexpr std::uint64_t k_abstract_sockets_and_signals = 3;
 constexpr std::uint64_t k_use_file = k_read_file | k_write_file | k_truncate;
 
 RulesetAttributes attributes_for(int version) {
-    return {.file_rights = k_rights_of_version_1 | (version >= 2 ? k_move : 0) | (version >= 3 ? k_truncate : 0) |
-                           (version >= 9 ? k_connect_by_path : 0),
+    return {.file_rights = k_rights_of_version_1 | (version >= 2 ? k_move : 0) |
+                           (version >= k_landlock_with_truncate ? k_truncate : 0) |
+                           (version >= k_landlock_with_named_sockets ? k_connect_by_path : 0),
             .network_rights = 0,
-            .scopes = version >= 6 ? k_abstract_sockets_and_signals : 0};
+            .scopes = version >= k_landlock_with_scopes ? k_abstract_sockets_and_signals : 0};
 }
 
 class Ruleset {
 public:
-    Ruleset()
-        : m_attributes(attributes_for(landlock_version())),
+    explicit Ruleset(int version)
+        : m_attributes(attributes_for(version)),
           m_descriptor(static_cast<int>(syscall(SYS_landlock_create_ruleset, &m_attributes, sizeof m_attributes, 0))) {
         if (!m_descriptor) {
             throw os_failure("create a Landlock ruleset");
@@ -81,11 +83,13 @@ private:
 }  // namespace
 
 int landlock_version() {
-    return std::max(0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, k_ask_version)));
+    const int version = std::max(0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, k_ask_version)));
+    // So that the tests can play an older kernel.
+    return std::min(version, parse_number<int>(get_env("KERNELPAD_TEST_LANDLOCK").value_or("")).value_or(version));
 }
 
 void enter_landlock(const Orders& orders) {
-    Ruleset rules;
+    Ruleset rules(orders.landlock_version);
     for (const std::string& path : orders.readable) {
         rules.allow(path, k_read_file | k_read_folder | k_execute);
     }

@@ -30,6 +30,9 @@ static void declare(Keys& keys, Orders& orders) {
     keys.add("environment", orders.environment);
     keys.add("folder", orders.folder);
     keys.add("isolation", orders.isolation);
+    keys.add("landlock_version", orders.landlock_version);
+    keys.add("memory_events", orders.memory_events);
+    keys.add("process_events", orders.process_events);
     keys.add("memory_bytes", orders.limits.memory_bytes);
     keys.add("disk_bytes", orders.limits.disk_bytes);
     keys.add("processes", orders.limits.processes);

@@ -24,7 +24,12 @@ struct Orders {
     Environment environment;
     std::string folder;
     Isolation isolation = Isolation::none;
+    // 0 at the other levels.
+    int landlock_version = 0;
     SandboxLimits limits;
+    // The files in which a control group counts breaches of these two limits, or "" where they must be sampled.
+    std::string memory_events;
+    std::string process_events;
     std::vector<std::string> readable;
     // These count towards the disk limit.
     std::vector<std::string> writable;

@@ -11,6 +11,7 @@
 
 #include "common/text/utf8.hpp"
 #include "runner/sandbox/bubblewrap.hpp"
+#include "runner/sandbox/control_group.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/gpu.hpp"
@@ -109,7 +110,7 @@ void give_tree_to_nobody(const fs::path& root) {
 
 Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
     : m_job_folder(std::move(job_folder)),
-      m_limits(settings.limits),
+      m_settings(settings),
       m_environment(allowed_variables(current_environment(), settings.extra_variables)),
       m_view(common_view(settings, m_environment, m_job_folder)),
       m_can_become_nobody(admit_nobody(m_job_folder)) {
@@ -288,13 +289,20 @@ bool Sandbox::hand_to_nobody(const View& view, const std::vector<std::string>& w
 }
 
 ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
+    if (m_isolation != Isolation::bubblewrap && command.needs_loopback && !m_settings.shares_network) {
+        throw failure(
+            fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})", m_note),
+            "install bubblewrap and allow user namespaces, or set KERNELPAD_SANDBOX_NETWORK=machine to let such "
+            "jobs reach this machine's network and sockets");
+    }
     const View view = view_for(command);
     Orders orders{
         .argv = command.argv,
         .environment = environment_for(box, command, view),
         .folder = command.folder.empty() ? short_name(box.work()) : command.folder,
         .isolation = m_isolation,
-        .limits = m_limits,
+        .landlock_version = m_isolation == Isolation::landlock ? landlock_version() : 0,
+        .limits = m_settings.limits,
         .readable = {view.trees().begin(), view.trees().end()},
         .writable = {box.work(), box.home(), box.tmp(), box.copies()},
         .devices = command.uses_gpus ? gpu_device_nodes() : std::vector<std::string>(),
@@ -320,12 +328,14 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
         orders.readable.emplace_back("/etc/hosts");
     }
 
+    const ControlGroup group(m_settings.control_group, orders);
     Exchange exchange(orders, command.output_bytes, command.read_result);
     Command launch = exchange.supervisor_command();
     std::optional<Bubblewrap> bubblewrap;
     if (m_isolation == Isolation::bubblewrap) {
         bubblewrap.emplace(orders, view, std::move(layout)).wrap(launch);
     }
+    group.wrap(launch);
     Child supervisor(launch);
     if (bubblewrap) {
         bubblewrap->release();

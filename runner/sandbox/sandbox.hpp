@@ -54,6 +54,7 @@ struct ConfinedCommand {
 class Sandbox {
 public:
     // Finds the strongest level that works here. Throws if that is less than the operator demands.
+    // `settings` must outlive it.
     Sandbox(const RunnerSettings& settings, fs::path job_folder);
 
     [[nodiscard]] Isolation isolation() const { return m_isolation; }
@@ -87,7 +88,7 @@ private:
     [[nodiscard]] bool hand_to_nobody(const View& view, const std::vector<std::string>& writable) const;
 
     fs::path m_job_folder;
-    SandboxLimits m_limits;
+    const RunnerSettings& m_settings;
     Environment m_environment;
     View m_view;
     bool m_can_become_nobody;

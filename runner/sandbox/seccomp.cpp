@@ -2,9 +2,12 @@
 
 #include <cerrno>
 
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/socket.h>
+
+#include "runner/sandbox/landlock.hpp"
 
 namespace kernelpad {
 namespace {
@@ -76,6 +79,12 @@ bool filter_system_calls(const Orders& orders) {
         filter.add(SCMP_ACT_ERRNO(ENOTSUP),
                    {SCMP_SYS(setxattr), SCMP_SYS(lsetxattr), SCMP_SYS(fsetxattr), k_setxattrat, SCMP_SYS(removexattr),
                     SCMP_SYS(lremovexattr), SCMP_SYS(fremovexattr), k_removexattrat, SCMP_SYS(truncate)});
+    }
+    if (orders.isolation == Isolation::landlock && orders.landlock_version < k_landlock_with_truncate) {
+        // O_TRUNC empties even a file that is opened only for reading.
+        filter.add(SCMP_ACT_ERRNO(EACCES), {SCMP_SYS(open)}, {{1, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC, O_TRUNC}});
+        filter.add(SCMP_ACT_ERRNO(EACCES), {SCMP_SYS(openat)}, {{2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_TRUNC, O_TRUNC}});
+        filter.add(SCMP_ACT_ERRNO(ENOSYS), {SCMP_SYS(openat2)});
     }
     return filter.load();
 }

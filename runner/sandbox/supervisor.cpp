@@ -135,8 +135,8 @@ SupervisorReport carry_out(const Orders& orders) {
     end_descendants();
     report.usage = usage_of_children(watchdog);
     // The runner goes on to read these folders.
-    if (std::optional<OverLimit> over = watchdog.check_disk({})) {
-        report.broken_limit = std::move(over->limit);
+    for (const std::optional<OverLimit>& over : {watchdog.check_control_group(), watchdog.check_disk({})}) {
+        report.broken_limit = over ? over->limit : report.broken_limit;
     }
     return report;
 }

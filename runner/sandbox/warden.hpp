@@ -14,6 +14,8 @@
 //
 // For a compiler it lists every path that was looked up, found or not. A dependency file leaves out option files,
 // .incbin, the compiler's own programs, and the places where a header was sought in vain.
+//
+// Where Landlock is too old to keep a command from the machine's Unix sockets and processes, the warden does.
 namespace kernelpad {
 
 // Calls `exec`, which must not return, in a child, and ends as that child does. Without orders that need a warden it

@@ -90,12 +90,33 @@ std::uint64_t sum_over(const std::vector<ProcessInfo>& processes, Measure measur
     return sum;
 }
 
+OverLimit over_processes(const SandboxLimits& limits) {
+    return {fmt::format("the limit of {} processes and threads", limits.processes)};
+}
+
+OverLimit over_memory(const SandboxLimits& limits) {
+    return {"the memory limit of " + format_bytes(limits.memory_bytes)};
+}
+
 }  // namespace
 
+std::optional<OverLimit> Watchdog::check_control_group() const {
+    if (kernel_number(read_kernel_file(m_orders.memory_events), "oom_kill") > 0U) {
+        return over_memory(m_orders.limits);
+    }
+    if (kernel_number(read_kernel_file(m_orders.process_events), "max") > 0U) {
+        return over_processes(m_orders.limits);
+    }
+    return std::nullopt;
+}
+
 std::optional<OverLimit> Watchdog::check() {
+    if (std::optional<OverLimit> over = check_control_group()) {
+        return over;
+    }
     const std::vector<ProcessInfo> processes = living_descendants();
-    if (sum_over(processes, &ProcessInfo::threads) > m_orders.limits.processes) {
-        return OverLimit{fmt::format("the limit of {} processes and threads", m_orders.limits.processes)};
+    if (m_orders.process_events.empty() && sum_over(processes, &ProcessInfo::threads) > m_orders.limits.processes) {
+        return over_processes(m_orders.limits);
     }
     std::optional<OverLimit> over = check_memory(processes);
     const auto start = std::chrono::steady_clock::now();
@@ -113,8 +134,8 @@ std::optional<OverLimit> Watchdog::check_memory(const std::vector<ProcessInfo>& 
         bytes = sum_over(processes, proportional_bytes);
     }
     m_peak_memory = std::max(m_peak_memory, bytes);
-    if (bytes > m_orders.limits.memory_bytes) {
-        return OverLimit{"the memory limit of " + format_bytes(m_orders.limits.memory_bytes)};
+    if (bytes > m_orders.limits.memory_bytes && m_orders.memory_events.empty()) {
+        return over_memory(m_orders.limits);
     }
     return std::nullopt;
 }

@@ -13,8 +13,8 @@ inline constexpr std::chrono::milliseconds k_watchdog_interval{100};
 inline constexpr std::uint64_t k_max_sandbox_files = 100'000;
 inline constexpr int k_max_sandbox_depth = 64;
 
-// Measures the descendants of this process against the limits. It samples because control groups are
-// seldom ours to create, and a limit on address space breaks CUDA and HIP.
+// Measures the descendants of this process against the limits. Without a control group it must sample
+// memory, since a limit on address space breaks CUDA and HIP.
 class Watchdog {
 public:
     explicit Watchdog(const Orders& orders) : m_orders(orders) {}
@@ -22,6 +22,9 @@ public:
     // Call once in each interval. It walks the folders less often if they are large.
     [[nodiscard]] std::optional<OverLimit> check();
     [[nodiscard]] std::optional<OverLimit> check_disk(const std::vector<ProcessInfo>& processes) const;
+
+    // What the kernel has counted.
+    [[nodiscard]] std::optional<OverLimit> check_control_group() const;
 
     [[nodiscard]] std::uint64_t peak_memory_bytes() const { return m_peak_memory; }
 

@@ -116,14 +116,23 @@ RunnerSettings read_runner_settings(const Environment& environment) {
         .extra_variables = reader.list("KERNELPAD_SANDBOX_ENV", ','),
         .extra_paths = reader.paths("KERNELPAD_SANDBOX_PATHS"),
         .private_folders = reader.paths("KERNELPAD_SANDBOX_WRITABLE"),
+        .shares_network = reader.text("KERNELPAD_SANDBOX_NETWORK") == "machine",
         .limits = {.memory_bytes = reader.size("KERNELPAD_MEMORY_LIMIT", usable_memory_bytes() / 5 * 4, k_mib),
                    .disk_bytes = reader.size("KERNELPAD_DISK_LIMIT", k_default_disk_bytes, k_mib),
                    .processes = reader.count("KERNELPAD_PROCESS_LIMIT", processes, 4'000'000)},
+        .control_group = reader.text("KERNELPAD_CGROUP"),
         .cache_bytes = reader.size("KERNELPAD_CACHE_LIMIT", k_default_cache_bytes, 0),
         .build_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUILD_TIMEOUT", k_build_timeout.count(), 3600)),
         .device = reader.choice<Runtime>("KERNELPAD_DEVICE").value_or(Runtime::cpu),
         .busy_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUSY_TIMEOUT", 60, 600)),
     };
+    if (!settings.shares_network && !reader.text("KERNELPAD_SANDBOX_NETWORK").empty()) {
+        throw reader.invalid("KERNELPAD_SANDBOX_NETWORK", "'machine', or not set");
+    }
+    if (std::error_code missing;
+        !settings.control_group.empty() && !fs::exists(settings.control_group / "cgroup.subtree_control", missing)) {
+        throw reader.invalid("KERNELPAD_CGROUP", "the folder of a control group of version 2");
+    }
     // Every sandbox has these to itself.
     std::erase_if(settings.private_folders, [](const fs::path& path) { return path == "/tmp" || path == "/dev/shm"; });
     return settings;

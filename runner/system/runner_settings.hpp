@@ -19,7 +19,11 @@ struct RunnerSettings {
     std::vector<std::string> extra_variables;
     std::vector<fs::path> extra_paths;
     std::vector<fs::path> private_folders;
+    // Whether a job that needs loopback may have the machine's network where it can have none of its own.
+    bool shares_network = false;
     SandboxLimits limits;
+    // A delegated group of version 2 to make the sandboxes' groups in, or none.
+    fs::path control_group;
     // 0 turns the cache off.
     std::uint64_t cache_bytes = 0;
     std::chrono::seconds build_timeout{};

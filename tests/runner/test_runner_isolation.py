@@ -1,6 +1,9 @@
 """What a submission cannot see, change, reach or leave behind."""
 
+import contextlib
 import gzip
+import os
+import select
 import signal
 import socket
 import subprocess
@@ -11,7 +14,7 @@ import pytest
 from runner_support import (
     BUBBLEWRAP,
     LANDLOCK,
-    landlock_version,
+    OLD_LANDLOCK,
     machine_fixture,
     native_job,
     processes_marked,
@@ -21,6 +24,8 @@ from runner_support import (
 )
 
 machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
+any_level = machine_fixture(*BUBBLEWRAP, *LANDLOCK, *OLD_LANDLOCK, ("self", "none"))
+any_landlock = machine_fixture(*LANDLOCK, *OLD_LANDLOCK)
 full = machine_fixture(*BUBBLEWRAP)
 fallback = machine_fixture(*LANDLOCK)
 as_root = machine_fixture(("root", "bubblewrap"))
@@ -167,34 +172,70 @@ if __name__ == "__main__":
         assert [entry["run"]["stdout"] for entry in outcome.runs.values()] == ['["once", 1000.0, []]\n'] * 3
 
 
-def test_a_server_of_the_host_cannot_be_reached(machine):
-    name = f"kernelpad-test-{uuid.uuid4()}"
-    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as abstract:
-        abstract.bind("\0" + name)
-        abstract.listen()
+def test_no_socket_of_the_machine_can_be_reached(any_level):
+    """Not even one in a folder that the sandbox shows, or through a link of the submission's own."""
+    shown = any_level.write("shown/file", "").parent
+    names = [f"\0kernelpad-test-{uuid.uuid4()}", str(any_level.root / "daemon.sock"), str(shown / "daemon.sock")]
+    with contextlib.ExitStack() as stack:
+        tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        listeners = [tcp]
+        for name in names:
+            for kind, suffix in ((socket.SOCK_STREAM, ""), (socket.SOCK_DGRAM, "gram")):
+                listeners.append(stack.enter_context(socket.socket(socket.AF_UNIX, kind)))
+                listeners[-1].bind(name + suffix)
+                if name.startswith("/"):
+                    os.chmod(name + suffix, 0o777)
+            listeners[-2].listen()
         body = f"""
-        print(json.dumps([attempt(socket.create_connection, {tcp.getsockname()}, 10),
-                          attempt(socket.socket(socket.AF_UNIX).connect, "\\0{name}")]))
+        os.symlink({names[1]!r}, "link")
+        attempt(socket.create_connection, {tcp.getsockname()}, 10)
+        for name in {[*names, "link"]}:
+            attempt(socket.socket(socket.AF_UNIX).connect, name)
+            attempt(lambda: socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"x", name + "gram"))
+            attempt(lambda: socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)[0].sendto(b"x", name + "gram"))
         """
-        assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == [False, False]
+        any_level.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=shown).expect("passed")
+
+        assert [reached.getsockname() for reached in select.select(listeners, [], [], 0)[0]] == []
+
+
+def test_its_own_sockets_and_processes_stay_within_its_reach(any_level):
+    body = """
+    import multiprocessing
+    with multiprocessing.get_context("spawn").Manager() as manager:
+        assert manager.list([1])[0] == 1
+    child = subprocess.Popen(["sleep", "60"], start_new_session=True)
+    os.killpg(child.pid, signal.SIGTERM)
+    assert child.wait() == -signal.SIGTERM
+    os.kill(os.getpid(), signal.SIGUSR1)
+    """
+    assert any_level.evaluate(python_job(body)).expect("crashed").run["exit_code"] == -signal.SIGUSR1
+
+
+FAMILY = """
+def ancestors(pid=os.getpid()):
+    while pid > 1:
+        yield (pid := int(open(f"/proc/{pid}/stat").read().rpartition(")")[2].split()[1]))
+"""
+
+
+def test_no_process_of_the_machine_can_be_signalled_and_no_file_emptied(any_landlock):
+    table = any_landlock.write("shown/table", "kept")
+    with subprocess.Popen(["sleep", "60"], user=any_landlock.user or 65534 * (os.geteuid() == 0) or None) as other:
+        body = f"""
+        attempt(os.open, "{table}", os.O_RDONLY | os.O_TRUNC)
+        [supervisor] = [pid for pid in ancestors() if "kernelpad-run" in open(f"/proc/{{pid}}/comm").read()][-2:-1]
+        print(json.dumps([attempt(os.kill, pid, 0) for pid in ({other.pid}, supervisor)]))
+        """
+        outcome = any_landlock.evaluate(python_job(body, module=ATTEMPT + FAMILY), KERNELPAD_SANDBOX_PATHS=table.parent)
+        other.kill()
+    assert (outcome.printed(), table.read_text()) == ([False, False], "kept")
 
 
 def test_system_v_memory_is_not_left_to_the_next_job(machine):
     key = uuid.uuid4().int % 2**30
     machine.evaluate(python_job(f"ctypes.CDLL(None).shmget({key}, 4096, 0o1666)")).expect("passed")
     assert machine.evaluate(python_job(f"print(ctypes.CDLL(None).shmget({key}, 0, 0))")).printed() == -1
-
-
-def test_a_named_socket_of_the_host_cannot_be_reached(machine):
-    if machine.isolation == "landlock" and landlock_version() < 9:
-        pytest.skip("this kernel's Landlock does not guard named sockets")
-    path = machine.root / "daemon.sock"
-    with socket.socket(socket.AF_UNIX) as daemon:
-        daemon.bind(str(path))
-        daemon.listen()
-        path.chmod(0o777)
-        body = f"print(json.dumps(attempt(socket.socket(socket.AF_UNIX).connect, '{path}')))"
-        assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() is False
 
 
 # A /dev of the test's own, in which every device is another /dev/zero.
@@ -234,8 +275,11 @@ def test_ranks_meet_on_a_loopback_of_their_own(full):
     assert (greeting, devices, interfaces[0]) == ("hello", "1", [1, "lo"])
 
 
-def test_without_namespaces_a_multi_gpu_job_is_warned_of_the_network(fallback):
-    outcome = fallback.evaluate(python_job(LOOPBACK, multi_gpu=True, tests=[{"world_size": 1}], benchmarks=[]))
+def test_without_namespaces_a_multi_gpu_job_is_refused_unless_the_operator_opens_the_network(fallback):
+    config = python_job(LOOPBACK, multi_gpu=True, tests=[{"world_size": 1}], benchmarks=[])
+    assert "KERNELPAD_SANDBOX_NETWORK=machine" in fallback.evaluate(config).expect("error").result["error"]
+
+    outcome = fallback.evaluate(config, KERNELPAD_SANDBOX_NETWORK="machine")
     assert outcome.printed()[0] == "hello"
     assert any("could reach the network" in warning for warning in outcome.result["warnings"])
 

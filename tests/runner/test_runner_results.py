@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
@@ -9,6 +11,7 @@ from support import RUNNER, encode_payload, run_program
 
 machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
 either_user = machine_fixture(*BUBBLEWRAP)
+as_root = machine_fixture(("root", "bubblewrap"), ("root", "landlock"))
 plain = machine_fixture(*AS_IT_COMES)
 
 TWO_BENCHMARKS = [{"n": 2}, {"n": 8}]
@@ -193,6 +196,24 @@ def test_the_kernel_bounds_processes_between_samples(machine):
     body = "import resource; print(resource.getrlimit(resource.RLIMIT_NPROC)[1] if os.getuid() else -1)"
     hard_limit = machine.evaluate(python_job(body), KERNELPAD_PROCESS_LIMIT=20).printed()
     assert 20 < hard_limit < (60 if machine.isolation == "bubblewrap" else 20000)
+
+
+def test_a_control_group_holds_memory_that_no_process_maps(as_root):
+    groups = [line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    own = [Path("/sys/fs/cgroup/memory" + path) for _, controller, path in groups if controller == "memory"]
+    if not own or not os.access(own[0], os.W_OK):
+        pytest.skip("no control group can be made here")
+    body = """
+    print(open("/proc/self/cgroup").read())
+    file = os.memfd_create("hidden")
+    for _ in range(256):
+        os.write(file, bytes(1 << 20))
+    """
+    outcome = as_root.evaluate(python_job(body), KERNELPAD_MEMORY_LIMIT="64M").expect("crashed")
+    assert "the memory limit of 64" in outcome.last["reason"]
+    if as_root.isolation == "landlock":
+        [name] = set(re.findall("kernelpad-[-0-9a-f]+", outcome.run["stdout"]))
+        assert not (own[0] / name).exists()
 
 
 def test_the_capture_folder_counts_towards_the_disk_limit(either_user):

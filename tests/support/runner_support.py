@@ -136,7 +136,8 @@ class Machine:
     """A home, a checkout and a temporary folder that belong to one user."""
 
     def __init__(self, root, user, isolation):
-        self.root, self.user, self.isolation = root, user, isolation
+        self.root, self.user = root, user
+        self.isolation, _, self.landlock_version = isolation.partition("-")
         self.home, self.checkout, self.tmp, self.bin = (
             root / name for name in ("home", "checkout", "tmp", "stand-ins")
         )
@@ -175,6 +176,7 @@ class Machine:
                         os.lchown(path, self.user, self.user)
             as_user = {"user": self.user, "group": self.user, "extra_groups": []}
         defaults = {"PATH": f"{self.bin}:/usr/bin:/bin", "TMPDIR": self.tmp, "KERNELPAD_ISOLATION": self.isolation}
+        defaults["KERNELPAD_TEST_LANDLOCK"] = self.landlock_version
         return subprocess.Popen(
             [*self.launcher, *arguments],
             cwd=folder,
@@ -225,7 +227,7 @@ def landlock_version():
 @functools.cache
 def reason_to_skip(who, isolation):
     """Asks the kernel and bwrap, not the runner, so that a broken runner fails its tests instead of skipping them."""
-    if isolation == "landlock":
+    if isolation.startswith("landlock"):
         return None if landlock_version() >= 6 else "these tests need Landlock version 6"
     user = ORDINARY_USER if who == "ordinary" and os.geteuid() == 0 else None
     trial = ["bwrap", "--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
@@ -247,6 +249,7 @@ def machine_fixture(*combinations):
 
 BUBBLEWRAP = [("root", "bubblewrap"), ("ordinary", "bubblewrap")]
 LANDLOCK = [("root", "landlock"), ("ordinary", "landlock")]
+OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "landlock-2")]
 AS_IT_COMES = [("self", "auto")]
 
 
