@@ -2,6 +2,8 @@
 
 #include <csignal>
 #include <future>
+#include <map>
+#include <stdexcept>
 #include <thread>
 
 #include <boost/asio/co_spawn.hpp>
@@ -21,6 +23,29 @@ namespace kernelpad {
 namespace {
 
 using Completion = std::function<void(const std::exception_ptr&)>;
+
+struct FakeTime {
+    SteadyTime now = std::chrono::steady_clock::now();
+    WallTime::duration wall_offset = std::chrono::system_clock::now().time_since_epoch() - now.time_since_epoch();
+    std::multimap<SteadyTime, std::weak_ptr<asio::steady_timer>> deadlines;
+    int busy_threads = 0;
+
+    void run(asio::io_context& context) {
+        while (context.poll(), !context.stopped()) {
+            if (busy_threads > 0) {
+                context.run_one();
+            } else if (deadlines.empty()) {
+                throw std::logic_error("every coroutine waits for something that cannot happen");
+            } else if (const auto next = deadlines.extract(deadlines.begin());
+                       const auto timer = next.mapped().lock()) {
+                now = std::max(now, next.key());
+                timer->cancel();
+            }
+        }
+    }
+};
+
+std::optional<FakeTime> fake_time;
 
 // The one instantiation of co_spawn that all detached work shares.
 void start_coroutine(const Executor& executor, Async<> work, Completion done) {
@@ -45,23 +70,47 @@ template <typename Start>
 Async<> on_other_thread(Start start, std::function<void()> work) {
     const Executor executor = co_await asio::this_coro::executor;
     std::exception_ptr error;
+    // Let go on this thread, so that the other never touches a loop that may be gone.
+    const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
     const auto hand_over = [&](auto resume) {
-        const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
-        start([&, kept_running, resume = std::move(resume)]() mutable {
+        start([&, executor, resume = std::move(resume)]() mutable {
             try {
                 work();
             } catch (...) {
                 error = std::current_exception();
             }
-            asio::post(kept_running, std::move(resume));
+            asio::post(executor, std::move(resume));
         });
+        if (fake_time) {
+            ++fake_time->busy_threads;
+        }
     };
     auto finished = asio::async_initiate<const asio::use_awaitable_t<>&, void()>(hand_over, asio::use_awaitable);
     co_await std::move(finished);
+    if (fake_time) {
+        --fake_time->busy_threads;
+    }
     rethrow_any(error);
 }
 
 }  // namespace
+
+SteadyTime steady_now() {
+    return fake_time ? fake_time->now : std::chrono::steady_clock::now();
+}
+
+WallTime wall_now() {
+    return fake_time ? WallTime(fake_time->now.time_since_epoch() + fake_time->wall_offset)
+                     : std::chrono::system_clock::now();
+}
+
+FakeClock::FakeClock() {
+    fake_time = FakeTime();
+}
+
+FakeClock::~FakeClock() {
+    fake_time.reset();
+}
 
 struct Wakeup::Sleeper {
     explicit Sleeper(const Executor& executor) : timer(executor) {}
@@ -72,7 +121,10 @@ Async<> Wakeup::wait(SteadyTime deadline) {
     const auto sleeper = std::make_shared<Sleeper>(co_await asio::this_coro::executor);
     std::erase_if(m_sleepers, [](const auto& other) { return other.expired(); });
     m_sleepers.push_back(sleeper);
-    sleeper->timer.expires_at(deadline);
+    sleeper->timer.expires_at(fake_time ? k_never : deadline);
+    if (fake_time && deadline != k_never) {
+        fake_time->deadlines.emplace(deadline, std::shared_ptr<asio::steady_timer>(sleeper, &sleeper->timer));
+    }
 
     boost::system::error_code woken_early;
     co_await sleeper->timer.async_wait(asio::redirect_error(asio::use_awaitable, woken_early));
@@ -218,7 +270,11 @@ void EventLoop::run(Async<> work) {
         rethrow_any(error);
     });
     m_context->restart();
-    m_context->run();
+    if (fake_time) {
+        fake_time->run(*m_context);
+    } else {
+        m_context->run();
+    }
 }
 
 void EventLoop::on_interrupt(std::function<void()> handler) {

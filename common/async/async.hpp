@@ -10,6 +10,8 @@
 
 #include <boost/asio/awaitable.hpp>
 
+#include "common/base/clock.hpp"
+
 namespace boost::asio {
 class io_context;  // NOLINT(*-naming)
 }
@@ -28,9 +30,18 @@ using Millis = std::chrono::milliseconds;
 using SteadyTime = std::chrono::steady_clock::time_point;
 inline constexpr SteadyTime k_never = SteadyTime::max();
 
-[[nodiscard]] inline SteadyTime steady_now() {
-    return std::chrono::steady_clock::now();
-}
+[[nodiscard]] SteadyTime steady_now();
+[[nodiscard]] WallTime wall_now();
+
+// For tests. While one lives, the two clocks above stand still, and jump to the next deadline whenever the event loop
+// has nothing else to do and no other thread works for it. Sockets and block_on() know nothing of it.
+class FakeClock {
+public:
+    FakeClock();
+    FakeClock(const FakeClock&) = delete;
+    FakeClock& operator=(const FakeClock&) = delete;
+    ~FakeClock();
+};
 
 // A condition variable for coroutines: check the condition again after each wait.
 class Wakeup {
