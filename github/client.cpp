@@ -14,6 +14,7 @@ namespace {
 constexpr int k_most_failures = 6;
 constexpr int k_most_rate_limits = 8;
 constexpr int k_most_api_redirects = 5;
+constexpr Millis k_pacing_window = std::chrono::minutes(1);
 constexpr Millis k_app_token_margin = std::chrono::minutes(5);
 
 std::string checked_api_root(std::string root) {
@@ -63,6 +64,11 @@ Client::Client(ClientOptions options)
 
 Async<http::Response> Client::send(Call call) {
     return send_as(Bearer::token, std::move(call));
+}
+
+Async<http::Response> Client::transfer(http::Request request, http::BodyRouter route) {
+    return m_options.transport ? m_options.transport(std::move(request), std::move(route))
+                               : m_network.send(std::move(request), std::move(route));
 }
 
 Async<std::shared_ptr<const Document>> Client::get(std::string path, Purpose purpose) {
@@ -157,10 +163,9 @@ Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
 SteadyTime Client::next_write_time() const {
     const std::size_t most = m_options.writes_per_minute;
     if (m_options.spreads_writes && !m_recent_writes.empty()) {
-        return m_recent_writes.back() +
-               (SteadyTime::duration(timings().pacing_window) / static_cast<std::int64_t>(most));
+        return m_recent_writes.back() + (SteadyTime::duration(k_pacing_window) / static_cast<std::int64_t>(most));
     }
-    return m_recent_writes.size() >= most ? m_recent_writes.front() + timings().pacing_window : SteadyTime();
+    return m_recent_writes.size() >= most ? m_recent_writes.front() + k_pacing_window : SteadyTime();
 }
 
 Async<http::Response> Client::exchange(const Call& call, const std::string& credential) {
@@ -183,8 +188,8 @@ Async<http::Response> Client::exchange(const Call& call, const std::string& cred
 
     const http::Url root = *http::parse_url(m_options.api_url);
     for (int redirects = 0;; ++redirects) {
-        http::Response response = co_await m_network.send(request);
-        m_clock_offset = server_time(response) - std::chrono::system_clock::now();
+        http::Response response = co_await transfer(request);
+        m_clock_offset = server_time(response) - wall_now();
         ++(response.status == 304 ? m_usage.not_modified : m_usage.counted);
         if (const auto remaining = parse_number<std::uint64_t>(response.headers.text("X-RateLimit-Remaining"))) {
             m_usage.remaining = remaining;

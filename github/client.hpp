@@ -22,6 +22,8 @@ struct ClientOptions {
     std::string repo;
     Credentials credentials;
     http::ClientOptions network;
+    // If set, it takes the place of the network.
+    std::function<Async<http::Response>(http::Request, http::BodyRouter)> transport;
     Timings timings;
     // Dispatches and blobs; GitHub allows 80. 0 turns pacing off.
     std::size_t writes_per_minute = 80;
@@ -72,13 +74,14 @@ public:
     // A conditional GET. Throws ApiError for a refusal too.
     Async<std::shared_ptr<const Document>> get(std::string path, Purpose purpose);
 
-    // For storage, which gets no credentials.
-    [[nodiscard]] http::Client& network() { return m_network; }
+    // As it is, with no credentials and no retry: for storage.
+    Async<http::Response> transfer(http::Request request, http::BodyRouter route = {});
+
     [[nodiscard]] const ClientOptions& options() const { return m_options; }
     [[nodiscard]] const Timings& timings() const { return m_options.timings; }
     [[nodiscard]] const Usage& usage() const { return m_usage; }
     // By GitHub's clock, as far as its answers have shown it.
-    [[nodiscard]] WallTime server_now() const { return std::chrono::system_clock::now() + m_clock_offset; }
+    [[nodiscard]] WallTime server_now() const { return wall_now() + m_clock_offset; }
 
     [[nodiscard]] std::string redact(std::string text) const { return m_tokens.redact(std::move(text)); }
     void notice(std::string_view text) const;

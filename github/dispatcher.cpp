@@ -53,7 +53,7 @@ Error unknown_outcome(const Dispatch& dispatch, std::string_view reason, ErrorKi
 }
 
 SteadyTime as_steady(WallTime time) {
-    return steady_now() - (std::chrono::system_clock::now() - time);
+    return steady_now() - (wall_now() - time);
 }
 
 Async<> record_sends(Dispatch& dispatch, Sends sends) {
@@ -226,7 +226,7 @@ Async<std::optional<StartedRun>> Dispatcher::send(Dispatch& dispatch, StopSignal
               .stop = &stop};
     // The client repeats only a try that certainly did nothing, so all its tries are one send.
     call.before_try = [&dispatch, before = dispatch.sends] {
-        const WallTime now = std::chrono::system_clock::now();
+        const WallTime now = wall_now();
         return record_sends(
             dispatch,
             {.count = before.count + 1, .first_at = before.count > 0 ? before.first_at : now, .last_at = now});

@@ -7,12 +7,20 @@
 #include <string>
 
 #include "github/run_finder.hpp"
-#include "github/sends.hpp"
 
 namespace kernelpad::github {
 
 // For all inputs of a dispatch together.
 inline constexpr std::size_t k_max_input_characters = 65'535;
+
+// The sends of one dispatch that may have started a run. Stored before each, they let another process go on from there.
+struct Sends {
+    int count = 0;
+    WallTime first_at;
+    WallTime last_at;
+    // GitHub took the last one, without naming the run.
+    bool is_accepted = false;
+};
 
 struct Dispatch {
     // A file name under .github/workflows.

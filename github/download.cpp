@@ -212,7 +212,7 @@ Async<http::Response> Download::try_once(Transfer& transfer) {
     }
     const http::BodyRouter route = [&transfer](const http::Response& head) { return transfer.accept(head); };
     for (int redirects = 0;; ++redirects) {
-        http::Response response = co_await m_client->network().send(request, route);
+        http::Response response = co_await m_client->transfer(request, route);
         const std::optional<std::string> next = redirect_target(response, request.url);
         if (!next || redirects == k_most_storage_redirects) {
             co_return response;

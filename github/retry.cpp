@@ -38,7 +38,7 @@ Span backoff(const Timings& timings, int failures) {
 }
 
 WallTime server_time(const http::Response& response) {
-    return parse_http_date(response.headers.text("Date")).value_or(std::chrono::system_clock::now());
+    return parse_http_date(response.headers.text("Date")).value_or(wall_now());
 }
 
 std::optional<Span> retry_after(const http::Response& response) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "common/base/clock.hpp"
+#include "common/async/async.hpp"
 #include "common/http/http.hpp"
 #include "github/timings.hpp"
 

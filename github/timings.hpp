@@ -14,8 +14,6 @@ struct Timings {
     // For a secondary rate limit that names no time. Doubles too.
     Span unstated_rate_limit = std::chrono::seconds(60);
     Span longest_rate_limit = std::chrono::minutes(65);
-    // The minute of "writes per minute".
-    Span pacing_window = std::chrono::seconds(60);
     Span signed_url_life = std::chrono::seconds(50);
 
     // How long a dispatch of unknown outcome is looked for before it is sent again.
@@ -38,27 +36,12 @@ struct Timings {
 
     // How long after a successful run its result may still turn up.
     Span late_artifact = std::chrono::seconds(10);
-    // How long a result waits for a profile that is uploaded after it.
-    Span late_profile = std::chrono::minutes(10);
     // How long every look at a run may fail before it is given up.
     Span outage = std::chrono::minutes(10);
     // How long a cancel, and then a force-cancel, has to take effect.
     Span cancel = std::chrono::seconds(20);
     // How long the log of a failed run has to arrive.
     Span log = std::chrono::seconds(30);
-
-    // For tests, which cannot wait that long.
-    [[nodiscard]] Timings scaled(double factor) const {
-        Timings result = *this;
-        for (Span* span :
-             {&result.first_retry, &result.longest_retry, &result.unstated_rate_limit, &result.pacing_window,
-              &result.signed_url_life, &result.dispatch_doubt, &result.listing_delay, &result.title_poll,
-              &result.duplicate_poll, &result.artifact_poll, &result.state_poll, &result.shared_artifact_poll,
-              &result.shared_state_poll, &result.late_artifact, &result.late_profile, &result.outage, &result.cancel}) {
-            *span = std::chrono::ceil<Span>(*span * factor);
-        }
-        return result;
-    }
 };
 
 }  // namespace kernelpad::github

@@ -1,16 +1,15 @@
 add_library(kernelpad_launcher STATIC)
-kernelpad_sources(kernelpad_launcher . task backend index report records view setup)
-target_link_libraries(kernelpad_launcher PUBLIC kernelpad_github PRIVATE PkgConfig::yaml-cpp)
+file(GLOB backends CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} backends/*)
+list(FILTER backends EXCLUDE REGEX "\\.")
+kernelpad_sources(kernelpad_launcher base task settings index launch backends ${backends} report records view setup
+                  remote service service/store service/jobs service/share service/artifacts service/api service/routes
+                  service/discord service/web service/app)
+target_link_libraries(kernelpad_launcher PUBLIC kernelpad_github PRIVATE PkgConfig::yaml-cpp SQLite::SQLite3)
 include(setup/workflows.cmake)
 include(view/view.cmake)
 include(service/web/web.cmake)
-
-kernelpad_sources(kernelpad_launcher service service/store service/jobs service/share service/api service/routes
-                  service/app)
-kernelpad_sources(kernelpad_launcher service/artifacts service/discord service/web remote)
 kernelpad_embed(kernelpad_launcher openapi_files ${CMAKE_CURRENT_SOURCE_DIR}/service/api
                 ${CMAKE_CURRENT_SOURCE_DIR}/service/api/openapi.json)
-target_link_libraries(kernelpad_launcher PRIVATE SQLite::SQLite3)
 
 add_executable(kernelpad cli/main.cpp)
 kernelpad_sources(kernelpad cli cli/verbs)

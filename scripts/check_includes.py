@@ -16,6 +16,9 @@ PARTS: dict[str, set[str]] = {
     "runner": {"common", "github"},
 }
 
+# The folders of the launcher that may know of GitHub or of a particular backend. The rest serves every backend alike.
+KNOWS_BACKENDS = r"launcher/(backends|cli|setup|remote|service/(app|routes|discord))/.*"
+
 # Libraries that compile slowly or have a wrapper of ours, and the only files that may include them.
 # A header among those files is as confined as its library.
 CONFINED = {
@@ -63,6 +66,9 @@ def find_fault(include: Include) -> str | None:
         return "the harness must stand alone" if is_outside else None
     if not include.is_ours:
         return "name the header from the repository's root" if include.is_quoted else None
+    is_particular = include.header.parts[0] == "github" or include.header.parts[:2] == ("launcher", "backends")
+    if is_particular and include.file.parts[0] == "launcher" and not re.fullmatch(KNOWS_BACKENDS, str(include.file)):
+        return "this folder must serve every backend alike"
     part, other = include.file.parts[0], include.header.parts[0]
     return None if other == part or other in PARTS[part] else f"{part} may not include {other}"
 

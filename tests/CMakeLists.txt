@@ -22,7 +22,6 @@ kernelpad_unit_tests(launcher kernelpad_launcher)
 kernelpad_unit_tests(runner kernelpad_runner)
 kernelpad_unit_tests(harness kernelpad_common)
 
-add_subdirectory(bench)
 add_subdirectory(fuzz)
 
 # The system's interpreter first: it is the one that sees the distribution's pytest.

@@ -6,7 +6,7 @@
 #include "common/job/config.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/cli/output_format.hpp"
-#include "launcher/settings.hpp"
+#include "launcher/settings/settings.hpp"
 
 namespace kernelpad {
 namespace {

@@ -54,6 +54,12 @@ void Console::note(std::string_view text) {
     write_progress(printable(text) + '\n');
 }
 
+void Console::warn(std::span<const std::string> warnings) {
+    for (const std::string& warning : warnings) {
+        note("warning: " + warning);
+    }
+}
+
 void Console::error(const Error& error) {
     note(std::string("error: ") + error.what());
     if (!error.hint().empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,7 @@ public:
     // The text of these is made safe for a terminal.
     // A line that stays.
     void note(std::string_view text);
+    void warn(std::span<const std::string> warnings);
     void error(const Error& error);
     // What is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
     // after it. In a pipe each new `text` is one line and `detail` is dropped.

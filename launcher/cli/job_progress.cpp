@@ -14,8 +14,8 @@ void JobProgress::on_run(RunId id, std::string_view url) {
     on_line(fmt::format("run {}: {}", id, url));
 }
 
-void JobProgress::on_status(std::string_view status) {
-    m_status = status;
+void JobProgress::on_progress(const Progress& progress) {
+    m_status = progress.words();
     m_since = steady_now();
     show();
 }

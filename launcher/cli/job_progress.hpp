@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "launcher/backend/job_driver.hpp"
 #include "launcher/cli/console.hpp"
 #include "launcher/index/artifact_reader.hpp"
+#include "launcher/launch/job_driver.hpp"
 
 namespace kernelpad {
 
@@ -15,7 +15,7 @@ public:
     JobProgress(EventLoop& loop, Console& console);
 
     void on_run(RunId id, std::string_view url) override;
-    void on_status(std::string_view status) override;
+    void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override;
 
 private:

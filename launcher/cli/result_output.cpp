@@ -2,7 +2,7 @@
 
 #include "launcher/cli/output_format.hpp"
 #include "launcher/records/record_files.hpp"
-#include "launcher/report/result_report.hpp"
+#include "launcher/report/reports.hpp"
 
 namespace kernelpad {
 namespace {

@@ -4,11 +4,10 @@
 
 #include "common/http/url.hpp"
 #include "common/text/text.hpp"
-#include "launcher/backend/github_backend.hpp"
-#include "launcher/backend/local_backend.hpp"
-#include "launcher/backend/run_address.hpp"
+#include "launcher/backends/backends.hpp"
+#include "launcher/backends/run_address.hpp"
 #include "launcher/cli/job_progress.hpp"
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/spool.hpp"
 
@@ -54,12 +53,10 @@ NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console)
         console.note("the attempt in the URL plays no part: this is about the run's latest");
     }
     m_id = address->id;
-    if (flags.local || address->local_root) {
-        const LocalStore store(address->local_root ? *address->local_root : local_runs_folder());
-        m_backend = make_local_backend(m_loop.executor(), store);
-    } else {
-        m_backend = connect_to_github(m_loop, settings_for(*address, flags.settings), console);
-    }
+    const bool is_here = flags.local || address->local_root;
+    BackendSetup setup = backend_setup(m_loop, is_here ? Settings() : settings_for(*address, flags.settings), console);
+    setup.runs_folder = address->local_root;
+    m_backend = open_backend(is_here ? k_local_backend : k_github_backend, setup);
 }
 
 const std::vector<Artifact>& NamedRun::index() {
@@ -102,10 +99,8 @@ ArtifactReader NamedRun::reader_of(const std::string& artifact) {
     return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
 }
 
-std::unique_ptr<Backend> connect_to_github(EventLoop& loop, const Settings& settings, Console& console) {
-    github::ClientOptions options = github_options(settings);
-    options.on_notice = [&console](std::string_view text) { console.note(text); };
-    return make_github_backend(loop.executor(), std::move(options), settings.ref);
+BackendSetup backend_setup(EventLoop& loop, Settings settings, Console& console) {
+    return {loop.executor(), std::move(settings), [&console](std::string_view text) { console.note(text); }};
 }
 
 }  // namespace kernelpad

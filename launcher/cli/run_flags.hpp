@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "launcher/backend/backend.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/index/artifact_reader.hpp"
-#include "launcher/settings.hpp"
+#include "launcher/launch/backend.hpp"
+#include "launcher/settings/settings.hpp"
 
 namespace kernelpad {
 
@@ -52,7 +52,7 @@ private:
     std::optional<std::vector<Artifact>> m_index;
 };
 
-// Reads the credentials from the environment, and notes retries and waits on the console. Throws bad input.
-[[nodiscard]] std::unique_ptr<Backend> connect_to_github(EventLoop& loop, const Settings& settings, Console& console);
+// For backends that note their retries and waits on the console.
+[[nodiscard]] BackendSetup backend_setup(EventLoop& loop, Settings settings, Console& console);
 
 }  // namespace kernelpad

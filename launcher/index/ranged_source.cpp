@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "github/api_error.hpp"
+#include "launcher/base/declined.hpp"
 
 namespace kernelpad {
 namespace {
@@ -62,7 +62,7 @@ std::unique_ptr<ByteSource> ranged_source(Worker& worker, StoredBytes& stored, s
 }
 
 bool may_whole_download_help(const Error& error) {
-    return error.kind() != ErrorKind::interrupted && !github::has_cause(error, github::ApiError::Cause::refused);
+    return error.kind() != ErrorKind::interrupted && dynamic_cast<const Declined*>(&error) == nullptr;
 }
 
 }  // namespace kernelpad

@@ -4,8 +4,8 @@
 
 #include "common/base/encoding.hpp"
 #include "common/json/fields.hpp"
-#include "launcher/remote/event_stream.hpp"
-#include "launcher/user_name.hpp"
+#include "common/text/text.hpp"
+#include "launcher/base/user_name.hpp"
 
 namespace kernelpad {
 namespace {
@@ -14,9 +14,9 @@ namespace {
 constexpr Millis k_cancel_limit = std::chrono::seconds(60);
 constexpr Millis k_reconnect_pause{250};
 
-ServiceCall submission_of(const Job& job, RunsOn place, const JobOptions& options) {
+ServiceCall submission_of(const Draft& job, const JobOptions& options) {
     json::object body{{"config", to_json(job.config)},
-                      {"local", place == RunsOn::service_machine},
+                      {"local", job.backend == k_local_backend},
                       {"user", current_user_name()},
                       {"lookup_job_id", options.wants_job_id}};
     if (job.gpu) {
@@ -30,7 +30,7 @@ ServiceCall submission_of(const Job& job, RunsOn place, const JobOptions& option
     }
     ServiceCall call{.request = {.method = "POST", .url = "/v1/jobs", .body = write_json(body, JsonStyle::python)}};
     call.request.headers.set("Content-Type", "application/json");
-    call.request.headers.set("Idempotency-Key", job.key);
+    call.request.headers.set("Idempotency-Key", random_uuid());
     return call;
 }
 
@@ -41,7 +41,7 @@ public:
         : m_service(service), m_submission(std::move(submission)), m_observer(observer) {}
 
     Async<Result> run(StopSignal& stop) {
-        m_observer.on_status("submitting");
+        m_observer.on_progress({Phase::other, "submitting"});
         const bool has_ended = co_await run_until(submit_and_follow(), k_never, &stop);
         if (!has_ended) {
             const std::string outcome = co_await cancel();
@@ -77,13 +77,10 @@ private:
 
     Async<> follow() {
         while (!m_result) {
-            EventStreamReader reader([this](const std::string& id, const std::string& data) {
-                m_last_event = id;
-                take_news(data);
-            });
+            std::string unread;
             ServiceCall call{.request = {.url = m_path + "/events"}, .route = [&](const http::Response& /*head*/) {
-                                 m_observer.on_status(m_status);
-                                 return [&](std::string_view bytes) { reader.feed(bytes); };
+                                 m_observer.on_progress(m_progress);
+                                 return [&](std::string_view bytes) { take_events(unread, bytes); };
                              }};
             if (!m_last_event.empty()) {
                 call.request.headers.set("Last-Event-ID", m_last_event);
@@ -95,7 +92,7 @@ private:
                     m_last_event.clear();
                 }
             } catch (const http::NetworkError&) {
-                m_observer.on_status("reconnecting");
+                m_observer.on_progress({Phase::other, "reconnecting"});
             }
             if (!m_result) {
                 co_await sleep_for(k_reconnect_pause);
@@ -103,7 +100,26 @@ private:
         }
     }
 
-    void take_news(const std::string& text) {
+    // Server-sent events, from bytes that may be cut anywhere. The service writes each as an id and one line of data.
+    void take_events(std::string& line, std::string_view bytes) {
+        for (std::size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+            line += bytes.substr(0, end);
+            bytes.remove_prefix(end + 1);
+            if (line.starts_with("id:")) {
+                m_next_event = trim(std::string_view(line).substr(3));
+            } else if (line.starts_with("data:")) {
+                m_last_event = m_next_event;
+                take_news(std::string_view(line).substr(5));
+            }
+            line.clear();
+        }
+        line += bytes;
+        if (line.size() > k_max_result_bytes + k_mib) {
+            throw failure("the service sent an event larger than " + format_bytes(k_max_result_bytes));
+        }
+    }
+
+    void take_news(std::string_view text) {
         const json::value document = parse_json(text, "the service's event");
         const Fields job(document, "job");
         if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_told_run) {
@@ -115,8 +131,9 @@ private:
         if (const json::value* result = job.raw("result")) {
             m_result = result_from_json(*result, "the service's result");
         } else {
-            m_status = job.text("status");
-            m_observer.on_status(m_status);
+            // Only shown, so the service's own words will do, even for a phase that is new to us.
+            m_progress = {Phase::other, job.text("status")};
+            m_observer.on_progress(m_progress);
         }
     }
 
@@ -142,8 +159,8 @@ private:
         if (m_path.empty()) {
             co_await submit();
         }
-        m_status = "cancelling";
-        m_observer.on_status(m_status);
+        m_progress = {Phase::cancelling};
+        m_observer.on_progress(m_progress);
         ServiceCall call{.request = {.method = "POST", .url = m_path + "/cancel"}};
         co_await m_service.send(call);
         co_await follow();
@@ -154,7 +171,8 @@ private:
     JobObserver& m_observer;
     std::string m_path;
     std::string m_label = "the job";
-    std::string m_status;
+    Progress m_progress{Phase::other};
+    std::string m_next_event;
     std::string m_last_event;
     bool m_has_told_run = false;
     std::optional<Result> m_result;
@@ -162,9 +180,9 @@ private:
 
 }  // namespace
 
-Async<Result> run_remote_job(ServiceClient& service, const Job& job, RunsOn place, JobOptions options,
-                             JobObserver& observer, StopSignal& stop) {
-    RemoteJob remote(service, submission_of(job, place, options), observer);
+Async<Result> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
+                             StopSignal& stop) {
+    RemoteJob remote(service, submission_of(job, options), observer);
     co_return co_await remote.run(stop);
 }
 

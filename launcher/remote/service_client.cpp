@@ -7,8 +7,7 @@
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "github/retry.hpp"
-#include "launcher/backend/github_backend.hpp"
-#include "launcher/user_name.hpp"
+#include "launcher/base/user_name.hpp"
 
 namespace kernelpad {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "common/http/client.hpp"
 #include "common/json/json.hpp"
-#include "launcher/settings.hpp"
+#include "launcher/settings/settings.hpp"
 
 namespace kernelpad {
 

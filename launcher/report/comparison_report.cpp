@@ -1,10 +1,9 @@
-#include "launcher/report/comparison_report.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
+#include "launcher/report/reports.hpp"
 
 namespace kernelpad {
 namespace {

@@ -1,5 +1,3 @@
-#include "launcher/report/profile_report.hpp"
-
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"

@@ -1,5 +1,3 @@
-#include "launcher/report/result_report.hpp"
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -8,6 +6,7 @@
 #include "common/text/utf8.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/records/timings.hpp"
+#include "launcher/report/reports.hpp"
 #include "launcher/report/stage_report.hpp"
 
 namespace kernelpad {

@@ -7,7 +7,6 @@
 
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/report/profile_report.hpp"
 
 namespace kernelpad {
 namespace {

@@ -20,6 +20,9 @@ inline constexpr std::size_t k_name_width = 80;
 // A test, benchmark or leaderboard stage whose harness was started.
 void add_stage(Document& document, const EvalResult& stage);
 
+// Where the time went in a profile run whose harness was started, and how to open its trace.
+void add_profile_run(Document& document, const EvalResult& run);
+
 enum class WithReason { no, yes };
 
 // What the harness printed, and how it ended unless that was well.

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/base/limits.hpp"
-#include "launcher/settings.hpp"
+#include "launcher/launch/backend.hpp"
 
 namespace kernelpad::service {
 
@@ -21,17 +21,13 @@ struct Options {
     std::optional<std::string> api_token;
     std::optional<std::string> webhook_secret;
 
-    std::size_t dispatches_per_minute = 80;
-    // At a time. 0 refuses them.
-    std::size_t local_jobs = 0;
+    ServiceLimits backends;
     std::size_t unfinished_jobs = 10'000;
     std::size_t connections = 4096;
     // Longer than for one run from the command line: near a deadline, jobs queue behind each other.
     std::chrono::seconds queue_timeout = std::chrono::hours(6);
     std::chrono::seconds keep = std::chrono::days(28);
     std::uint64_t quota_bytes = 10 * k_gib;
-    // Shortens the waits in dealing with GitHub, for tests.
-    double time_scale = 1;
 
     Settings settings;
 };

@@ -6,7 +6,7 @@
 #include "common/base/version.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
-#include "launcher/backend/local_backend.hpp"
+#include "launcher/backends/local/local_backend.hpp"
 
 namespace kernelpad {
 namespace {

@@ -9,7 +9,7 @@
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
 #include "github/repository.hpp"
-#include "launcher/backend/github_backend.hpp"
+#include "launcher/backends/github/github_backend.hpp"
 #include "launcher/setup/workflow_files.hpp"
 
 namespace kernelpad {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "launcher/settings.hpp"
+#include "launcher/settings/settings.hpp"
 #include "launcher/setup/findings.hpp"
 
 namespace kernelpad {

@@ -76,7 +76,7 @@ def jobs_in_flight(folder, count):
     with StandIn(folder, lambda _github, run: run.start()) as github:
         github.inject("*", faults.delay(0.05), times=None)
         github.remaining[github.token] = max(5000, 5 * count)
-        with Service(folder, "--max-connections", count + 100, env=github.env, time_scale=1) as service:
+        with Service(folder, "--max-connections", count + 100, env=github.env) as service:
             names = [f"job {number}" for number in range(count)]
             jobs = [service.submit(scripted_config(sources={"eval.py": source}, task_name=name)) for name in names]
             ends = asyncio.run(follow_all(service, github, jobs))
@@ -94,7 +94,7 @@ def jobs_in_flight(folder, count):
 
 def cached_index(bench):
     with StandIn(bench.folder / "index", scripted(uploads=("profile-data", "run-result"))) as github:
-        service = Service(github.folder, env=github.env, time_scale=1)
+        service = Service(github.folder, env=github.env)
         cores = sorted(os.sched_getaffinity(0))
         service.prefix = ["taskset", "--cpu-list", cores[0]]
         with service:

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from launching import drive_jobs, job_arguments, wait_until
+from launching import job_arguments, wait_until
+from serving import Service
 from standin import StandIn, TunnelProxy, faults, result_json, scripted
 from standin.web import Reply
 
@@ -127,10 +128,12 @@ def test_an_apps_token_is_renewed_before_it_expires(run_job, github):
     assert github.calls[-1].request.token == list(app.tokens)[-1]
 
 
-def test_jobs_that_start_together_share_one_app_token(github):
+def test_jobs_that_start_together_share_one_app_token(github, tmp_path):
     app = github.install_app()
-    jobs, _ = drive_jobs(github, app.env, jobs=20, time_scale=0.1)
-    assert all("result" in job for job in jobs)
+    github.inject("installation", faults.delay(0.5))
+    with Service(tmp_path, env=github.env | app.env) as service:
+        jobs = [service.submit() for _ in range(20)]
+        assert {service.wait(job)["verdict"] for job in jobs} == {"passed"}
     assert (len(app.tokens), len(github.calls_to("repository"))) == (1, 1)
 
 

@@ -1,4 +1,4 @@
-"""run, watch and cancel against the stand-in, at the real timings. test_faults.py has what takes longer."""
+"""run, watch and cancel against the stand-in, at the real timings. What takes longer is a unit test."""
 
 import base64
 import json
@@ -8,7 +8,7 @@ import time
 import zlib
 
 import pytest
-from launching import job_arguments, read_until, start_kernelpad, wait_until
+from launching import job_arguments, read_until, start_kernelpad
 from standin import StandIn, Workflow, faults, real_runner, result_json, scripted
 from standin.shapes import HEAD_SHA
 from support import EXAMPLES, RUNNER, clean_environment, run_program
@@ -60,18 +60,6 @@ def test_kernelbots_workflows_get_only_the_inputs_they_declare(run_job, github):
     assert list(nvidia.inputs) == ["run_id", "payload"]
     assert (amd.workflow, amd.inputs["runner"]) == ("amd_workflow.yml", "amdgpu-mi300-x86-64")
     assert nvidia.inputs["run_id"] != amd.inputs["run_id"]
-
-
-def test_a_profile_that_is_uploaded_after_the_result_is_waited_for(run_job, github):
-    def upload_in_kernelbots_order(_github, run):
-        run.start()
-        run.upload("run-result", {"result.json": result_json(profile=True)})
-        wait_until(lambda: github.storage.requests)
-        run.upload("profile-data", {"trace": "{}"})
-
-    github.runner = upload_in_kernelbots_order
-    result = json.loads(run_job("--json").stdout)
-    assert result["runs"]["profile.0"]["profile"]["download_url"].endswith(f"/{github.runs[0].artifacts[1].id}")
 
 
 def test_a_profile_that_is_never_uploaded_has_no_link(kernelpad, github):
@@ -172,12 +160,6 @@ def test_a_deadline_cancels_the_run(run_job, github, script, flag, reason):
     assert reason in done.stderr
     assert "was cancelled" in done.stderr
     assert (github.runs[0].cancel_requests, github.runs[0].conclusion) == (["cancel"], "cancelled")
-
-
-def test_time_in_the_queue_does_not_count_against_the_run(run_job, github):
-    github.runner = scripted(queued=1.5)
-    github.on_dispatch = lambda run: setattr(run, "start", lambda: None)
-    run_job("--run-timeout", "1")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -34,6 +34,8 @@ def test_sound_includes_pass_but_an_empty_folder_does_not(tmp_path):
         ("github/a.hpp", "<launcher/task/task.hpp>", "github may not include launcher"),
         ("launcher/a.cpp", '"runner/a.hpp"', "launcher may not include runner"),
         ("runner/eval/a.cpp", '"launcher/a.hpp"', "runner may not include launcher"),
+        ("launcher/launch/a.hpp", '"github/timings.hpp"', "every backend alike"),
+        ("launcher/service/jobs/a.cpp", '"launcher/backends/local/a.hpp"', "every backend alike"),
         ("runner/a.cpp", '"common/../launcher/a.hpp"', "from the repository's root"),
         ("runner/harness/kernelpad/a.hpp", '"common/text.hpp"', "must stand alone"),
         ("common/http/client.hpp", "<boost/beast.hpp>", "only common/http/"),

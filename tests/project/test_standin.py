@@ -5,7 +5,8 @@ import urllib.request
 
 import jsonschema
 import pytest
-from launching import drive_jobs, job_arguments
+from launching import job_arguments
+from serving import Service
 from standin import StandIn, scripted
 from standin.routes import ROUTES
 from support import need_tool
@@ -69,8 +70,10 @@ def use_every_route(kernelpad, github, tmp_path):
     large = job_arguments(tmp_path, sources={"eval.py": "", **{f"{n}.py": noise[n:] + noise[::-1] for n in range(4)}})
     kernelpad(*large, env=github.env | github.install_app().env, expect=0)
     github.run_details = "ignored"
-    github.runner = scripted(running=0.5)
-    drive_jobs(github, jobs=8, time_scale=0.1)
+    github.runner = scripted(running=2)
+    with Service(tmp_path, env=github.env) as service:
+        for job in [service.submit() for _ in range(8)]:
+            service.wait(job)
     kernelpad("watch", github.add_run(conclusion="failure", steps=[("Build", "failure")]).id, env=github.env, expect=3)
 
     github.runners = [{"labels": ["self-hosted", "gpu"]}]

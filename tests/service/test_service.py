@@ -4,7 +4,6 @@ import json
 import re
 import sqlite3
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlencode
@@ -169,29 +168,17 @@ def test_an_idempotency_key_makes_one_job(service, github):
 
 def test_cancelling_stops_a_run_and_spares_a_job_its_dispatch(tmp_path, github):
     github.runner = scripted(running=None)
-    with Service(tmp_path, "--dispatch-rate", 1, env=github.env, time_scale=1) as service:
+    with Service(tmp_path, "--dispatch-rate", 1, env=github.env) as service:
         running = service.wait(service.submit(), "running")
-        # One waits for the pace, and more of them for their turn to do so.
-        waiting = [service.submit() for _ in range(40)]
-        for job in (*reversed(waiting), running):
+        waiting = service.submit()
+        for job in (waiting, running):
             assert service.request("POST", f"/v1/jobs/{job['id']}/cancel").status == 202
-        ended = [service.wait(job) for job in (running, *waiting)]
+        ended = [service.wait(job) for job in (running, waiting)]
         again = service.request("POST", f"/v1/jobs/{running['id']}/cancel")
 
     assert {job["result"]["verdict"] for job in ended} == {"cancelled"}
     assert [run.conclusion for run in github.runs] == ["cancelled"]
     assert (again.status, again.json) == (200, ended[0])
-
-
-def test_dispatches_are_paced_and_keep_their_order(tmp_path, github):
-    with Service(tmp_path, "--dispatch-rate", 30, env=github.env) as service:
-        began = time.time()
-        jobs = [service.submit() for _ in range(6)]
-        service.wait(jobs[-1])
-
-    assert [run.inputs["run_id"] for run in github.runs] == [job["id"] for job in jobs]
-    # A minute takes 6 s here.
-    assert all(run.created - began >= 0.2 * number for number, run in enumerate(github.runs))
 
 
 def test_too_many_jobs_are_asked_to_come_back(tmp_path, github):

@@ -130,7 +130,7 @@ def test_a_local_artifact_that_was_removed_is_gone(service, local_index):
 def test_without_github_no_run_can_be_read(tmp_path):
     with Service(tmp_path, "--allow-local") as service:
         answer = service.request("GET", "/v1/runs/7/artifacts")
-    assert (answer.status, "not set up for GitHub" in answer.json["detail"]) == (404, True)
+    assert (answer.status, "not set up for github" in answer.json["detail"]) == (404, True)
 
 
 def test_a_small_file_moves_few_bytes(get, github, run):

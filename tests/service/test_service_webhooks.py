@@ -5,7 +5,6 @@ import hmac
 import json
 from urllib.parse import urlencode
 
-from launching import wait_until
 from serving import Service, refusal
 from standin import scripted, shapes
 
@@ -37,23 +36,15 @@ def test_webhooks_need_their_signature(tmp_path, github, service):
         assert "workflow_run is missing" in refusal(deliver(signed, "{}"), 400)
 
 
-def test_webhooks_take_the_place_of_polling_which_still_catches_a_lost_one(tmp_path, github):
+def test_a_webhook_tells_of_a_run(tmp_path, github):
     github.runner = lambda _github, _run: None
     with Service(tmp_path, env={**github.env, "KERNELPAD_WEBHOOK_SECRET": SECRET}) as service:
-        told, forgotten = (service.wait(service.submit(), "queued") for _ in range(2))
+        job = service.wait(service.submit(), "queued")
         # Only a webhook can tell of this: the API goes on saying that the run is queued.
         news = news_of(github, github.runs[0]).replace('"queued"', '"in_progress"')
         assert deliver(service, urlencode({"payload": news})).json == {"used": True}
-        service.wait(told, "running")
-
-        wait_until(lambda: github.calls_to("artifacts"))
-        first = len(github.calls)
-        wait_until(lambda: len(github.calls) >= first + 2)
-        calls = github.calls[first : first + 2]
-        for run in github.runs:
-            scripted()(github, run)
+        service.wait(job, "running")
+        scripted()(github, github.runs[0])
         deliver(service, news_of(github, github.runs[0]))
 
-        assert [service.wait(job)["verdict"] for job in (told, forgotten)] == ["passed", "passed"]
-    # Without webhooks, each of the two runs is asked about 20 times a second here.
-    assert {call.route for call in calls} <= {"artifacts", "runs"}
+        assert service.wait(job)["verdict"] == "passed"

@@ -4,9 +4,7 @@ import json
 import subprocess
 import time
 
-from support import BUILD, EXAMPLES, KERNELPAD, clean_environment, run_program
-
-DRIVE_JOBS = BUILD / "tests" / "drive-jobs"
+from support import EXAMPLES, KERNELPAD, clean_environment
 
 
 def scripted_config(**changes):
@@ -19,20 +17,6 @@ def job_arguments(folder, gpu="CPU", **changes):
     """The arguments of `kernelpad run` for such a job."""
     (folder / "job.json").write_text(json.dumps(scripted_config(**changes)))
     return ["run", "--config", folder / "job.json", "--gpu", gpu]
-
-
-def drive_jobs(github, env=None, **plan):
-    """Runs tests/bench/drive_jobs.cpp. Returns a record for each job, and the launcher's notices."""
-    environment = clean_environment(github.folder / "home", **{**github.env, **(env or {})})
-    done = run_program([DRIVE_JOBS, json.dumps(plan)], cwd=github.folder, env=environment, expect=0, timeout=1100)
-    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
-
-
-def hide_runs(github, *, listed=0.0, known=0.0):
-    def hide(run):
-        run.listed_at, run.known_at = time.time() + listed, time.time() + known
-
-    github.on_dispatch = hide
 
 
 def example_config(kernelpad, *flags):

@@ -42,15 +42,15 @@ def parse_events(text):
 
 
 class Service:
-    """Unpaced, and with a tenth of the real waits on GitHub, unless the test says otherwise."""
+    """Unpaced, unless the test says otherwise."""
 
     token = "the-services-api-token"
 
-    def __init__(self, folder, *flags, env=None, time_scale=0.1, data=None):
+    def __init__(self, folder, *flags, env=None, data=None):
         self.folder = folder
         self.data = data or folder / "data"
         self.flags = [*flags] if "--dispatch-rate" in flags else [*flags, "--dispatch-rate", 0]
-        self.variables = {"KERNELPAD_API_TOKEN": self.token, "KERNELPAD_TEST_TIME_SCALE": time_scale, **(env or {})}
+        self.variables = {"KERNELPAD_API_TOKEN": self.token, **(env or {})}
         # Words before the binary's name.
         self.prefix = []
         self.url = "http://127.0.0.1:0"

@@ -1,8 +1,8 @@
 #include "common/text/utf8.hpp"
-#include "launcher/backend/cancellation.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/launch/cancellation.hpp"
 
 namespace kernelpad {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "common/text/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/cli/warnings.hpp"
 #include "launcher/task/task.hpp"
 #include "launcher/task/traps.hpp"
 
@@ -58,7 +57,7 @@ ExitCode check_tasks(const std::vector<std::string>& paths, Console& console) {
         tasks.push_back(valid_task_json(path, *task));
         if (!console.wants_json()) {
             console.print(describe_task(*task));
-            print_warnings(task->warnings, console);
+            console.warn(task->warnings);
         }
     }
     if (console.wants_json()) {

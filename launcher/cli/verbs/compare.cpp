@@ -3,7 +3,7 @@
 
 #include "launcher/cli/output_format.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/report/comparison_report.hpp"
+#include "launcher/report/reports.hpp"
 
 namespace kernelpad {
 namespace {

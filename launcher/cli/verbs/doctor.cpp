@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/cli/warnings.hpp"
 #include "launcher/setup/machine_checks.hpp"
 #include "launcher/setup/repository_checks.hpp"
 
@@ -27,7 +26,7 @@ Findings check_launching_machine() {
 
 ExitCode run_doctor(const DoctorOptions& options, Console& console) {
     const Settings settings = load_settings(options.settings);
-    print_warnings(settings.warnings, console);
+    console.warn(settings.warnings);
     const std::optional<Gpu> gpu = options.gpu ? std::optional(find_gpu(settings.gpus, *options.gpu)) : std::nullopt;
 
     Findings github;

@@ -1,15 +1,14 @@
 #include <memory>
 
 #include "common/job/payload.hpp"
-#include "launcher/cli/job_flags.hpp"
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 
 namespace kernelpad {
 namespace {
 
 struct PackOptions {
-    JobFlags job;
+    JobRequest job;
     SettingFlags settings;
     bool payload = false;
 };

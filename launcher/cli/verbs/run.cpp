@@ -1,11 +1,10 @@
 #include <fmt/format.h>
 
-#include "launcher/backend/local_backend.hpp"
-#include "launcher/cli/job_flags.hpp"
+#include "launcher/backends/backends.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/run_flags.hpp"
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/remote/remote_job.hpp"
 
@@ -13,7 +12,7 @@ namespace kernelpad {
 namespace {
 
 struct RunVerbFlags {
-    JobFlags job;
+    JobRequest job;
     SettingFlags settings;
     OutputFlags output;
     std::optional<std::int64_t> queue_timeout;
@@ -21,21 +20,23 @@ struct RunVerbFlags {
     std::optional<std::string> server;
 };
 
-Job job_from(const RunVerbFlags& flags, const Settings& settings, Console& console) {
-    const PreparedJob prepared = prepare_job(flags.job, settings, console);
-    Job job{.config = prepared.config, .gpu = flags.job.local ? prepared.gpu : required_gpu(prepared, settings)};
+Draft job_from(const RunVerbFlags& flags, const Settings& settings, Console& console) {
+    Draft draft = prepare_job(flags.job, settings, console);
+    if (draft.backend.empty()) {
+        throw bad_input("neither the submission nor the task names a GPU that is known here",
+                        fmt::format("use --gpu with one of {}, or --local", gpu_names(settings.gpus)));
+    }
     check_output_flags(flags.output);
-    return job;
+    return draft;
 }
 
 Result run_directly(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
     const Settings settings = load_settings(flags.settings);
-    const Job job = job_from(flags, settings, console);
+    Draft draft = job_from(flags, settings, console);
+    const Job job{.config = std::move(draft.config), .gpu = draft.gpu};
 
     EventLoop loop;
-    const std::unique_ptr<Backend> backend = flags.job.local
-                                                 ? make_local_backend(loop.executor(), LocalStore(local_runs_folder()))
-                                                 : connect_to_github(loop, settings, console);
+    const std::unique_ptr<Backend> backend = open_backend(draft.backend, backend_setup(loop, settings, console));
     JobProgress progress(loop, console);
     StopSignal stop;
     stop_on_interrupt(loop, stop, console);
@@ -50,14 +51,15 @@ Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Cons
 
     EventLoop loop;
     JobProgress progress(loop, console);
-    ServiceClient service(*flags.server, settings, [&progress](std::string_view text) { progress.on_status(text); });
+    ServiceClient service(*flags.server, settings, [&progress](std::string_view text) {
+        progress.on_progress({Phase::other, std::string(text)});
+    });
     settings.gpus = loop.run(service.list_gpus());
-    const Job job = job_from(flags, settings, console);
+    const Draft draft = job_from(flags, settings, console);
 
     StopSignal stop;
     stop_on_interrupt(loop, stop, console);
-    const RunsOn place = flags.job.local ? RunsOn::service_machine : RunsOn::github;
-    return loop.run(run_remote_job(service, job, place, options, progress, stop));
+    return loop.run(run_remote_job(service, draft, options, progress, stop));
 }
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {

@@ -3,10 +3,9 @@
 #include "common/base/environment.hpp"
 #include "common/http/url.hpp"
 #include "common/text/text.hpp"
-#include "launcher/backend/job_driver.hpp"
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/cli/warnings.hpp"
+#include "launcher/launch/job_driver.hpp"
 #include "launcher/service/app/service.hpp"
 
 namespace kernelpad {
@@ -83,8 +82,9 @@ service::Options service_options(const ServeFlags& flags) {
     if (flags.public_url) {
         options.public_url = checked_public_url(*flags.public_url);
     }
-    options.dispatches_per_minute = count_of("--dispatch-rate", flags.dispatch_rate, 0, options.dispatches_per_minute);
-    options.local_jobs = flags.allow_local ? count_of("--local-jobs", flags.local_jobs, 1, 1) : 0;
+    options.backends.dispatches_per_minute =
+        count_of("--dispatch-rate", flags.dispatch_rate, 0, options.backends.dispatches_per_minute);
+    options.backends.local_jobs = flags.allow_local ? count_of("--local-jobs", flags.local_jobs, 1, 1) : 0;
     options.unfinished_jobs = count_of("--max-jobs", flags.max_jobs, 1, options.unfinished_jobs);
     options.connections = count_of("--max-connections", flags.max_connections, 1, options.connections);
     options.quota_bytes = count_of("--quota-mib", flags.quota_mib, 1, options.quota_bytes / k_mib) * k_mib;
@@ -92,16 +92,12 @@ service::Options service_options(const ServeFlags& flags) {
     if (const std::optional<double> days = within("--keep-days", flags.keep_days, 0.00001, 36500.0)) {
         options.keep = std::chrono::ceil<std::chrono::seconds>(*days * std::chrono::days(1));
     }
-    if (const std::optional<std::string> scale = get_env("KERNELPAD_TEST_TIME_SCALE")) {
-        options.time_scale =
-            *within<double>("KERNELPAD_TEST_TIME_SCALE", parse_number<double>(*scale).value_or(0), 0.001, 1);
-    }
     return options;
 }
 
 ExitCode start_service(const ServeFlags& flags, Console& console) {
     const service::Options options = service_options(flags);
-    print_warnings(options.settings.warnings, console);
+    console.warn(options.settings.warnings);
     service::serve(options, [&console](const std::string& url) {
         if (console.wants_json()) {
             console.print_json(json::object{{"url", url}});

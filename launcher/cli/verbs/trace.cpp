@@ -11,7 +11,6 @@
 #include "common/trace/trace_id.hpp"
 #include "common/trace/writer.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/cli/warnings.hpp"
 
 namespace kernelpad::verbs {
 namespace {
@@ -115,7 +114,7 @@ ExitCode convert_trace(const TraceOptions& options, Console& console) {
                             {"warnings", json_array(report.warnings)}});
         return ExitCode::passed;
     }
-    print_warnings(report.warnings, console);
+    console.warn(report.warnings);
     if (!report.dropped_metadata.empty()) {
         console.note(fmt::format("warning: metadata over the budget was left out: {}; see --metadata-budget",
                                  fmt::join(report.dropped_metadata, ", ")));

@@ -6,17 +6,17 @@
 #include "common/http/url.hpp"
 #include "common/text/utf8.hpp"
 #include "common/zip/archive.hpp"
-#include "launcher/backend/run_address.hpp"
+#include "launcher/backends/run_address.hpp"
 #include "launcher/cli/run_flags.hpp"
-#include "launcher/cli/setting_flags.hpp"
+#include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/index/artifact_contents.hpp"
+#include "launcher/index/artifact_index.hpp"
 #include "launcher/remote/service_client.hpp"
 #include "launcher/view/viewer.hpp"
 
 namespace kernelpad::verbs {
 namespace {
-
-constexpr auto k_profile_artifact = "profile-data";
 
 struct ViewOptions {
     // Its `run` is the TRACE argument, whatever that names.
@@ -43,20 +43,16 @@ fs::path unpack_trace(const std::string& member, const fs::path& folder,
 }
 
 fs::path trace_from_zip(const fs::path& zip, const ViewOptions& options, const fs::path& folder) {
-    Archive archive(file_source(zip), {.unpacked_bytes = 4 * k_gib});
-    std::vector<std::string> members;
-    for (const Archive::Entry& entry : archive.entries()) {
-        members.push_back(entry.name);
-    }
-    const std::string member = pick_trace(members, options.profile);
-    return unpack_trace(member, folder, [&](const ByteSink& sink) { archive.stream(*archive.find(member), sink); });
+    ArtifactContents contents(Archive(file_source(zip), {.unpacked_bytes = 4 * k_gib}));
+    const std::string member = pick_trace(contents.names(), options.profile);
+    return unpack_trace(member, folder, [&](const ByteSink& sink) { contents.stream(member, sink); });
 }
 
 fs::path trace_from_run(const ViewOptions& options, const fs::path& folder, Console& console) {
     NamedRun run(options.target, console);
-    const std::string member = pick_trace(run.list_files(k_profile_artifact), options.profile);
-    return unpack_trace(member, folder,
-                        [&](const ByteSink& sink) { run.stream_file(k_profile_artifact, member, sink); });
+    const std::string artifact(k_profile_artifact);
+    const std::string member = pick_trace(run.list_files(artifact), options.profile);
+    return unpack_trace(member, folder, [&](const ByteSink& sink) { run.stream_file(artifact, member, sink); });
 }
 
 // What has to be unpacked goes into `folder`.

@@ -7,10 +7,11 @@
 
 #include "common/base/crypto.hpp"
 #include "common/base/encoding.hpp"
+#include "common/base/enum_names.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/base/declined.hpp"
 #include "launcher/service/log.hpp"
-#include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -43,16 +44,38 @@ std::optional<Parameters> match(std::span<const std::string> pattern, std::span<
 }
 
 http::Refusal refusal_for(const Error& error) {
+    using namespace std::chrono_literals;
+    const auto as = [&error](int status, std::optional<std::chrono::seconds> retry_after = {}) {
+        return http::Refusal(status, error.what(), error.hint(), retry_after);
+    };
     if (const auto* refusal = dynamic_cast<const http::Refusal*>(&error)) {
         return *refusal;
     }
-    if (dynamic_cast<const StoreFull*>(&error) != nullptr) {
-        return {507, error.what(), "nothing was stored; try again when there is room", std::chrono::seconds(30)};
+    const auto* declined = dynamic_cast<const Declined*>(&error);
+    switch (declined != nullptr ? declined->reason() : Declined::Reason::refused) {
+        using enum Declined::Reason;
+    case not_allowed:
+        return as(403);
+    case missing:
+        return as(404);
+    case gone:
+        return as(410);
+    case too_large:
+        return as(413);
+    case conflict:
+        return as(422);
+    case too_many:
+        return as(429, 10s);
+    case busy:
+        return as(503, 5s);
+    case stopping:
+        return as(503, 2s);
+    case no_room:
+        return as(507, 30s);
+    case refused:
+        return is_outage(error) ? as(503, 10s) : as(error.kind() == ErrorKind::bad_input ? 400 : 502);
     }
-    if (error.kind() == ErrorKind::unavailable) {
-        return {503, error.what(), error.hint(), std::chrono::seconds(10)};
-    }
-    return {error.kind() == ErrorKind::bad_input ? 400 : 502, error.what(), error.hint()};
+    unreachable();
 }
 
 void add_default_headers(http::Headers& headers) {

@@ -28,7 +28,7 @@ struct Call {
     [[nodiscard]] std::optional<std::string> find_query(std::string_view name) const;
 };
 
-// A Refusal that it throws is answered as it is, bad input with 400, an outage with 503, any other Error with 502.
+// A Refusal that it throws is answered as it is. Any other Error gets its status from its reason or its kind.
 // The handler outlives every call, and every stream that it returns.
 using RouteHandler = std::function<Async<http::Reply>(Call&)>;
 

@@ -4,8 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/http/url.hpp"
-#include "launcher/backend/local_backend.hpp"
-#include "launcher/service/artifacts/artifact_routes.hpp"
+#include "launcher/backends/backends.hpp"
 #include "launcher/service/discord/announcer.hpp"
 #include "launcher/service/log.hpp"
 #include "launcher/service/routes/routes.hpp"
@@ -19,7 +18,6 @@ namespace {
 constexpr std::chrono::seconds k_job_drain_time{20};
 constexpr std::chrono::seconds k_reply_drain_time{5};
 constexpr std::chrono::seconds k_longest_sweep_interval{60};
-constexpr LocalRetention k_local_retention{.runs = 1000, .bytes = 2 * k_gib, .has_ids_from_clock = true};
 
 http::Url own_address(const Options& options, std::uint16_t port) {
     return {.host = options.host, .port = port};
@@ -34,22 +32,18 @@ std::string api_token_for(const Options& options, const DataFolder& data) {
     return token;
 }
 
-std::unique_ptr<GitHubBackend> github_backend_for(const Executor& executor, const Options& options) {
-    if (!options.settings.repo) {
-        if (options.local_jobs == 0) {
-            throw bad_input(
-                "no repository is set",
-                "pass --repo OWNER/NAME or set GITHUB_REPO; with --allow-local it takes local jobs without one");
-        }
-        log("no repository is set, so only local jobs are taken");
-        return nullptr;
+Backends backends_for(const Executor& executor, const Options& options) {
+    Backends backends =
+        open_backends({executor, options.settings, log, DataFolder::runs_in(options.data), options.backends});
+    if (std::ranges::all_of(backends, [](const auto& entry) { return entry.second.refusal.has_value(); })) {
+        throw bad_input(
+            "no repository is set",
+            "pass --repo OWNER/NAME or set GITHUB_REPO; with --allow-local it takes local jobs without one");
     }
-    github::ClientOptions client = github_options(options.settings);
-    client.timings = client.timings.scaled(options.time_scale);
-    client.writes_per_minute = options.dispatches_per_minute;
-    client.spreads_writes = true;
-    client.on_notice = log;
-    return make_github_backend(executor, std::move(client), options.settings.ref);
+    if (!options.settings.repo) {
+        log("no repository is set, so only local jobs are taken");
+    }
+    return backends;
 }
 
 // The usual soft limit of 1,024 descriptors is less than one event stream for each job of a busy hour.
@@ -67,7 +61,7 @@ class Service {
 public:
     Service(const Executor& executor, Options options)
         : m_options(std::move(options)),
-          m_github(github_backend_for(executor, m_options)),
+          m_backends(backends_for(executor, m_options)),
           m_data(m_options.data),
           m_store(open_sqlite_store(m_data.database())),
           m_router(api_token_for(m_options, m_data)),
@@ -75,19 +69,15 @@ public:
                    {.connections = m_options.connections, .refuse = problem_reply}),
           m_links{.public_url = m_options.public_url.value_or(address()),
                   .perfetto_ui = m_options.settings.perfetto_ui},
-          m_local_runs(m_data.local_runs(), k_local_retention),
-          m_local(make_local_backend(executor, m_local_runs)),
           m_shares(*m_store, m_data, m_options),
           m_profiles(m_shares, m_links),
-          m_runner(*m_store, {.github = m_github.get(), .local = m_options.local_jobs > 0 ? m_local.get() : nullptr},
-                   m_profiles, m_options),
+          m_runner(*m_store, m_backends, m_profiles, m_options),
           m_jobs(executor, *m_store, m_data, m_runner, m_options, std::bind_front(&Service::announce, this)),
-          m_queues(m_jobs, m_github ? &m_github->client() : nullptr),
-          m_parts{m_options, m_links, m_data, *m_store, m_jobs, m_queues, m_shares, m_github.get()} {
+          m_parts{m_options, m_links, m_data, *m_store, m_jobs, m_shares, m_backends} {
         if (const std::optional<std::string>& webhook = m_options.settings.discord_webhook) {
             m_announcer.emplace(executor, *m_store, *webhook, m_links.public_url, network_options(m_options.settings));
         }
-        add_artifact_routes(m_router, m_github.get(), std::bind_front(&Service::find_run, this), m_data.scratch());
+        add_artifact_routes(m_router, m_parts);
         add_job_routes(m_router, m_parts);
         add_gpu_routes(m_router, m_parts);
         add_share_routes(m_router, m_parts);
@@ -127,20 +117,6 @@ private:
         }
     }
 
-    Async<RunHandle> find_run(std::string job_id) {
-        const StoredJob job = co_await m_parts.require_job(JobKey::id, std::move(job_id), WithResult::no);
-        const JobRecord& record = job.record;
-        if (record.is_local && record.verdict && record.start.run &&
-            !fs::exists(m_local_runs.folder(*record.start.run))) {
-            throw http::Refusal(410, "the artifacts of that local job are no longer kept");
-        }
-        Backend* backend = record.is_local ? m_local.get() : m_github.get();
-        co_return RunHandle{.backend = backend,
-                            .id = record.start.run,
-                            .is_local = record.is_local,
-                            .is_over = record.verdict.has_value()};
-    }
-
     // Clients are served meanwhile, so that they see the end of a local job.
     Async<> drain_jobs_on(StopSignal& stop) {
         co_await stop.wait();
@@ -164,15 +140,16 @@ private:
     }
 
     Async<> sweep() {
-        const std::function<void()> expire_local_runs = [this] {
-            m_local_runs.expire(std::chrono::system_clock::now() - m_options.keep);
-        };
         while (true) {
             try {
                 co_await m_shares.remove_expired();
-                co_await in_background(expire_local_runs);
+                for (const auto& entry : m_backends) {
+                    if (Backend* backend = entry.second.backend.get()) {
+                        co_await backend->remove_runs_before(wall_now() - m_options.keep);
+                    }
+                }
                 for (std::size_t removed = 1; removed > 0;) {
-                    removed = co_await m_store->remove_expired_jobs(std::chrono::system_clock::now());
+                    removed = co_await m_store->remove_expired_jobs(wall_now());
                 }
             } catch (const std::runtime_error& error) {
                 log(fmt::format("cannot remove what has expired: {}", error.what()));
@@ -182,19 +159,16 @@ private:
     }
 
     const Options m_options;
-    std::unique_ptr<GitHubBackend> m_github;
+    Backends m_backends;
     DataFolder m_data;
     std::unique_ptr<Store> m_store;
     Router m_router;
     http::Server m_server;
     Links m_links;
-    LocalStore m_local_runs;
-    std::unique_ptr<Backend> m_local;
     Shares m_shares;
     ProfileKeeper m_profiles;
     JobRunner m_runner;
     Jobs m_jobs;
-    Queues m_queues;
     Parts m_parts;
     std::optional<Announcer> m_announcer;
     StopSignal m_jobs_drained;
@@ -207,9 +181,6 @@ void serve(Options options, const std::function<void(const std::string&)>& on_li
     if (!options.api_token && !own_address(options, options.port).is_loopback()) {
         throw bad_input(fmt::format("there is no API token, and {} is not a loopback address", options.host),
                         "set KERNELPAD_API_TOKEN, for one to the output of `openssl rand -hex 24`");
-    }
-    if (options.local_jobs > 0) {
-        std::ignore = find_runner();
     }
     allow_descriptors(options.connections);
 

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "github/api_error.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/ranged_source.hpp"
 #include "launcher/service/log.hpp"
@@ -40,35 +39,25 @@ constexpr Millis k_longest_wait_for_turn = 10s;
 // The client would sit out a rate limit for up to an hour.
 constexpr Millis k_longest_lookup = 20s;
 constexpr Millis k_longest_download = 5min;
-constexpr std::chrono::seconds k_artifact_retry_after = 5s;
 
 Async<Semaphore::Permit> wait_for_turn(Semaphore& turns, std::size_t count = 1) {
     Semaphore::Permit turn;
     co_await run_until(store_result(turns.acquire(count), turn), steady_now() + k_longest_wait_for_turn);
     if (!turn) {
-        throw http::Refusal(503, "too many artifacts are being read at once", {}, k_artifact_retry_after);
+        throw Declined(Declined::Reason::busy, "too many artifacts are being read at once");
     }
     co_return turn;
 }
 
-// Bounds the time, and passes on GitHub's word that something is not there.
-Async<> ask_github(Async<> work, Millis limit = k_longest_lookup) {
-    bool is_done = false;
-    try {
-        is_done = co_await run_until(std::move(work), steady_now() + limit);
-    } catch (const github::ApiError& error) {
-        if (error.status() == 404 || error.status() == 410) {
-            throw http::Refusal(error.status(), error.what());
-        }
-        throw;
-    }
+Async<> ask_backend(Async<> work, Millis limit = k_longest_lookup) {
+    const bool is_done = co_await run_until(std::move(work), steady_now() + limit);
     if (!is_done) {
-        throw http::Refusal(503, "GitHub did not answer in time", {}, k_artifact_retry_after);
+        throw Declined(Declined::Reason::busy, "the artifact's store did not answer in time");
     }
 }
 
 bool has_settled(const std::vector<Artifact>& artifacts) {
-    const WallTime long_ago = std::chrono::system_clock::now() - k_settling_time;
+    const WallTime long_ago = wall_now() - k_settling_time;
     const auto is_old = [long_ago](const Artifact& artifact) { return artifact.created_at < long_ago; };
     return !artifacts.empty() && std::ranges::all_of(artifacts, is_old);
 }
@@ -77,7 +66,8 @@ Artifact pick_artifact(const RunIndex& index, std::string_view name) {
     try {
         return require_artifact(index.artifacts, name);
     } catch (const Error& error) {
-        throw http::Refusal(find_artifact(index.artifacts, name) != nullptr ? 410 : 404, error.what(), error.hint());
+        const bool has_expired = find_artifact(index.artifacts, name) != nullptr;
+        throw Declined(has_expired ? Declined::Reason::gone : Declined::Reason::missing, error);
     }
 }
 
@@ -105,7 +95,7 @@ Async<http::Reply> ArtifactLibrary::read_file(RunKey run, std::string name, std:
     const Opened opened = co_await find(run, name);
     const std::optional<std::uint64_t> size = opened.artifact->size_of(file);
     if (!size) {
-        throw http::Refusal(404, fmt::format("the artifact '{}' has no file '{}'", name, file));
+        throw Declined(Declined::Reason::missing, fmt::format("the artifact '{}' has no file '{}'", name, file));
     }
     const bool is_small = *size <= k_small_file_bytes;
     const std::shared_ptr<Semaphore> turn = co_await wait_for_turn(
@@ -114,7 +104,7 @@ Async<http::Reply> ArtifactLibrary::read_file(RunKey run, std::string name, std:
     http::Reply reply;
     if (is_small) {
         const auto append = [&reply](Worker& /*worker*/, std::string_view bytes) { reply.response.body += bytes; };
-        co_await ask_github(copy_file(opened, file, append));
+        co_await ask_backend(copy_file(opened, file, append));
     } else {
         reply.length = size;
         reply.stream = [this, opened, file, turn](http::ReplyWriter& writer) {
@@ -128,7 +118,7 @@ Async<http::Reply> ArtifactLibrary::read_file(RunKey run, std::string name, std:
 Async<ArtifactLibrary::IndexCache::Loaded> ArtifactLibrary::load_index(RunKey run) {
     const Semaphore::Permit turn = co_await wait_for_turn(m_listing_turns);
     const auto index = std::make_shared<RunIndex>();
-    co_await ask_github(store_result(run.backend->list_artifacts(run.id), index->artifacts));
+    co_await ask_backend(store_result(run.backend->list_artifacts(run.id), index->artifacts));
     index->text = write_json(index_to_json(index->artifacts));
     const bool is_settled = run.is_over || has_settled(index->artifacts);
     co_return IndexCache::Loaded{index, 2 * index->text.size(),
@@ -150,9 +140,9 @@ Async<ArtifactLibrary::ArtifactCache::Loaded> ArtifactLibrary::load_artifact(Run
         artifact.size_in_bytes < k_smallest_ranged_bytes ? k_longest_lookup : k_longest_download;
     const auto opened = std::make_shared<OpenArtifact>(*run.backend, run.id, std::move(artifact));
     bool has_directory = false;
-    co_await ask_github(store_result(opened->read_directory(), has_directory));
+    co_await ask_backend(store_result(opened->read_directory(), has_directory));
     if (!has_directory) {
-        co_await ask_github(opened->download(m_spool_folder, k_largest_spooled_bytes), download_limit);
+        co_await ask_backend(opened->download(m_spool_folder, k_largest_spooled_bytes), download_limit);
     }
     const std::uint64_t weight = opened->bytes_in_memory() + opened->bytes_on_disk() / k_disk_discount;
     co_return ArtifactCache::Loaded{opened, weight, k_artifact_life};

@@ -27,7 +27,7 @@ struct RunIndex {
 };
 
 // The artifacts of all runs, cached, and with only so much going on at once that jobs keep their share of GitHub's
-// connections. What is missing, expired or too busy is thrown as a Refusal.
+// connections. What is missing, expired or too busy is Declined.
 class ArtifactLibrary {
 public:
     explicit ArtifactLibrary(fs::path spool_folder);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "common/http/server.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"
 #include "launcher/index/ranged_source.hpp"
@@ -31,7 +30,7 @@ std::unique_ptr<StoredBytes> open_stored(Backend& backend, RunId run, const Arti
     try {
         return backend.open_artifact(run, artifact);
     } catch (const Error&) {
-        throw http::Refusal(410, fmt::format("the artifact '{}' is no longer kept", artifact.name));
+        throw Declined(Declined::Reason::gone, fmt::format("the artifact '{}' is no longer kept", artifact.name));
     }
 }
 

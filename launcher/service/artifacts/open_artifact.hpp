@@ -7,9 +7,9 @@
 #include <string>
 
 #include "common/async/worker.hpp"
-#include "launcher/backend/backend.hpp"
 #include "launcher/index/artifact_contents.hpp"
 #include "launcher/index/excerpts.hpp"
+#include "launcher/launch/backend.hpp"
 
 namespace kernelpad::service {
 

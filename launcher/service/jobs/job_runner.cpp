@@ -8,12 +8,10 @@
 namespace kernelpad::service {
 namespace {
 
-// So many jobs of one GPU may hold their sources at once; a large one counts as several.
-constexpr std::size_t k_loaded_jobs = 32;
-constexpr std::uint64_t k_bytes_of_a_turn = 512 * k_kib;
 // After so many outages a result does not wait for its profile any longer.
 constexpr int k_most_tries_for_profile = 3;
 // The pause after an outage grows with each try, up to so many times the first.
+constexpr std::chrono::seconds k_first_pause{16};
 constexpr int k_longest_pause = 8;
 // The workflows' timeout-minutes.
 constexpr std::chrono::hours k_longest_run{24};
@@ -49,47 +47,32 @@ public:
     ~Attempt() { set_busy(false); }
 
     Async<Result> run(int number) {
-        Backend* backend = m_runner.m_backends.find(m_record);
-        if (backend == nullptr) {
+        const auto entry = m_runner.m_backends.find(m_record.backend);
+        if (entry == m_runner.m_backends.end() || entry->second.refusal) {
             // Like every slip in the settings, this may be put right by the next start.
-            throw Error(ErrorKind::unavailable, m_record.is_local ? "the service was restarted without --allow-local"
-                                                                  : "the service was restarted without a repository");
+            throw Error(ErrorKind::unavailable,
+                        fmt::format("the service was restarted without the {} backend", m_record.backend));
         }
-        co_await wait_for_turn();
+        Backend& backend = *entry->second.backend;
+        co_await wait_for_turn(backend);
         co_await load();
-        const JobOptions options{.queue_timeout = m_runner.queue_timeout(m_record),
+        const JobOptions options{.queue_timeout = m_record.queue_timeout.value_or(m_runner.m_options.queue_timeout),
                                  .run_timeout = m_record.run_timeout,
                                  .wants_job_id = m_record.wants_job_id,
                                  .is_resumable = true};
-        Result result = co_await run_job(*backend, m_job, options, m_live, m_live.cancellation());
-        co_await m_runner.m_profiles.keep(m_record, *backend, result, number < k_most_tries_for_profile);
+        Result result = co_await run_job(backend, m_job, options, m_live, m_live.cancellation());
+        co_await m_runner.m_profiles.keep(m_record, backend, result, number < k_most_tries_for_profile);
         co_return result;
     }
 
 private:
-    Async<> wait_for_turn() {
-        const bool may_have_run = m_record.start.run || m_record.start.sends.count > 0;
-        Semaphore& turns = m_record.is_local ? m_runner.m_local_turns
-                           : m_record.start.run
-                               ? m_runner.m_return_turns
-                               : m_runner.m_dispatch_turns.try_emplace(m_record.gpu, k_loaded_jobs).first->second;
-        const std::size_t units = m_record.is_local ? 1 : 1 + (m_record.config_bytes / k_bytes_of_a_turn);
-        // A cancelled job goes on without a turn if there may be a run to stop.
+    Async<> wait_for_turn(Backend& backend) {
+        const Ticket ticket{m_record.gpu, m_record.config_bytes, m_record.start.run.has_value()};
         const bool has_turn =
-            co_await run_until(store_result(turns.acquire(units), m_turn), k_never, &m_live.cancellation());
-        if (!has_turn && !may_have_run) {
+            co_await run_until(store_result(backend.wait_for_turn(ticket), m_turn), k_never, &m_live.cancellation());
+        // A cancelled job goes on without a turn if there may be a run to stop.
+        if (!has_turn && m_record.start == StartRecord()) {
             throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
-        }
-    }
-
-    // Only a dispatch needs to know it.
-    [[nodiscard]] Gpu gpu() const {
-        try {
-            return m_record.is_local || m_record.start.run ? Gpu()
-                                                           : find_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
-        } catch (const Error&) {
-            throw Error(ErrorKind::unavailable,
-                        fmt::format("the service was restarted without the GPU {}", m_record.gpu));
         }
     }
 
@@ -99,34 +82,32 @@ private:
             m_job.config = config_from_json(parse_json(config, "the config", ErrorKind::failed, JsonDialect::python));
         };
         co_await m_runner.m_parser.run(parse);
-        m_job.gpu = gpu();
+        m_job.gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
         m_job.key = m_record.id;
         m_job.earlier = m_record.start;
-        m_job.save_start = [this](StartRecord start) { return save_start(std::move(start)); };
+        m_job.save_start = std::bind_front(&Attempt::save_start, this);
     }
 
-    Async<> save_start(StartRecord start) {
-        const bool starts_a_run = m_record.is_local || start.sends.count > m_record.start.sends.count;
-        if (starts_a_run && m_runner.m_is_draining) {
-            // That is for the next process to do.
-            set_busy(false);
-            co_await sleep_until(k_never);
+    Async<> save_start(StartStep step, StartRecord start) {
+        if (step == StartStep::about_to_start) {
+            set_busy(!m_runner.m_is_draining);
+            if (m_runner.m_is_draining) {
+                // That is for the next process to do.
+                co_await sleep_until(k_never);
+            }
         }
-        set_busy(m_is_busy || starts_a_run);
-        const bool is_news = start.run != m_record.start.run;
-        if (is_news || !start.run) {
+        if (start != m_record.start) {
             co_await m_live.save_start(std::move(start));
         }
-        if (m_record.is_local || !m_record.start.run) {
-            co_return;
+        if (step == StartStep::handed_over) {
+            if (m_record.start.run != m_job.earlier.run) {
+                log(fmt::format("job {} is run {}", m_record.id, *m_record.start.run));
+            }
+            m_job.config.sources.clear();
+            m_job.config.headers.clear();
+            m_turn.reset();
+            set_busy(false);
         }
-        if (is_news) {
-            log(fmt::format("job {} is run {}", m_record.id, *m_record.start.run));
-        }
-        m_job.config.sources.clear();
-        m_job.config.headers.clear();
-        m_turn.reset();
-        set_busy(false);
     }
 
     void set_busy(bool is_busy) {
@@ -144,14 +125,6 @@ private:
     bool m_is_busy = false;
 };
 
-JobRunner::JobRunner(Store& store, Backends backends, ProfileKeeper& profiles, const Options& options)
-    : m_store(store),
-      m_backends(backends),
-      m_profiles(profiles),
-      m_options(options),
-      m_return_turns(k_loaded_jobs),
-      m_local_turns(options.local_jobs) {}
-
 Async<Result> JobRunner::run(LiveJob& job) {
     const JobRecord& record = job.record();
     // Not from the job's arrival: in a rush the wait for a turn alone can be longer than its patience.
@@ -164,16 +137,15 @@ Async<Result> JobRunner::run(LiveJob& job) {
             first_failure = std::min(first_failure, steady_now());
             // A run is looked for until it must be over, be it only to cancel it.
             const bool has_run = record.start.run.has_value();
-            const SteadyTime give_up_at =
-                first_failure + queue_timeout(record) + (has_run ? k_longest_run : std::chrono::hours(0));
+            const SteadyTime give_up_at = first_failure + record.queue_timeout.value_or(m_options.queue_timeout) +
+                                          (has_run ? k_longest_run : std::chrono::hours(0));
             if (!is_outage(error) || (record.is_cancel_requested && !has_run) || steady_now() >= give_up_at) {
                 co_return result_of_failure(record, error);
             }
             log(fmt::format("job {} will try again: {}", record.id, error.what()));
-            job.on_status(fmt::format("trying again: {}", error.what()));
+            job.on_progress({Phase::retrying, error.what()});
         }
-        const Millis pause =
-            github::Timings().scaled(m_options.time_scale).longest_retry * std::min(number, k_longest_pause);
+        const Millis pause = k_first_pause * std::min(number, k_longest_pause);
         co_await sleep_until(steady_now() + pause, record.is_cancel_requested ? nullptr : &job.cancellation());
     }
 }
@@ -183,10 +155,6 @@ Async<> JobRunner::drain() {
     while (m_busy > 0) {
         co_await m_less_busy.wait();
     }
-}
-
-std::chrono::seconds JobRunner::queue_timeout(const JobRecord& job) const {
-    return job.queue_timeout.value_or(m_options.queue_timeout);
 }
 
 }  // namespace kernelpad::service

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "common/http/server.hpp"
 #include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
 
@@ -47,15 +46,15 @@ Async<StoredJob> Jobs::submit(Submission submission, std::optional<std::string> 
         twin = co_await m_store.add_job(submission.record, std::move(submission.config), std::move(idempotency));
     }
     if (twin && twin->fingerprint != submission.fingerprint) {
-        throw http::Refusal(422, "that Idempotency-Key has been used for a different request",
-                            "use a new key for each job");
+        throw Declined(Declined::Reason::conflict, "that Idempotency-Key has been used for a different request",
+                       "use a new key for each job");
     }
     if (twin) {
         co_return *std::move(twin);
     }
     const JobRecord& record = submission.record;
     log(fmt::format("job {} accepted: {} on {}", record.id, name_of(record.mode),
-                    record.is_local ? "this machine" : record.gpu));
+                    record.is_local() ? "this machine" : record.gpu));
     start(record);
     co_return StoredJob{.record = record};
 }
@@ -89,19 +88,19 @@ std::map<std::string, JobCounts> Jobs::count_unfinished() const {
     std::map<std::string, JobCounts> counts;
     for (const auto& [id, job] : m_live) {
         const JobRecord& record = job->record();
-        ++counts[record.is_local ? "" : record.gpu].at(static_cast<std::size_t>(record.state()));
+        ++counts[record.is_local() ? "" : record.gpu].at(static_cast<std::size_t>(record.state()));
     }
     return counts;
 }
 
 void Jobs::check_room(const Submission& submission) const {
     if (is_draining()) {
-        throw http::Refusal(503, "the service is stopping", "send the job again when it is back",
-                            std::chrono::seconds(2));
+        throw Declined(Declined::Reason::stopping, "the service is stopping", "send the job again when it is back");
     }
     if (m_live.size() >= m_options.unfinished_jobs) {
-        throw http::Refusal(429, fmt::format("{} jobs are waiting or running, which is the limit", m_live.size()),
-                            "send the job again later", std::chrono::seconds(10));
+        throw Declined(Declined::Reason::too_many,
+                       fmt::format("{} jobs are waiting or running, which is the limit", m_live.size()),
+                       "send the job again later");
     }
     // It is written twice: to the log, and from there to the database.
     m_data.require_room(2 * submission.config.size());

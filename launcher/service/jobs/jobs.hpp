@@ -21,7 +21,7 @@ public:
     // Once, first: takes up what the last process left unfinished.
     Async<> resume();
 
-    // Returns once the job is on disk, or with the job that has the key already. Throws a Refusal or StoreFull.
+    // Returns once the job is on disk, or with the job that has the key already. Throws Declined.
     Async<StoredJob> submit(Submission submission, std::optional<std::string> idempotency_key);
     // Does nothing to a job that is finished. Returns whether it was not.
     Async<bool> cancel(std::string id);
@@ -29,7 +29,7 @@ public:
     // Returns when more than `known` events are stored, at the deadline, or on close().
     Async<> wait_for_event(std::string id, std::size_t known, SteadyTime deadline);
 
-    // Refuses new jobs, and returns when leaving would cut nothing short. Runs on GitHub go on.
+    // Refuses new jobs, and returns when leaving would cut nothing short. Runs that were handed over go on.
     Async<> drain() { return m_runner.drain(); }
     // Ends all waiting for events.
     void close();

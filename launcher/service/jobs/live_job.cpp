@@ -11,9 +11,9 @@ namespace {
 
 // Beyond these only a new state makes an event.
 constexpr std::size_t k_most_events = 64;
-constexpr std::size_t k_longest_status = 300;
-// A status that is overtaken within this costs no write of its own.
-constexpr Millis k_status_delay{200};
+constexpr std::size_t k_longest_detail = 300;
+// A phase that is overtaken within this costs no write of its own.
+constexpr Millis k_phase_delay{200};
 constexpr Millis k_store_retry{1000};
 
 }  // namespace
@@ -29,16 +29,17 @@ LiveJob::LiveJob(Executor executor, Store& store, JobRecord record, OnStored on_
     }
 }
 
-void LiveJob::on_status(std::string_view status) {
-    // The driver says so of a job that it takes up again, too.
-    if (status == "starting") {
-        return;
-    }
+void LiveJob::on_progress(const Progress& progress) {
     const JobState before = m_record.state();
-    const bool names_state = status == name_of(JobState::queued) || status == name_of(JobState::running);
-    const JobState state = names_state ? std::max(before, parse_enum<JobState>(status)) : before;
-    if (add_event(state, printable_line(names_state ? name_of(state) : status, k_longest_status))) {
-        spawn(m_executor, save_later(shared_from_this(), state == before ? k_status_delay : Millis(0)));
+    JobState state = before;
+    Phase phase = progress.phase;
+    if (phase == Phase::queued || phase == Phase::running) {
+        // A job that is taken up again may be seen in a state that it has left.
+        state = std::max(before, phase == Phase::queued ? JobState::queued : JobState::running);
+        phase = state == JobState::queued ? Phase::queued : Phase::running;
+    }
+    if (phase != Phase::starting && add_event(state, {phase, printable_line(progress.detail, k_longest_detail)})) {
+        spawn(m_executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
     }
 }
 
@@ -51,7 +52,7 @@ Async<> LiveJob::request_cancel() {
 Async<> LiveJob::save_start(StartRecord start) {
     m_record.start = std::move(start);
     if (m_record.start.run && m_record.state() == JobState::accepted) {
-        add_event(JobState::queued, "queued");
+        add_event(JobState::queued, {Phase::queued});
     }
     for (bool is_saved = false; !is_saved;) {
         is_saved = co_await try_to_save(m_record, std::nullopt);
@@ -60,10 +61,10 @@ Async<> LiveJob::save_start(StartRecord start) {
 
 Async<> LiveJob::finish(Result result, std::chrono::seconds keep) {
     m_is_finishing = true;
-    const WallTime now = std::chrono::system_clock::now();
+    const WallTime now = wall_now();
     // A copy, so that no other write can store the end without its result.
     JobRecord finished = m_record;
-    finished.history.push_back({.state = JobState::finished, .status = "finished", .at = now});
+    finished.history.push_back({.state = JobState::finished, .progress = {Phase::finished}, .at = now});
     finished.verdict = result.verdict;
     finished.score_seconds = result.score_seconds;
     finished.expires_at = now + keep;
@@ -76,12 +77,12 @@ Async<> LiveJob::finish(Result result, std::chrono::seconds keep) {
     }
 }
 
-bool LiveJob::add_event(JobState state, std::string status) {
+bool LiveJob::add_event(JobState state, Progress progress) {
     const JobEvent& last = m_record.history.back();
-    if (state == last.state && (status == last.status || m_record.history.size() >= k_most_events)) {
+    if (state == last.state && (progress == last.progress || m_record.history.size() >= k_most_events)) {
         return false;
     }
-    m_record.history.push_back({.state = state, .status = std::move(status), .at = std::chrono::system_clock::now()});
+    m_record.history.push_back({.state = state, .progress = std::move(progress), .at = wall_now()});
     return true;
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "launcher/backend/job_driver.hpp"
+#include "launcher/launch/backend.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {
@@ -23,8 +23,8 @@ public:
     [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
 
     // These are stored soon, or with the next change.
-    void on_status(std::string_view status) override;
-    void on_line(std::string_view line) override { on_status(line); }
+    void on_progress(const Progress& progress) override;
+    void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
 
     // On a full disk it is acted on all the same, and stored with the next change.
     Async<> request_cancel();
@@ -34,7 +34,7 @@ public:
     Async<> finish(Result result, std::chrono::seconds keep);
 
 private:
-    bool add_event(JobState state, std::string status);
+    bool add_event(JobState state, Progress progress);
     static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
     // False, after a wait, if it failed.
     Async<bool> try_to_save(JobRecord record, std::optional<StoredResult> result);

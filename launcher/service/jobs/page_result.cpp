@@ -10,13 +10,14 @@ constexpr std::size_t k_largest_page_result = 4 * k_mib;
 // They are paths on the service's machine.
 void remove_file_urls(Result& result) {
     for (EvalResult& run : result.runs) {
-        if (run.profile) {
+        if (run.profile && run.profile->download_url.value_or("").starts_with("file:")) {
             run.profile->download_url.reset();
         }
     }
     for (Artifact& artifact : result.artifacts) {
-        artifact.archive_download_url.clear();
-        artifact.public_download_url.clear();
+        if (artifact.public_download_url.starts_with("file:")) {
+            artifact.archive_download_url = artifact.public_download_url = "";
+        }
     }
 }
 
@@ -33,9 +34,7 @@ std::string page_result(Result result, const JobRecord& job) {
             run.profile->trace.clear();
         }
     }
-    if (job.is_local) {
-        remove_file_urls(result);
-    }
+    remove_file_urls(result);
     std::string text = write_json(to_json(result));
     if (text.size() <= k_largest_page_result) {
         return text;

@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "common/http/server.hpp"
 #include "common/job/config_file.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/backend/job_driver.hpp"
+#include "launcher/launch/job_driver.hpp"
 #include "launcher/service/store/data_folder.hpp"
+#include "launcher/task/draft.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -28,39 +28,33 @@ void refuse_mistyped_keys(const Fields& fields) {
     }
 }
 
-std::optional<Gpu> gpu_for(const Fields& fields, bool is_local, const Options& options) {
-    if (is_local && options.local_jobs == 0) {
-        throw http::Refusal(403, "this service runs no local jobs", "it would have to be started with --allow-local");
-    }
-    if (!is_local && !options.settings.repo) {
-        throw bad_input("this service has no repository on GitHub", R"(ask for a local job, with "local": true)");
-    }
-    if (is_local && fields.raw("gpu") == nullptr) {
-        return std::nullopt;
-    }
-    return find_gpu(options.settings.gpus, fields.get<std::string>("gpu"));
-}
-
 }  // namespace
 
-Submission read_submission(std::string_view body, const Options& options) {
+Submission read_submission(std::string_view body, const Options& options, const Backends& backends) {
+    if (const std::optional<std::size_t> offset = find_invalid_utf8(body)) {
+        throw bad_input(fmt::format("the request is not UTF-8, from byte {} on", *offset));
+    }
     const json::value document = parse_json(body, "the request", ErrorKind::bad_input, JsonDialect::python);
     const Fields fields(document, "request", ErrorKind::bad_input);
     refuse_mistyped_keys(fields);
     const bool is_local = fields.get_or("local", false);
-    const std::optional<Gpu> gpu = gpu_for(fields, is_local, options);
+    std::optional<Gpu> gpu;
+    if (!is_local || fields.raw("gpu") != nullptr) {
+        gpu = find_gpu(options.settings.gpus, fields.get<std::string>("gpu"));
+    }
+    const std::string backend = backend_for(gpu, is_local);
+    if (const std::optional<Declined>& refusal = backends.at(backend).refusal) {
+        throw Declined(*refusal);
+    }
 
     if (fields.raw("config") == nullptr) {
         throw fields.error("config", "is missing");
     }
-    Config config = config_from_json(*fields.raw("config"));
-    if (gpu) {
-        aim_at(*gpu, config);
-    }
+    const Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
     std::string config_text = write_json(to_json(config), JsonStyle::python);
     if (config_text.size() > k_max_config_bytes) {
-        throw http::Refusal(413,
-                            fmt::format("the config is larger than the limit of {}", format_bytes(k_max_config_bytes)));
+        throw Declined(Declined::Reason::too_large,
+                       fmt::format("the config is larger than the limit of {}", format_bytes(k_max_config_bytes)));
     }
     const std::string user = fields.text("user");
     if (user.size() > k_longest_label_bytes) {
@@ -71,7 +65,7 @@ Submission read_submission(std::string_view body, const Options& options) {
         .id = random_uuid(),
         .page_token = new_token(),
         .gpu = gpu ? gpu->name : "",
-        .is_local = is_local,
+        .backend = backend,
         .mode = config.mode,
         .task = clean_utf8(config.task_name.substr(0, k_longest_label_bytes)),
         .user = clean_utf8(user),
@@ -80,7 +74,7 @@ Submission read_submission(std::string_view body, const Options& options) {
         .queue_timeout = checked_timeout("queue_timeout", fields.find<std::int64_t>("queue_timeout")),
         .run_timeout = checked_timeout("run_timeout", fields.find<std::int64_t>("run_timeout")),
         .wants_job_id = fields.get_or("lookup_job_id", false),
-        .history = {{.state = JobState::accepted, .status = "accepted", .at = std::chrono::system_clock::now()}},
+        .history = {{.state = JobState::accepted, .at = wall_now()}},
     };
     // Of what was understood, so that the order of the keys makes no difference.
     const json::array terms{record.gpu,

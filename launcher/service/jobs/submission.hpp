@@ -18,7 +18,7 @@ struct Submission {
     std::string fingerprint;
 };
 
-// Reads the body of POST /v1/jobs. Throws bad input or a Refusal. It may take a while.
-[[nodiscard]] Submission read_submission(std::string_view body, const Options& options);
+// Reads the body of POST /v1/jobs. Throws bad input or Declined. It may take a while.
+[[nodiscard]] Submission read_submission(std::string_view body, const Options& options, const Backends& backends);
 
 }  // namespace kernelpad::service

@@ -1,5 +1,3 @@
-#include "launcher/service/routes/event_stream.hpp"
-
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
@@ -10,6 +8,22 @@ namespace {
 
 // Proxies close a connection that has been silent for a minute or so.
 constexpr std::chrono::seconds k_heartbeat{15};
+
+// The job as it was at its `number`th event.
+StoredJob as_of_event(const StoredJob& job, std::size_t number) {
+    if (number == job.record.history.size()) {
+        return job;
+    }
+    JobRecord then = job.record;
+    then.history.resize(number);
+    then.verdict.reset();
+    then.score_seconds.reset();
+    then.expires_at.reset();
+    if (then.state() == JobState::accepted) {
+        then.start = {};
+    }
+    return {.record = std::move(then)};
+}
 
 Async<> write_events(const Parts& parts, std::string job_id, std::size_t sent, WithResult with_result, JobView view,
                      http::ReplyWriter& writer) {

@@ -10,22 +10,41 @@ Async<http::Reply> list_gpus(const Parts& parts, Call& /*call*/) {
     co_return json_reply(json::object{{"gpus", json_array(parts.options.settings.gpus, describe)}});
 }
 
+// As kernelbot's RunnerQueueStatus. The jobs are this service's own, so counting them costs no request.
+Async<json::object> queue_status(const Parts& parts, const Gpu& gpu) {
+    const auto& [backend, refusal] = parts.backends.at(gpu.backend);
+    std::optional<std::size_t> idle;
+    if (!refusal) {
+        idle = co_await backend->count_idle_runners(gpu);
+    }
+    const auto [accepted, queued, running] = parts.jobs.count_unfinished()[gpu.name];
+    json::object status;
+    status["runner"] = "GitHub";
+    status["gpu"] = gpu.name;
+    status["queued_jobs"] = accepted + queued;
+    status["running_jobs"] = running;
+    status["available_runners"] = json_or_null(idle);
+    status["status"] = refusal ? "unavailable" : "available";
+    status["error"] = refusal ? json::value(refusal->what()) : json::value();
+    co_return status;
+}
+
 Async<http::Reply> list_queues(const Parts& parts, Call& /*call*/) {
     json::array queues;
     for (const Gpu& gpu : parts.options.settings.gpus) {
-        queues.emplace_back(co_await parts.queues.status_of(gpu));
+        queues.emplace_back(co_await queue_status(parts, gpu));
     }
     co_return json_reply(json::object{{"queues", std::move(queues)}});
 }
 
 Async<http::Reply> get_queue(const Parts& parts, Call& call) {
-    const Gpu* gpu = nullptr;
+    Gpu gpu;
     try {
-        gpu = &find_gpu(parts.options.settings.gpus, call.path["gpu"]);
+        gpu = find_gpu(parts.options.settings.gpus, call.path["gpu"]);
     } catch (const Error& error) {
         throw http::Refusal(404, error.what(), error.hint());
     }
-    co_return json_reply(co_await parts.queues.status_of(*gpu));
+    co_return json_reply(co_await queue_status(parts, gpu));
 }
 
 }  // namespace

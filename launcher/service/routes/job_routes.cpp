@@ -2,7 +2,6 @@
 
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
-#include "launcher/service/routes/event_stream.hpp"
 #include "launcher/service/routes/job_view.hpp"
 
 namespace kernelpad::service {
@@ -27,7 +26,7 @@ Async<http::Reply> post_job(const Parts& parts, Call& call) {
     std::optional<std::string> key = idempotency_key_of(call);
     const std::string body = co_await call.body.read(k_max_submission_bytes);
     Submission submission;
-    const std::function<void()> read = [&] { submission = read_submission(body, parts.options); };
+    const std::function<void()> read = [&] { submission = read_submission(body, parts.options, parts.backends); };
     co_await in_background(read);
 
     const StoredJob job = co_await parts.jobs.submit(std::move(submission), std::move(key));
@@ -114,7 +113,7 @@ Async<http::Reply> get_job_events(const Parts& parts, Call& call) {
 
 Async<StoredJob> Parts::require_job(JobKey key, std::string value, WithResult with_result) const {
     std::optional<StoredJob> job = co_await store.find_job(key, std::move(value), with_result);
-    if (!job || job->record.expires_at.value_or(WallTime::max()) <= std::chrono::system_clock::now()) {
+    if (!job || job->record.expires_at.value_or(WallTime::max()) <= wall_now()) {
         throw http::Refusal(404, "there is no such job, or it has expired");
     }
     co_return *std::move(job);

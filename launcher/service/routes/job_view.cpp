@@ -18,9 +18,10 @@ json::value time_of(const JobRecord& job, JobState state) {
 
 void add_public_members(const JobRecord& job, json::object& view) {
     view["state"] = name_of(job.state());
-    view["status"] = job.history.back().status;
+    view["phase"] = name_of(job.history.back().progress.phase);
+    view["status"] = job.history.back().progress.words();
     view["gpu"] = job.gpu;
-    view["local"] = job.is_local;
+    view["local"] = job.is_local();
     view["mode"] = name_of(job.mode);
     view["task"] = text_or_null(job.task);
     view["user"] = text_or_null(job.user);
@@ -60,21 +61,6 @@ std::string page_view(const StoredJob& job, const Links& links) {
     json::object view{{"perfetto_ui", links.perfetto_ui}};
     add_public_members(record, view);
     return with_result_of(job, view);
-}
-
-StoredJob as_of_event(const StoredJob& job, std::size_t number) {
-    if (number == job.record.history.size()) {
-        return job;
-    }
-    JobRecord then = job.record;
-    then.history.resize(number);
-    then.verdict.reset();
-    then.score_seconds.reset();
-    then.expires_at.reset();
-    if (then.state() == JobState::accepted) {
-        then.start = {};
-    }
-    return {.record = std::move(then)};
 }
 
 }  // namespace kernelpad::service

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <string>
-
-#include "launcher/service/share/links.hpp"
-#include "launcher/service/store/store.hpp"
+#include "launcher/service/routes/routes.hpp"
 
 // What of a job is shown to whom, as one line of JSON. Neither view holds anything of its config but the labels.
 namespace kernelpad::service {
@@ -14,7 +11,11 @@ namespace kernelpad::service {
 // For anyone with the page's link. The job must have been read WithResult::for_page.
 [[nodiscard]] std::string page_view(const StoredJob& job, const Links& links);
 
-// The job as it was at its `number`th event.
-[[nodiscard]] StoredJob as_of_event(const StoredJob& job, std::size_t number);
+using JobView = std::function<std::string(const StoredJob&)>;
+
+// The job's events after the request's Last-Event-ID, as server-sent events, up to the one that finishes it.
+// An event that looks just like the one before is left out.
+[[nodiscard]] http::Reply event_stream(const Parts& parts, const Call& call, const JobRecord& job,
+                                       WithResult with_result, JobView view);
 
 }  // namespace kernelpad::service

@@ -74,8 +74,8 @@ void add_github_metrics(const github::Usage& usage, Exposition& metrics) {
 Async<http::Reply> get_metrics(const Parts& parts, const Router* router, const http::Server* server, Call& /*call*/) {
     Exposition metrics;
     add_job_metrics(parts, metrics);
-    if (parts.github != nullptr) {
-        add_github_metrics(parts.github->client().usage(), metrics);
+    if (const GitHubBackend* github = parts.github()) {
+        add_github_metrics(github->usage(), metrics);
     }
     metrics.begin("http_replies_total", "Replies of the service's routes.");
     for (const auto& [status, count] : router->replies()) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "launcher/backend/github_backend.hpp"
+#include "launcher/backends/github/github_backend.hpp"
 #include "launcher/service/api/router.hpp"
-#include "launcher/service/jobs/queues.hpp"
+#include "launcher/service/jobs/jobs.hpp"
 
 namespace kernelpad::service {
 
@@ -13,10 +13,15 @@ struct Parts {
     const DataFolder& data;
     Store& store;
     Jobs& jobs;
-    Queues& queues;
     Shares& shares;
-    // Null without a repository.
-    GitHubBackend* github;
+    const Backends& backends;
+
+    // Null if the service was started without it.
+    [[nodiscard]] Backend* find_backend(std::string_view name) const {
+        const auto entry = backends.find(name);
+        return entry != backends.end() ? entry->second.backend.get() : nullptr;
+    }
+    [[nodiscard]] GitHubBackend* github() const { return dynamic_cast<GitHubBackend*>(find_backend(k_github_backend)); }
 
     // Throws a 404 if there is none, or it has expired.
     Async<StoredJob> require_job(JobKey key, std::string value, WithResult with_result) const;
@@ -24,6 +29,8 @@ struct Parts {
 
 // /v1/jobs
 void add_job_routes(Router& router, const Parts& parts);
+// /v1/jobs/{id}/artifacts and /v1/runs/{run}/artifacts
+void add_artifact_routes(Router& router, const Parts& parts);
 // /v1/gpus and /v1/queues
 void add_gpu_routes(Router& router, const Parts& parts);
 // /s and /v1/traces

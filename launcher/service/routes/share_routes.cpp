@@ -3,7 +3,6 @@
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
 #include "common/trace/trace_id.hpp"
-#include "launcher/service/routes/event_stream.hpp"
 #include "launcher/service/routes/job_view.hpp"
 #include "launcher/service/web/pages.hpp"
 #include "launcher/view/viewed_trace.hpp"

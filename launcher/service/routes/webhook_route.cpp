@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint64_t k_largest_delivery_bytes = k_mib;
 
 Async<http::Reply> take_delivery(const Parts& parts, Call& call) {
-    if (!parts.options.webhook_secret || parts.github == nullptr) {
+    if (!parts.options.webhook_secret || parts.github() == nullptr) {
         throw http::Refusal(403, "this service takes no webhooks",
                             "it needs KERNELPAD_WEBHOOK_SECRET and a repository");
     }
@@ -27,7 +27,7 @@ Async<http::Reply> take_delivery(const Parts& parts, Call& call) {
             body = parse_form(body)["payload"];
         }
         const json::value event = parse_json(body, "the event", ErrorKind::bad_input);
-        parts.github->take_news(
+        parts.github()->take_news(
             github::run_from_json(Fields(event, "event", ErrorKind::bad_input).object("workflow_run")));
     }
     co_return json_reply(json::object{{"used", is_wanted}});

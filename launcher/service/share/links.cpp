@@ -4,7 +4,7 @@
 
 #include "common/base/encoding.hpp"
 #include "common/trace/trace_id.hpp"
-#include "launcher/user_name.hpp"
+#include "launcher/base/user_name.hpp"
 
 namespace kernelpad::service {
 

@@ -4,7 +4,7 @@
 
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
-#include "launcher/backend/job_driver.hpp"
+#include "launcher/index/artifact_contents.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"
 #include "launcher/index/spool.hpp"
@@ -28,7 +28,7 @@ public:
     void add(std::unique_ptr<ByteSource> zip, std::string_view label, const std::vector<EvalResult*>& runs) {
         const std::string name = shared_file_name(m_job.user, m_job.id, fmt::format("{}.zip", label));
         write(name, [&zip](const ByteSink& sink) { copy_bytes(*zip, 0, zip->size(), sink); });
-        Archive archive(std::move(zip));
+        ArtifactContents archive{Archive(std::move(zip))};
         for (EvalResult* run : runs) {
             run->share_url = m_links.file(token(), name);
             add_trace(archive, *run);
@@ -36,12 +36,8 @@ public:
     }
 
 private:
-    void add_trace(Archive& archive, EvalResult& run) {
-        std::vector<std::string> members;
-        for (const Archive::Entry& entry : archive.entries()) {
-            members.push_back(entry.name);
-        }
-        const std::optional<std::string> member = find_trace(members, run.key);
+    void add_trace(ArtifactContents& archive, EvalResult& run) {
+        const std::optional<std::string> member = find_trace(archive.names(), run.key);
         if (!member) {
             return;
         }
@@ -52,7 +48,7 @@ private:
             name = shared_file_name(m_job.user, id, fmt::format("{}-{}", run.key, file));
         }
         try {
-            write(name, [&](const ByteSink& sink) { archive.stream(*archive.find(*member), sink); });
+            write(name, [&](const ByteSink& sink) { archive.stream(*member, sink); });
             const std::string url = m_links.file(token(), name);
             run.perfetto_url = m_links.perfetto(url, inspect_trace(m_folder / name).focus);
             run.trace_url = url;

@@ -51,7 +51,7 @@ TempDir Shares::draft(std::uint64_t bytes) const {
 }
 
 Async<Share> Shares::publish(TempDir draft, std::string token) {
-    Share share{.token = token, .expires_at = std::chrono::system_clock::now() + m_options.keep};
+    Share share{.token = token, .expires_at = wall_now() + m_options.keep};
     const std::function<void()> sync = [&] { share.bytes = sync_folder(draft.path()); };
     co_await in_background(sync);
     if (share.bytes > size_limit()) {
@@ -86,8 +86,8 @@ Async<Share> Shares::publish(TempDir draft, std::string token) {
 
 Descriptor Shares::open_file(const std::string& token, const std::string& name) const {
     const auto share = m_shares.find(token);
-    if (share == m_shares.end() || share->second.expires_at <= std::chrono::system_clock::now() ||
-        unsafe_path_reason(name) || contains(name, "/")) {
+    if (share == m_shares.end() || share->second.expires_at <= wall_now() || unsafe_path_reason(name) ||
+        contains(name, "/")) {
         return {};
     }
     return Descriptor(open((m_data.shares() / token / name).c_str(), O_RDONLY | O_CLOEXEC));
@@ -95,7 +95,7 @@ Descriptor Shares::open_file(const std::string& token, const std::string& name) 
 
 Async<> Shares::remove_expired() {
     const Semaphore::Permit turn = co_await m_turn.acquire();
-    const WallTime now = std::chrono::system_clock::now();
+    const WallTime now = wall_now();
     for (auto next = m_shares.begin(); next != m_shares.end();) {
         const Share& share = (next++)->second;
         if (share.expires_at <= now) {

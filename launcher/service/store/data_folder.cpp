@@ -44,7 +44,7 @@ DataFolder::DataFolder(const fs::path& path) : m_path(fs::absolute(path)) {
                         "stop it, or give --data another folder");
     }
     // What the database does not know of is cleared out of these.
-    for (const fs::path& folder : {shares(), local_runs(), scratch()}) {
+    for (const fs::path& folder : {shares(), runs_in(m_path), scratch()}) {
         if (!fs::exists(database()) && fs::exists(folder) && !fs::is_empty(folder)) {
             throw bad_input(fmt::format("{} is not empty, and there is no database beside it", folder.string()),
                             "give --data a folder of its own, or put kernelpad.db back");

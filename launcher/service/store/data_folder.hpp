@@ -15,7 +15,7 @@ public:
 
     [[nodiscard]] fs::path database() const { return m_path / "kernelpad.db"; }
     [[nodiscard]] fs::path shares() const { return m_path / "shares"; }
-    [[nodiscard]] fs::path local_runs() const { return m_path / "runs"; }
+    [[nodiscard]] static fs::path runs_in(const fs::path& data) { return data / "runs"; }
     // Emptied at each start.
     [[nodiscard]] fs::path scratch() const { return m_path / "scratch"; }
 

@@ -1,101 +1,62 @@
 #include "launcher/service/store/job_record.hpp"
 
-#include "common/json/fields.hpp"
+#include "common/json/keys.hpp"
 
 namespace kernelpad::service {
-namespace {
 
-json::value stored_seconds(const std::optional<std::chrono::seconds>& span) {
-    return span ? json::value(span->count()) : json::value();
-}
-
-std::optional<std::chrono::seconds> find_seconds(const Fields& fields, std::string_view key) {
-    const std::optional<std::int64_t> count = fields.find<std::int64_t>(key);
-    return count ? std::optional(std::chrono::seconds(*count)) : std::nullopt;
-}
-
-WallTime stored_time(const Fields& fields, std::string_view key) {
-    const std::optional<WallTime> time = parse_time(fields.get<std::string>(key));
-    if (!time) {
-        throw fields.error(key, "is no time");
+static void declare(Keys& keys, JobEvent& event) {
+    std::string status = event.progress.words();
+    keys.require("state", event.state);
+    keys.add("status", status);
+    keys.require("at", event.at);
+    keys.add("phase", event.progress.phase);
+    keys.add_if_set("detail", event.progress.detail);
+    // The first release stored only the words.
+    if (keys.lacks("phase")) {
+        event.progress =
+            status == name_of(event.state) ? Progress{parse_enum<Phase>(status)} : Progress{Phase::other, status};
     }
-    return *time;
 }
 
-json::object event_json(const JobEvent& event) {
-    return {{"state", name_of(event.state)}, {"status", event.status}, {"at", format_precise_time(event.at)}};
+static void declare(Keys& keys, JobRecord& record) {
+    bool is_local = record.is_local();
+    WallTime expiry = record.expires_at.value_or(WallTime());
+    keys.require("id", record.id);
+    keys.require("page_token", record.page_token);
+    keys.add("gpu", record.gpu);
+    keys.require("local", is_local);
+    keys.add("backend", record.backend);
+    keys.require("mode", record.mode);
+    keys.add("task", record.task);
+    keys.add("user", record.user);
+    keys.add("config_bytes", record.config_bytes);
+    keys.add("warnings", record.warnings);
+    keys.add("queue_timeout", record.queue_timeout);
+    keys.add("run_timeout", record.run_timeout);
+    keys.add("lookup_job_id", record.wants_job_id);
+    keys.add("run_id", record.start.run);
+    keys.add("run_url", record.start.url);
+    keys.add_if_set("sends", record.start.sends);
+    keys.add("cancel_requested", record.is_cancel_requested);
+    keys.add("history", record.history);
+    keys.add("score", record.score_seconds);
+    keys.add_if_set("verdict", record.verdict);
+    keys.add_if_set("expires_at", expiry);
+    if (keys.lacks("backend")) {
+        record.backend = is_local ? k_local_backend : k_github_backend;
+    }
+    if (!record.expires_at && expiry != WallTime()) {
+        record.expires_at = expiry;
+    }
 }
-
-}  // namespace
 
 json::object to_json(const JobRecord& record) {
-    const github::Sends& sends = record.start.sends;
-    json::object object{
-        {"id", record.id},
-        {"page_token", record.page_token},
-        {"gpu", record.gpu},
-        {"local", record.is_local},
-        {"mode", name_of(record.mode)},
-        {"task", record.task},
-        {"user", record.user},
-        {"config_bytes", record.config_bytes},
-        {"warnings", json_array(record.warnings)},
-        {"queue_timeout", stored_seconds(record.queue_timeout)},
-        {"run_timeout", stored_seconds(record.run_timeout)},
-        {"lookup_job_id", record.wants_job_id},
-        {"run_id", json_or_null(record.start.run)},
-        {"run_url", record.start.url},
-        {"cancel_requested", record.is_cancel_requested},
-        {"history", json_array(record.history, event_json)},
-        {"score", json_or_null(record.score_seconds)},
-    };
-    if (sends.count > 0) {
-        object["sends"] = {{"count", sends.count},
-                           {"first_at", format_precise_time(sends.first_at)},
-                           {"last_at", format_precise_time(sends.last_at)},
-                           {"accepted", sends.is_accepted}};
-    }
-    if (record.verdict) {
-        object["verdict"] = name_of(*record.verdict);
-    }
-    if (record.expires_at) {
-        object["expires_at"] = format_precise_time(*record.expires_at);
-    }
-    return object;
+    return write_keys(record);
 }
 
 JobRecord job_record_from_json(const json::value& value) {
     const Fields fields(value, "a stored job");
-    JobRecord record{
-        .id = fields.get<std::string>("id"),
-        .page_token = fields.get<std::string>("page_token"),
-        .gpu = fields.text("gpu"),
-        .is_local = fields.get<bool>("local"),
-        .mode = parse_enum<Mode>(fields.text("mode")),
-        .task = fields.text("task"),
-        .user = fields.text("user"),
-        .config_bytes = fields.get<std::uint64_t>("config_bytes"),
-        .warnings = fields.get<std::vector<std::string>>("warnings"),
-        .queue_timeout = find_seconds(fields, "queue_timeout"),
-        .run_timeout = find_seconds(fields, "run_timeout"),
-        .wants_job_id = fields.get<bool>("lookup_job_id"),
-        .start = {.run = fields.find<std::uint64_t>("run_id"), .url = fields.text("run_url")},
-        .is_cancel_requested = fields.get<bool>("cancel_requested"),
-        .verdict = find_enum<Verdict>(fields.text("verdict")),
-        .score_seconds = fields.find<double>("score"),
-        .expires_at = parse_time(fields.text("expires_at")),
-    };
-    if (const std::optional<Fields> sends = fields.find_object("sends")) {
-        record.start.sends = {.count = static_cast<int>(sends->get<std::int64_t>("count")),
-                              .first_at = stored_time(*sends, "first_at"),
-                              .last_at = stored_time(*sends, "last_at"),
-                              .is_accepted = sends->get<bool>("accepted")};
-    }
-    for (const Fields& event : fields.objects("history")) {
-        record.history.push_back({.state = parse_enum<JobState>(event.text("state")),
-                                  .status = event.text("status"),
-                                  .at = stored_time(event, "at")});
-    }
+    auto record = read_keys<JobRecord>(fields);
     if (record.history.empty()) {
         throw fields.error("history", "is empty");
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/backend/backend.hpp"
+#include "launcher/launch/backend.hpp"
 
 namespace kernelpad::service {
 
@@ -15,8 +15,7 @@ enum class JobState { accepted, queued, running, finished };
 // One step of a job. Its place in the job's history, from 1, is its id among the server-sent events.
 struct JobEvent {
     JobState state = JobState::accepted;
-    // For people: "queued", "fetching the result"...
-    std::string status;
+    Progress progress;
     WallTime at;
 };
 
@@ -27,7 +26,7 @@ struct JobRecord {
     // The secret in its page's address.
     std::string page_token;
     std::string gpu;
-    bool is_local = false;
+    std::string backend;
     Mode mode = Mode::test;
     // Both may be empty, and are a user's text.
     std::string task;
@@ -51,6 +50,8 @@ struct JobRecord {
     std::optional<WallTime> expires_at;
 
     [[nodiscard]] JobState state() const { return history.back().state; }
+    // The key `local` of the API and of stored records.
+    [[nodiscard]] bool is_local() const { return backend == k_local_backend; }
 };
 
 // As stored. Keys are only ever added.

@@ -60,9 +60,11 @@ struct Announcement {
 };
 
 // What a write throws for lack of room.
-class StoreFull : public Error {
+class StoreFull : public Declined {
 public:
-    explicit StoreFull(const std::string& message) : Error(ErrorKind::unavailable, message) {}
+    explicit StoreFull(const std::string& message)
+        : Declined(Reason::no_room,
+                   Error(ErrorKind::unavailable, message, "nothing was stored; try again when there is room")) {}
 };
 
 // All that the service remembers. A write has reached the disk when it returns, and has changed nothing when it

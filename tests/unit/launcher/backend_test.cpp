@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "launcher/backend/local_store.hpp"
-#include "launcher/backend/run_address.hpp"
+#include "launcher/backends/local/local_store.hpp"
+#include "launcher/backends/run_address.hpp"
 
 namespace kernelpad {
 namespace {

@@ -26,7 +26,7 @@ TEST_CASE("a late write does not take back a job's end") {
     const TempDir folder;
     EventLoop loop;
     const std::unique_ptr<Store> store = open_sqlite_store(folder.path() / "test.db");
-    const JobRecord accepted{.id = "a", .page_token = "p", .history = {{.status = "accepted"}}};
+    const JobRecord accepted{.id = "a", .page_token = "p", .history = {JobEvent()}};
     JobRecord finished = accepted;
     finished.history.push_back({.state = JobState::finished});
     finished.verdict = Verdict::passed;

@@ -22,6 +22,7 @@ export interface PrivateJob {
 
 interface JobFields {
   state: State;
+  phase: string;
   status: string;
   gpu: string;
   local: boolean;

@@ -101,7 +101,7 @@ function meaningOf(job) {
   if (job.verdict) return MEANINGS[job.verdict];
   if (job.mode === "private") return WAITS[job.state];
   if (job.cancel_requested) return "The job is being cancelled.";
-  return job.status === job.state ? WAITS[job.state] : `${capitalized(job.status)}.`;
+  return job.phase === job.state ? WAITS[job.state] : `${capitalized(job.status)}.`;
 }
 
 /** @param {Result} result */

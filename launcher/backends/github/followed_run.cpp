@@ -1,0 +1,83 @@
+#include "launcher/backends/github/followed_run.hpp"
+
+#include <tuple>
+
+namespace kernelpad {
+
+bool FollowedRun::is_wanted() const {
+    const std::shared_ptr<RunFeed> held = feed.lock();
+    return held && !held->is_lost;
+}
+
+bool FollowedRun::wants_look() const {
+    const std::shared_ptr<RunFeed> held = feed.lock();
+    return held && held->wants_look;
+}
+
+void FollowedRun::take_state(const github::Run& seen, SteadyTime at) {
+    if (!has_ended()) {
+        end_seen_at = steady_now();
+    }
+    // Answers come from many servers, so a later one can show an earlier state.
+    if (!run || std::tie(seen.attempt, seen.status) >= std::tie(run->attempt, run->status)) {
+        run = seen;
+    }
+    run_seen_at = std::max(run_seen_at, at);
+    pressing_since.reset();
+    is_settled = is_settled && has_ended();
+}
+
+void FollowedRun::publish() {
+    failing_since.reset();
+    const std::shared_ptr<RunFeed> held = feed.lock();
+    if (!held || !run) {
+        return;
+    }
+    held->url = run->html_url;
+    if (!has_ended()) {
+        held->state = run->status == github::Run::Status::waiting ? RunState::queued : RunState::running;
+    } else if (is_settled) {
+        held->state = RunState::completed;
+        held->conclusion = run->conclusion;
+    }
+    held->workflow_run = {.id = id,
+                          .attempt = run->attempt,
+                          .html_url = run->html_url,
+                          .repo = run->repo,
+                          .head_branch = run->head_branch,
+                          .head_sha = run->head_sha,
+                          .name = run->title};
+    held->restarted_at = run->attempt > 1 ? run->started_at : std::nullopt;
+    held->artifacts.clear();
+    for (const Artifact& artifact : artifacts) {
+        held->artifacts.push_back(github::with_public_url(artifact, *run));
+    }
+    // An end that is not settled is no news yet, and must not pass for a fresh sight of the run going.
+    if (run_seen_at > held->seen_at && (!has_ended() || is_settled)) {
+        held->seen_at = run_seen_at;
+        held->wants_look = false;
+    }
+    held->trouble.reset();
+    held->changed.notify();
+}
+
+void FollowedRun::publish_trouble(const Error& error, const github::Timings& timings) {
+    const std::shared_ptr<RunFeed> held = feed.lock();
+    const auto* api_error = dynamic_cast<const github::ApiError*>(&error);
+    const bool is_not_there_yet =
+        is_new && api_error != nullptr && api_error->status() == 404 && steady_now() < since + timings.listing_delay;
+    if (!held || (is_not_there_yet && !held->wants_look)) {
+        return;
+    }
+    failing_since = failing_since.value_or(steady_now());
+    const bool is_refused = github::has_cause(error, github::ApiError::Cause::refused) && !is_not_there_yet;
+    const bool was_never_seen = !is_new && !run;
+    // Only a 404 says anything about the run itself.
+    const bool is_gone = api_error != nullptr && api_error->status() == 404;
+    held->trouble =
+        Error(is_gone || api_error == nullptr ? error.kind() : ErrorKind::unavailable, error.what(), error.hint());
+    held->is_lost = is_refused || was_never_seen || steady_now() >= *failing_since + timings.outage;
+    held->changed.notify();
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,246 @@
+#include "launcher/backends/github/github_backend.hpp"
+
+#include <fmt/format.h>
+
+#include "common/async/serial_thread.hpp"
+#include "common/base/encoding.hpp"
+#include "common/job/payload.hpp"
+#include "common/json/keys.hpp"
+#include "github/download.hpp"
+#include "github/post_mortem.hpp"
+#include "github/repository.hpp"
+#include "github/sealed_blob.hpp"
+#include "launcher/backends/github/idle_runners.hpp"
+#include "launcher/backends/github/run_poller.hpp"
+
+namespace kernelpad {
+namespace github {
+
+static void declare(Keys& keys, Sends& sends) {
+    keys.add("count", sends.count);
+    keys.add("first_at", sends.first_at);
+    keys.add("last_at", sends.last_at);
+    keys.add("accepted", sends.is_accepted);
+}
+
+}  // namespace github
+
+namespace {
+
+// A default branch that is renamed under a long-lived process is noticed within this.
+constexpr std::chrono::minutes k_default_branch_life{10};
+// So many jobs of one GPU may hold their sources at once; a large one counts as several.
+constexpr std::size_t k_loaded_jobs = 32;
+constexpr std::uint64_t k_bytes_of_a_turn = 512 * k_kib;
+
+template <typename T>
+Async<T> declined_if_refused(Async<T> read) {
+    try {
+        co_return co_await std::move(read);
+    } catch (const github::ApiError& error) {
+        using enum Declined::Reason;
+        if (error.cause() != github::ApiError::Cause::refused) {
+            throw;
+        }
+        throw Declined(error.status() == 404 ? missing : error.status() == 410 ? gone : refused, error);
+    }
+}
+
+class StoredOnGitHub final : public StoredBytes {
+public:
+    StoredOnGitHub(std::shared_ptr<github::Client> client, const Artifact& artifact)
+        : m_download(github::artifact_download(std::move(client), artifact.id, artifact.name)),
+          m_size(artifact.size_in_bytes) {}
+
+    Async<> read_all(ByteSink sink) override { return declined_if_refused(m_download.read_all(std::move(sink))); }
+
+    Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) override {
+        return declined_if_refused(m_download.read_range(offset, length, m_size, std::move(sink)));
+    }
+
+private:
+    github::Download m_download;
+    std::uint64_t m_size;
+};
+
+class WorkflowBackend final : public GitHubBackend {
+public:
+    WorkflowBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref)
+        : m_client(std::make_shared<github::Client>(std::move(options))),
+          m_dispatcher(executor, m_client),
+          m_poller(std::make_shared<RunPoller>(executor, m_client)),
+          m_ref(ref.value_or("")),
+          m_ref_expiry(ref ? k_never : SteadyTime()) {}
+
+    [[nodiscard]] Patience patience() const override {
+        return {.cancel = m_client->timings().cancel, .late_result = m_client->timings().late_artifact};
+    }
+
+    Async<Semaphore::Permit> wait_for_turn(Ticket ticket) override {
+        Semaphore& turns =
+            ticket.has_run ? m_return_turns : m_dispatch_turns.try_emplace(ticket.gpu, k_loaded_jobs).first->second;
+        return turns.acquire(1 + (ticket.config_bytes / k_bytes_of_a_turn));
+    }
+
+    Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
+        StartRecord record = job.earlier;
+        const json::value stored = record.sends;
+        auto sends = read_keys<github::Sends>(Fields(stored, "the job's sends"));
+        const auto save = [&](github::Sends next) {
+            const bool is_new_send = next.count > std::exchange(sends, next).count;
+            record.sends = next.count > 0 ? write_keys(next) : json::object();
+            return job.save_start(is_new_send ? StartStep::about_to_start : StartStep::learned_more, record);
+        };
+        github::Dispatch dispatch{.title_key = job.key, .sends = sends, .save_sends = save};
+        const github::StartedRun started = co_await find_or_start(job, std::move(dispatch), stop);
+        record.run = started.id;
+        record.url = started.html_url;
+        co_await job.save_start(StartStep::handed_over, record);
+        co_return m_poller->follow_new(started);
+    }
+
+    Async<std::optional<std::string>> finish(const Job& job) override { return m_dispatcher.finish(job.key); }
+
+    [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override { return m_poller->follow(id); }
+
+    Async<bool> request_cancel(RunId id, CancelKind kind) override {
+        return github::request_cancel(*m_client, id,
+                                      kind == CancelKind::polite ? github::Cancel::polite : github::Cancel::forced);
+    }
+
+    Async<std::vector<Artifact>> list_artifacts(RunId id) override {
+        github::Run run = co_await declined_if_refused(github::get_run(*m_client, id));
+        co_return co_await declined_if_refused(github::list_artifacts(*m_client, std::move(run)));
+    }
+
+    [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId /*id*/, const Artifact& artifact) override {
+        return std::make_unique<StoredOnGitHub>(m_client, artifact);
+    }
+
+    Async<std::string> explain_end(RunId id) override { return github::post_mortem(m_client, id, k_log_lines_shown); }
+
+    Async<std::optional<std::uint64_t>> find_job_id(RunId id) override {
+        const std::vector<github::RunJob> jobs = co_await github::list_jobs(*m_client, id);
+        const auto ran = [](const github::RunJob& job) { return job.conclusion != "skipped"; };
+        const auto job = std::ranges::find_if(jobs, ran);
+        co_return job == jobs.end() ? std::nullopt : std::optional(job->id);
+    }
+
+    Async<std::optional<std::size_t>> count_idle_runners(const Gpu& gpu) override {
+        return gpu.runner ? m_idle_runners.count(*m_client, *gpu.runner) : Backend::count_idle_runners(gpu);
+    }
+
+    [[nodiscard]] const github::Usage& usage() const override { return m_client->usage(); }
+
+    void take_news(const github::Run& run) override { m_poller->take_news(run); }
+
+private:
+    Async<github::StartedRun> find_or_start(const Job& job, github::Dispatch dispatch, StopSignal& stop) {
+        if (job.earlier.run) {
+            m_dispatcher.resume(dispatch, *job.earlier.run);
+            co_return github::StartedRun{.id = *job.earlier.run, .html_url = job.earlier.url};
+        }
+        if (!job.gpu) {
+            // Like every slip in the settings, this may be put right by a service's next start.
+            throw Error(ErrorKind::unavailable, "the job's GPU, which picks the workflow, is not in the settings");
+        }
+        dispatch.workflow = job.gpu->workflow;
+        if (dispatch.sends.count > 0) {
+            if (std::optional<github::StartedRun> found = co_await m_dispatcher.recover(dispatch, stop)) {
+                co_return *std::move(found);
+            }
+        }
+        if (!co_await run_until(add_inputs(job, dispatch), k_never, &stop)) {
+            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+        }
+        co_return co_await m_dispatcher.dispatch(std::move(dispatch), stop);
+    }
+
+    Async<> add_inputs(const Job& job, github::Dispatch& dispatch) {
+        std::string payload;
+        // A large job takes seconds, which polling must not wait for.
+        const std::function<void()> encode = [&] { payload = encode_payload(job.config); };
+        co_await m_encoder.run(encode);
+        dispatch.inputs = {{"run_id", job.key}, {"payload", payload}};
+        // GitHub refuses an input that the workflow does not declare.
+        if (job.gpu->runner) {
+            dispatch.inputs["runner"] = *job.gpu->runner;
+        }
+        dispatch.ref = co_await ref();
+
+        // Whether keys and quotes count against the limit is not known, so they are counted.
+        if (write_json(dispatch.inputs).size() > github::k_max_input_characters) {
+            m_client->notice(
+                "the job is too large for a workflow's inputs; it goes as an encrypted git blob, "
+                "which needs kernelpad's runner");
+            const std::string reference = co_await github::store_sealed_blob(*m_client, *base64_decode(payload));
+            dispatch.inputs["payload"] = reference;
+        }
+    }
+
+    // Jobs that start together ask once.
+    Async<std::string> ref() {
+        if (steady_now() >= m_ref_expiry) {
+            const Semaphore::Permit turn = co_await m_ref_turn.acquire();
+            if (steady_now() >= m_ref_expiry) {
+                m_ref = co_await github::get_default_branch(*m_client, cache_folder() / "default-branches");
+                m_ref_expiry = steady_now() + k_default_branch_life;
+            }
+        }
+        co_return m_ref;
+    }
+
+    std::shared_ptr<github::Client> m_client;
+    github::Dispatcher m_dispatcher;
+    std::shared_ptr<RunPoller> m_poller;
+    IdleRunners m_idle_runners;
+    // By GPU, so that a broken workflow holds up no other.
+    std::map<std::string, Semaphore> m_dispatch_turns;
+    // Jobs that only have to find their runs again do not wait behind paced dispatches.
+    Semaphore m_return_turns{k_loaded_jobs};
+    std::string m_ref;
+    SteadyTime m_ref_expiry;
+    Semaphore m_ref_turn{1};
+    // One thread, so that jobs keep their order.
+    SerialThread m_encoder;
+};
+
+}  // namespace
+
+github::ClientOptions github_options(const Settings& settings) {
+    if (!settings.repo) {
+        throw bad_input("no repository is set",
+                        "pass --repo OWNER/NAME or set GITHUB_REPO; `--local` runs on this machine without one");
+    }
+    github::Credentials credentials = github::credentials_from(current_environment());
+    if (credentials.empty()) {
+        throw bad_input("no GitHub token is set",
+                        "set GITHUB_TOKEN (or GH_TOKEN), or GITHUB_APP_ID with GITHUB_APP_KEY_FILE");
+    }
+    return {.api_url = settings.api_url,
+            .repo = *settings.repo,
+            .credentials = std::move(credentials),
+            .network = network_options(settings)};
+}
+
+std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor, github::ClientOptions options,
+                                                   const std::optional<std::string>& ref) {
+    return std::make_unique<WorkflowBackend>(executor, std::move(options), ref);
+}
+
+OpenBackend open_github_backend(const BackendSetup& setup) {
+    if (setup.service && !setup.settings.repo) {
+        const Error error =
+            bad_input("this service has no repository on GitHub", R"(ask for a local job, with "local": true)");
+        return {.refusal = Declined(Declined::Reason::refused, error)};
+    }
+    github::ClientOptions options = github_options(setup.settings);
+    options.on_notice = setup.on_notice;
+    if (setup.service) {
+        options.writes_per_minute = setup.service->dispatches_per_minute;
+        options.spreads_writes = true;
+    }
+    return {make_github_backend(setup.executor, std::move(options), setup.settings.ref)};
+}
+
+}  // namespace kernelpad

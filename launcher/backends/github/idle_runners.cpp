@@ -1,0 +1,31 @@
+#include "launcher/backends/github/idle_runners.hpp"
+
+#include "launcher/base/declined.hpp"
+
+namespace kernelpad {
+
+Async<std::optional<std::size_t>> IdleRunners::count(github::Client& client, std::string label) {
+    using namespace std::chrono_literals;
+    const Semaphore::Permit turn = co_await m_turn.acquire();
+    if (steady_now() >= m_fresh_until) {
+        m_runners.clear();
+        Millis life = 15s;
+        try {
+            // Whoever asks also wants the counts of jobs, which must not wait for GitHub.
+            co_await run_until(store_result(github::list_runners(client), m_runners), steady_now() + 2s);
+        } catch (const Error& error) {
+            // A token without the right will not have it soon, and each refusal counts against the rate limit.
+            life = is_outage(error) ? life : 10min;
+        }
+        m_fresh_until = steady_now() + life;
+    }
+    std::optional<std::size_t> idle;
+    for (const github::SelfHostedRunner& runner : m_runners) {
+        if (runner.has_label(label)) {
+            idle = idle.value_or(0) + (runner.is_online && !runner.is_busy ? 1 : 0);
+        }
+    }
+    co_return idle;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,325 @@
+#include "launcher/backends/local/local_backend.hpp"
+
+#include <array>
+#include <csignal>
+#include <map>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "common/base/process.hpp"
+#include "common/job/payload.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "launcher/backends/local/local_store.hpp"
+#include "launcher/index/spool.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_longest_runner_line = 4096;
+constexpr Millis k_local_poll{100};
+constexpr int k_inherited_lock = 3;
+constexpr LocalRetention k_service_retention{.runs = 1000, .bytes = 2 * k_gib, .has_ids_from_clock = true};
+
+// Without credentials, and without what would make the runner act as part of a workflow that we are in.
+Environment runner_environment() {
+    Environment environment = current_environment();
+    std::erase_if(environment, [](const auto& variable) {
+        const std::string& name = variable.first;
+        const bool is_githubs = name.starts_with("GITHUB_") || name.starts_with("GH_") || name.starts_with("ACTIONS_");
+        const bool is_services =
+            name == "KERNELPAD_API_TOKEN" || name == "KERNELPAD_WEBHOOK_SECRET" || name == "KERNELPAD_DISCORD_WEBHOOK";
+        // That one makes the runner insist on a sandbox.
+        return is_services || (is_githubs && name != "GITHUB_ACTIONS");
+    });
+    return environment;
+}
+
+void publish_record(RunFeed& feed, const LocalRecord& record) {
+    feed.state = RunState::completed;
+    feed.conclusion = record.conclusion;
+    feed.artifacts = record.artifacts;
+    feed.changed.notify();
+}
+
+// A full disk, most likely. What the runner left is still there for another try.
+Error storage_trouble(const std::exception& error) {
+    return {ErrorKind::unavailable, error.what()};
+}
+
+void publish_loss(RunFeed& feed, const Error& error) {
+    feed.trouble = error;
+    feed.is_lost = true;
+    feed.changed.notify();
+}
+
+// One runner process, from its start to its record.
+class LocalRun {
+public:
+    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner)
+        : m_store(std::move(store)), m_claim(std::move(claim)), m_output(make_pipe()) {
+        const int sink = m_output.write_end.get();
+        // With the lock in its hands too, a runner that outlives us can be waited for.
+        m_child.emplace(Command{
+            .argv = {runner},
+            .environment = runner_environment(),
+            .folder = m_store.work_folder(m_claim.id),
+            .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}, {k_inherited_lock, m_claim.lock.get()}}});
+        m_output.write_end.close();
+        m_exit = Descriptor(fcntl(m_child->exit_descriptor(), F_DUPFD_CLOEXEC, 0));
+        if (!m_exit) {
+            throw os_failure("wait for the runner");
+        }
+        write_file(m_store.pid_file(m_claim.id), std::to_string(m_child->pid()));
+
+        m_feed->id = m_claim.id;
+        m_feed->url = file_url(m_store.folder(m_claim.id));
+        m_feed->state = RunState::running;
+        // We hear of every change at once, so what the feed says is never old.
+        m_feed->seen_at = k_never;
+    }
+
+    [[nodiscard]] const std::shared_ptr<RunFeed>& feed() const { return m_feed; }
+
+    void cancel(CancelKind kind) {
+        m_was_cancelled = true;
+        m_child->signal(kind == CancelKind::polite ? SIGINT : SIGKILL);
+    }
+
+    static Async<> supervise(std::shared_ptr<LocalRun> run) {
+        const Executor executor = co_await asio::this_coro::executor;
+        spawn(executor, relay_output(run));
+        asio::posix::stream_descriptor exit(executor, run->m_exit.release());
+        co_await exit.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
+        // Bounded, since something that the runner left behind could keep the pipe open.
+        co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
+
+        const LocalRecord record = run->conclude(run->m_child->wait());
+        const std::function<void()> seal = [&] { run->m_store.seal(run->m_claim.id, record); };
+        try {
+            co_await in_background(seal);
+            publish_record(*run->m_feed, run->m_store.read(run->m_claim.id).value());
+        } catch (const std::runtime_error& error) {
+            publish_loss(*run->m_feed, storage_trouble(error));
+        }
+        run->m_claim.lock.close();
+    }
+
+private:
+    static Async<> relay_output(std::shared_ptr<LocalRun> run) {
+        asio::posix::stream_descriptor pipe(co_await asio::this_coro::executor, run->m_output.read_end.release());
+        std::array<char, 4096> buffer{};
+        std::string line;
+        for (boost::system::error_code end; !end;) {
+            const std::size_t count =
+                co_await pipe.async_read_some(asio::buffer(buffer), asio::redirect_error(asio::use_awaitable, end));
+            for (const char byte : std::string_view(buffer.data(), count)) {
+                if (byte == '\n') {
+                    run->add_line(std::exchange(line, {}));
+                } else if (line.size() < k_longest_runner_line) {
+                    line += byte;
+                }
+            }
+        }
+        run->add_line(line);
+        run->m_output_ended.request();
+    }
+
+    void add_line(const std::string& line) {
+        if (line.empty()) {
+            return;
+        }
+        if (m_log_tail.size() == k_log_lines_shown) {
+            m_log_tail.erase(m_log_tail.begin());
+        }
+        m_log_tail.push_back(clean_utf8(line));
+        m_feed->output.push_back(line);
+        m_feed->changed.notify();
+    }
+
+    [[nodiscard]] LocalRecord conclude(int status) const {
+        LocalRecord record{.conclusion = "failure", .log_tail = m_log_tail};
+        if (m_was_cancelled) {
+            record.conclusion = "cancelled";
+        } else if (status == 0) {
+            record.conclusion = "success";
+        }
+        record.log_tail.push_back(status < 0 ? fmt::format("kernelpad-runner was killed by signal {}", -status)
+                                             : fmt::format("kernelpad-runner exited with code {}", status));
+        return record;
+    }
+
+    LocalStore m_store;
+    LocalStore::Claim m_claim;
+    Pipe m_output;
+    std::optional<Child> m_child;
+    Descriptor m_exit;
+    std::shared_ptr<RunFeed> m_feed = std::make_shared<RunFeed>();
+    std::vector<std::string> m_log_tail;
+    StopSignal m_output_ended;
+    bool m_was_cancelled = false;
+};
+
+// For a run that is over, or that another process owns.
+Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
+    while (const std::shared_ptr<RunFeed> feed = weak_feed.lock()) {
+        try {
+            const std::optional<LocalRecord> record = store.read(feed->id);
+            feed->url = file_url(store.folder(feed->id));
+            if (record) {
+                co_return publish_record(*feed, *record);
+            }
+        } catch (const Error& error) {
+            co_return publish_loss(*feed, error);
+        } catch (const fs::filesystem_error& error) {
+            co_return publish_loss(*feed, storage_trouble(error));
+        }
+        feed->state = RunState::running;
+        feed->changed.notify();
+        co_await sleep_for(k_local_poll);
+    }
+}
+
+// Waits for the runner of a process that has died. False if the job has to be run again.
+Async<bool> adopt_run(LocalStore store, RunId id, StopSignal& stop) {
+    for (bool is_signalled = false; store.is_going(id);) {
+        if (stop.is_requested() && !is_signalled && fs::exists(store.pid_file(id))) {
+            // The lock shows that the number is still the runner's.
+            const pid_t runner = parse_number<pid_t>(read_file(store.pid_file(id), k_kib)).value_or(0);
+            is_signalled = runner > 1 && kill(-runner, SIGINT) == 0;
+        }
+        co_await sleep_for(k_local_poll);
+    }
+    bool is_sealed = false;
+    const std::function<void()> salvage = [&] { is_sealed = store.salvage(id); };
+    try {
+        co_await in_background(salvage);
+    } catch (const std::runtime_error& error) {
+        throw storage_trouble(error);
+    }
+    co_return is_sealed;
+}
+
+class StoredFile final : public StoredBytes {
+public:
+    explicit StoredFile(const fs::path& path) : m_source(file_source(path)) {}
+
+    Async<> read_all(ByteSink sink) override { co_return copy_bytes(*m_source, 0, m_source->size(), sink); }
+
+    Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) override {
+        copy_bytes(*m_source, offset, length, sink);
+        co_return true;
+    }
+
+private:
+    std::unique_ptr<ByteSource> m_source;
+};
+
+class LocalBackend final : public Backend {
+public:
+    LocalBackend(Executor executor, LocalStore store, std::size_t jobs_at_once)
+        : m_executor(std::move(executor)), m_store(std::move(store)), m_turns(jobs_at_once) {}
+
+    [[nodiscard]] Patience patience() const override { return {.cancel = std::chrono::seconds(10)}; }
+
+    Async<Semaphore::Permit> wait_for_turn(Ticket /*ticket*/) override { return m_turns.acquire(); }
+
+    Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
+        const std::optional<RunId> earlier = job.earlier.run;
+        bool is_adopted = false;
+        if (earlier) {
+            is_adopted = co_await adopt_run(m_store, *earlier, stop);
+        }
+        if (stop.is_requested()) {
+            throw Error(ErrorKind::interrupted, earlier ? "interrupted" : "interrupted; nothing was started");
+        }
+        if (is_adopted) {
+            co_return follow(*earlier);
+        }
+
+        const fs::path runner = find_runner();
+        LocalStore::Claim claim = m_store.claim();
+        const std::string payload = encode_payload(job.config);
+        StartRecord record{.run = claim.id};
+        co_await job.save_start(StartStep::about_to_start, std::move(record));
+        write_file(m_store.work_folder(claim.id) / "payload.json", payload);
+        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner);
+        std::erase_if(m_runs, [](const auto& entry) { return entry.second.expired(); });
+        m_runs[run->feed()->id] = run;
+        spawn(m_executor, LocalRun::supervise(run));
+        co_return run->feed();
+    }
+
+    [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override {
+        auto feed = std::make_shared<RunFeed>();
+        feed->id = id;
+        spawn(m_executor, follow_on_disk(m_store, feed));
+        return feed;
+    }
+
+    Async<bool> request_cancel(RunId id, CancelKind kind) override {
+        const std::shared_ptr<LocalRun> run = m_runs[id].lock();
+        if (!run) {
+            throw failure(fmt::format("local run {} belongs to another process", id), "interrupt that process");
+        }
+        run->cancel(kind);
+        co_return true;
+    }
+
+    Async<std::vector<Artifact>> list_artifacts(RunId id) override { co_return record_of(id).artifacts; }
+
+    [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) override {
+        return std::make_unique<StoredFile>(m_store.zip_path(id, artifact.name));
+    }
+
+    Async<std::string> explain_end(RunId id) override {
+        co_return fmt::format("end of the log:\n  {}", fmt::join(record_of(id).log_tail, "\n  "));
+    }
+
+    Async<> remove_runs_before(WallTime time) override {
+        return in_background([this, time] { m_store.expire(time); });
+    }
+
+private:
+    [[nodiscard]] LocalRecord record_of(RunId id) const { return m_store.read(id).value_or(LocalRecord()); }
+
+    Executor m_executor;
+    LocalStore m_store;
+    Semaphore m_turns;
+    std::map<RunId, std::weak_ptr<LocalRun>> m_runs;
+};
+
+}  // namespace
+
+fs::path find_runner() {
+    constexpr std::string_view name = "kernelpad-runner";
+    std::optional<fs::path> runner = find_program((own_executable().parent_path() / name).native());
+    if (!runner) {
+        runner = find_program(name);
+    }
+    if (!runner) {
+        throw failure("kernelpad-runner is neither beside kernelpad nor on PATH", "install the two together");
+    }
+    return fs::absolute(*runner);
+}
+
+OpenBackend open_local_backend(const BackendSetup& setup) {
+    const LocalStore store(setup.runs_folder ? *setup.runs_folder : state_folder() / "runs",
+                           setup.service ? k_service_retention : LocalRetention());
+    const std::size_t jobs_at_once = setup.service ? setup.service->local_jobs : 1;
+    OpenBackend local{std::make_unique<LocalBackend>(setup.executor, store, jobs_at_once)};
+    if (jobs_at_once == 0) {
+        local.refusal.emplace(Declined::Reason::not_allowed, "this service runs no local jobs",
+                              "it would have to be started with --allow-local");
+    } else if (setup.service) {
+        // Better now than with the first job.
+        std::ignore = find_runner();
+    }
+    return local;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "launcher/launch/backend.hpp"
+
+namespace kernelpad {
+
+// kernelpad-runner: beside our own executable, else on PATH. Throws if it is neither.
+[[nodiscard]] fs::path find_runner();
+
+// The dry run: does on this machine what the workflows do on theirs, with the real kernelpad-runner.
+[[nodiscard]] OpenBackend open_local_backend(const BackendSetup& setup);
+
+}  // namespace kernelpad

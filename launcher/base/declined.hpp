@@ -1,0 +1,28 @@
+#pragma once
+
+#include "common/base/error.hpp"
+
+namespace kernelpad {
+
+// An Error that also says why the answer is no. The service's router makes an HTTP status of that.
+class Declined : public Error {
+public:
+    enum class Reason { not_allowed, too_large, conflict, too_many, busy, stopping, no_room, missing, gone, refused };
+
+    Declined(Reason reason, const Error& error) : Error(error), m_reason(reason) {}
+    Declined(Reason reason, const std::string& message, std::string hint = {})
+        : Declined(reason, failure(message, std::move(hint))) {}
+
+    [[nodiscard]] Reason reason() const { return m_reason; }
+
+private:
+    Reason m_reason;
+};
+
+// Whether trying again later may help.
+[[nodiscard]] inline bool is_outage(const std::exception& error) {
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    return ours != nullptr && ours->kind() == ErrorKind::unavailable;
+}
+
+}  // namespace kernelpad

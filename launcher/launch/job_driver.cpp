@@ -1,0 +1,328 @@
+#include "launcher/launch/job_driver.hpp"
+
+#include <fmt/format.h>
+
+#include "common/base/limits.hpp"
+#include "common/job/judge.hpp"
+#include "common/job/stages.hpp"
+#include "launcher/index/artifact_index.hpp"
+#include "launcher/index/artifact_reader.hpp"
+#include "launcher/launch/cancellation.hpp"
+
+namespace kernelpad {
+namespace {
+
+// How long a result waits for what only adds to it: a profile that is uploaded after it, or the job's id.
+constexpr std::chrono::minutes k_wait_for_extras{10};
+
+// The artifact of that name from the run's current attempt. Once the run is over an earlier attempt's will do,
+// as when only another of its jobs was run again.
+const Artifact* current_artifact(const RunFeed& feed, std::string_view name) {
+    const Artifact* artifact = find_newest(feed.artifacts, name);
+    const bool is_old = artifact != nullptr && feed.restarted_at && artifact->created_at < feed.restarted_at;
+    return is_old && feed.state != RunState::completed ? nullptr : artifact;
+}
+
+// Whatever the cause, the job was started, so it is no bad input. Only whether it may pass is of interest.
+ErrorKind failure_kind(const Error& cause) {
+    return is_outage(cause) ? ErrorKind::unavailable : ErrorKind::failed;
+}
+
+// Takes one run from its start to its result.
+class Driver {
+public:
+    enum class Role { owner, watcher };
+
+    Driver(Backend& backend, std::shared_ptr<RunFeed> feed, Role role, JobOptions options, JobObserver& observer,
+           StopSignal& stop)
+        : m_backend(backend),
+          m_feed(std::move(feed)),
+          m_role(role),
+          m_options(options),
+          m_observer(observer),
+          m_stop(stop) {}
+
+    Async<Result> drive() {
+        if (!co_await run_until(wait_for_result(), k_never, &m_stop)) {
+            co_await give_up(Error(ErrorKind::interrupted, "interrupted"));
+        }
+        if (m_missed_deadline) {
+            co_await give_up(*m_missed_deadline);
+        }
+
+        // Nobody holds the feed during the download, so nobody pays for polling it.
+        RunFeed last = *m_feed;
+        m_feed.reset();
+        Result result;
+        if (!co_await run_until(store_result(fetch_result(last), result), k_never, &m_stop)) {
+            throw Error(ErrorKind::interrupted, fmt::format("interrupted; {} already has its result", last.label()),
+                        watch_hint(last));
+        }
+        if (std::ranges::any_of(result.runs, [](const EvalResult& run) { return run.profile.has_value(); })) {
+            co_await wait_for_late_profile(last, result);
+        }
+        result.workflow_run = last.workflow_run;
+        result.artifacts = last.artifacts;
+        const Artifact* profile = current_artifact(last, k_profile_artifact);
+        fix_up_download_urls(result, std::span(profile, profile != nullptr ? 1 : 0));
+        if (m_options.wants_job_id && result.workflow_run) {
+            co_await run_until(add_job_id(result), steady_now() + k_wait_for_extras, &m_stop);
+        }
+        co_return result;
+    }
+
+private:
+    // Returns when the result is listed or a deadline was missed.
+    Async<> wait_for_result() {
+        RunFeed& feed = *m_feed;
+        std::optional<RunState> timed_state;
+        SteadyTime deadline = k_never;
+        while (true) {
+            report_progress();
+            if (current_artifact(feed, k_result_artifact) != nullptr) {
+                co_return;
+            }
+            const bool is_overdue_unseen = m_options.is_resumable && feed.trouble && steady_now() >= deadline;
+            if (feed.is_lost || is_overdue_unseen) {
+                throw unobserved();
+            }
+            if (timed_state != feed.state) {
+                timed_state = feed.state;
+                deadline = deadline_from_now();
+            }
+            if (steady_now() < deadline) {
+                co_await feed.changed.wait(deadline);
+            } else if (feed.state == RunState::completed) {
+                co_await fail_for_no_result();
+            } else if (feed.seen_at >= deadline || feed.trouble) {
+                m_missed_deadline = missed_deadline();
+                co_return;
+            } else {
+                // What we know may be old, after a rate limit's wait above all. No run is cancelled on old news.
+                feed.wants_look = true;
+                co_await feed.changed.wait();
+            }
+        }
+    }
+
+    [[nodiscard]] SteadyTime deadline_from_now() const {
+        if (m_feed->state == RunState::completed) {
+            return steady_now() + (m_feed->conclusion == "success" ? m_backend.patience().late_result : Millis(0));
+        }
+        if (m_role == Role::watcher) {
+            return k_never;
+        }
+        return steady_now() + (m_feed->state == RunState::queued ? *m_options.queue_timeout : *m_options.run_timeout);
+    }
+
+    [[nodiscard]] Error missed_deadline() const {
+        const bool is_queued = m_feed->state == RunState::queued;
+        const std::string limit = is_queued ? fmt::format("the queue timeout of {} s", m_options.queue_timeout->count())
+                                            : fmt::format("the run timeout of {} s", m_options.run_timeout->count());
+        if (m_feed->trouble) {
+            return failure(
+                fmt::format("could not observe the run when {} passed ({})", limit, m_feed->trouble->what()));
+        }
+        if (is_queued) {
+            return failure("no runner took the job within " + limit,
+                           "check that a runner with the workflow's label is online, or allow a longer wait");
+        }
+        return failure("the job did not finish within " + limit);
+    }
+
+    void report_progress() {
+        RunFeed& feed = *m_feed;
+        if (!m_has_told_url && !feed.url.empty()) {
+            m_has_told_url = true;
+            m_observer.on_run(feed.id, feed.url);
+        }
+        for (const std::string& line : std::exchange(feed.output, {})) {
+            m_observer.on_line(line);
+        }
+        if (feed.trouble && !feed.is_lost) {
+            enter(Phase::unobserved, feed.trouble->what());
+        } else if (m_has_told_url && feed.state != RunState::completed) {
+            enter(feed.state == RunState::queued ? Phase::queued : Phase::running);
+        }
+    }
+
+    void enter(Phase phase, std::string detail = {}) {
+        const Progress next{phase, std::move(detail)};
+        if (std::exchange(m_progress, next) != next) {
+            m_observer.on_progress(next);
+        }
+    }
+
+    [[nodiscard]] static std::string watch_hint(const RunFeed& feed) {
+        return fmt::format("`kernelpad watch {}` picks it up again",
+                           feed.url.empty() ? std::to_string(feed.id) : feed.url);
+    }
+
+    [[nodiscard]] std::string hint_with_watch(const Error& cause, const RunFeed& feed) const {
+        if (m_role == Role::watcher) {
+            return cause.hint();
+        }
+        return cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(feed);
+    }
+
+    [[nodiscard]] Error unobserved() const {
+        const Error& cause = *m_feed->trouble;
+        if (m_role == Role::watcher && m_feed->url.empty()) {
+            return cause;
+        }
+        return {failure_kind(cause),
+                fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
+                hint_with_watch(cause, *m_feed)};
+    }
+
+    Async<> give_up(Error reason) {
+        if (m_role == Role::watcher) {
+            throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_feed->label()),
+                        watch_hint(*m_feed));
+        }
+        const CancelReport report = co_await cancel_run(m_backend, m_feed, m_observer);
+        if (m_options.is_resumable && report.is_outage) {
+            throw Error(ErrorKind::unavailable, report.message);
+        }
+        std::string hint = report.hint.empty() ? reason.hint() : report.hint;
+        if (current_artifact(*m_feed, k_result_artifact) != nullptr && m_feed->conclusion == "success") {
+            hint = watch_hint(*m_feed);
+        }
+        throw Error(reason.kind(), fmt::format("{}; {}", reason.what(), report.message), hint);
+    }
+
+    Async<> fail_for_no_result() {
+        std::string explanation;
+        try {
+            explanation = co_await m_backend.explain_end(m_feed->id);
+        } catch (const Error& error) {
+            explanation = fmt::format("no more is known: {}", error.what());
+        }
+        throw Error(m_feed->conclusion == "cancelled" ? ErrorKind::cancelled : ErrorKind::failed,
+                    fmt::format("run {} ended as '{}' with no result: {}\n{}", m_feed->id, m_feed->conclusion,
+                                m_feed->url, explanation),
+                    m_feed->conclusion == "success" ? "its workflow uploads no 'run-result', or that has expired" : "");
+    }
+
+    Async<Result> fetch_result(const RunFeed& feed) {
+        enter(Phase::fetching_result);
+        std::string text;
+        try {
+            const Artifact& artifact = require_artifact(feed.artifacts, k_result_artifact);
+            ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
+            text = co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
+        } catch (const Error& error) {
+            throw Error(failure_kind(error),
+                        fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
+                        hint_with_watch(error, feed));
+        }
+        const std::string what = fmt::format("the result.json of {}", feed.label());
+        co_return result_from_json(parse_json(text, what), what);
+    }
+
+    // kernelbot's workflows upload the profile after the result. The result is never given up for it.
+    Async<> wait_for_late_profile(RunFeed& last, Result& result) {
+        if (has_all_artifacts(last)) {
+            co_return;
+        }
+        enter(Phase::awaiting_profile);
+        m_feed = m_backend.follow(last.id);
+        co_await run_until(wait_for_all_artifacts(), steady_now() + k_wait_for_extras, &m_stop);
+        if (has_all_artifacts(*m_feed)) {
+            last = *m_feed;
+        } else {
+            result.warnings.push_back(fmt::format("the profile had not been uploaded yet; {}", watch_hint(last)));
+        }
+        m_feed.reset();
+    }
+
+    Async<> wait_for_all_artifacts() {
+        while (!has_all_artifacts(*m_feed) && !m_feed->is_lost) {
+            co_await m_feed->changed.wait();
+        }
+    }
+
+    [[nodiscard]] static bool has_all_artifacts(const RunFeed& feed) {
+        return feed.state == RunState::completed || current_artifact(feed, k_profile_artifact) != nullptr;
+    }
+
+    Async<> add_job_id(Result& result) {
+        try {
+            result.workflow_run->job_id = co_await m_backend.find_job_id(result.workflow_run->id);
+        } catch (const Error& error) {
+            result.warnings.push_back(fmt::format("the job's id is unknown: {}", error.what()));
+        }
+    }
+
+    Backend& m_backend;
+    std::shared_ptr<RunFeed> m_feed;
+    Role m_role;
+    JobOptions m_options;
+    JobObserver& m_observer;
+    StopSignal& m_stop;
+    bool m_has_told_url = false;
+    Progress m_progress;
+    std::optional<Error> m_missed_deadline;
+};
+
+// kernelbot's runner writes neither a label nor a score, and passes over what it does not know.
+void complete_from_config(Result& result, const Config& config) {
+    if (result.task.mode.empty()) {
+        result.task = {.name = config.task_name,
+                       .category = config.task_category,
+                       .lang = std::string(name_of(config.lang)),
+                       .mode = std::string(name_of(config.mode))};
+    }
+    if (!result.score_seconds && result.verdict == Verdict::passed) {
+        result.score_seconds = score_of(result, config.ranking_by);
+    }
+    if (config.profile.after_benchmarks && result.verdict == Verdict::passed &&
+        std::ranges::none_of(result.runs, &EvalResult::is_profile)) {
+        result.warnings.emplace_back("the runner made no profile; kernelbot's makes one only in mode profile");
+    }
+}
+
+}  // namespace
+
+std::optional<std::chrono::seconds> checked_timeout(std::string_view name, std::optional<std::int64_t> seconds) {
+    // GitHub ends every run by then.
+    constexpr std::chrono::seconds longest = std::chrono::days(35);
+    if (seconds && (*seconds < 1 || *seconds > longest.count())) {
+        throw bad_input(fmt::format("{} must be from 1 to {} seconds", name, longest.count()));
+    }
+    return seconds ? std::optional(std::chrono::seconds(*seconds)) : std::nullopt;
+}
+
+Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    options.queue_timeout = options.queue_timeout.value_or(k_default_queue_timeout);
+    options.run_timeout = options.run_timeout.value_or(longest_job_time(job.config) + k_setup_allowance);
+    observer.on_progress({Phase::starting});
+
+    Result result;
+    std::exception_ptr error;
+    try {
+        std::shared_ptr<RunFeed> feed = co_await backend.start(job, stop);
+        Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
+        result = co_await driver.drive();
+    } catch (const Error&) {
+        error = std::current_exception();
+    }
+    const std::optional<std::string> warning = co_await backend.finish(job);
+    if (warning && error) {
+        observer.on_line(*warning);
+    } else if (warning) {
+        result.warnings.push_back(*warning);
+    }
+    if (error) {
+        std::rethrow_exception(error);
+    }
+    complete_from_config(result, job.config);
+    co_return result;
+}
+
+Async<Result> watch_run(Backend& backend, RunId id, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    Driver driver(backend, backend.follow(id), Driver::Role::watcher, options, observer, stop);
+    co_return co_await driver.drive();
+}
+
+}  // namespace kernelpad

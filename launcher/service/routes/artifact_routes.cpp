@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include "common/text/text.hpp"
+#include "launcher/service/artifacts/artifact_library.hpp"
+#include "launcher/service/routes/routes.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+using Library = std::shared_ptr<ArtifactLibrary>;
+
+RunKey run_on(const Parts& parts, std::string_view backend, RunId id, bool is_over) {
+    if (parts.find_backend(backend) == nullptr) {
+        throw http::Refusal(404, fmt::format("the run cannot be read: this service is not set up for {}", backend));
+    }
+    return {parts.find_backend(backend), id, is_over};
+}
+
+// Nothing for a job that has no run yet.
+Async<std::optional<RunKey>> find_run(const Parts& parts, Call& call) {
+    if (call.path.contains("id")) {
+        const StoredJob job = co_await parts.require_job(JobKey::id, call.path["id"], WithResult::no);
+        const JobRecord& record = job.record;
+        co_return record.start.run
+            ? std::optional(run_on(parts, record.backend, *record.start.run, record.verdict.has_value()))
+            : std::nullopt;
+    }
+    const std::optional<RunId> id = parse_number<RunId>(call.path["run"]);
+    if (!id) {
+        throw bad_input(fmt::format("'{}' is no run id", call.path["run"]),
+                        "give the number at the end of the run's URL");
+    }
+    co_return run_on(parts, k_github_backend, *id, false);
+}
+
+Async<RunKey> require_run(const Parts& parts, Call& call) {
+    const std::optional<RunKey> run = co_await find_run(parts, call);
+    if (!run) {
+        throw http::Refusal(404, "the job has no run, and so no artifacts");
+    }
+    co_return *run;
+}
+
+Async<http::Reply> get_index(const Parts& parts, const Library& library, Call& call) {
+    const std::optional<RunKey> run = co_await find_run(parts, call);
+    if (!run) {
+        co_return json_text_reply(R"({"artifacts":[]})");
+    }
+    const std::shared_ptr<const RunIndex> index = co_await library->index(*run);
+    co_return json_text_reply(index->text);
+}
+
+Async<http::Reply> list_files(const Parts& parts, const Library& library, Call& call) {
+    const RunKey run = co_await require_run(parts, call);
+    const std::shared_ptr<const OpenArtifact> artifact = co_await library->open(run, call.path["name"]);
+    co_return json_text_reply(artifact->listing());
+}
+
+Async<http::Reply> get_file(const Parts& parts, const Library& library, Call& call) {
+    const RunKey run = co_await require_run(parts, call);
+    const std::string& path = call.path["path"];
+    http::Reply reply = co_await library->read_file(run, call.path["name"], path);
+    // A submission wrote it. Whatever its name says, a browser is only to save it.
+    reply.response.headers.set("Content-Type", "application/octet-stream");
+    reply.response.headers.set("Content-Disposition", attachment_named(split(path, '/').back()));
+    co_return reply;
+}
+
+}  // namespace
+
+void add_artifact_routes(Router& router, const Parts& parts) {
+    const auto library = std::make_shared<ArtifactLibrary>(parts.data.scratch());
+    for (const std::string index : {"/v1/runs/{run}/artifacts", "/v1/jobs/{id}/artifacts"}) {
+        router.add("GET", index, std::bind_front(get_index, parts, library));
+        router.add("GET", index + "/{name}/files", std::bind_front(list_files, parts, library));
+        router.add("GET", index + "/{name}/files/{path...}", std::bind_front(get_file, parts, library));
+    }
+}
+
+}  // namespace kernelpad::service

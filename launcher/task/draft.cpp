@@ -1,0 +1,138 @@
+#include "launcher/task/draft.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "common/base/limits.hpp"
+#include "common/base/text_file.hpp"
+#include "common/job/config_file.hpp"
+#include "common/text/text.hpp"
+#include "launcher/task/directives.hpp"
+#include "launcher/task/task.hpp"
+
+namespace kernelpad {
+namespace {
+
+// A config before the request's options are applied, with what its files say about the GPU.
+struct JobFiles {
+    Config config;
+    // The task.yml or config file, for messages.
+    std::string origin;
+    std::string submission_path;
+    std::optional<GpuDirective> directive;
+    std::vector<std::string> task_gpus;
+};
+
+JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
+    const Task task = load_task(*request.task);
+    warn(task.warnings);
+    const fs::path submission = request.submission ? fs::path(*request.submission) : default_submission(task);
+    const std::string text = read_text_file(submission, k_max_config_bytes);
+    const Directives directives = read_directives(text, submission.native());
+    warn(directives.warnings);
+    JobFiles files{with_submission(task, text), task.file.string(), submission.string(), directives.gpu, task.gpus};
+    files.config.mode = Mode::test;
+    return files;
+}
+
+JobFiles read_config_file(const std::string& path, std::optional<Mode> mode, const OnWarnings& warn) {
+    const ConfigFile file(path);
+    // First, since a mistyped key may be why one is missing.
+    warn(file.warnings());
+    return {file.read(mode), path};
+}
+
+// kernelbot sends these to Modal. They have no workflow, which a local run does not need.
+bool is_modal_only(std::string_view name, const std::vector<Gpu>& gpus) {
+    constexpr std::array names{"t4", "l4", "l4x4", "a100", "h100", "b200"};
+    return std::ranges::count(names, to_lower(name)) > 0 && !known_gpu(gpus, name);
+}
+
+std::optional<Gpu> choose_gpu(const JobRequest& request, const JobFiles& files, const std::vector<Gpu>& gpus) {
+    if (request.gpu) {
+        return find_gpu(gpus, *request.gpu);
+    }
+    if (files.directive && !(request.local && is_modal_only(files.directive->name, gpus))) {
+        try {
+            return find_gpu(gpus, files.directive->name);
+        } catch (const Error& error) {
+            throw error.within(fmt::format("{}:{}", files.submission_path, files.directive->line));
+        }
+    }
+    // A task may list GPUs that only other launchers serve.
+    for (const std::string& name : files.task_gpus) {
+        if (std::optional<Gpu> gpu = known_gpu(gpus, name)) {
+            return gpu;
+        }
+    }
+    return row_of(files.config.lang).runtime == Runtime::cpu ? std::optional(find_gpu(gpus, "CPU")) : std::nullopt;
+}
+
+void apply_profile_options(const JobRequest& request, Config& config) {
+    ProfileOptions& options = config.profile;
+    options.after_benchmarks = options.after_benchmarks || request.profile;
+    const bool shapes_profile =
+        !request.benchmarks.empty() || request.profiler || request.trace_id || request.trace_metadata;
+    if (shapes_profile && config.mode != Mode::profile && !options.after_benchmarks) {
+        throw bad_input(
+            "--benchmark, --profiler, --trace-id and --trace-metadata apply to profile runs, and this job has none",
+            "add --profile, or use --mode profile");
+    }
+
+    if (!request.benchmarks.empty()) {
+        if (std::ranges::min(request.benchmarks) < 0) {
+            throw bad_input("--benchmark takes an index from 0");
+        }
+        options.benchmarks.assign(request.benchmarks.begin(), request.benchmarks.end());
+    }
+    if (request.profiler) {
+        options.profiler = parse_enum<Profiler>(*request.profiler);
+    }
+    if (request.trace_id) {
+        options.trace_id_template = *request.trace_id;
+        options.trace_ids.clear();
+    }
+    if (request.trace_metadata) {
+        options.metadata = parse_metadata_groups(*request.trace_metadata);
+    }
+}
+
+}  // namespace
+
+Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn) {
+    if (request.task.has_value() == request.config_file.has_value()) {
+        throw bad_input("give either a TASK or --config FILE");
+    }
+    const std::optional<Mode> mode = request.mode ? std::optional(parse_enum<Mode>(*request.mode)) : std::nullopt;
+    JobFiles files = request.task ? read_task_files(request, warn) : read_config_file(*request.config_file, mode, warn);
+    const std::optional<Gpu> gpu = choose_gpu(request, files, gpus);
+
+    Config& config = files.config;
+    config.mode = mode.value_or(config.mode);
+    config.seed = request.seed ? request.seed : config.seed;
+    config.arch = request.arch ? request.arch : config.arch;
+    apply_profile_options(request, config);
+    try {
+        return draft_job(std::move(config), gpu, request.local);
+    } catch (const Error& error) {
+        throw error.within(files.origin);
+    }
+}
+
+Draft draft_job(Config config, const std::optional<Gpu>& gpu, bool local) {
+    if (gpu) {
+        config.runtime = gpu->runtime;
+        if (!config.arch && gpu->runtime == required_runtime(config)) {
+            config.arch = gpu->arch;
+        }
+    }
+    validate(config);
+    return {std::move(config), gpu, backend_for(gpu, local)};
+}
+
+std::string backend_for(const std::optional<Gpu>& gpu, bool local) {
+    return local ? k_local_backend : gpu ? gpu->backend : "";
+}
+
+}  // namespace kernelpad

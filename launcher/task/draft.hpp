@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "launcher/task/gpu.hpp"
+
+namespace kernelpad {
+
+// What someone asks for, in their words: the arguments of `run` and `pack`.
+struct JobRequest {
+    std::optional<std::string> task;
+    std::optional<std::string> submission;
+    std::optional<std::string> config_file;
+    std::optional<std::string> mode;
+    std::optional<std::string> gpu;
+    std::optional<std::string> arch;
+    std::optional<std::int64_t> seed;
+    std::vector<std::int64_t> benchmarks;
+    bool profile = false;
+    std::optional<std::string> profiler;
+    std::optional<std::string> trace_id;
+    std::optional<std::string> trace_metadata;
+    bool local = false;
+};
+
+// A job that is ready to go.
+struct Draft {
+    Config config;
+    // Absent if nothing names a GPU and the language implies none: fine for `pack` and a local run.
+    std::optional<Gpu> gpu;
+    // Empty if the job has nowhere to go.
+    std::string backend;
+};
+
+using OnWarnings = std::function<void(std::span<const std::string>)>;
+
+// Reads the task and the submission, or the config file, and picks the GPU. Throws bad input.
+[[nodiscard]] Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn);
+
+// Its last step, and all there is to do for a config that was sent whole. The config gets the GPU's runtime, and its
+// arch unless it has one. Then it is validated, since not every task suits every GPU.
+[[nodiscard]] Draft draft_job(Config config, const std::optional<Gpu>& gpu, bool local);
+
+[[nodiscard]] std::string backend_for(const std::optional<Gpu>& gpu, bool local);
+
+}  // namespace kernelpad
