@@ -178,7 +178,6 @@ def test_what_is_not_there_is_told_apart(service, get, github, run):
     run.upload("data", data.getvalue())
     run.upload("old", {"a": "x"}).expired = True
     run.upload("just-expired", STORED)
-    run.upload("deleted", STORED)
 
     assert get("/data/files").json == {"files": []}
     assert [get(f"/data/files/{name}").status for name in ("absent", "link", "folder/", "../data")] == [404] * 4
@@ -186,8 +185,6 @@ def test_what_is_not_there_is_told_apart(service, get, github, run):
     assert get("/old/files").status == 410
     github.inject("artifact_link", faults.answer(410, "Artifact has expired"))
     assert get("/just-expired/files").status == 410
-    github.inject("artifact_link", faults.answer(404, "Not Found"), times=None)
-    assert get("/deleted/files").status == 404
     assert service.request("GET", "/v1/runs/seven/artifacts").status == 400
     assert service.request("GET", "/v1/jobs/unknown/artifacts").status == 404
     assert service.request("GET", f"/v1/runs/{run.id}/artifacts", headers={"Authorization": None}).status == 401
@@ -199,7 +196,8 @@ def test_a_refusal_by_github_is_502(get, github):
 
 
 def test_an_outage_is_503(get, github):
-    github.inject("*", faults.answer(503), times=None)
+    # Too long to wait for, so the client gives up at once.
+    github.inject("*", faults.answer(503, headers={"Retry-After": 86400}), times=None)
     answer = get()
     assert (answer.status, int(answer.headers["Retry-After"]) > 0) == (503, True)
 

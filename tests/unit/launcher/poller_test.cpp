@@ -89,6 +89,19 @@ TEST_CASE("a result that cannot be fetched is not a failed run") {
     }
 }
 
+TEST_CASE_FIXTURE(OnGitHub, "a listed artifact whose link stays 404 is waited for, and then missing") {
+    github.inject("artifact_link", faults::answer(404), FakeGitHub::always);
+    const std::unique_ptr<StoredBytes> stored = backend->open_artifact(1, {.name = "deleted", .id = 2});
+    std::optional<Declined::Reason> reason;
+    try {
+        loop.run(stored->read_all([](std::string_view) {}));
+    } catch (const Declined& declined) {
+        reason = declined.reason();
+    }
+    CHECK(reason == Declined::Reason::missing);
+    CHECK(steady_now() - began >= 10s);
+}
+
 TEST_CASE_FIXTURE(OnGitHub, "an outage shorter than the limit is sat out") {
     github.inject("run_artifacts", faults::answer(500), FakeGitHub::always);
     after(9min, [this] { github.clear_faults(); });
