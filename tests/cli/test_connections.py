@@ -29,7 +29,7 @@ def test_an_unknown_authority_is_refused_at_once(run_job, github):
 
 
 def test_an_issuing_authority_may_be_trusted_without_its_root(run_job, github):
-    run_job("--ca-file", Path(github.env["KERNELPAD_CA_FILE"]).with_name("issuing.pem"))
+    run_job(KERNELPAD_CA_FILE=Path(github.env["KERNELPAD_CA_FILE"]).with_name("issuing.pem"))
     assert len(github.runs) == 1
 
 
