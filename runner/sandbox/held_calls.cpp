@@ -12,6 +12,7 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -35,9 +36,10 @@ constexpr std::array k_path_at_calls{SCMP_SYS(openat),     SCMP_SYS(openat2),   
 
 // Up to `size` bytes; fewer where the caller's memory ends, and none if it cannot be read.
 std::string read_memory(const HeldCall& call, std::uint64_t address, std::size_t size) {
-    const Descriptor memory(open(fmt::format("/proc/{}/mem", call.pid).c_str(), O_RDONLY | O_CLOEXEC));
     std::string bytes(size, '\0');
-    bytes.resize(std::max<ssize_t>(0, pread(memory.get(), bytes.data(), size, static_cast<off_t>(address))));
+    const iovec ours{bytes.data(), size};
+    const iovec theirs{reinterpret_cast<void*>(address), size};  // NOLINT(performance-no-int-to-ptr)
+    bytes.resize(std::max<ssize_t>(0, process_vm_readv(static_cast<pid_t>(call.pid), &ours, 1, &theirs, 1, 0)));
     return bytes;
 }
 

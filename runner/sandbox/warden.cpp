@@ -6,6 +6,7 @@
 #include <thread>
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,6 +22,10 @@ namespace {
 // The log's entries end in NUL. These two are no paths.
 constexpr std::string_view k_log_begins = "watching";
 constexpr std::string_view k_log_has_gap = "missed";
+
+// From Linux 6.6 on, caller and warden can hand the CPU straight to each other. A compiler makes thousands of calls.
+constexpr unsigned long k_set_listener_flags = SECCOMP_IOW(4, std::uint64_t);
+constexpr unsigned long k_switch_directly = 1;
 
 // Where Landlock is too old to do it. With the network open there is no telling one connection from another.
 bool guards_connections(const Orders& orders) {
@@ -40,6 +45,7 @@ void log_entry(std::string_view entry) {
     if (orders.logs_lookups) {
         log_entry(k_log_begins);
     }
+    ioctl(listener, k_set_listener_flags, k_switch_directly);
     seccomp_notif* call = nullptr;
     seccomp_notif_resp* answer = nullptr;
     if (seccomp_notify_alloc(&call, &answer) != 0) {
