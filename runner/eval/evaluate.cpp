@@ -8,6 +8,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/job/judge.hpp"
+#include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/eval/redact.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
@@ -16,6 +17,7 @@
 #include "runner/system/cancellation.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"
+#include "runner/toolchain/python_build.hpp"
 
 namespace kernelpad {
 namespace {
@@ -44,9 +46,26 @@ std::uint64_t bulk_of(const EvalResult& run) {
     return (run.run ? write_json(run.run->result.members()).size() : 0) + (run.profile ? run.profile->trace.size() : 0);
 }
 
-// The runner gives a profile run its first lines itself.
-bool crashed_at_start(const EvalResult& run) {
-    return run.verdict == Verdict::crashed && (run.is_profile() || run.run->result.members().empty());
+// The harness gave up before it had finished a case.
+bool crashed_at_start(const EvalResult& run, StageKind kind) {
+    const auto is_finished = [](const CaseResult& one) { return !one.status.empty() || one.mean; };
+    return run.verdict == Verdict::crashed && run.run->exit_code > 0 &&
+           std::ranges::none_of(case_results(run.run->result, kind), is_finished);
+}
+
+// Why the harness fails even with nothing of the submission, or "".
+std::string try_harness_alone(const BuildContext& context, const Build& build, const Stage& stage) {
+    // The answer is shown even of a private run.
+    Config config = context.config;
+    config.seed.reset();
+    const BuildContext unseeded{config, context.settings, context.gpus, context.sandbox};
+    const Build alone{.program = build.harness_alone()};
+    const EvalResult run = SandboxedStages(unseeded, alone).run(stage, {}).result;
+    if (!crashed_at_start(run, stage.kind) || contains(run.run->err, "kernelpad: reached the submission")) {
+        return {};
+    }
+    return fmt::format("the task's harness fails on this machine, whatever the submission: {}",
+                       run.run->err.empty() ? run.reason : last_exception(run.run->err));
 }
 
 std::uint64_t devices_needed(const Config& config) {
@@ -188,8 +207,9 @@ private:
             if (may_be_lack && !m_lack.empty()) {
                 run.verdict = Verdict::no_device;
                 run.reason = m_lack;
-            } else if (m_result.runs.empty() && crashed_at_start(run)) {
-                if (std::string fault = build.try_harness_alone(); !fault.empty()) {
+            } else if (build.harness_alone && crashed_at_start(run, stage.kind) &&
+                       (!run.is_profile() || m_result.runs.empty())) {
+                if (std::string fault = try_harness_alone(context, build, stage); !fault.empty()) {
                     run.verdict = Verdict::error;
                     run.reason = std::move(fault);
                 }

@@ -60,10 +60,10 @@ public:
         std::vector<fs::path> paths;
         for (const std::string& item : list(name, ':')) {
             const fs::path path = (fs::path(item) / "").lexically_normal().parent_path();
+            // A sandbox can make a folder in its own /tmp itself.
             if (std::error_code missing; path.is_absolute() && fs::exists(path, missing)) {
                 paths.push_back(path);
-            } else if (name != "KERNELPAD_SANDBOX_WRITABLE" || !item.starts_with("/tmp/")) {
-                // A sandbox can make any folder in its own /tmp.
+            } else if (name != "KERNELPAD_SANDBOX_WRITABLE" || path.parent_path() != "/tmp") {
                 throw bad_input(fmt::format("{} names {}, which {}", name, item,
                                             path.is_absolute() ? "does not exist" : "is not an absolute path"));
             }

@@ -27,6 +27,9 @@ std::string link_stamp(const fs::path& link) {
 void mirror(const fs::path& from, const fs::path& to, const fs::path& copied_file, TaskLinks& links) {
     for (const fs::path& entry : fs::directory_iterator(from)) {
         const fs::path twin = to / entry.filename();
+        if (!fs::is_directory(fs::symlink_status(twin)) || !is_within(copied_file.parent_path(), entry)) {
+            remove_tree(twin);
+        }
         if (entry == copied_file) {
             // Python and build tools go by its time.
             copy_untrusted(entry, twin);
@@ -76,12 +79,9 @@ std::string TaskLinks::find_replaced() const {
 }
 
 TaskLinks HarnessProgram::furnish(const Box& box) const {
+    copy_untrusted(start, box.root());
     TaskLinks links;
     mirror(files, box.work(), copied_file, links);
-    if (!start.empty()) {
-        copy_untrusted(Box::home_of(start), box.home());
-        copy_untrusted(Box::copies_of(start), box.copies());
-    }
     return links;
 }
 

@@ -52,7 +52,7 @@ struct HarnessProgram {
     fs::path files;
     // The one of them that is copied instead, so that it has a writable folder around it; or none.
     fs::path copied_file;
-    // Laid out as a box. The home folder and the copies of private folders start as they are here.
+    // Laid out as a box, whose folders start as they are here.
     fs::path start;
 
     // The box for one start. It has the same path every time, so what was built in one is still fresh in the next.
@@ -70,8 +70,8 @@ struct Build {
     HarnessProgram program;
     // A Python submission failed as a script, which may or may not mean that it fails as a module.
     bool doubtful = false;
-    // Why the harness fails to start even without the submission, or "". It takes a while.
-    std::function<std::string()> try_harness_alone = [] { return std::string(); };
+    // Makes the same program with python/no_submission.py for a submission. Empty unless that can be done.
+    std::function<HarnessProgram()> harness_alone;
 
     std::string compiler;
     std::string compiler_version;

@@ -49,7 +49,6 @@ std::vector<fs::path> private_folders(const BuildContext& context, const PythonI
 HarnessProgram python_program(const BuildContext& context, const PythonInstall& python, const fs::path& task_folder) {
     const fs::path hook_folder = context.sandbox.job_folder() / "python";
     write_file(hook_folder / "sitecustomize.py", python_script("sitecustomize.py"));
-    write_file(hook_folder / "trial.py", python_script("trial.py"));
     const fs::path main = task_folder / context.config.main;
 
     HarnessProgram program{
@@ -63,7 +62,6 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
         .files = task_folder,
         .start = context.sandbox.job_folder() / "start",
     };
-    context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
     program.command.read_only.insert(program.command.read_only.end(), {task_folder, hook_folder});
 
     // The submission can write its home folder, so the user site there must not be on the module path.
@@ -85,27 +83,29 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     return program;
 }
 
-// Runs python/trial.py from where `program` starts. Its last words if it fails, else "".
-std::string run_trial(const BuildContext& context, HarnessProgram program, const std::vector<std::string>& arguments) {
-    program.copied_file.clear();
-    ConfinedCommand& command = program.command;
-    command.argv.back() = context.sandbox.job_folder() / "python/trial.py";
-    command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+// Why PyTorch cannot build even an empty source with that suffix, or "".
+std::string try_empty_extension(const BuildContext& context, const HarnessProgram& program, const std::string& suffix) {
+    ConfinedCommand command = program.command;
+    command.argv.back() = context.sandbox.job_folder() / "python/empty_extension.py";
+    write_file(command.argv.back(), python_script("empty_extension.py"));
+    command.argv.push_back(suffix);
     command.timeout = context.settings.build_timeout;
     const Box box(context.sandbox.job_folder() / "trial");
-    std::ignore = program.furnish(box);
+    copy_untrusted(program.start, box.root());
     const ConfinedOutcome outcome = context.sandbox.run(box, command);
-    if (exited_cleanly(outcome.ending) ||
-        !(std::holds_alternative<Exited>(outcome.ending) || std::holds_alternative<Signalled>(outcome.ending))) {
-        return {};
+    return exited_cleanly(outcome.ending) || !std::holds_alternative<Exited>(outcome.ending)
+               ? ""
+               : fmt::format("PyTorch on this machine cannot build even an empty {} extension: {}", suffix,
+                             last_exception(outcome.err));
+}
+
+HarnessProgram program_without_submission(const BuildContext& context, const PythonInstall& python) {
+    const fs::path folder = context.sandbox.job_folder() / "alone/task";
+    write_task(context.config, folder);
+    for (const std::string& name : context.submission_names()) {
+        write_file(folder / name, python_script("no_submission.py"));
     }
-    std::string_view said = trim(outcome.err);
-    // The exception's own line is the first after the last traceback's frames.
-    said.remove_prefix(said.rfind("\n  File ") + 1);
-    while (said.starts_with(' ') && contains(said, "\n")) {
-        said.remove_prefix(said.find('\n') + 1);
-    }
-    return said.empty() ? describe_ending(outcome.ending) : printable_line(said, k_max_quoted_exception_width);
+    return python_program(context, python, folder);
 }
 
 // Runs the submission once as a script, as kernelbot does, so that the stages find its extensions built. It is only an
@@ -180,25 +180,16 @@ private:
             if (!says("failed in " + suffix)) {
                 continue;
             }
-            if (is_disk_full(m_box.root())) {
-                return std::string(k_disk_is_full);
-            }
-            const std::string fault = run_trial(m_context, m_build.program, {"extension", suffix});
-            return fault.empty() ? ""
-                                 : fmt::format("PyTorch on this machine cannot build even an empty {} extension: {}",
-                                               suffix, fault);
+            return is_disk_full(m_box.root()) ? std::string(k_disk_is_full)
+                                              : try_empty_extension(m_context, m_build.program, suffix);
         }
         return {};
     }
 
+    // All of it or nothing, since a submission may note in one folder what it has put into another.
     void keep_what_it_built() {
-        const fs::path kept = m_context.sandbox.job_folder() / "prebuilt";
-        fs::create_directory(kept);
-        for (const fs::path& folder : {m_box.home(), m_box.copies()}) {
-            fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add);
-            fs::rename(folder, kept / folder.filename());
-        }
-        m_build.program.start = kept;
+        m_build.program.start = m_context.sandbox.job_folder() / "prebuilt";
+        fs::rename(m_box.root(), m_build.program.start);
     }
 
     const BuildContext& m_context;
@@ -210,11 +201,21 @@ private:
 
 }  // namespace
 
+std::string last_exception(std::string_view err) {
+    // Its own line is the first after the last traceback's frames.
+    err = trim(err.substr(err.rfind("\n  File ") + 1));
+    for (bool is_frame = err.starts_with("File "); is_frame && contains(err, "\n"); is_frame = err.starts_with(' ')) {
+        err.remove_prefix(err.find('\n') + 1);
+    }
+    return printable_line(err, k_max_quoted_exception_width);
+}
+
 Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python) {
     Build build{.program = python_program(context, python, task_folder),
                 .compiler = row_of(context.config.lang).tool,
                 .compiler_version = python.version,
                 .torch_version = python.torch_version};
+    context.sandbox.copy_private_folders(build.program.command, Box::copies_of(build.program.start));
 
     std::optional<TorchHeaders> headers = TorchHeaders::for_job(context, python);
     if (headers) {
@@ -222,14 +223,9 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
     }
 
     const fs::path name = context.config.submission.empty() ? "submission.py" : context.config.submission;
-    build.try_harness_alone = [&context, program = build.program, name] {
-        const std::string module = replace_all(fs::path(name).replace_extension().native(), "/", ".");
-        const std::string fault = run_trial(context, program, {"harness", program.command.argv.back(), module});
-        return fault.empty() ? ""
-                             : "the task's harness cannot start on this machine, whatever the submission: " + fault;
-    };
     if (name.extension() == ".py" && is_plain_file(task_folder / name)) {
         const fs::path copy = context.sandbox.short_name(Box::work_of(build.program.box_path()) / name);
+        build.harness_alone = [&context, python] { return program_without_submission(context, python); };
         build.program.copied_file = task_folder / name;
         build.program.startup_variables["KERNELPAD_SUBMISSION"] =
             fmt::format("{}\n{}", (task_folder / name).native(), copy.native());

@@ -69,16 +69,25 @@ def test_a_full_disk_is_the_machines(as_root, config):
     assert "disk of this machine is full" in as_root.evaluate(config).expect("error").result["error"]
 
 
-@pytest.mark.parametrize("mode", ["private", "profile"])
-def test_a_harness_that_cannot_import_its_packages_is_the_machines(machine, mode):
-    outcome = machine.evaluate(python_job(harness="import not_installed\n" + HARNESS, mode=mode)).expect("error")
+@pytest.mark.parametrize(
+    ("mode", "harness"),
+    [
+        ("private", "import not_installed\n" + HARNESS),
+        ("profile", "from submission import run\nimport not_installed\n" + HARNESS),
+        ("test", HARNESS.replace("    import submission", "    import not_installed")),
+    ],
+    ids=["first", "after-the-submission", "in-a-worker"],
+)
+def test_a_harness_that_cannot_import_its_packages_is_the_machines(machine, mode, harness):
+    outcome = machine.evaluate(python_job(harness=harness, mode=mode, tests=[{"pool": 1}])).expect("error")
     assert outcome.result["error"].endswith("ModuleNotFoundError: No module named 'not_installed'")
 
 
-def test_a_submission_that_cannot_import_its_own_crashes(machine):
-    machine.evaluate(python_job(module="import not_installed", harness="import submission\n" + HARNESS)).expect(
-        "crashed"
-    )
+@pytest.mark.parametrize(
+    "use", ["import submission", "from submission import *", "from submission import TILE; range(TILE)"]
+)
+def test_a_submission_that_cannot_import_its_own_crashes(machine, use):
+    machine.evaluate(python_job(module="import not_installed", harness=f"{use}\n{HARNESS}")).expect("crashed")
 
 
 @pytest.mark.parametrize(("compiler", "verdict"), [("g++", "compile_error"), ("false", "error")])

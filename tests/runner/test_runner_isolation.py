@@ -160,7 +160,6 @@ places += ["/dev/shm/left", "/tmp/left"]
 if __name__ == "__main__":
     write(built, "once" if not os.path.exists(built) else "twice")
     os.utime(built, (1000, 1000))
-    write("left")
 """
     body = """
     print(json.dumps([open(built).read(), os.stat(built).st_mtime, [p for p in places if os.path.exists(p)]]))

@@ -82,6 +82,31 @@ def test_a_writable_folder_may_hold_no_secret(plain):
     assert "no submission may see" in outcome.result["error"]
 
 
+def test_the_programs_that_it_starts_share_its_tmp_and_it_can_run_what_it_built(machine):
+    script = """
+    mkdir /tmp/mine && echo 'int main() { return 7; }' > /tmp/mine/k.c && cp -a /tmp/mine /tmp/copy
+    ln -s /tmp/copy/k.c k.c && gcc k.c -o k && printf '#!/bin/sh\\n./k' > /tmp/run && chmod 755 /tmp/run && /tmp/run
+    """
+    body = f"print(subprocess.run({script!r}, shell=True, env={{'PATH': '/usr/bin:/bin'}}).returncode)"
+    assert machine.evaluate(python_job(body)).printed() == 7
+
+
+def test_the_stages_find_all_that_the_precompile_step_wrote(machine):
+    module = """
+    if not os.path.exists(marker := os.path.expanduser("~/done")):
+        for path in (marker, "generated.py", "/tmp/table"):
+            open(path, "w").close()
+    import generated
+    open("/tmp/table")
+    """
+    machine.evaluate(python_job(module=module, mode="leaderboard")).expect("passed")
+
+
+def test_a_mistyped_writable_folder_is_named(plain):
+    outcome = plain.evaluate(python_job(), KERNELPAD_SANDBOX_WRITABLE=plain.root / "typo").expect("error")
+    assert "typo, which does not exist" in outcome.result["error"]
+
+
 def test_access_tells_the_truth(machine):
     shown = machine.write("data/table", "", 0o666)
     shown.parent.chmod(0o777)

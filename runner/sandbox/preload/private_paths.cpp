@@ -16,6 +16,7 @@
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -28,17 +29,30 @@ using Path = std::array<char, PATH_MAX>;
 using Word = long;
 using Function = Word (*)(Word, Word, Word, Word, Word, Word);
 
-const char* redirects() {
-    static const char* const text = [] {
-        const char* variable = std::getenv("KERNELPAD_REDIRECTS");
-        return variable != nullptr ? strdup(variable) : "";
+bool is_named(const char* variable, const char* other) {
+    return std::strncmp(variable, other, std::strcspn(other, "=") + 1) == 0;
+}
+
+// The two variables that bring this library into a program, as NAME=VALUE, or null.
+std::array<const char*, 2>& own_variables() {
+    static std::array<const char*, 2> variables = [] {
+        std::array<const char*, 2> found{};
+        for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+            found[0] = is_named(*entry, "KERNELPAD_REDIRECTS=") ? strdup(*entry) : found[0];
+            found[1] = is_named(*entry, "LD_PRELOAD=") ? strdup(*entry) : found[1];
+        }
+        return found;
     }();
-    return text;
+    return variables;
 }
 
 // Before the program can change its variables.
-[[gnu::constructor]] void read_redirects() {
-    redirects();
+[[gnu::constructor]] void read_variables() {
+    own_variables();
+}
+
+const char* redirects() {
+    return own_variables()[0] != nullptr ? std::strchr(own_variables()[0], '=') + 1 : "";
 }
 
 // Without ".", ".." and doubled slashes. `path` is absolute and fits.
@@ -99,6 +113,50 @@ Function next_function(const char* name) {
 // NOLINTBEGIN(performance-no-int-to-ptr)
 Word path_argument(Word argument, int slot = 0) {
     return reinterpret_cast<Word>(redirected(reinterpret_cast<const char*>(argument), slot));
+}
+
+// A program that is started with variables of its own gets ours too.
+Word with_own_variables(Word given) {
+    thread_local std::array<const char*, 1024> entries;
+    std::array<const char*, 2> missing = own_variables();
+    std::size_t count = 0;
+    for (const auto* entry = reinterpret_cast<const char* const*>(given); entry != nullptr && *entry != nullptr;
+         ++entry) {
+        if (count + missing.size() + 1 == entries.size()) {
+            return given;
+        }
+        entries[count++] = *entry;
+        for (const char*& ours : missing) {
+            ours = ours != nullptr && is_named(*entry, ours) ? nullptr : ours;
+        }
+    }
+    for (const char* ours : missing) {
+        entries[count] = ours;
+        count += ours != nullptr ? 1 : 0;
+    }
+    entries[count] = nullptr;
+    return reinterpret_cast<Word>(entries.data());
+}
+
+// Where seccomp has made chmod do nothing, a file can become a program only by being written anew.
+Word make_executable(Word answer, Word folder, Word path, Word mode) {
+    const auto at = static_cast<int>(folder);
+    const auto* name = reinterpret_cast<const char*>(path);
+    struct stat status{};
+    if (static_cast<int>(answer) != 0 || (mode & S_IXUSR) == 0 ||
+        fstatat(at, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode) ||
+        (status.st_mode & S_IXUSR) != 0) {
+        return answer;
+    }
+    const int old = openat(at, name, O_RDONLY | O_CLOEXEC);
+    if (old >= 0 && unlinkat(at, name, 0) == 0) {
+        const int fresh = openat(at, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, static_cast<mode_t>(mode));
+        while (sendfile(fresh, old, nullptr, INT_MAX) > 0) {
+        }
+        close(fresh);
+    }
+    close(old);
+    return 0;
 }
 
 // mkstemp and its kin write the name that they chose into their argument.
@@ -196,14 +254,23 @@ PATH_1ST(fopen) PATH_1ST(fopen64) PATH_1ST(freopen) PATH_1ST(freopen64) PATH_1ST
 PATH_1ST(stat) PATH_1ST(stat64) PATH_1ST(lstat) PATH_1ST(lstat64) PATH_2ND(fstatat) PATH_2ND(fstatat64) PATH_2ND(statx)
 PATH_2ND(__xstat) PATH_2ND(__xstat64) PATH_2ND(__lxstat) PATH_2ND(__lxstat64) PATH_3RD(__fxstatat) PATH_3RD(__fxstatat64)
 PATH_1ST(mkdir) PATH_2ND(mkdirat) PATH_1ST(mkfifo) PATH_1ST(rmdir) PATH_1ST(unlink) PATH_2ND(unlinkat) PATH_1ST(remove)
-PATH_1ST(chdir) PATH_1ST(chmod) PATH_2ND(fchmodat) PATH_1ST(truncate) PATH_1ST(truncate64) PATH_1ST(listxattr)
+PATH_1ST(chdir) PATH_1ST(truncate) PATH_1ST(truncate64)
+PATH_1ST(chown) PATH_1ST(lchown) PATH_2ND(fchownat) PATH_1ST(lchmod) PATH_1ST(lutimes) PATH_1ST(statfs) PATH_1ST(statfs64)
+PATH_1ST(listxattr) PATH_1ST(llistxattr) PATH_1ST(getxattr) PATH_1ST(lgetxattr) PATH_1ST(setxattr) PATH_1ST(lsetxattr)
+PATH_1ST(removexattr) PATH_1ST(lremovexattr)
 PATH_1ST(utime) PATH_1ST(utimes) PATH_2ND(utimensat) PATH_1ST(readlink) PATH_2ND(readlinkat)
 PATH_1ST(realpath) PATH_1ST(__realpath_chk) PATH_1ST(canonicalize_file_name) PATH_1ST(statvfs) PATH_1ST(statvfs64)
-PATH_1ST(dlopen) PATH_1ST(execve) PATH_1ST(execv) PATH_1ST(execvp) PATH_2ND(posix_spawn) PATH_2ND(posix_spawnp)
-PATHS(rename) PATHS(link) PATHS(symlink) PATHS_AT(renameat) PATHS_AT(renameat2) PATHS_AT(linkat) PATH_3RD(symlinkat)
+PATH_1ST(dlopen) PATH_1ST(execv) PATH_1ST(execvp)
+PATHS(rename) PATHS(link) PATHS(symlink) PATHS_AT(renameat) PATHS_AT(renameat2) PATHS_AT(linkat)
 TEMPORARY(mkstemp) TEMPORARY(mkstemp64) TEMPORARY(mkostemp) TEMPORARY(mkostemp64) TEMPORARY(mkstemps)
 TEMPORARY(mkstemps64) TEMPORARY(mkdtemp)
 ACCESS(access) ACCESS(eaccess) ACCESS(euidaccess)
+INTERPOSE(symlinkat, next(path_argument(a), b, path_argument(c, 1), d, e, f))
+INTERPOSE(chmod, make_executable(next(path_argument(a), b, c, d, e, f), AT_FDCWD, a, b))
+INTERPOSE(fchmodat, make_executable(next(a, path_argument(b), c, d, e, f), a, b, c))
+INTERPOSE(execve, next(path_argument(a), b, with_own_variables(c), d, e, f))
+INTERPOSE(posix_spawn, next(a, path_argument(b), c, d, e, with_own_variables(f)))
+INTERPOSE(posix_spawnp, next(a, path_argument(b), c, d, e, with_own_variables(f)))
 INTERPOSE(faccessat, check_access(next(a, path_argument(b), c, d, e, f), a, b, c))
 INTERPOSE(bind, use_address(next, a, b, c))
 INTERPOSE(connect, use_address(next, a, b, c))
