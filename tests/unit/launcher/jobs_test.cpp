@@ -105,6 +105,7 @@ TEST_CASE_FIXTURE(Serving, "a new backend's job is run, resumed and shared with 
 
     const JobRecord record = stored(id).record;
     std::vector<Phase> phases;
+    phases.reserve(record.history.size());
     for (const JobEvent& event : record.history) {
         phases.push_back(event.progress.phase);
     }
