@@ -82,6 +82,7 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("trace_id", config.profile.trace_id_template, defaults.trace_id_template);
     keys.add_if_set("trace_ids", config.profile.trace_ids);
     keys.add_if_set("trace_metadata", config.profile.metadata, defaults.metadata);
+    keys.add_if_set("profile_source", config.profile.includes_source);
 
     const bool is_compiled = row_of(config.lang).is_compiled;
     keys.add("main", config.main, !is_compiled);

@@ -45,6 +45,8 @@ struct ProfileOptions {
     // Ids to use as they are, one for each profile run in order. The template serves the runs beyond them.
     std::vector<std::string> trace_ids;
     MetadataGroups metadata = all_metadata_groups();
+    // Whoever has the profile's link can then read the submission.
+    bool includes_source = false;
 };
 
 }  // namespace kernelpad

@@ -15,6 +15,7 @@ void add_job_flags(Flags& flags, JobRequest& target) {
     flags.flag("--profile", target.profile, "Add profile runs after the benchmarks");
     flags.option("--benchmark", "INDEX", target.benchmarks, "Profile only this benchmark, from 0; repeatable");
     flags.option("--profiler", "NAME", target.profiler, "One of " + enum_choices<Profiler>());
+    flags.flag("--profile-source", target.profile_source, "Put the source into Nsight Compute's report");
     flags.option("--trace-id", "TEMPLATE", target.trace_id, "Each trace's id, with {uuid} and {index}");
     flags.option("--trace-metadata", "LIST", target.trace_metadata,
                  "all, none, or some of " + enum_choices<MetadataGroup>());

@@ -72,11 +72,13 @@ std::optional<Gpu> choose_gpu(const JobRequest& request, const JobFiles& files, 
 void apply_profile_options(const JobRequest& request, Config& config) {
     ProfileOptions& options = config.profile;
     options.after_benchmarks = options.after_benchmarks || request.profile;
-    const bool shapes_profile =
-        !request.benchmarks.empty() || request.profiler || request.trace_id || request.trace_metadata;
+    options.includes_source = options.includes_source || request.profile_source;
+    const bool shapes_profile = !request.benchmarks.empty() || request.profiler || request.trace_id ||
+                                request.trace_metadata || request.profile_source;
     if (shapes_profile && config.mode != Mode::profile && !options.after_benchmarks) {
         throw bad_input(
-            "--benchmark, --profiler, --trace-id and --trace-metadata apply to profile runs, and this job has none",
+            "--benchmark, --profiler, --profile-source, --trace-id and --trace-metadata apply to profile runs, "
+            "and this job has none",
             "add --profile, or use --mode profile");
     }
 

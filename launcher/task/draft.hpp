@@ -21,6 +21,7 @@ struct JobRequest {
     std::optional<std::string> profiler;
     std::optional<std::string> trace_id;
     std::optional<std::string> trace_metadata;
+    bool profile_source = false;
     bool local = false;
 };
 

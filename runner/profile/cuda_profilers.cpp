@@ -56,7 +56,7 @@ void instrument_for_ncu(const ProfilePass& pass, Instrumentation& instrumentatio
             "--target-processes",
             "all",
             "--import-source",
-            "1",
+            pass.config.profile.includes_source ? "yes" : "no",
             "--launch-count",
             k_max_ncu_launches};
     if (opens_nvtx_range(pass.config)) {

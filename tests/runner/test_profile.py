@@ -317,6 +317,13 @@ def test_on_cuda_a_timeline_and_the_counters_come_from_separate_starts(profile, 
     assert trace.one("Memcpy DtoH")["args"]["memory bandwidth (GB/s)"] == 4
 
 
+@pytest.mark.parametrize(("flags", "answer"), [([], "no"), (["--profile-source"], "yes")])
+def test_ncu_imports_the_source_only_if_the_job_asks(profile, stand_in, stand_in_ncu, flags, answer):
+    job = profile("--profiler", "ncu", *flags, work=CUDA_WORK, path=[stand_in("ncu", "nvidia-smi")], env=stand_in_ncu)
+
+    assert re.findall(r"--import-source (\S+)", job.run["run"]["stdout"]) == [answer]
+
+
 def test_without_permission_for_the_counters_the_timeline_stays(profile, stand_in, stand_in_cupti, stand_in_ncu):
     error = {"STAND_IN_ERROR": "ERR_NVGPUCTRPERM - The user does not have permission"}
     job = profile(work=CUDA_WORK, path=[stand_in("ncu", "nvidia-smi")], env=stand_in_cupti | stand_in_ncu | error)

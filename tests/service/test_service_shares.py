@@ -45,6 +45,20 @@ def upload(service, body=TRACE, **query):
     return answer.json
 
 
+def test_nothing_behind_a_jobs_links_holds_its_source(kernelpad, service):
+    config = json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "profile", expect=0).stdout)
+    config["sources"]["submission.py"] += "\nTRICK = 'my own trick'\n"
+    job = service.wait(service.submit(config, local=True))
+    run = job["result"]["runs"]["profile.0"]
+    urls = (job["page_url"] + "job.json", run["trace_url"], run["share_url"])
+    page, trace, profile = (service.request("GET", url).body for url in urls)
+
+    archive = zipfile.ZipFile(io.BytesIO(profile))
+    files = [page, trace, *map(archive.read, archive.namelist())]
+    shown = b"".join(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data for data in files)
+    assert job["verdict"] == "passed" and b"traceEvents" in shown and b"my own trick" not in shown
+
+
 def test_a_profile_outlives_its_artifact(kernelpad, tmp_path):
     flags = ["--mode", "profile", "--trace-id", "same/id"]
     config = json.loads(kernelpad("pack", EXAMPLES / "softmax-cpp", *flags, expect=0).stdout)

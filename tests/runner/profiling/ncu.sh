@@ -20,5 +20,6 @@ if [ -n "$STAND_IN_ERROR" ]; then
     "$@"
     exit 1
 fi
+echo "ncu $options"
 cp "$STAND_IN_REPORT" "$report"
 exec "$@"
