@@ -21,6 +21,64 @@ void require_openssl(bool succeeded, std::string_view action) {
     }
 }
 
+constexpr std::size_t k_nonce_bytes = 12;
+constexpr std::size_t k_tag_bytes = 16;
+
+unsigned char* unsigned_data(std::string& bytes) {
+    return reinterpret_cast<unsigned char*>(bytes.data());
+}
+
+const unsigned char* unsigned_view(std::string_view bytes) {
+    return reinterpret_cast<const unsigned char*>(bytes.data());
+}
+
+enum class CipherDirection { decrypt, encrypt };
+
+// In place. Encrypting fills `tag`; decrypting is false if `tag` does not fit.
+bool apply_gcm(CipherDirection direction, std::string_view key, std::string_view nonce, std::string& text,
+               std::string& tag) {
+    const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner(EVP_CIPHER_CTX_new(),
+                                                                                EVP_CIPHER_CTX_free);
+    EVP_CIPHER_CTX* context = owner.get();
+    const bool encrypts = direction == CipherDirection::encrypt;
+    unsigned char* data = unsigned_data(text);
+    int length = 0;
+    return key.size() == k_key_bytes &&
+           EVP_CipherInit_ex(context, EVP_aes_256_gcm(), nullptr, unsigned_view(key), unsigned_view(nonce),
+                             encrypts ? 1 : 0) == 1 &&
+           EVP_CipherUpdate(context, data, &length, data, static_cast<int>(text.size())) == 1 &&
+           (encrypts || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_SET_TAG, k_tag_bytes, tag.data()) == 1) &&
+           EVP_CipherFinal_ex(context, data + length, &length) == 1 &&
+           (!encrypts || EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_GCM_GET_TAG, k_tag_bytes, tag.data()) == 1);
+}
+
+using CurveKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+
+CurveKey load_private_key(std::string_view bytes) {
+    CurveKey key(EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nullptr, unsigned_view(bytes), bytes.size()),
+                 EVP_PKEY_free);
+    require_openssl(key != nullptr, "load a private key");
+    return key;
+}
+
+// The same for both sides. `parties` is the one-time public key and the recipient's. Nothing if `theirs` is no usable
+// key.
+std::optional<std::string> agree_on_key(std::string_view ours, std::string_view theirs, std::string_view parties) {
+    const CurveKey own = load_private_key(ours);
+    const CurveKey peer(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr, unsigned_view(theirs), theirs.size()),
+                        EVP_PKEY_free);
+    const std::unique_ptr<EVP_PKEY_CTX, decltype(&EVP_PKEY_CTX_free)> context(EVP_PKEY_CTX_new(own.get(), nullptr),
+                                                                              EVP_PKEY_CTX_free);
+    std::string secret(k_key_bytes, '\0');
+    std::size_t size = secret.size();
+    if (!peer || !context || EVP_PKEY_derive_init(context.get()) != 1 ||
+        EVP_PKEY_derive_set_peer(context.get(), peer.get()) != 1 ||
+        EVP_PKEY_derive(context.get(), unsigned_data(secret), &size) != 1) {
+        return std::nullopt;
+    }
+    return hex_decode(hmac_sha256_hex(parties, secret));
+}
+
 }  // namespace
 
 Sha256::Sha256() : m_context(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
@@ -73,6 +131,47 @@ std::string random_bytes(std::size_t count) {
         }
     }
     return bytes;
+}
+
+std::string seal_bytes(std::string_view key, std::string text) {
+    const std::string nonce = random_bytes(k_nonce_bytes);
+    std::string tag(k_tag_bytes, '\0');
+    require_openssl(apply_gcm(CipherDirection::encrypt, key, nonce, text, tag), "encrypt");
+    return nonce + text + tag;
+}
+
+std::optional<std::string> unseal_bytes(std::string_view key, std::string_view sealed) {
+    if (sealed.size() < k_nonce_bytes + k_tag_bytes) {
+        return std::nullopt;
+    }
+    std::string text(sealed.substr(k_nonce_bytes, sealed.size() - k_nonce_bytes - k_tag_bytes));
+    std::string tag(sealed.substr(sealed.size() - k_tag_bytes));
+    const bool is_genuine = apply_gcm(CipherDirection::decrypt, key, sealed.substr(0, k_nonce_bytes), text, tag);
+    return is_genuine ? std::optional(std::move(text)) : std::nullopt;
+}
+
+std::string public_key_of(std::string_view private_key) {
+    std::string key(k_key_bytes, '\0');
+    std::size_t size = key.size();
+    require_openssl(EVP_PKEY_get_raw_public_key(load_private_key(private_key).get(), unsigned_data(key), &size) == 1,
+                    "make a public key");
+    return key;
+}
+
+std::string seal_to_public_key(std::string_view public_key, std::string text) {
+    const std::string one_time = random_bytes(k_key_bytes);
+    const std::string sender = public_key_of(one_time);
+    const std::optional<std::string> key = agree_on_key(one_time, public_key, sender + std::string(public_key));
+    if (!key) {
+        throw bad_input("nothing can be sealed to that public key");
+    }
+    return sender + seal_bytes(*key, std::move(text));
+}
+
+std::optional<std::string> unseal_with_private_key(std::string_view private_key, std::string_view sealed) {
+    const std::string sender(sealed.substr(0, k_key_bytes));
+    const std::optional<std::string> key = agree_on_key(private_key, sender, sender + public_key_of(private_key));
+    return key ? unseal_bytes(*key, sealed.substr(k_key_bytes)) : std::nullopt;
 }
 
 std::string random_uuid() {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <memory>
 #include <span>
 
@@ -68,6 +69,19 @@ std::optional<std::string> base64_decode(std::string_view text) {
 
 std::string hex_encode(std::string_view bytes) {
     return fmt::format("{:02x}", fmt::join(std::span(unsigned_bytes(bytes), bytes.size()), ""));
+}
+
+std::optional<std::string> hex_decode(std::string_view text) {
+    std::string bytes;
+    for (; text.size() >= 2; text.remove_prefix(2)) {
+        unsigned char byte = 0;
+        const char* end = text.data() + 2;
+        if (std::from_chars(text.data(), end, byte, 16).ptr != end) {
+            return std::nullopt;
+        }
+        bytes += static_cast<char>(byte);
+    }
+    return text.empty() ? std::optional(std::move(bytes)) : std::nullopt;
 }
 
 std::string percent_encode(std::string_view text, std::string_view keep) {

@@ -16,6 +16,8 @@ namespace kernelpad {
 
 // Lower case.
 [[nodiscard]] std::string hex_encode(std::string_view bytes);
+// Takes either case.
+[[nodiscard]] std::optional<std::string> hex_decode(std::string_view text);
 
 // Escapes all but letters, digits, `-._~` and the characters of `keep`.
 [[nodiscard]] std::string percent_encode(std::string_view text, std::string_view keep = {});

@@ -73,6 +73,8 @@ struct Config {
     // That of the chosen GPU, so that a runner can tell when its device is missing.
     std::optional<Runtime> runtime;
     ProfileOptions profile;
+    // In base64, the public key to which a private job's result is sealed.
+    std::string result_key;
 };
 
 // Checks with validate(). Unknown keys are ignored.

@@ -74,6 +74,7 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("task_category", config.task_category);
     keys.add_if_set("submission", config.submission);
     keys.add_if_set("runtime", config.runtime);
+    keys.add_if_set("result_key", config.result_key);
 
     static const ProfileOptions defaults;
     keys.add_if_set("profile", config.profile.after_benchmarks);

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "common/base/crypto.hpp"
+#include "common/base/encoding.hpp"
 #include "common/base/files.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result_lines.hpp"
@@ -122,6 +124,10 @@ void validate_values(const Config& config, JsonPath& position) {
                                        {"ranked_timeout", config.ranked_timeout}}) {
         position = {key};
         validate_timeout(timeout, key);
+    }
+    position = {"result_key"};
+    if (!config.result_key.empty() && base64_decode(config.result_key).value_or("").size() != k_key_bytes) {
+        throw bad_input("result_key must be an X25519 public key in base64");
     }
     position.clear();
 }

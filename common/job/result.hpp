@@ -192,6 +192,11 @@ struct Result {
     Machine machine;
     std::vector<std::string> warnings;
 
+    // Why a private job failed. It may quote the submission, and so the seed: it is for operators alone.
+    std::string private_failure;
+    // A private job's whole result, until the launcher opens it. See sealed_result.hpp.
+    std::string sealed;
+
     // Set by the launcher.
     std::optional<WorkflowRun> workflow_run;
     std::vector<Artifact> artifacts;

@@ -171,6 +171,8 @@ static void declare(Keys& keys, Result& result) {
     keys.add("workflow_run", result.workflow_run);
     keys.add("artifacts", result.artifacts);
     keys.add_if_set("hint", result.hint);
+    keys.add_if_set("private_failure", result.private_failure);
+    keys.add_if_set("sealed", result.sealed);
     keys.add_others(result.unknown);
     if (keys.lacks("verdict") && result.success) {
         result.verdict = overall_verdict(result.runs);

@@ -10,6 +10,7 @@
 
 #include "common/base/crypto.hpp"
 #include "common/job/result.hpp"
+#include "common/job/sealed_result.hpp"
 #include "launcher/base/declined.hpp"
 #include "launcher/index/stored_bytes.hpp"
 #include "launcher/launch/progress.hpp"
@@ -43,6 +44,14 @@ struct Job {
     StartRecord earlier;
     // The backend awaits it at each step.
     std::function<Async<>(StartStep, StartRecord)> save_start = [](StartStep, StartRecord) -> Async<> { co_return; };
+    // The private half of the config's result_key.
+    std::string private_key;
+
+    // Takes what new_result_key() gave.
+    void set_result_key(std::string private_half) {
+        config.result_key = public_result_key(private_half);
+        private_key = std::move(private_half);
+    }
 };
 
 enum class RunState { queued, running, completed };

@@ -265,6 +265,21 @@ private:
     std::optional<Error> m_missed_deadline;
 };
 
+Result opened(Result result, std::string_view private_key) {
+    if (result.sealed.empty()) {
+        // A runner that could not read the job has no key either.
+        if (result.success) {
+            result.warnings.emplace_back(
+                "the runner did not seal this private result, so its times are in the artifact; update the runner");
+        }
+        return result;
+    }
+    Result whole = open_result(result, private_key, "the sealed result");
+    whole.workflow_run = std::move(result.workflow_run);
+    whole.artifacts = std::move(result.artifacts);
+    return whole;
+}
+
 // kernelbot's runner writes neither a label nor a score, and passes over what it does not know.
 void complete_from_config(Result& result, const Config& config) {
     if (result.task.mode.empty()) {
@@ -304,6 +319,9 @@ Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobO
         std::shared_ptr<RunFeed> feed = co_await backend.start(job, stop);
         Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
         result = co_await driver.drive();
+        if (!job.private_key.empty()) {
+            result = opened(std::move(result), job.private_key);
+        }
     } catch (const Error&) {
         error = std::current_exception();
     }

@@ -132,6 +132,10 @@ Document describe_result(const Result& result) {
             document.warning(warning);
         }
     }
+    if (!result.private_failure.empty()) {
+        document.heading("Why it failed (this may give the seed away)", Document::Tone::bad);
+        document.excerpt(result.private_failure);
+    }
     add_verdict(document, result);
     return document;
 }

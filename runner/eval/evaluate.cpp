@@ -10,6 +10,7 @@
 #include "common/job/judge.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "runner/eval/private_result.hpp"
 #include "runner/eval/redact.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/profile/profile_stage.hpp"
@@ -195,7 +196,7 @@ private:
         std::uint64_t bulk = 0;
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
-            log_progress("running " + stage.key);
+            log_stage("running " + stage.key);
             EvalResult run = run_stage(context, stage, runner);
             m_phases.push_back({stage.key, run.start, run.end});
             if (m_result.runs.empty()) {
@@ -251,13 +252,20 @@ private:
 
     [[nodiscard]] const Stage& next_stage() const { return m_stages.at(m_result.runs.size()); }
 
-    // The only way into the result and the log, so nothing of a private run gets past redaction.
+    // GitHub stamps each line with the time, so lines between a private job's stages would tell how long each took.
+    void log_stage(std::string_view line) const {
+        if (m_config.mode != Mode::private_) {
+            log_progress(line);
+        }
+    }
+
+    // The only way into the result, so no stage of a private run gets past redaction.
     void record(EvalResult run) {
         if (m_config.mode == Mode::private_) {
+            m_result.private_failure = run.verdict == Verdict::passed ? "" : describe_failure(run);
             run = redacted(run, next_stage());
         }
-        log_progress(
-            fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
+        log_stage(fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
         m_result.runs.push_back(std::move(run));
     }
 
@@ -272,7 +280,12 @@ private:
 }  // namespace
 
 Result evaluate(const Config& config, const fs::path& profile_folder) {
-    return Evaluation(config, profile_folder).run();
+    Result result = Evaluation(config, profile_folder).run();
+    if (config.mode == Mode::private_) {
+        result = fit_to_publish(result, config);
+        log_progress(fmt::format("verdict: {}{}{}", name_of(result.verdict), result.success ? "" : ", ", result.error));
+    }
+    return result;
 }
 
 Result unreadable_job(const std::exception& error) {

@@ -9,7 +9,7 @@
 namespace kernelpad {
 
 // Builds the submission and runs its stages. Profiles go under `profile_folder`.
-// Whatever goes wrong, the answer is a result that kernelbot can read.
+// Whatever goes wrong, the answer is a result that the job's sender can read.
 [[nodiscard]] Result evaluate(const Config& config, const fs::path& profile_folder);
 
 // For a job that could not even be read.

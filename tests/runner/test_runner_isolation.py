@@ -364,16 +364,19 @@ os.write(3, f"{seed}: x\\nbenchmark.0.spec: {seed}\\nbenchmark.0.runs: {seed}\\n
 """
 
 
-def test_a_private_run_shows_verdicts_and_times_only(machine):
-    outcome = machine.evaluate(python_job(LEAK, mode="private", seed=int(SEED))).expect("passed")
+def test_a_private_run_without_a_key_shows_verdicts_and_a_rounded_score_only(machine):
+    cases = [{"n": 1234}, {"n": 5678}]
+    job = python_job(LEAK, mode="private", seed=int(SEED), benchmarks=cases, ranking_by="mean")
+    outcome = machine.evaluate(job).expect("passed")
     assert SEED not in outcome.text + outcome.log
-    assert outcome.result["score"] == pytest.approx(4e-6)
-    assert outcome.run["result"] == {
-        "benchmark-count": "1",
-        "benchmark.0.spec": "n: 4",
-        "benchmark.0.mean": "4000",
-        "check": "pass",
-    }
+    assert outcome.result["score"] == pytest.approx(3.5e-3)
+    assert [entry["run"]["result"] for entry in outcome.runs.values()] == [
+        {"check": "pass"},
+        {"check": "pass"},
+        {"benchmark-count": "2", "benchmark.0.mean": "3.5e+06", "benchmark.1.mean": "3.5e+06", "check": "pass"},
+    ]
+    assert len({entry[key] for entry in outcome.runs.values() for key in ("start", "end")}) == 1
+    assert {entry["run"]["duration"] for entry in outcome.runs.values()} == {0}
     assert not (machine.checkout / "profile_data").exists()
 
 
@@ -386,7 +389,7 @@ def test_a_private_failure_does_not_say_how(full, ending, verdict, exit_code):
     assert SEED not in outcome.text + outcome.log
     assert (outcome.run["exit_code"], outcome.run["stdout"], outcome.run["stderr"]) == (exit_code, "", "")
     assert not outcome.last.get("reason")
-    assert outcome.log.endswith(f"test: {verdict}\n")
+    assert outcome.log.endswith(f"verdict: {verdict}\n")
 
 
 def test_a_private_build_shows_no_diagnostics(full):

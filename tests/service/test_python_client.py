@@ -315,13 +315,14 @@ def test_warnings_leave_room_in_discords_message(client, github):
 def test_only_the_log_tells_why_a_private_run_failed(client, github, caplog):
     lines = {"test.0.spec": "size: 1", "test.0.status": "fail", "check": "fail"}
     run = stored_result()["runs"]["test"]["run"] | {"passed": False, "result": lines}
-    answer_with(github, run=run, warnings=["seed 1234"])
+    answer_with(github, run=run, warnings=["seed 1234"], job={"private_failure": "off\nby 5678"})
     result, reporter = launch(KernelpadLauncher(client), ranked_config("private"))
 
     [job] = jobs_of(client)
     assert result.runs["test"].run.result == lines and reporter.lines == ["🏁 Finished"]
-    for fact in (job.id, job.page_url, job.run_url, "wrong_answer; in test [size: 1]", "seed 1234"):
+    for fact in (job.id, job.page_url, job.run_url, "wrong_answer; in test [size: 1]", "seed 1234", "off by 5678"):
         assert fact in caplog.text
+    assert "off by" not in f"{result}{reporter.ever_shown}".replace("\\n", " ")
 
 
 def test_labelled_jobs_carry_their_own_user_and_leaderboard(client):

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "common/base/environment.hpp"
 #include "launcher/backends/backends.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/result_output.hpp"
@@ -33,7 +34,8 @@ Draft job_from(const RunVerbFlags& flags, const Settings& settings, Console& con
 Result run_directly(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
     const Settings settings = load_settings(flags.settings);
     Draft draft = job_from(flags, settings, console);
-    const Job job{.config = std::move(draft.config), .gpu = draft.gpu};
+    Job job{.config = std::move(draft.config), .gpu = draft.gpu};
+    job.set_result_key(new_result_key(job.config.mode));
 
     EventLoop loop;
     const std::unique_ptr<Backend> backend = open_backend(draft.backend, backend_setup(loop, settings, console));
@@ -66,8 +68,11 @@ ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
     const JobOptions options{.queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout),
                              .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
                              .wants_job_id = flags.output.records.has_value()};
-    const Result result =
-        flags.server ? run_on_service(flags, options, console) : run_directly(flags, options, console);
+    Result result = flags.server ? run_on_service(flags, options, console) : run_directly(flags, options, console);
+    if (get_env("GITHUB_ACTIONS")) {
+        // What a workflow prints may be public.
+        result.private_failure.clear();
+    }
     return deliver_result(result, flags.output, console);
 }
 

@@ -54,7 +54,8 @@ def log_text(job: Job) -> str:
                 name.removesuffix("status") for name in lines if name.endswith(".status") and lines[name] == "fail"
             ]
             parts.append(" ".join([f"in {key}", *(f"[{lines.get(case + 'spec', case)}]" for case in failed)]))
-    parts += filter(None, [reason_not_carried_out(job), *notes_of(job), job.page_url, job.run_url])
+    private_failure = " ".join((job.result or {}).get("private_failure", "").split())
+    parts += filter(None, [private_failure, reason_not_carried_out(job), *notes_of(job), job.page_url, job.run_url])
     return "; ".join(dict.fromkeys(parts))
 
 

@@ -84,6 +84,7 @@ private:
         co_await m_runner.m_parser.run(parse);
         m_job.gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
         m_job.key = m_record.id;
+        m_job.set_result_key(m_record.private_key);
         m_job.earlier = m_record.start;
         m_job.save_start = std::bind_front(&Attempt::save_start, this);
     }

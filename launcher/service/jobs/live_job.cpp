@@ -68,6 +68,7 @@ Async<> LiveJob::finish(Result result, std::chrono::seconds keep) {
     finished.verdict = result.verdict;
     finished.score_seconds = result.score_seconds;
     finished.expires_at = now + keep;
+    finished.private_key.clear();
     result.warnings.insert(result.warnings.end(), finished.warnings.begin(), finished.warnings.end());
     StoredResult stored;
     stored.whole = write_json(to_json(result));

@@ -74,6 +74,7 @@ Submission read_submission(std::string_view body, const Options& options, const 
         .queue_timeout = checked_timeout("queue_timeout", fields.find<std::int64_t>("queue_timeout")),
         .run_timeout = checked_timeout("run_timeout", fields.find<std::int64_t>("run_timeout")),
         .wants_job_id = fields.get_or("lookup_job_id", false),
+        .private_key = new_result_key(config.mode),
         .history = {{.state = JobState::accepted, .at = wall_now()}},
     };
     // Of what was understood, so that the order of the keys makes no difference.

@@ -34,6 +34,7 @@ static void declare(Keys& keys, JobRecord& record) {
     keys.add("queue_timeout", record.queue_timeout);
     keys.add("run_timeout", record.run_timeout);
     keys.add("lookup_job_id", record.wants_job_id);
+    keys.add_if_set("private_key", record.private_key);
     keys.add("run_id", record.start.run);
     keys.add("run_url", record.start.url);
     keys.add_if_set("sends", record.start.sends);

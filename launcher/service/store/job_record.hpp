@@ -38,6 +38,8 @@ struct JobRecord {
     std::optional<std::chrono::seconds> queue_timeout;
     std::optional<std::chrono::seconds> run_timeout;
     bool wants_job_id = false;
+    // Opens a private job's result, and is erased once that is stored.
+    std::string private_key;
 
     StartRecord start;
     bool is_cancel_requested = false;
