@@ -32,6 +32,7 @@ Options:
   --help       Print this text
 
 Environment:
+  KERNELPAD_KEY               Opens a sealed payload: the launcher's 64 hex digits
   KERNELPAD_DEVICE            CUDA or ROCm: refuse jobs while this machine lacks such a GPU
   KERNELPAD_BUSY_TIMEOUT      With it, seconds that a ranked stage waits for a busy GPU. Default: 60
   KERNELPAD_ISOLATION         auto, or the level to demand: bubblewrap, landlock or none

@@ -46,4 +46,6 @@ jobs:
         env:
           KERNELPAD_DEVICE: CUDA # A machine that has lost it refuses the job.
         with:
+          # A secret of an environment would make every job a deployment.
+          key: ${{ secrets.KERNELPAD_KEY }} # zizmor: ignore[secrets-outside-env]
           records: ${{ inputs.records }}

@@ -57,6 +57,7 @@ public:
             }
             check_enterprise_server();
             check_blobs();
+            m_findings.push_back(check_key());
             check_runners();
         }
         return m_findings;
@@ -104,7 +105,8 @@ private:
         } else {
             m_findings.push_back({"repository", Severity::ok, repository.html_url});
         }
-        if (!repository.is_private) {
+        m_is_public = !repository.is_private;
+        if (m_is_public) {
             m_findings.push_back(
                 {"visibility", Severity::note, "public: any signed-in user can read logs and artifacts"});
         }
@@ -192,6 +194,46 @@ private:
         probe("Contents: write", call, 201, Severity::warning, "may send large submissions");
     }
 
+    Finding check_key() {
+        PayloadKey key;
+        try {
+            key = parse_payload_key(get_env(k_key_variable));
+        } catch (const Error& error) {
+            return finding_from(k_key_variable, Severity::problem, error);
+        }
+        if (key.bytes) {
+            return check_secret();
+        }
+        if (m_is_public && !key.is_waived) {
+            return {k_key_variable, Severity::warning, "not set, so a private job with a seed is refused",
+                    k_key_command};
+        }
+        return {k_key_variable, Severity::note, "none, so sources and seeds are in the runners' diagnostic logs",
+                k_key_command};
+    }
+
+    // GitHub tells that a secret exists, but never its value.
+    Finding check_secret() {
+        const github::Call call{.path = fmt::format("actions/secrets/{}", k_key_variable),
+                                .purpose = {"look for the repository's secret", "Secrets: read"}};
+        try {
+            const http::Response response = m_loop.run(m_client.send(call));
+            if (response.is_success()) {
+                return {k_key_variable, Severity::ok,
+                        "set here and in the repository; only a job can show that they match"};
+            }
+            if (response.status == 404) {
+                return {k_key_variable, Severity::warning,
+                        "set here but not in the repository, so every job fails unless its organisation has the secret",
+                        "printenv KERNELPAD_KEY | gh secret set KERNELPAD_KEY"};
+            }
+            return finding_from(k_key_variable, Severity::note,
+                                github::refusal(response, call.purpose).within("set here"));
+        } catch (const github::ApiError& error) {
+            return finding_from(k_key_variable, Severity::note, error.within("set here"));
+        }
+    }
+
     void probe(const std::string& check, const github::Call& call, int if_allowed, Severity if_not, const char* gain) {
         try {
             const http::Response response = m_loop.run(m_client.send(call));
@@ -226,6 +268,7 @@ private:
     github::Client m_client;
     std::vector<Gpu> m_gpus;
     bool m_is_gpu_wanted;
+    bool m_is_public = false;
     Findings m_findings;
 };
 

@@ -1,11 +1,15 @@
 #include "runner/input/job_input.hpp"
 
+#include <cstdlib>
+#include <cstring>
+
 #include "common/base/encoding.hpp"
 #include "common/base/environment.hpp"
 #include "common/base/files.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
 #include "common/job/payload.hpp"
+#include "common/job/sealed_payload.hpp"
 #include "common/json/fields.hpp"
 #include "github/sealed_blob.hpp"
 
@@ -61,10 +65,25 @@ std::string payload_in_blob(const std::string& reference) {
     return base64_encode(loop.run(github::load_sealed_blob(client, reference)));
 }
 
+// No child inherits it, whatever KERNELPAD_SANDBOX_ENV says, and /proc no longer shows it.
+std::optional<std::string> take_key_variable() {
+    std::optional<std::string> value = get_env(k_key_variable);
+    if (char* original = std::getenv(k_key_variable)) {
+        explicit_bzero(original, std::strlen(original));
+        unsetenv(k_key_variable);
+    }
+    return value;
+}
+
 }  // namespace
 
 Config read_job_input() {
-    const std::string payload = find_payload();
+    const std::optional<std::string> key = take_key_variable();
+    std::string payload = find_payload();
+    if (is_sealed_payload(payload)) {
+        const std::string bytes = open_payload(parse_payload_key(key), payload);
+        payload = github::is_blob_reference(bytes) ? bytes : base64_encode(bytes);
+    }
     return decode_payload(github::is_blob_reference(payload) ? payload_in_blob(payload) : payload);
 }
 

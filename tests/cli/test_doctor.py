@@ -9,6 +9,7 @@ from support import KERNELPAD, clean_environment, run_program
 @pytest.fixture
 def github(tmp_path):
     with StandIn(tmp_path) as stand_in:
+        stand_in.env["KERNELPAD_KEY"] = stand_in.secrets["KERNELPAD_KEY"] = "5a" * 32
         yield stand_in
 
 
@@ -39,10 +40,24 @@ def test_a_sound_repository_has_no_problem(doctor, github):
     assert with_severity(findings, "warning") == []
     assert with_severity(findings, "ok") == [
         *("credentials", "repository", "amd_workflow.yml", "cpu_workflow.yml", "nvidia_workflow.yml"),
-        *("Actions: write", "Contents: write", "runners", "runner for MI300"),
+        *("Actions: write", "Contents: write", "KERNELPAD_KEY", "runners", "runner for MI300"),
     ]
     assert "public" in findings["visibility"]["detail"]
     assert list(github.blobs.values()) == [b""]
+
+
+def test_the_key_is_checked_on_both_sides(doctor, github):
+    def check(expect=0, **variables):
+        finding = doctor(expect=expect, **variables)["KERNELPAD_KEY"]
+        return f"{finding['severity']}: {finding['detail']}"
+
+    assert check(KERNELPAD_KEY="").startswith("warning: not set")
+    assert check(KERNELPAD_KEY="none").startswith("note")
+    assert check(3, KERNELPAD_KEY="zz" * 32).startswith("problem: KERNELPAD_KEY must be 64 hex digits")
+    github.secrets.clear()
+    assert check().startswith("warning: set here but not in the repository")
+    github.denied.add("secrets=read")
+    assert check().startswith("note: set here")
 
 
 def test_init_writes_the_workflow_of_every_built_in_gpu(doctor, kernelpad, tmp_path):
@@ -55,7 +70,7 @@ def test_init_writes_the_workflow_of_every_built_in_gpu(doctor, kernelpad, tmp_p
 def test_enterprise_server_is_told_that_it_lacks_the_upload_action(doctor, tmp_path):
     (tmp_path / "enterprise").mkdir()
     with StandIn(tmp_path / "enterprise", prefix="/api/v3") as enterprise:
-        findings = doctor(expect=0, **enterprise.env)
+        findings = doctor(expect=0, **enterprise.env, KERNELPAD_KEY="none")
 
     assert with_severity(findings, "warning") == ["artifacts"]
     assert "upload-artifact" in findings["artifacts"]["detail"]

@@ -29,6 +29,8 @@ def folder(tmp_path_factory):
 def github(folder):
     """A module's tests share it, the service and the bot, which is slow to start."""
     with StandIn(folder) as stand_in:
+        # Ranked submissions have a secret seed.
+        stand_in.is_private = True
         yield stand_in
 
 

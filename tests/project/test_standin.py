@@ -80,6 +80,8 @@ def use_every_route(kernelpad, github, tmp_path):
     for path in ["actions/runners", "actions/workflows/cpu_workflow.yml", f"git/blobs/{next(iter(github.blobs))}"]:
         ask(path)
     ask("git/ref/heads/trunk")
+    github.secrets["KERNELPAD_KEY"] = "none"
+    ask("actions/secrets/KERNELPAD_KEY")
     ask(f"check-runs/{github.runs[0].job_id}/annotations")
     for verb in ["cancel", "force-cancel"]:
         ask(f"actions/runs/{github.add_run(status='queued').id}/{verb}", "POST")

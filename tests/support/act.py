@@ -83,7 +83,7 @@ class Act:
             self.folder / "home", PATH=":".join([str(self.bin), *path]), ACT_DISABLE_VERSION_CHECK=1
         )
 
-    def run(self, workflow, inputs=None, *, tag=None, label="ubuntu-24.04", variables=None, launcher=()):
+    def run(self, workflow, inputs=None, *, tag=None, label="ubuntu-24.04", variables=None, launcher=(), key=None):
         """A dispatch with `inputs`, or the push of `tag`. `launcher` starts act, inside act's network."""
         self.runs += 1
         scratch = self.folder / f"run-{self.runs}"
@@ -104,6 +104,7 @@ class Act:
             *(need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", *launcher),
             *(self.act, event, "--json", "-W", f".github/workflows/{workflow}"),
             *("-e", scratch / "event.json", "-P", f"{label}=-self-hosted", "-s", f"GITHUB_TOKEN={TOKEN}"),
+            *(("-s", f"KERNELPAD_KEY={key}") if key else ()),
             *("--github-instance", "github.localhost", "--container-daemon-socket", "-", "--action-offline-mode"),
             *("--no-cache-server", "--cache-server-addr", "127.0.0.1", "--artifact-server-addr", "127.0.0.1"),
             *("--artifact-server-path", scratch / "artifacts"),

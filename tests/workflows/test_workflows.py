@@ -106,6 +106,16 @@ def test_the_launcher_reads_what_a_workflow_uploads(act, kernelpad, tmp_path):
     assert origins == {(REPOSITORY, RUN_ID, act.head_sha)}
 
 
+def test_the_repositorys_secret_opens_a_sealed_payload(act, kernelpad):
+    act.install(RUNNER)
+    key = "5a" * 32
+    payload = kernelpad("pack", "--payload", TASK, env={"KERNELPAD_KEY": key}, expect=0).stdout.strip()
+    run = act.run("cpu_workflow.yml", {"run_id": "one", "payload": payload}, key=key)
+
+    assert payload.startswith("kernelpad-sealed:") and run.succeeded, run.log
+    assert run.result["verdict"] == "passed"
+
+
 def test_a_submission_cannot_issue_workflow_commands(act, job, tmp_path):
     act.install(KERNELPAD, RUNNER)
     (tmp_path / "loud.py").write_text(

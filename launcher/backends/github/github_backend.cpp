@@ -65,12 +65,14 @@ private:
 
 class WorkflowBackend final : public GitHubBackend {
 public:
-    WorkflowBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref)
+    WorkflowBackend(const Executor& executor, github::ClientOptions options, const std::optional<std::string>& ref,
+                    PayloadKey key)
         : m_client(std::make_shared<github::Client>(std::move(options))),
           m_dispatcher(executor, m_client),
           m_poller(std::make_shared<RunPoller>(executor, m_client)),
           m_ref(ref.value_or("")),
-          m_ref_expiry(ref ? k_never : SteadyTime()) {}
+          m_ref_expiry(ref ? k_never : SteadyTime()),
+          m_key(std::move(key)) {}
 
     [[nodiscard]] Patience patience() const override {
         return {.cancel = m_client->timings().cancel, .late_result = m_client->timings().late_artifact};
@@ -156,10 +158,31 @@ private:
         co_return co_await m_dispatcher.dispatch(std::move(dispatch), stop);
     }
 
+    Async<> refuse_to_expose_seed(const Config& config) {
+        if (config.mode != Mode::private_ || !config.seed || m_key.bytes || m_key.is_waived) {
+            co_return;
+        }
+        const github::Repository repository = co_await github::get_repository(*m_client);
+        if (!repository.is_private) {
+            throw bad_input(fmt::format("{} is public and KERNELPAD_KEY is not set, so a run's debug log could publish "
+                                        "this private job's seed",
+                                        repository.full_name),
+                            fmt::format("set KERNELPAD_KEY=none to accept that, or make a key: {}", k_key_command));
+        }
+    }
+
     Async<> add_inputs(const Job& job, github::Dispatch& dispatch) {
+        co_await refuse_to_expose_seed(job.config);
+        std::string bytes;
         std::string payload;
         // A large job takes seconds, which polling must not wait for.
-        const std::function<void()> encode = [&] { payload = encode_payload(job.config); };
+        const std::function<void()> encode = [&] {
+            payload = encode_payload(job.config);
+            bytes = base64_decode(payload).value();
+            if (m_key.bytes) {
+                payload = seal_payload(*m_key.bytes, bytes);
+            }
+        };
         co_await m_encoder.run(encode);
         dispatch.inputs = {{"run_id", job.key}, {"payload", payload}};
         // GitHub refuses an input that the workflow does not declare.
@@ -173,8 +196,8 @@ private:
             m_client->notice(
                 "the job is too large for a workflow's inputs; it goes as an encrypted git blob, "
                 "which needs kernelpad's runner");
-            const std::string reference = co_await github::store_sealed_blob(*m_client, *base64_decode(payload));
-            dispatch.inputs["payload"] = reference;
+            const std::string reference = co_await github::store_sealed_blob(*m_client, std::move(bytes));
+            dispatch.inputs["payload"] = m_key.bytes ? seal_payload(*m_key.bytes, reference) : reference;
         }
     }
 
@@ -201,6 +224,7 @@ private:
     std::string m_ref;
     SteadyTime m_ref_expiry;
     Semaphore m_ref_turn{1};
+    PayloadKey m_key;
     // One thread, so that jobs keep their order.
     SerialThread m_encoder;
 };
@@ -224,8 +248,8 @@ github::ClientOptions github_options(const Settings& settings) {
 }
 
 std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor, github::ClientOptions options,
-                                                   const std::optional<std::string>& ref) {
-    return std::make_unique<WorkflowBackend>(executor, std::move(options), ref);
+                                                   const std::optional<std::string>& ref, PayloadKey key) {
+    return std::make_unique<WorkflowBackend>(executor, std::move(options), ref, std::move(key));
 }
 
 OpenBackend open_github_backend(const BackendSetup& setup) {
@@ -240,7 +264,8 @@ OpenBackend open_github_backend(const BackendSetup& setup) {
         options.writes_per_minute = setup.service->dispatches_per_minute;
         options.spreads_writes = true;
     }
-    return {make_github_backend(setup.executor, std::move(options), setup.settings.ref)};
+    return {make_github_backend(setup.executor, std::move(options), setup.settings.ref,
+                                parse_payload_key(get_env(k_key_variable)))};
 }
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/job/sealed_payload.hpp"
 #include "github/runs.hpp"
 #include "launcher/launch/backend.hpp"
 
@@ -19,7 +20,8 @@ public:
 // On `ref`, or else the default branch.
 [[nodiscard]] std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor,
                                                                  github::ClientOptions options,
-                                                                 const std::optional<std::string>& ref);
+                                                                 const std::optional<std::string>& ref,
+                                                                 PayloadKey key = {});
 [[nodiscard]] OpenBackend open_github_backend(const BackendSetup& setup);
 
 }  // namespace kernelpad

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "common/job/sealed_payload.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/setup/workflow_files.hpp"
 
@@ -42,6 +43,8 @@ ExitCode run_init(const InitOptions& options, Console& console) {
     if (!fs::exists(root / k_source_pin_file)) {
         console.note("Each runner machine needs kernelpad-runner on PATH. With --source the workflows fetch it.");
     }
+    console.note(fmt::format("To keep sources and seeds out of GitHub's logs, run this once and keep the key:\n  {}",
+                             k_key_command));
     console.note("Push the files to the default branch, then run `kernelpad doctor`.");
     return ExitCode::passed;
 }

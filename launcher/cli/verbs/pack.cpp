@@ -1,6 +1,9 @@
 #include <memory>
 
+#include "common/base/encoding.hpp"
+#include "common/base/environment.hpp"
 #include "common/job/payload.hpp"
+#include "common/job/sealed_payload.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 
@@ -13,6 +16,11 @@ struct PackOptions {
     bool payload = false;
 };
 
+std::string sealed_if_keyed(const std::string& payload) {
+    const PayloadKey key = parse_payload_key(get_env(k_key_variable));
+    return key.bytes ? seal_payload(*key.bytes, base64_decode(payload).value()) : payload;
+}
+
 ExitCode pack_job(const PackOptions& options, Console& console) {
     const Config config = prepare_job(options.job, load_settings(options.settings), console).config;
     // Made either way: it enforces the size limit.
@@ -20,9 +28,9 @@ ExitCode pack_job(const PackOptions& options, Console& console) {
     if (!options.payload) {
         console.print(write_json(to_json(config), JsonStyle::python) + '\n');
     } else if (console.wants_json()) {
-        console.print_json(json::object{{"payload", payload}});
+        console.print_json(json::object{{"payload", sealed_if_keyed(payload)}});
     } else {
-        console.print(payload + '\n');
+        console.print(sealed_if_keyed(payload) + '\n');
     }
     return ExitCode::passed;
 }

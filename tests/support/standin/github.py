@@ -56,6 +56,7 @@ class StandIn:
         self.runners = []
         self.runs = []
         self.blobs = {}
+        self.secrets = {}
 
         # What becomes of return_run_details: "given", "ignored" or "refused".
         self.run_details = "given"

@@ -192,6 +192,12 @@ def runners(github, request):
     return _page(github, request, "runners", numbered, lambda _, entry: shapes.runner(entry[0], **entry[1]))
 
 
+@route("GET", REPO + "/actions/secrets/{secret_name}", "secrets=read")
+def secret(github, _request, secret_name):
+    name = _one(each for each in github.secrets if each == secret_name)
+    return json_reply(200, {"name": name, "created_at": "2026-01-20T07:59:00Z", "updated_at": "2026-01-20T07:59:00Z"})
+
+
 @route("POST", REPO + "/git/blobs", "contents=write")
 def create_blob(github, request):
     body = request.json

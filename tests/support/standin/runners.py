@@ -26,6 +26,7 @@ def real_runner(github, run, **variables):
         GITHUB_REPOSITORY=github.repo,
         GITHUB_TOKEN=github.job_token,
         **({"SSL_CERT_FILE": github.ca_file} if github.ca_file else {}),
+        **github.secrets,
         **variables,
     )
     run.start()

@@ -2,6 +2,9 @@ name: Evaluate a kernelpad job
 description: Runs the job in the workflow's `payload` input on this machine and uploads what came of it.
 
 inputs:
+  key:
+    description: The secret KERNELPAD_KEY, which opens a sealed payload.
+    default: ""
   records:
     description: Whether to upload the artifact benchmark-records.
     default: "false"
@@ -28,6 +31,7 @@ runs:
       env:
         # For a payload too large to be an input. The sandbox passes no token on.
         GITHUB_TOKEN: ${{ github.token }}
+        KERNELPAD_KEY: ${{ inputs.key }}
       run: exec bash "$GITHUB_ACTION_PATH/evaluate.sh" run
 
     - name: Write the records
