@@ -1,6 +1,5 @@
 #include "common/async/async.hpp"
 
-#include <csignal>
 #include <future>
 #include <map>
 #include <stdexcept>
@@ -12,12 +11,12 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/redirect_error.hpp>
-#include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 #include "common/async/serial_thread.hpp"
+#include "common/base/interrupts.hpp"
 
 namespace kernelpad {
 namespace {
@@ -58,11 +57,9 @@ void rethrow_any(const std::exception_ptr& error) {
     }
 }
 
-Async<> relay_signals(std::unique_ptr<asio::signal_set> signals, std::function<void()> handler) {
-    while (true) {
-        co_await signals->async_wait(asio::use_awaitable);
-        handler();
-    }
+// Its frame lasts as long as the event loop.
+Async<> keep_listening([[maybe_unused]] std::unique_ptr<InterruptListener> listener) {
+    co_await sleep_until(k_never);
 }
 
 // `start` has another thread call the task that it is given.
@@ -278,8 +275,8 @@ void EventLoop::run(Async<> work) {
 }
 
 void EventLoop::on_interrupt(std::function<void()> handler) {
-    spawn(executor(),
-          relay_signals(std::make_unique<asio::signal_set>(*m_context, SIGINT, SIGTERM), std::move(handler)));
+    const auto relay = [loop = executor(), handler = std::move(handler)] { asio::post(loop, handler); };
+    spawn(executor(), keep_listening(std::make_unique<InterruptListener>(relay)));
 }
 
 }  // namespace kernelpad

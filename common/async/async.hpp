@@ -131,7 +131,7 @@ public:
         return *std::move(result);
     }
 
-    // Calls `handler` in the loop for each SIGINT and SIGTERM from now on.
+    // Calls `handler` in the loop for each interrupt from now on; see interrupts.hpp.
     void on_interrupt(std::function<void()> handler);
 
 private:

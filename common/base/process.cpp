@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "common/base/error.hpp"
+#include "common/base/interrupts.hpp"
 #include "common/base/limits.hpp"
 #include "common/text/text.hpp"
 
@@ -143,9 +144,13 @@ Child::Child(const Command& command) {
         variables.push_back(fmt::format("{}={}", name, value));
     }
     const std::string action = fmt::format("start {}", command.argv.at(0));
-    if (const int cause = SpawnPlan(command).spawn(m_pid, command.argv, variables); cause != 0) {
-        errno = cause;
-        throw os_failure(action);
+    {
+        Leftovers leftovers;
+        if (const int cause = SpawnPlan(command).spawn(m_pid, command.argv, variables); cause != 0) {
+            errno = cause;
+            throw os_failure(action);
+        }
+        leftovers.add(m_pid);
     }
 
     m_pidfd = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, m_pid, 0)));
@@ -174,6 +179,7 @@ int Child::wait() {
     if (!m_status) {
         int status = 0;
         TEMP_FAILURE_RETRY(waitpid(m_pid, &status, 0));
+        Leftovers().forget(m_pid);
         m_status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
     }
     return *m_status;

@@ -1,7 +1,6 @@
 #include "launcher/cli/console.hpp"
 
 #include <cstdio>
-#include <utility>
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -36,12 +35,9 @@ Console::Console(bool wants_json)
       m_wants_colour(is_capable_terminal(STDOUT_FILENO) && !get_env("NO_COLOR")),
       m_is_live(is_capable_terminal(STDERR_FILENO)) {}
 
-Console::~Console() {
-    clear_status();
-}
-
 void Console::print(std::string_view bytes) {
     clear_status();
+    m_has_printed = true;
     write_all(STDOUT_FILENO, bytes, "to stdout");
 }
 
@@ -80,7 +76,7 @@ void Console::status(std::string_view text, std::string_view detail) {
 }
 
 void Console::clear_status() {
-    if (std::exchange(m_status_shown, false)) {
+    if (m_status_shown.exchange(false)) {
         write_progress(k_erase_line);
     }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 #include <string_view>
@@ -16,11 +17,11 @@ public:
     explicit Console(bool wants_json);
     Console(const Console&) = delete;
     Console& operator=(const Console&) = delete;
-    ~Console();
 
     // With --json a verb prints exactly one document, or throws before it has printed any.
     [[nodiscard]] bool wants_json() const { return m_wants_json; }
     [[nodiscard]] bool wants_colour() const { return m_wants_colour; }
+    [[nodiscard]] bool has_printed() const { return m_has_printed; }
 
     // To stdout, byte for byte.
     void print(std::string_view bytes);
@@ -34,14 +35,15 @@ public:
     // What is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
     // after it. In a pipe each new `text` is one line and `detail` is dropped.
     void status(std::string_view text, std::string_view detail = {});
-
-private:
     void clear_status();
 
+private:
     bool m_wants_json;
     bool m_wants_colour;
     bool m_is_live;
-    bool m_status_shown = false;
+    // An interrupt is reported from another thread.
+    std::atomic<bool> m_status_shown = false;
+    std::atomic<bool> m_has_printed = false;
     std::string m_last_status;
 };
 

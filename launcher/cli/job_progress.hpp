@@ -27,7 +27,7 @@ private:
     SteadyTime m_since;
 };
 
-// The first Ctrl-C or SIGTERM requests `stop`. The second ends the process at once.
+// The first interrupt requests `stop`. The second ends the process at once.
 void stop_on_interrupt(EventLoop& loop, StopSignal& stop, Console& console);
 
 [[nodiscard]] ArtifactReader::OnProgress show_transfer(Console& console, std::string artifact_name);

@@ -1,7 +1,9 @@
 #include <array>
 #include <csignal>
+#include <memory>
 #include <span>
 
+#include "common/base/interrupts.hpp"
 #include "launcher/cli/verbs.hpp"
 
 namespace kernelpad {
@@ -41,7 +43,7 @@ ExitCode report_error(const Error& error, Console& console) {
     const ExitCode code = exit_code_of(error.kind());
     const bool is_cancelled = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::interrupted;
     console.error(error);
-    if (console.wants_json()) {
+    if (console.wants_json() && !console.has_printed()) {
         // The first three keys are a result's, so one reader serves both.
         console.print_json(json::object{
             {"success", false},
@@ -66,14 +68,26 @@ bool asks_for_json(std::span<char*> arguments) {
     return false;
 }
 
-ExitCode run_command_line(std::span<char*> arguments) {
-    Console console(asks_for_json(arguments));
+int report_interrupt(Console& console) {
     try {
-        return parse_command_line(k_verbs, arguments)(console);
+        return static_cast<int>(report_error(Error(ErrorKind::interrupted, "interrupted"), console));
+    } catch (const Error&) {
+        // The terminal is gone.
+        return static_cast<int>(ExitCode::interrupted);
+    }
+}
+
+ExitCode run_command_line(std::span<char*> arguments) {
+    const auto console = std::make_shared<Console>(asks_for_json(arguments));
+    catch_interrupts([console] { return report_interrupt(*console); });
+    try {
+        const ExitCode code = parse_command_line(k_verbs, arguments)(*console);
+        console->clear_status();
+        return code;
     } catch (const Error& error) {
-        return report_error(error, console);
+        return report_error(error, *console);
     } catch (const std::exception& error) {
-        return report_error(failure(error.what()), console);
+        return report_error(failure(error.what()), *console);
     }
 }
 

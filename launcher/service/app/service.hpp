@@ -7,7 +7,7 @@
 
 namespace kernelpad::service {
 
-// Throws if it cannot start. Otherwise it calls `on_listening` with its address, serves until SIGTERM or SIGINT,
+// Throws if it cannot start. Otherwise it calls `on_listening` with its address, serves until it is interrupted,
 // drains, and ends the process. Unfinished jobs are not unwound: the next start takes them up, as after a crash.
 [[noreturn]] void serve(Options options, const std::function<void(const std::string&)>& on_listening);
 

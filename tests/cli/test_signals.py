@@ -1,0 +1,124 @@
+"""SIGINT, SIGTERM and SIGHUP end every verb in one way, and leave nothing behind."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from launching import job_arguments, read_until, start_kernelpad, wait_until
+from standin import faults, scripted
+from support import KERNELPAD, clean_environment
+from traces import slice_event
+
+
+@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+def number(request):
+    return request.param
+
+
+def interrupt(process, number):
+    process.send_signal(number)
+    answer = json.loads(process.communicate(timeout=60)[0])
+    assert (process.returncode, answer["verdict"]) == (130, "cancelled")
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_a_local_runner_is_not_orphaned(tmp_path, number):
+    arguments = [*job_arguments(tmp_path, sources={"eval.py": "import time; time.sleep(150)"}), "--local", "--json"]
+    with start_kernelpad(tmp_path, arguments, {}) as process:
+        read_until(process, "running test")
+        runner = int(next((tmp_path / "home").rglob("runner.pid")).read_text())
+        interrupt(process, number)
+    assert not is_running(runner)
+    assert not list((tmp_path / "home").rglob("work"))
+
+
+def test_the_tool_that_doctor_waits_for_is_not_orphaned(tmp_path, number):
+    runner, pid_file = tmp_path / "kernelpad-runner", tmp_path / "pid"
+    runner.write_text(f"#!/bin/sh\necho $$ > {pid_file}.new; mv {pid_file}.new {pid_file}; exec sleep 150\n")
+    runner.chmod(0o755)
+    argv = [shutil.copy(KERNELPAD, tmp_path), "doctor", "--local", "--json"]
+    environment = clean_environment(tmp_path / "home")
+    with subprocess.Popen(argv, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
+        wait_until(pid_file.exists)
+        interrupt(process, number)
+    wait_until(lambda: not is_running(int(pid_file.read_text())))
+
+
+@pytest.mark.parametrize("verb", ["download", "view"])
+def test_no_half_download_stays(github, tmp_path, number, verb):
+    run = github.add_run({"profile-data": {"profile.0/trace.json.gz": random.Random(1).randbytes(20 << 20)}})
+    # The zip's directory arrives, and the trace in it does not.
+    github.inject("storage", lambda _request, proceed: proceed(), times=1)
+    github.inject("storage", faults.answer(503, headers={"Retry-After": 600}), times=None)
+    out = tmp_path / "out"
+    out.mkdir()
+    flags = ["profile-data", "--dir", out] if verb == "download" else ["--no-browser"]
+    with start_kernelpad(tmp_path, [verb, run.id, *flags, "--json"], {**github.env, "TMPDIR": out}) as process:
+        read_until(process, "waiting 600 s")
+        wait_until(lambda: list(out.iterdir()))
+        interrupt(process, number)
+    assert not list(out.iterdir())
+
+
+def test_no_partial_trace_stays(tmp_path, number):
+    event = json.dumps(slice_event("cpu_op", "add", 1, 1, {"note": "x" * 100}))
+    (tmp_path / "in.json").write_text(f"[{','.join([event] * 200_000)}]")
+    out = tmp_path / "out"
+    out.mkdir()
+    with start_kernelpad(tmp_path, ["trace", "in.json", "-o", out / "trace.json.gz", "--json"], {}) as process:
+        # In short steps, so that it is caught while it writes however slow this test is.
+        while process.poll() is None:
+            process.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if list(out.iterdir()):
+                break
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.002)
+        assert [file.suffix for file in out.iterdir()] == [".partial"]
+        process.send_signal(number)
+        interrupt(process, signal.SIGCONT)
+    assert not list(out.iterdir())
+
+
+def test_a_second_hangup_does_not_cut_the_cancellation_short(github, tmp_path):
+    def hang_up_again(_request, proceed):
+        process.send_signal(signal.SIGHUP)
+        return proceed()
+
+    github.runner = scripted(running=None)
+    github.inject("cancel", hang_up_again)
+    with start_kernelpad(tmp_path, job_arguments(tmp_path), github.env) as process:
+        read_until(process, "running")
+        process.send_signal(signal.SIGHUP)
+        read_until(process, "was cancelled")
+    assert (process.returncode, github.runs[0].conclusion) == (130, "cancelled")
+
+
+def test_under_nohup_a_hangup_changes_nothing(github, tmp_path):
+    def hang_up(_request, proceed):
+        process.send_signal(signal.SIGHUP)
+        return proceed()
+
+    github.inject("dispatch", hang_up)
+    argv = ["nohup", KERNELPAD, *job_arguments(tmp_path), "--json"]
+    environment = clean_environment(tmp_path / "home", **github.env)
+    with subprocess.Popen(argv, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
+        assert json.loads(process.stdout.read())["verdict"] == "passed"
+
+
+def test_the_service_drains(service, number):
+    service.process.send_signal(number)
+    assert service.process.wait(60) == 0
+    assert "stopping;" in service.log
