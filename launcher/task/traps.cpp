@@ -199,10 +199,15 @@ private:
             warn(list, "without ranking_by only the last of the {} benchmarks is timed; set it to geom, mean or last",
                  cases.size());
         }
-        for (auto one = cases.begin(); one != cases.end(); ++one) {
-            if (const auto first = std::ranges::find(cases, *one); first < one) {
-                warn(list.items()[one - cases.begin()], "this benchmark repeats the one at {}",
-                     list.items()[first - cases.begin()].place);
+        // By their parameters, in whatever order those are written.
+        std::map<std::map<std::string, std::string>, std::size_t> firsts;
+        for (std::size_t index = 0; index < cases.size(); ++index) {
+            std::map<std::string, std::string> parameters;
+            for (const auto& [key, value] : cases[index]) {
+                parameters.emplace(key, write_json(value));
+            }
+            if (const auto [first, is_new] = firsts.emplace(std::move(parameters), index); !is_new) {
+                warn(list.items()[index], "this benchmark repeats the one at {}", list.items()[first->second].place);
             }
         }
     }

@@ -14,7 +14,6 @@ namespace kernelpad {
 namespace {
 
 constexpr std::uint64_t k_max_yaml_bytes = 4 * k_mib;
-constexpr std::size_t k_max_yaml_values = 200'000;
 
 // yaml-cpp gives the escapes \_ and \N as single bytes. All else is UTF-8 already.
 std::string with_escapes_as_utf8(std::string_view scalar) {

@@ -10,14 +10,17 @@
 #include <yaml-cpp/yaml.h>
 
 #include "common/base/error.hpp"
+#include "common/base/limits.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad {
 namespace {
 
-// Remembers where the parser last met content.
+// Remembers where the parser last met content, and stops it at the limit on values.
 class ContentMarks final : public YAML::EventHandler {
 public:
+    explicit ContentMarks(std::string file) : m_file(std::move(file)) {}
+
     std::optional<YAML::Mark> first;
     YAML::Mark last;
 
@@ -25,7 +28,15 @@ private:
     using Mark = const YAML::Mark&;
     using Text = const std::string&;
 
+    void count(Mark mark) {
+        if (++m_values > k_max_yaml_values) {
+            throw bad_input(fmt::format("{}: the file exceeds the limit of {} values", yaml_place(m_file, mark),
+                                        k_max_yaml_values));
+        }
+    }
+
     void note(Mark mark) {
+        count(mark);
         first = first.value_or(mark);
         last = mark;
     }
@@ -34,19 +45,37 @@ private:
     void OnAlias(Mark mark, YAML::anchor_t) override { note(mark); }
     void OnSequenceStart(Mark mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { note(mark); }
     void OnMapStart(Mark mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { note(mark); }
-    void OnNull(Mark, YAML::anchor_t) override {}
+    void OnNull(Mark mark, YAML::anchor_t) override { count(mark); }
     void OnSequenceEnd() override {}
     void OnMapEnd() override {}
     void OnDocumentStart(Mark) override {}
     void OnDocumentEnd() override {}
+
+    std::string m_file;
+    std::size_t m_values = 0;
 };
+
+// Where a bracket might begin a key, yaml-cpp holds every token up to the closing one before it reports any value.
+// So a large text is first tried in beginnings of growing length.
+void refuse_excess_early(const std::string& text, const std::string& file) {
+    for (std::size_t length = 512 * k_kib; length < text.size(); length *= 2) {
+        std::istringstream stream(text.substr(0, length));
+        ContentMarks marks(file);
+        try {
+            YAML::Parser(stream).HandleNextDocument(marks);
+        } catch (const YAML::DeepRecursion&) {
+            throw;
+        } catch (const YAML::Exception&) {  // NOLINT(bugprone-empty-catch): the cut may have caused it
+        }
+    }
+}
 
 // YAML::Load drops two things without a word: all after the first document, and all after a quote that is never closed.
 void refuse_dropped_text(const std::string& text, const std::string& file) {
     // It notices the quote only if no white space ends the text.
     std::istringstream stream(text.substr(0, text.find_last_not_of(" \t\n") + 1));
     YAML::Parser parser(stream);
-    ContentMarks marks;
+    ContentMarks marks(file);
     try {
         parser.HandleNextDocument(marks);
         marks.first.reset();
@@ -100,6 +129,7 @@ std::string yaml_fault_hint(std::string_view text, const YAML::Mark& mark) {
 
 YAML::Node parse_yaml(const std::string& text, const std::string& file) {
     try {
+        refuse_excess_early(text, file);
         refuse_dropped_text(text, file);
         return YAML::Load(text);
     } catch (const YAML::DeepRecursion& fault) {

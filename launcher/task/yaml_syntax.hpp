@@ -13,5 +13,6 @@ namespace kernelpad {
 [[nodiscard]] std::string yaml_place(const std::string& file, const YAML::Mark& mark);
 
 inline constexpr int k_max_yaml_depth = 32;
+inline constexpr std::size_t k_max_yaml_values = 200'000;
 
 }  // namespace kernelpad

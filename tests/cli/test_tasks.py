@@ -252,3 +252,22 @@ def test_check_knows_what_the_native_harness_reads_and_what_a_compiler_does_not(
         "10: without ranking_by only the last of the 2 benchmarks is timed; set it to geom, mean or last",
         "12: this benchmark repeats the one at add/task.yml:11",
     ]
+
+
+@pytest.mark.parametrize("start", ["tests: [", "[", "tests:\n- ["])
+def test_too_many_values_are_refused_before_the_rest_is_parsed(kernelpad, task, start):
+    # The parser would report the fault at the end, if it got there.
+    (task / "task.yml").write_text(start + "1," * 2_000_000 + '"\\q"]')
+    assert "the file exceeds the limit of 200000 values" in kernelpad("check", task, expect=2).stderr
+
+
+def test_a_large_file_of_few_values_is_read(kernelpad, task):
+    (task / "task.yml").write_text(TASK + f'templates: "{"1," * 600_000}"\n')
+    kernelpad("check", task, expect=0)
+
+
+def test_a_repeat_is_found_among_the_most_benchmarks_whatever_the_order_of_its_keys(kernelpad, task):
+    cases = "".join(f"  - {{size: {size}, seed: 2}}\n" for size in range(9998))
+    (task / "task.yml").write_text(TASK + cases + "  - {seed: 2, size: 1}\nranking_by: geom\n")
+    warnings = kernelpad("check", "add", expect=0).stderr.splitlines()
+    assert warnings == ["warning: add/task.yml:10011: this benchmark repeats the one at add/task.yml:14"]
