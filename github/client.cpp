@@ -14,7 +14,7 @@ namespace {
 constexpr int k_most_failures = 6;
 constexpr int k_most_rate_limits = 8;
 constexpr int k_most_api_redirects = 5;
-constexpr Millis k_pacing_window = std::chrono::minutes(1);
+constexpr SteadyTime::duration k_pacing_window = std::chrono::minutes(1);
 constexpr Millis k_app_token_margin = std::chrono::minutes(5);
 
 std::string checked_api_root(std::string root) {
@@ -131,7 +131,7 @@ Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
         const TokenPool::Token& token = m_tokens.pick();
         const SteadyTime now = steady_now();
         const SteadyTime limited_until = std::max(m_paused_until, bearer == Bearer::token ? token.spent_until : now);
-        const SteadyTime paced_until = most_writes > 0 ? next_write_time() : now;
+        const SteadyTime paced_until = most_writes > 0 ? m_next_write_at : now;
 
         if (limited_until > now + timings().longest_rate_limit) {
             const auto minutes = std::chrono::ceil<std::chrono::minutes>(limited_until - now).count();
@@ -143,29 +143,14 @@ Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
             announce_wait(m_paused_until > now ? "GitHub's secondary rate limit was hit"
                                                : "GitHub's hourly rate limit is used up",
                           limited_until);
-        } else if (paced_until > now) {
-            if (!m_options.spreads_writes) {
-                announce_wait(fmt::format("keeping to {} writes a minute", most_writes), paced_until);
-            }
-        } else if (call.stop == nullptr || !call.stop->is_requested()) {
+        } else if (paced_until <= now && (call.stop == nullptr || !call.stop->is_requested())) {
             if (most_writes > 0) {
-                m_recent_writes.push_back(now);
-                if (m_recent_writes.size() > most_writes) {
-                    m_recent_writes.pop_front();
-                }
+                m_next_write_at = now + (k_pacing_window / static_cast<std::int64_t>(most_writes));
             }
             co_return bearer == Bearer::token ? token.value : app_jwt(*m_options.credentials.app, server_now());
         }
         co_await pause(call, std::max(limited_until, paced_until));
     }
-}
-
-SteadyTime Client::next_write_time() const {
-    const std::size_t most = m_options.writes_per_minute;
-    if (m_options.spreads_writes && !m_recent_writes.empty()) {
-        return m_recent_writes.back() + (SteadyTime::duration(k_pacing_window) / static_cast<std::int64_t>(most));
-    }
-    return m_recent_writes.size() >= most ? m_recent_writes.front() + k_pacing_window : SteadyTime();
 }
 
 Async<http::Response> Client::exchange(const Call& call, const std::string& credential) {

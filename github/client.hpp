@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <string>
@@ -25,10 +24,8 @@ struct ClientOptions {
     // If set, it takes the place of the network.
     std::function<Async<http::Response>(http::Request, http::BodyRouter)> transport;
     Timings timings;
-    // Dispatches and blobs; GitHub allows 80. 0 turns pacing off.
-    std::size_t writes_per_minute = 80;
-    // Evenly over the minute, as GitHub advises, rather than as soon as the limit allows.
-    bool spreads_writes = false;
+    // Dispatches and blobs, spread evenly. GitHub asks for a second between them. 0 turns pacing off.
+    std::size_t writes_per_minute = 60;
     // Told of waits, retries and changes of token.
     std::function<void(std::string_view)> on_notice;
 };
@@ -80,6 +77,10 @@ public:
     [[nodiscard]] const ClientOptions& options() const { return m_options; }
     [[nodiscard]] const Timings& timings() const { return m_options.timings; }
     [[nodiscard]] const Usage& usage() const { return m_usage; }
+    // A secondary limit has refused a request of late, so whoever polls should do so less.
+    [[nodiscard]] bool is_wary() const {
+        return steady_now() < m_paused_until + timings().wariness && m_paused_until != SteadyTime();
+    }
     // By GitHub's clock, as far as its answers have shown it.
     [[nodiscard]] WallTime server_now() const { return wall_now() + m_clock_offset; }
 
@@ -95,7 +96,6 @@ private:
     Async<http::Response> send_as(Bearer bearer, Call call);
     // Returns the credential to send.
     Async<std::string> wait_for_turn(Bearer bearer, const Call& call);
-    [[nodiscard]] SteadyTime next_write_time() const;
     Async<http::Response> exchange(const Call& call, const std::string& credential);
     // Whether the request must be made again. Throws if it may not be.
     Async<bool> needs_retry(const Call& call, const http::Response& response, Tries& tries);
@@ -118,7 +118,7 @@ private:
     // A secondary limit stops every token.
     SteadyTime m_paused_until;
     SteadyTime m_announced_until;
-    std::deque<SteadyTime> m_recent_writes;
+    SteadyTime m_next_write_at;
     // Paced calls leave in the order they came.
     Semaphore m_write_line{1};
 

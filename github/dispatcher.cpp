@@ -128,7 +128,14 @@ Async<std::optional<StartedRun>> Dispatcher::recover(Dispatch dispatch, StopSign
     const Sends& sends = dispatch.sends;
     const std::shared_ptr<TitleSearch> search = search_for(dispatch);
     std::optional<StartedRun> started;
-    if (sends.is_accepted) {
+    if (stop.is_requested()) {
+        started = co_await find(*search, std::max(as_steady(sends.last_at) + timings.listing_delay, steady_now()));
+        if (!started && !search->trouble) {
+            const Sends none;
+            co_await record_sends(dispatch, none);
+            throw unknown_outcome(dispatch, "no run has been listed", ErrorKind::interrupted);
+        }
+    } else if (sends.is_accepted) {
         started = co_await find_accepted(*search, dispatch, stop);
     } else {
         started = co_await find(*search, std::max(as_steady(sends.last_at) + timings.dispatch_doubt, steady_now()));

@@ -51,6 +51,7 @@ public:
     Dispatcher(const Executor& executor, std::shared_ptr<Client> client);
 
     // For a dispatch with sends of an earlier try. Nothing if they started no run and dispatch() may follow.
+    // After `stop` it looks for as long as a run can stay unlisted. If none turns up, it clears the sends and throws.
     Async<std::optional<StartedRun>> recover(Dispatch dispatch, StopSignal& stop);
     // The same where that try got as far as the run: only the watch for duplicates is left to do.
     void resume(const Dispatch& dispatch, std::uint64_t run_id);

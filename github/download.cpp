@@ -183,7 +183,7 @@ Async<http::Response> Download::ask_for_link() {
     const SteadyTime end = steady_now() + m_lateness;
     for (int tries = 1;; ++tries) {
         http::Response response = co_await m_client->send(m_call);
-        if (response.status != 404 || steady_now() >= end) {
+        if ((response.status != 404 && response.status != 403) || steady_now() >= end) {
             co_return response;
         }
         co_await sleep_until(std::min(end, steady_now() + backoff(m_client->timings(), tries)));

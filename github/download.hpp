@@ -13,7 +13,7 @@ namespace kernelpad::github {
 // on from where it was, with a fresh link. A sink gets each byte once and in order. No message shows the link.
 class Download {
 public:
-    // `path` is the endpoint that redirects. For as long as `lateness` its 404 is taken to mean "not yet".
+    // `path` is the endpoint that redirects. For as long as `lateness` its 404 or 403 is taken to mean "not yet".
     Download(std::shared_ptr<Client> client, std::string path, Purpose purpose, Millis lateness = {});
 
     Async<> read_all(http::BodySink sink);

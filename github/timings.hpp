@@ -23,9 +23,13 @@ struct Timings {
     Span title_poll = std::chrono::seconds(1);
     Span duplicate_poll = std::chrono::seconds(5);
 
-    // While few runs are followed, each by itself.
+    // While few runs are followed, each by itself. These hold when a run has just changed, and then grow.
     Span artifact_poll = Span(500);
     Span state_poll = std::chrono::seconds(2);
+    Span slowest_poll = std::chrono::seconds(5);
+    // For so long after a secondary rate limit, they are so many times as long.
+    Span wariness = std::chrono::minutes(10);
+    int wary_slowdown = 4;
     // While many are, through the repository's lists.
     Span shared_artifact_poll = std::chrono::seconds(1);
     Span shared_state_poll = std::chrono::seconds(10);
@@ -36,7 +40,7 @@ struct Timings {
 
     // How long after a successful run its result may still turn up.
     Span late_artifact = std::chrono::seconds(10);
-    // How long every look at a run may fail before it is given up.
+    // How long every look at a run, or at its listed result, may fail before it is given up.
     Span outage = std::chrono::minutes(10);
     // How long a cancel, and then a force-cancel, has to take effect.
     Span cancel = std::chrono::seconds(20);

@@ -15,7 +15,7 @@ build_packages=(
     libseccomp-dev bubblewrap python3 ca-certificates
 )
 test_packages=(doctest-dev python3-pytest python3-yaml python3-jsonschema python3-cryptography git curl time)
-test_packages+=(python3-aiohttp python3-pip python3-setuptools python3-wheel)
+test_packages+=(python3-aiohttp python3-pip python3-setuptools python3-wheel sqlite3)
 large_test_packages=(hipcc clang-19 libclang-rt-19-dev chromium iproute2 jq gh zsh fish systemd)
 packaging_packages=(dpkg-dev file)
 bench_packages=(gh wrk)

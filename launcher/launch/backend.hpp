@@ -107,6 +107,8 @@ public:
         Millis cancel;
         // How long after a successful run its result may still turn up.
         Millis late_result;
+        // How long a result that is listed may be withheld.
+        Millis withheld_result;
     };
 
     virtual ~Backend() = default;
@@ -131,10 +133,13 @@ public:
 
     // Every artifact, those of earlier attempts included. What is not there, or may not be read, is Declined.
     virtual Async<std::vector<Artifact>> list_artifacts(RunId id) = 0;
+    // Bytes that are refused while the artifact is listed are Declined too, but as an outage.
     [[nodiscard]] virtual std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) = 0;
 
     virtual Async<std::optional<std::uint64_t>> find_job_id(RunId /*id*/) { co_return std::nullopt; }
     virtual Async<std::optional<std::size_t>> count_idle_runners(const Gpu& /*gpu*/) { co_return std::nullopt; }
+    // These two are for runs that are kept on this machine, and spare any that is going.
+    virtual Async<> remove_run(RunId /*id*/) { co_return; }
     virtual Async<> remove_runs_before(WallTime /*time*/) { co_return; }
 };
 
@@ -142,7 +147,7 @@ inline constexpr std::size_t k_log_lines_shown = 30;
 
 // See docs/service.md.
 struct ServiceLimits {
-    std::size_t dispatches_per_minute = 80;
+    std::size_t dispatches_per_minute = 60;
     // At a time. 0 refuses them.
     std::size_t local_jobs = 0;
 };

@@ -14,6 +14,7 @@ namespace {
 
 // How long a result waits for what only adds to it: a profile that is uploaded after it, or the job's id.
 constexpr std::chrono::minutes k_wait_for_extras{10};
+constexpr std::chrono::seconds k_withheld_result_pause{20};
 
 // The artifact of that name from the run's current attempt. Once the run is over an earlier attempt's will do,
 // as when only another of its jobs was run again.
@@ -208,9 +209,7 @@ private:
         enter(Phase::fetching_result);
         std::string text;
         try {
-            const Artifact& artifact = require_artifact(feed.artifacts, k_result_artifact);
-            ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
-            text = co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
+            text = co_await read_listed_result(feed);
         } catch (const Error& error) {
             throw Error(failure_kind(error),
                         fmt::format("could not fetch the result of {}: {}", feed.label(), error.what()),
@@ -218,6 +217,23 @@ private:
         }
         const std::string what = fmt::format("the result.json of {}", feed.label());
         co_return result_from_json(parse_json(text, what), what);
+    }
+
+    Async<std::string> read_listed_result(const RunFeed& feed) {
+        const Artifact& artifact = require_artifact(feed.artifacts, k_result_artifact);
+        const SteadyTime give_up_at = steady_now() + m_backend.patience().withheld_result;
+        while (true) {
+            try {
+                ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
+                co_return co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
+            } catch (const Declined& refusal) {
+                if (!is_outage(refusal) || steady_now() >= give_up_at) {
+                    throw;
+                }
+                enter(Phase::retrying, refusal.what());
+            }
+            co_await sleep_for(k_withheld_result_pause);
+        }
     }
 
     // kernelbot's workflows upload the profile after the result. The result is never given up for it.

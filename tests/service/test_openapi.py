@@ -122,8 +122,10 @@ def visit_jobs(call, github, jobs):
     call("listGpus", 200)
     call("listQueues", 200)
     call("getQueue", 200, gpu="MI300")
+    call("deleteJob", 409, id=waiting["id"])
     call("cancelJob", 202, id=waiting["id"])
     call("getJob", 200, id=call.service.wait(waiting)["id"])
+    call("deleteJob", 204, id=waiting["id"])
 
 
 def visit_artifacts(call, github):
@@ -157,6 +159,7 @@ def visit_links(call, profiled):
     call("uploadTrace", 400, b" ")
     for url in (stored["url"], profiled["result"]["runs"]["profile.0"]["share_url"]):
         call("getSharedFile", 200, token=token_of(url), file=url.rpartition("/")[2])
+    call("deleteTrace", 204, id=stored["id"])
     call("redirectToPage", 308, token=token_of(profiled["page_url"]))
     for name in ("getHealth", "getMetrics"):
         call(name, 200)
@@ -194,12 +197,20 @@ def visit_while_stopping(call):
 
 
 def visit_a_full_disk(call, disk):
-    waiting = call.service.wait(call.service.submit(), "queued")
+    finished, waiting, last = (call.service.wait(call.service.submit(), "queued") for _ in range(3))
+    call("cancelJob", 202, id=finished["id"])
+    call.service.wait(finished)
+    trace = call("uploadTrace", 201, b"[]").json
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(5 << 20))
     call("submitJob", 507, {"config": scripted_config(), "gpu": "CPU"})
     call("uploadTrace", 507, b"[]")
     call("cancelJob", 202, id=waiting["id"])
+    call("deleteJob", 507, id=finished["id"])
+    call("deleteTrace", 507, id=trace["id"])
+    with pytest.raises(OSError, match="No space"):
+        (disk / "/".join("a" * 100)).mkdir(parents=True)
+    call("cancelJob", 507, id=last["id"])
     call("takeWebhook", 403, b"{}")
     call.service.kill()
 

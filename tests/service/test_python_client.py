@@ -223,6 +223,20 @@ def test_upload_trace(client, tmp_path):
     assert urllib.request.urlopen(stored.url).read() == b'{"traceEvents": []}'
 
 
+def test_a_job_and_a_trace_are_deleted_even_if_an_answer_is_lost(service):
+    async def main(client):
+        job, trace = await client.run(scripted_config(), "CPU"), await client.upload_trace(b"[]")
+        gateway.faults.append(faults.answer_after_acting(502))
+        await client.delete(job.id)
+        await client.delete_trace(trace.id)
+        assert [service.request("GET", link).status for link in (job.page_url, trace.url)] == [404, 404]
+        with pytest.raises(Refused, match="no such job"):
+            await client.delete(job.id)
+
+    with Gateway(service) as gateway:
+        asyncio.run(main(Client(gateway.url, service.token)))
+
+
 def test_the_launcher_gives_kernelbots_classes_with_trace_ids_and_shared_links(client, kernelpad):
     config = example_config(kernelpad, "--mode", "profile", "--benchmark", 1)
     launcher = KernelpadLauncher(client, local=True, trace_id=lambda config, index: f"{config['lang']}-{index}")

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import signal
 import sqlite3
 import threading
@@ -14,6 +15,7 @@ import pytest
 from launching import scripted_config, wait_until
 from serving import Service, small_disk
 from standin import scripted
+from support import ROOT, need_program, run_program
 
 
 class Gate:
@@ -159,6 +161,50 @@ def test_a_local_job_is_run_again_only_if_its_runner_died_too(tmp_path, runner_d
     assert (job["verdict"], job["run"] != first_run) == ("passed", runner_dies)
 
 
+def test_a_local_job_that_passes_while_the_service_is_suspended_has_not_timed_out(tmp_path):
+    with Service(tmp_path, "--allow-local") as service:
+        job = service.submit(local_config(1), local=True, run_timeout=3)
+        runner = local_runner_of(service, job)
+        service.process.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        wait_until(lambda: ") Z" in Path(f"/proc/{runner}/stat").read_text())
+        service.process.send_signal(signal.SIGCONT)
+
+        assert service.wait(job)["verdict"] == "passed"
+
+
+def test_the_documented_backup_ends_on_a_busy_database_and_is_restored(service, github, tmp_path):
+    def keep_writing():
+        while not backed_up.is_set():
+            service.request("POST", f"/v1/jobs/{busy['id']}/cancel")
+
+    need_program("sqlite3")
+    manual = (ROOT / "docs/service.md").read_text().partition("### Backup")[2]
+    backup, restore = re.findall("```sh\n(.*?)```", manual, re.S)[:2]
+    github.runner = scripted(uploads=("profile-data", "run-result"))
+    finished = service.wait(service.submit())
+    github.runner = lambda _github, run: setattr(run, "obeys", ())
+    # Large enough that many writes fall into one copy.
+    going = service.wait(service.submit(scripted_config(sources={"eval.py": "#" * (20 << 20)})), "queued")
+    busy = service.wait(service.submit(), "queued")
+    backed_up = threading.Event()
+    writer = threading.Thread(target=keep_writing)
+    writer.start()
+    try:
+        run_program(["sh", "-ec", backup], cwd=tmp_path, env=os.environ, expect=0)
+    finally:
+        backed_up.set()
+        writer.join()
+    service.kill()
+    run_program(["sh", "-ec", restore], cwd=tmp_path, env=os.environ, expect=0)
+    scripted()(github, github.runs[1])
+    service.start()
+
+    assert service.job(finished) == finished
+    assert service.request("GET", finished["result"]["runs"]["profile.0"]["share_url"]).status == 200
+    assert (service.wait(going)["verdict"], len(github.runs)) == ("passed", 3)
+
+
 def test_a_restored_backup_mixes_up_no_local_runs(tmp_path):
     with Service(tmp_path, "--allow-local") as service:
         finished = service.wait(service.submit(local_config(0), local=True))
@@ -212,3 +258,22 @@ def test_a_full_disk_refuses_new_jobs_and_harms_no_stored_one(tmp_path, github):
         (disk / "filler").unlink()
         assert service.wait(going)["verdict"] == "passed"
         assert len(service.get("/v1/jobs")["jobs"]) == len(github.runs) == 2
+
+
+def test_a_cancel_on_a_full_disk_outlasts_a_restart(tmp_path, github):
+    github.runner = lambda _github, _run: None
+    service = Service(tmp_path, "--dispatch-rate", 1, env=github.env, data=tmp_path / "disk" / "data")
+    with small_disk(tmp_path / "disk") as (service.prefix, disk), service:
+        service.wait(service.submit(), "queued")
+        unsent = service.submit()
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(5 << 20))
+        answer = service.request("POST", f"/v1/jobs/{unsent['id']}/cancel")
+        assert (answer.status, answer.json["cancel_requested"]) == (202, True)
+        assert not service.job(unsent)["cancel_requested"]
+        service.kill()
+        (disk / "filler").unlink()
+        service.start()
+
+        assert (service.wait(unsent)["verdict"], len(github.runs)) == ("cancelled", 1)
+        wait_until(lambda: not list(disk.glob("data/cancel-*")))

@@ -13,7 +13,7 @@ from urllib.parse import parse_qs, urlencode
 
 import pytest
 from launching import wait_until
-from serving import Service
+from serving import Service, refusal
 from standin import StandIn, result_json, upload_zip
 from support import EXAMPLES
 
@@ -140,8 +140,9 @@ def test_a_huge_result_reaches_the_api_but_not_the_page(service, github):
 
 
 def test_an_uploaded_trace_is_named_and_never_run(tmp_path):
+    page = b'[{"ph": "i", "name": "<script>alert(1)</script>"}]'
     with Service(tmp_path, "--allow-local") as service:
-        named = upload(service, b"<script>alert(1)</script>", user="../ü", trace_id="a\r\nb", name="x" * 300 + ".html")
+        named = upload(service, page, user="../ü", trace_id="a\r\nb", name="x" * 300 + ".html")
         plain = upload(service, gzip.compress(TRACE))
         answer = service.request("GET", named["url"])
         folder = named["url"].rpartition("/")[0]
@@ -160,18 +161,69 @@ def test_an_uploaded_trace_is_named_and_never_run(tmp_path):
         assert "empty" in service.request("POST", "/v1/traces", b"").json["detail"]
 
 
-def test_the_oldest_traces_make_room_under_the_quota(tmp_path):
-    with Service(tmp_path, "--allow-local", "--quota-mib", 1) as service:
-        links = [upload(service, TRACE.ljust(400 << 10))["url"] for _ in range(2)]
+def test_only_traces_are_taken(service):
+    # Two packets. The second holds a time and a text with line ends, which must not be read as text.
+    perfetto = b"\n\0" + b"\n\x08\x40\x80\x01\x12\x03\r\n\r"
+    for trace in (TRACE, b'\n[{"ph": "X", "ts": 1}, {}]', perfetto, gzip.compress(perfetto)):
+        assert service.request("GET", upload(service, trace)["url"]).body == trace
+    for other in (
+        b"<html>",
+        b"\nany text",
+        upload_zip({"trace.json": TRACE}),
+        gzip.compress(b"\x7fELF"),
+        b'{"name": "package"}',
+        b'[{"name": "no event"}]',
+        TRACE + b"PK\3\4",
+        perfetto + b"PK\3\4",
+        perfetto[:-1],
+        gzip.compress(perfetto)[:-4],
+    ):
+        assert "no trace" in refusal(service.request("POST", "/v1/traces", other), 400)
+    assert (len(list(service.data.glob("shares/*"))), list(service.data.glob("scratch/*"))) == (4, [])
+
+
+def test_the_quota_keeps_what_was_promised_and_refuses_what_is_new(tmp_path):
+    large = TRACE.ljust(400 << 10)
+    runner = uploading({"noise": random.Random(1).randbytes(400 << 10)})
+    with StandIn(tmp_path, runner) as github, Service(tmp_path, "--quota-mib", 1, env=github.env) as service:
+        kept = [upload(service, large) for _ in range(2)]
         service.kill()
         (service.data / "shares" / "half-done").mkdir()
         service.start()
-        links.append(upload(service, TRACE.ljust(400 << 10))["url"])
 
+        assert "quota" in refusal(service.request("POST", "/v1/traces", large), 507)
+        assert "quota" in refusal(service.request("POST", "/v1/traces", iter([large])), 507)
         assert service.request("POST", "/v1/traces", TRACE.ljust(2 << 20)).status == 413
-        assert [service.request("GET", link).status for link in links] == [404, 200, 200]
+        result = service.wait(service.submit())["result"]
+        run = result["runs"]["profile.0"]
+        assert (result["verdict"], run["share_url"], "quota" in result["warnings"][0]) == ("passed", None, True)
+        assert run["profile"]["download_url"].startswith(github.html_url)
+        assert [service.request("GET", trace["url"]).status for trace in kept] == [200, 200]
         assert len(list(service.data.glob("shares/*"))) == 2
-        assert "kernelpad_shares_evicted_total 1\n" in service.request("GET", "/metrics").body.decode()
+        assert "kernelpad_shares_refused_total 3\n" in service.request("GET", "/metrics").body.decode()
+
+        assert service.request("DELETE", f"/v1/traces/{kept[0]['id']}").status == 204
+        upload(service, large)
+
+
+def test_deleting_removes_the_data_and_ends_the_links(service, github):
+    github.runner = uploading({"profile.0/trace.json.gz": gzip.compress(TRACE)}, reason="a word of the result")
+    job, local = (service.wait(each) for each in (service.submit(), service.submit(local=True)))
+    trace, other = upload(service), upload(service)
+    run = job["result"]["runs"]["profile.0"]
+    paths = [f"/v1/jobs/{job['id']}", f"/v1/jobs/{local['id']}", f"/v1/traces/{trace['id']}"]
+    links = [job["page_url"], job["page_url"] + "job.json", run["share_url"], run["trace_url"], trace["url"]]
+    links += [f"{path}/artifacts" for path in paths[:2]]
+    assert {service.request("GET", link).status for link in links} == {200}
+
+    assert [service.request("DELETE", path).status for path in paths * 2] == [204] * 3 + [404] * 3
+    assert not any(b"a word of the result" in file.read_bytes() for file in service.data.glob("*.db*"))
+    assert [path.name for path in (*service.data.glob("shares/*"), *service.data.glob("runs/*"))] == [other["id"]]
+    assert {service.request("GET", link).status for link in links} == {404}
+    service.kill()
+    service.start()
+    assert {service.request("GET", link).status for link in links} == {404}
+    assert service.request("GET", other["url"]).status == 200
 
 
 def test_what_has_expired_is_deleted(tmp_path):

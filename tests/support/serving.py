@@ -140,9 +140,9 @@ class Service:
 
 @contextlib.contextmanager
 def small_disk(folder):
-    """Mounts 4 MiB on the folder. Gives the words that run a command where it is mounted, and the way in from here."""
+    """Mounts room for 4 MiB and 100 files. Gives the words that run a command there, and the way in from here."""
     folder.mkdir()
-    script = 'mount -t tmpfs -o size=4m tmpfs "$0" && echo mounted && exec cat'
+    script = 'mount -t tmpfs -o size=4m,nr_inodes=100 tmpfs "$0" && echo mounted && exec cat'
     with subprocess.Popen(
         ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, folder],
         stdin=subprocess.PIPE,

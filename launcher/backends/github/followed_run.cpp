@@ -1,8 +1,16 @@
 #include "launcher/backends/github/followed_run.hpp"
 
+#include <algorithm>
 #include <tuple>
 
 namespace kernelpad {
+namespace {
+
+// The interval grows by this part of the time without a change. No result can come from a run that is queued.
+constexpr int k_running_patience = 120;
+constexpr int k_queued_patience = 10;
+
+}  // namespace
 
 bool FollowedRun::is_wanted() const {
     const std::shared_ptr<RunFeed> held = feed.lock();
@@ -14,12 +22,23 @@ bool FollowedRun::wants_look() const {
     return held && held->wants_look;
 }
 
+Millis FollowedRun::look_interval(const github::Client& client) const {
+    const github::Timings& timings = client.timings();
+    if (has_ended() || wants_look()) {
+        return timings.artifact_poll;
+    }
+    const Millis quiet = std::chrono::floor<Millis>(steady_now() - changed_at);
+    const Millis grown = timings.artifact_poll + (quiet / (is_queued() ? k_queued_patience : k_running_patience));
+    return std::min(grown, timings.slowest_poll) * (client.is_wary() ? timings.wary_slowdown : 1);
+}
+
 void FollowedRun::take_state(const github::Run& seen, SteadyTime at) {
     if (!has_ended()) {
         end_seen_at = steady_now();
     }
     // Answers come from many servers, so a later one can show an earlier state.
     if (!run || std::tie(seen.attempt, seen.status) >= std::tie(run->attempt, run->status)) {
+        changed_at = run && run->status == seen.status ? changed_at : steady_now();
         run = seen;
     }
     run_seen_at = std::max(run_seen_at, at);

@@ -22,6 +22,8 @@ struct FollowedRun {
     std::optional<github::Run> run;
     SteadyTime run_seen_at;
     SteadyTime end_seen_at;
+    // When it was last seen to change its state or to upload something.
+    SteadyTime changed_at = since;
     std::vector<Artifact> artifacts;
     // Whether `artifacts` was read in full after the run's end.
     bool is_settled = false;
@@ -35,6 +37,9 @@ struct FollowedRun {
     [[nodiscard]] bool is_pressing() const { return !has_ended() && (wants_look() || (!run && !artifacts.empty())); }
     [[nodiscard]] bool has_ended() const { return run && run->status == github::Run::Status::completed; }
     [[nodiscard]] bool is_unsettled() const { return has_ended() && !is_settled; }
+    [[nodiscard]] bool is_queued() const { return run && run->status == github::Run::Status::waiting; }
+    // Between its own looks: short while a result is likely, and longer as nothing happens.
+    [[nodiscard]] Millis look_interval(const github::Client& client) const;
 
     // `at` is when the look began.
     void take_state(const github::Run& seen, SteadyTime at);

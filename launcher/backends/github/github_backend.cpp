@@ -48,19 +48,55 @@ Async<T> declined_if_refused(Async<T> read) {
 
 class StoredOnGitHub final : public StoredBytes {
 public:
-    StoredOnGitHub(std::shared_ptr<github::Client> client, const Artifact& artifact)
-        : m_download(github::artifact_download(std::move(client), artifact.id, artifact.name)),
-          m_size(artifact.size_in_bytes) {}
+    StoredOnGitHub(std::shared_ptr<github::Client> client, RunId run, Artifact artifact)
+        : m_client(std::move(client)),
+          m_run(run),
+          m_artifact(std::move(artifact)),
+          m_download(github::artifact_download(m_client, m_artifact.id, m_artifact.name)) {}
 
-    Async<> read_all(ByteSink sink) override { return declined_if_refused(m_download.read_all(std::move(sink))); }
+    Async<> read_all(ByteSink sink) override { return read(m_download.read_all(std::move(sink))); }
 
     Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) override {
-        return declined_if_refused(m_download.read_range(offset, length, m_size, std::move(sink)));
+        return read(m_download.read_range(offset, length, m_artifact.size_in_bytes, std::move(sink)));
     }
 
 private:
+    // The zip and the list need the same permission, so a refusal of the zip alone will pass.
+    template <typename T>
+    Async<T> read(Async<T> transfer) {
+        std::optional<Declined> refusal;
+        try {
+            co_return co_await declined_if_refused(std::move(transfer));
+        } catch (const Declined& declined) {
+            if (declined.reason() == Declined::Reason::gone) {
+                throw;
+            }
+            refusal = declined;
+        }
+        const bool is_listed = co_await may_be_listed();
+        if (!is_listed) {
+            throw Declined(*refusal);
+        }
+        throw Declined(Declined::Reason::busy, Error(ErrorKind::unavailable, refusal->what(),
+                                                     "GitHub was still listing the artifact, so try again later"));
+    }
+
+    Async<bool> may_be_listed() {
+        try {
+            const github::Run run = co_await github::get_run(*m_client, m_run);
+            const std::vector<Artifact> listed = co_await github::list_artifacts(*m_client, run);
+            const auto found = std::ranges::find(listed, m_artifact.id, &Artifact::id);
+            co_return found != listed.end() && !found->expired;
+        } catch (const github::ApiError& error) {
+            // Only a 404 says anything about the run itself.
+            co_return error.status() != 404;
+        }
+    }
+
+    std::shared_ptr<github::Client> m_client;
+    RunId m_run;
+    Artifact m_artifact;
     github::Download m_download;
-    std::uint64_t m_size;
 };
 
 class WorkflowBackend final : public GitHubBackend {
@@ -75,7 +111,8 @@ public:
           m_key(std::move(key)) {}
 
     [[nodiscard]] Patience patience() const override {
-        return {.cancel = m_client->timings().cancel, .late_result = m_client->timings().late_artifact};
+        const github::Timings& timings = m_client->timings();
+        return {.cancel = timings.cancel, .late_result = timings.late_artifact, .withheld_result = timings.outage};
     }
 
     Async<Semaphore::Permit> wait_for_turn(Ticket ticket) override {
@@ -115,8 +152,8 @@ public:
         co_return co_await declined_if_refused(github::list_artifacts(*m_client, std::move(run)));
     }
 
-    [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId /*id*/, const Artifact& artifact) override {
-        return std::make_unique<StoredOnGitHub>(m_client, artifact);
+    [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) override {
+        return std::make_unique<StoredOnGitHub>(m_client, id, artifact);
     }
 
     Async<std::string> explain_end(RunId id) override { return github::post_mortem(m_client, id, k_log_lines_shown); }
@@ -262,7 +299,6 @@ OpenBackend open_github_backend(const BackendSetup& setup) {
     options.on_notice = setup.on_notice;
     if (setup.service) {
         options.writes_per_minute = setup.service->dispatches_per_minute;
-        options.spreads_writes = true;
     }
     return {make_github_backend(setup.executor, std::move(options), setup.settings.ref,
                                 parse_payload_key(get_env(k_key_variable)))};

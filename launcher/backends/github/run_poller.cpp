@@ -9,7 +9,7 @@
 namespace kernelpad {
 namespace {
 
-// Each costs 120 requests a minute to one endpoint, of the 900 that GitHub allows.
+// Each costs up to 85 requests a minute to one endpoint, of the 900 that GitHub allows.
 constexpr std::size_t k_most_runs_polled_alone = 4;
 // Runs that lie too deep in the list fall due in hundreds, and would take every connection from the results.
 constexpr std::size_t k_most_routine_reads = 4;
@@ -97,6 +97,7 @@ Async<> RunPoller::poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::itera
     const std::shared_ptr<FollowedRun> followed = entry->second;
     while (followed->is_wanted()) {
         Millis interval = timings.artifact_poll;
+        Millis quiet_interval{0};
         followed->pressing_since =
             followed->is_pressing() ? std::optional(followed->pressing_since.value_or(steady_now())) : std::nullopt;
         try {
@@ -104,6 +105,7 @@ Async<> RunPoller::poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::itera
                 co_await self->look_at(*followed);
                 followed->needs_own_look = false;
                 interval *= 1 + static_cast<int>(followed->artifacts.size() / github::k_page_size);
+                quiet_interval = self->is_sharing() ? Millis(0) : followed->look_interval(*self->m_client);
             } else if (self->needs_own_state(*followed)) {
                 const Semaphore::Permit turn = self->m_routine_reads.try_acquire();
                 if (turn || followed->is_pressing()) {
@@ -116,7 +118,12 @@ Async<> RunPoller::poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::itera
             // Unlike a 304, an error counts against the rate limit.
             interval = timings.state_poll;
         }
+        const SteadyTime quiet_until = steady_now() + quiet_interval;
         co_await sleep_for(interval);
+        // In steps, so that a deadline or a cancellation does not wait for a long interval.
+        while (steady_now() < quiet_until && followed->is_wanted() && !followed->wants_look() && !self->is_sharing()) {
+            co_await sleep_until(std::min(quiet_until, steady_now() + timings.artifact_poll));
+        }
     }
     self->m_followed.erase(entry);
 }
@@ -145,9 +152,14 @@ Async<> RunPoller::look_at(FollowedRun& followed) {
     const std::size_t known = followed.artifacts.size();
     followed.artifacts = co_await github::list_artifacts(*m_client, *followed.run);
     followed.is_settled = had_ended;
+    followed.changed_at = followed.artifacts.size() == known ? followed.changed_at : steady_now();
 
     // After a new artifact the state is likely to have changed too, which would count, and unlikely to matter.
-    const bool is_due = followed.wants_look() || steady_now() >= followed.run_seen_at + m_client->timings().state_poll;
+    const github::Timings& timings = m_client->timings();
+    const Millis state_life = followed.is_queued()
+                                  ? timings.state_poll
+                                  : followed.look_interval(*m_client) * (timings.state_poll / timings.artifact_poll);
+    const bool is_due = followed.wants_look() || steady_now() >= followed.run_seen_at + state_life;
     if (is_due && !had_ended && followed.artifacts.size() == known) {
         co_await read_state(followed);
     }

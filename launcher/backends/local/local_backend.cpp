@@ -9,6 +9,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 
 #include "common/base/process.hpp"
 #include "common/job/payload.hpp"
@@ -79,20 +80,19 @@ public:
         m_feed->id = m_claim.id;
         m_feed->url = file_url(m_store.folder(m_claim.id));
         m_feed->state = RunState::running;
-        // We hear of every change at once, so what the feed says is never old.
-        m_feed->seen_at = k_never;
     }
 
     [[nodiscard]] const std::shared_ptr<RunFeed>& feed() const { return m_feed; }
 
     void cancel(CancelKind kind) {
-        m_was_cancelled = true;
+        m_was_cancelled = m_was_cancelled || !has_exited();
         m_child->signal(kind == CancelKind::polite ? SIGINT : SIGKILL);
     }
 
     static Async<> supervise(std::shared_ptr<LocalRun> run) {
         const Executor executor = co_await asio::this_coro::executor;
         spawn(executor, relay_output(run));
+        spawn(executor, vouch_while_going(run));
         asio::posix::stream_descriptor exit(executor, run->m_exit.release());
         co_await exit.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
         // Bounded, since something that the runner left behind could keep the pipe open.
@@ -110,6 +110,23 @@ public:
     }
 
 private:
+    [[nodiscard]] bool has_exited() const {
+        pollfd exit{.fd = m_child->exit_descriptor(), .events = POLLIN};
+        return poll(&exit, 1, 0) > 0;
+    }
+
+    // When this process has been suspended, a deadline can fall due before the news that the runner ended long ago.
+    static Async<> vouch_while_going(std::shared_ptr<LocalRun> run) {
+        RunFeed& feed = *run->m_feed;
+        for (SteadyTime began = steady_now(); !run->has_exited(); began = steady_now()) {
+            if (std::exchange(feed.wants_look, false)) {
+                feed.seen_at = began;
+                feed.changed.notify();
+            }
+            co_await sleep_for(k_local_poll);
+        }
+    }
+
     static Async<> relay_output(std::shared_ptr<LocalRun> run) {
         asio::posix::stream_descriptor pipe(co_await asio::this_coro::executor, run->m_output.read_end.release());
         std::array<char, 4096> buffer{};
@@ -278,6 +295,10 @@ public:
 
     Async<std::string> explain_end(RunId id) override {
         co_return fmt::format("end of the log:\n  {}", fmt::join(record_of(id).log_tail, "\n  "));
+    }
+
+    Async<> remove_run(RunId id) override {
+        return in_background([this, id] { m_store.remove(id); });
     }
 
     Async<> remove_runs_before(WallTime time) override {

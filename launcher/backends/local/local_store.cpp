@@ -100,6 +100,13 @@ bool LocalStore::salvage(RunId id) const {
     return fs::exists(record);
 }
 
+void LocalStore::remove(RunId id) const {
+    const Descriptor turn = lock_root();
+    if (!is_going(id)) {
+        remove_tree(folder(id));
+    }
+}
+
 void LocalStore::expire(WallTime time) const {
     const Descriptor turn = lock_root();
     for (const RunId id : ids_newest_first()) {

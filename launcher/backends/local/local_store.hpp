@@ -45,6 +45,8 @@ public:
     // For a run that is no longer going and whose owner may have died. Seals it if the runner left a result, and
     // returns whether it is sealed.
     [[nodiscard]] bool salvage(RunId id) const;
+    // Unless it is going.
+    void remove(RunId id) const;
     // Removes the runs that ended before then.
     void expire(WallTime time) const;
 

@@ -115,14 +115,14 @@ Action verbs::serve(Flags& flags) {
     flags.option("--listen", "HOST:PORT", target->listen, "By default 127.0.0.1:9001; port 0 takes any free one");
     flags.option("--public-url", "URL", target->public_url,
                  "What links begin with; by default the address listened on");
-    flags.option("--dispatch-rate", "PER_MINUTE", target->dispatch_rate, "By default 80; 0 turns pacing off");
+    flags.option("--dispatch-rate", "PER_MINUTE", target->dispatch_rate, "By default 60; 0 turns pacing off");
     flags.flag("--allow-local", target->allow_local, "Take jobs that ask to run on this machine");
     flags.option("--local-jobs", "N", target->local_jobs, "How many of those run at a time (default: 1)");
     flags.option("--max-jobs", "N", target->max_jobs, "Refuse new jobs while so many are unfinished (default: 10000)");
     flags.option("--max-connections", "N", target->max_connections, "Event streams included (default: 4096)");
     flags.option("--keep-days", "DAYS", target->keep_days, "How long finished jobs and traces are kept (default: 28)");
     flags.option("--quota-mib", "MIB", target->quota_mib,
-                 "For profiles and traces; the oldest make room (default: 10240)");
+                 "For profiles and traces; beyond it new ones are refused (default: 10240)");
     flags.option("--queue-timeout", "SECONDS", target->queue_timeout,
                  "Cancel a run that no runner has taken by then (default: 21600)");
     flags.option("--perfetto-ui", "URL", target->settings.perfetto_ui, "Where the Perfetto UI is served");

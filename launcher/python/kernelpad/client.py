@@ -14,7 +14,7 @@ from urllib.parse import quote
 import aiohttp
 
 from ._transport import FIRST_PAUSE, NETWORK_ERRORS, Call, Transport, log, new_session, server_sent_events
-from .errors import KernelpadError, Unavailable
+from .errors import KernelpadError, Refused, Unavailable
 from .models import Artifact, ArtifactFile, Event, Job, QueueStatus, State, StoredTrace, read, read_job
 
 Config = Mapping[str, Any]
@@ -150,6 +150,10 @@ class Client:
         """Only asks: `wait` tells how the job ended."""
         return read_job(await self._transport.json(Call("POST", f"{_job_path(job_id)}/cancel")))
 
+    async def delete(self, job_id: str) -> None:
+        """Removes a finished job with its result and profile, and ends its links."""
+        await self._delete(_job_path(job_id))
+
     async def jobs(
         self,
         *,
@@ -215,6 +219,20 @@ class Client:
         await self._transport.json(Call("GET", "/v1/gpus"))
         call = Call("POST", "/v1/traces", query, {"Content-Type": "application/octet-stream"}, body)
         return read(StoredTrace, await self._transport.json(call))
+
+    async def delete_trace(self, stored_id: str) -> None:
+        """By the `id` of a StoredTrace. It ends the trace's links."""
+        await self._delete(f"/v1/traces/{quote(stored_id, safe='')}")
+
+    async def _delete(self, path: str) -> None:
+        call = Call("DELETE", path)
+        try:
+            async with self._transport.open(call, whole=True):
+                pass
+        except Refused as refusal:
+            # A try whose answer was lost has done it.
+            if refusal.status != 404 or not call.may_have_arrived:
+                raise
 
 
 def _required_variable(name: str) -> str:

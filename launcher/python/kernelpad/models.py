@@ -75,6 +75,8 @@ class StoredTrace:
     url: str
     perfetto_url: str
     expires_at: datetime
+    # Empty from a service that cannot delete traces.
+    id: str = ""
 
 
 def read_time(text: str) -> datetime:

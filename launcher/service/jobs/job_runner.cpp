@@ -140,7 +140,10 @@ Async<Result> JobRunner::run(LiveJob& job) {
             const bool has_run = record.start.run.has_value();
             const SteadyTime give_up_at = first_failure + record.queue_timeout.value_or(m_options.queue_timeout) +
                                           (has_run ? k_longest_run : std::chrono::hours(0));
-            if (!is_outage(error) || (record.is_cancel_requested && !has_run) || steady_now() >= give_up_at) {
+            // A cancelled job is not over while a dispatch of it may yet turn into a run.
+            const bool may_pass =
+                record.is_cancel_requested && !has_run ? !record.start.sends.empty() : is_outage(error);
+            if (!may_pass || steady_now() >= give_up_at) {
                 co_return result_of_failure(record, error);
             }
             log(fmt::format("job {} will try again: {}", record.id, error.what()));

@@ -28,6 +28,7 @@ Async<> Jobs::resume() {
     }
     std::ranges::sort(unfinished, {}, &StoredJob::sequence);
     for (StoredJob& job : unfinished) {
+        job.record.is_cancel_requested = job.record.is_cancel_requested || m_data.has_cancel_note(job.record.id);
         start(std::move(job.record));
     }
 }
@@ -65,7 +66,10 @@ Async<bool> Jobs::cancel(std::string id) {
         co_return false;
     }
     const std::shared_ptr<LiveJob> job = live->second;
-    co_await job->request_cancel();
+    const bool is_stored = co_await job->request_cancel();
+    if (!is_stored && m_live.contains(id)) {
+        m_data.note_cancel(id);
+    }
     co_return true;
 }
 
@@ -118,6 +122,7 @@ Async<> Jobs::see_through(std::shared_ptr<LiveJob> job) {
     const Verdict verdict = result.verdict;
     const std::string why = result.error.empty() ? "" : fmt::format(": {}", first_line(result.error));
     co_await job->finish(std::move(result), m_options.keep);
+    m_data.remove_cancel_note(job->record().id);
     m_live.erase(job->record().id);
     ++m_finished[verdict];
     log(fmt::format("job {} finished as {}{}", job->record().id, name_of(verdict), why));

@@ -24,6 +24,7 @@ public:
     // Returns once the job is on disk, or with the job that has the key already. Throws Declined.
     Async<StoredJob> submit(Submission submission, std::optional<std::string> idempotency_key);
     // Does nothing to a job that is finished. Returns whether it was not.
+    // Throws StoreFull if the request would not outlast a restart.
     Async<bool> cancel(std::string id);
 
     // Returns when more than `known` events are stored, at the deadline, or on close().

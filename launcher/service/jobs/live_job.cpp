@@ -43,10 +43,10 @@ void LiveJob::on_progress(const Progress& progress) {
     }
 }
 
-Async<> LiveJob::request_cancel() {
+Async<bool> LiveJob::request_cancel() {
     m_record.is_cancel_requested = true;
     m_cancellation.request();
-    co_await try_to_save(m_record, std::nullopt);
+    co_return co_await try_to_save(m_record, std::nullopt);
 }
 
 Async<> LiveJob::save_start(StartRecord start) {

@@ -26,8 +26,8 @@ public:
     void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
 
-    // On a full disk it is acted on all the same, and stored with the next change.
-    Async<> request_cancel();
+    // On a full disk it is acted on all the same, and stored with the next change. False if so.
+    Async<bool> request_cancel();
 
     // These return once it is on disk, however long the disk is full.
     Async<> save_start(StartRecord start);

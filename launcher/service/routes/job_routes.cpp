@@ -98,9 +98,25 @@ Async<http::Reply> get_job(const Parts& parts, Call& call) {
 
 Async<http::Reply> cancel_job(const Parts& parts, Call& call) {
     const bool was_unfinished = co_await parts.jobs.cancel(call.path["id"]);
-    http::Reply reply = co_await get_job(parts, call);
-    reply.response.status = was_unfinished ? 202 : 200;
-    co_return reply;
+    StoredJob job = co_await parts.require_job(JobKey::id, call.path["id"], WithResult::yes);
+    // On a full disk the record does not show it yet.
+    job.record.is_cancel_requested = job.record.is_cancel_requested || was_unfinished;
+    co_return json_text_reply(api_view(job, parts.links), was_unfinished ? 202 : 200);
+}
+
+Async<http::Reply> delete_job(const Parts& parts, Call& call) {
+    const StoredJob job = co_await parts.require_job(JobKey::id, call.path["id"], WithResult::no);
+    const JobRecord& record = job.record;
+    if (record.state() != JobState::finished) {
+        throw http::Refusal(409, "the job is not finished", "cancel it, and delete it once it has ended");
+    }
+    co_await parts.shares.withdraw(profile_token(record));
+    if (Backend* backend = parts.find_backend(record.backend); backend != nullptr && record.start.run) {
+        co_await backend->remove_run(*record.start.run);
+    }
+    // Last, so that a request which was cut short can be repeated.
+    co_await parts.store.remove_job(record.id);
+    co_return http::Reply{.response = {.status = 204}};
 }
 
 Async<http::Reply> get_job_events(const Parts& parts, Call& call) {
@@ -123,6 +139,7 @@ void add_job_routes(Router& router, const Parts& parts) {
     router.add("POST", "/v1/jobs", std::bind_front(post_job, parts));
     router.add("GET", "/v1/jobs", std::bind_front(list_jobs, parts));
     router.add("GET", "/v1/jobs/{id}", std::bind_front(get_job, parts));
+    router.add("DELETE", "/v1/jobs/{id}", std::bind_front(delete_job, parts));
     router.add("POST", "/v1/jobs/{id}/cancel", std::bind_front(cancel_job, parts));
     router.add("GET", "/v1/jobs/{id}/events", std::bind_front(get_job_events, parts));
 }

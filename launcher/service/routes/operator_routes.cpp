@@ -83,7 +83,7 @@ Async<http::Reply> get_metrics(const Parts& parts, const Router* router, const h
     }
     metrics.add_single("http_connections", "Open connections.", server->open_connections());
     metrics.add_single("shared_bytes", "Kept profiles and traces.", parts.shares.bytes());
-    metrics.add_single("shares_evicted_total", "Those removed early, for the quota.", parts.shares.evictions());
+    metrics.add_single("shares_refused_total", "Those that the quota had no room for.", parts.shares.refusals());
     metrics.add_single("disk_free_bytes", "On the data folder's disk.", parts.data.free_bytes());
 
     http::Reply reply = http::text_reply(200, metrics.text());

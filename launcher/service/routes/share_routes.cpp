@@ -5,6 +5,7 @@
 #include "common/trace/trace_id.hpp"
 #include "launcher/service/routes/job_view.hpp"
 #include "launcher/service/web/pages.hpp"
+#include "launcher/view/trace_check.hpp"
 #include "launcher/view/viewed_trace.hpp"
 
 namespace kernelpad::service {
@@ -60,7 +61,9 @@ Async<http::Reply> get_shared_file(const Parts& parts, Call& call) {
 Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     const std::uint64_t limit = parts.shares.size_limit();
     const auto announced = parse_number<std::uint64_t>(call.request.headers.text("Content-Length"));
-    TempDir draft = parts.shares.draft(announced <= limit ? announced.value_or(0) : 0);
+    const std::uint64_t expected = announced <= limit ? announced.value_or(0) : 0;
+    parts.shares.require_quota(expected);
+    TempDir draft = parts.shares.draft(expected);
     const fs::path upload = draft.path() / "upload";
     AtomicFile file(upload);
     const std::function<void(std::string_view)> keep = [&](std::string_view bytes) {
@@ -71,10 +74,16 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     file.commit();
 
     ViewedTrace trace;
-    try {
+    const std::function<void()> check = [&] {
         trace = inspect_trace(upload);
+        require_trace(upload);
+    };
+    try {
+        co_await in_background(check);
     } catch (const Error& error) {
-        throw bad_input("the body is no trace: " + replace_all(error.what(), upload.native(), "it"), error.hint());
+        throw bad_input(
+            "the body is no trace: " + replace_all(error.what(), upload.native(), "it"),
+            error.hint().empty() ? "send trace event JSON or a Perfetto trace, plain or gzip" : error.hint());
     }
     const std::string name =
         shared_file_name(call.find_query("user").value_or(""),
@@ -84,10 +93,19 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
 
     const Share share = co_await parts.shares.publish(std::move(draft), new_token());
     const std::string url = parts.links.file(share.token, name);
-    co_return json_reply(json::object{{"url", url},
+    co_return json_reply(json::object{{"id", share.token},
+                                      {"url", url},
                                       {"perfetto_url", parts.links.perfetto(url, trace.focus)},
                                       {"expires_at", format_precise_time(share.expires_at)}},
                          201);
+}
+
+Async<http::Reply> delete_trace(const Parts& parts, Call& call) {
+    const bool was_kept = co_await parts.shares.withdraw(call.path["id"]);
+    if (!was_kept) {
+        throw http::Refusal(404, "there is no such trace, or it has expired");
+    }
+    co_return http::Reply{.response = {.status = 204}};
 }
 
 }  // namespace
@@ -99,6 +117,7 @@ void add_share_routes(Router& router, const Parts& parts) {
     router.add("GET", "/s/{token}/events", std::bind_front(get_page_events, parts, std::make_shared<std::size_t>()));
     router.add("GET", "/s/{token}/{file}", std::bind_front(get_shared_file, parts));
     router.add("POST", "/v1/traces", std::bind_front(post_trace, parts));
+    router.add("DELETE", "/v1/traces/{id}", std::bind_front(delete_trace, parts));
 }
 
 }  // namespace kernelpad::service

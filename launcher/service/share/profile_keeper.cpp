@@ -19,18 +19,13 @@ public:
     ProfileCopy(const JobRecord& job, const Links& links, fs::path folder, std::uint64_t limit)
         : m_job(job), m_links(links), m_folder(std::move(folder)), m_limit(limit), m_room(limit) {}
 
-    // The same after a restart, so that a second copy replaces the first. It does not give away the page's.
-    [[nodiscard]] std::string token() const {
-        return sha256_hex("profile of " + m_job.page_token).substr(0, m_job.page_token.size());
-    }
-
     // The zip holds the profiles of these runs.
     void add(std::unique_ptr<ByteSource> zip, std::string_view label, const std::vector<EvalResult*>& runs) {
         const std::string name = shared_file_name(m_job.user, m_job.id, fmt::format("{}.zip", label));
         write(name, [&zip](const ByteSink& sink) { copy_bytes(*zip, 0, zip->size(), sink); });
         ArtifactContents archive{Archive(std::move(zip))};
         for (EvalResult* run : runs) {
-            run->share_url = m_links.file(token(), name);
+            run->share_url = m_links.file(profile_token(m_job), name);
             add_trace(archive, *run);
         }
     }
@@ -49,7 +44,7 @@ private:
         }
         try {
             write(name, [&](const ByteSink& sink) { archive.stream(*member, sink); });
-            const std::string url = m_links.file(token(), name);
+            const std::string url = m_links.file(profile_token(m_job), name);
             run.perfetto_url = m_links.perfetto(url, inspect_trace(m_folder / name).focus);
             run.trace_url = url;
         } catch (const Error& error) {
@@ -99,6 +94,10 @@ void clear_links(Result& result) {
 
 }  // namespace
 
+std::string profile_token(const JobRecord& job) {
+    return sha256_hex("profile of " + job.page_token).substr(0, job.page_token.size());
+}
+
 Async<> ProfileKeeper::keep(const JobRecord& job, Backend& backend, Result& result, bool may_retry) {
     // These are links that the service vouches for, whatever a runner wrote there.
     clear_links(result);
@@ -144,7 +143,7 @@ Async<> ProfileKeeper::copy_and_link(const JobRecord& job, Backend& backend, Res
         }
     };
     co_await in_background(fill);
-    co_await m_shares.publish(std::move(draft), copy.token());
+    co_await m_shares.publish(std::move(draft), profile_token(job));
 }
 
 }  // namespace kernelpad::service

@@ -5,6 +5,10 @@
 
 namespace kernelpad::service {
 
+// Of the job's share. The same after a restart, so that a second copy replaces the first. It does not give away the
+// page's.
+[[nodiscard]] std::string profile_token(const JobRecord& job);
+
 // Copies profiles to where they need no login and outlive GitHub's artifacts.
 class ProfileKeeper {
 public:

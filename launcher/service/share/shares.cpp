@@ -45,6 +45,15 @@ std::uint64_t Shares::size_limit() const {
     return std::min(k_largest_share_bytes, m_options.quota_bytes);
 }
 
+void Shares::require_quota(std::uint64_t bytes) {
+    if (m_bytes + bytes > m_options.quota_bytes) {
+        ++m_refusals;
+        throw StoreFull(
+            fmt::format("{} more would pass the quota of {} for profiles and traces; delete some, or raise --quota-mib",
+                        format_bytes(bytes), format_bytes(m_options.quota_bytes)));
+    }
+}
+
 TempDir Shares::draft(std::uint64_t bytes) const {
     m_data.require_room(bytes);
     return TempDir(m_data.scratch());
@@ -63,14 +72,7 @@ Async<Share> Shares::publish(TempDir draft, std::string token) {
     if (m_shares.contains(token)) {
         co_await remove(token);
     }
-    while (m_bytes + share.bytes > m_options.quota_bytes) {
-        const auto expiry = [](const auto& entry) { return entry.second.expires_at; };
-        const Share oldest = std::ranges::min_element(m_shares, {}, expiry)->second;
-        log(fmt::format("the quota is used up: removing {} that were to be kept until {}", format_bytes(oldest.bytes),
-                        format_time(oldest.expires_at)));
-        co_await remove(oldest.token);
-        ++m_evictions;
-    }
+    require_quota(share.bytes);
 
     const std::function<void()> move_in = [&] {
         remove_tree(m_data.shares() / token);
@@ -91,6 +93,15 @@ Descriptor Shares::open_file(const std::string& token, const std::string& name) 
         return {};
     }
     return Descriptor(open((m_data.shares() / token / name).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+Async<bool> Shares::withdraw(std::string token) {
+    const Semaphore::Permit turn = co_await m_turn.acquire();
+    if (!m_shares.contains(token)) {
+        co_return false;
+    }
+    co_await remove(token);
+    co_return true;
 }
 
 Async<> Shares::remove_expired() {

@@ -79,6 +79,15 @@ void DataFolder::require_room(std::uint64_t bytes) const {
     }
 }
 
+void DataFolder::note_cancel(const std::string& job_id) const {
+    try {
+        open_private_file(cancel_note(job_id));
+        sync_to_disk(m_path);
+    } catch (const Error&) {
+        throw StoreFull("the service's disk is full, so the cancellation would not outlast a restart");
+    }
+}
+
 std::string new_token() {
     return hex_encode(random_bytes(24));
 }

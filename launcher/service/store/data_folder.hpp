@@ -26,7 +26,15 @@ public:
     // Throws StoreFull if so many bytes would eat into the room that is kept for the results of accepted jobs.
     void require_room(std::uint64_t bytes) const;
 
+    // For a cancel that the database has no room for. The note is an empty file, which even a full disk takes.
+    // Throws StoreFull if it does not.
+    void note_cancel(const std::string& job_id) const;
+    [[nodiscard]] bool has_cancel_note(const std::string& job_id) const { return fs::exists(cancel_note(job_id)); }
+    void remove_cancel_note(const std::string& job_id) const { remove_tree(cancel_note(job_id)); }
+
 private:
+    [[nodiscard]] fs::path cancel_note(const std::string& job_id) const { return m_path / ("cancel-" + job_id); }
+
     fs::path m_path;
     Descriptor m_lock;
 };

@@ -92,6 +92,13 @@ public:
         });
     }
 
+    Async<> remove_job(std::string job_id) override {
+        return write([this, job_id = std::move(job_id)] {
+            m_database.run("DELETE FROM jobs WHERE id = ?", {job_id});
+            m_log_holds_erased_data = true;
+        });
+    }
+
     Async<std::size_t> remove_expired_jobs(WallTime now) override {
         return call([this, now] {
             const std::size_t removed = m_database.run(

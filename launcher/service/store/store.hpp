@@ -82,6 +82,8 @@ public:
     // Newest first, without results.
     virtual Async<std::vector<StoredJob>> list_jobs(JobFilter filter) = 0;
     virtual Async<std::string> read_config(std::string job_id) = 0;
+    // With all that belongs to it.
+    virtual Async<> remove_job(std::string job_id) = 0;
     // Some of them, so as not to hold up other calls. Returns how many.
     virtual Async<std::size_t> remove_expired_jobs(WallTime now) = 0;
 

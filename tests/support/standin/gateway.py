@@ -6,7 +6,7 @@ from .web import Reply, Server
 
 
 class Gateway:
-    """Each of `faults`, as in faults.py, meets one submission in turn. An event stream is passed on at its end."""
+    """Each of `faults`, as in faults.py, meets one submission or deletion in turn. A stream is passed on at its end."""
 
     def __init__(self, service):
         self.faults = []
@@ -22,10 +22,11 @@ class Gateway:
         self._server.close()
 
     def _answer(self, request):
-        if (request.method, request.path) == ("POST", "/behind/v1/jobs"):
+        is_submission = (request.method, request.path) == ("POST", "/behind/v1/jobs")
+        if is_submission:
             self.submissions.append(request)
-            if self.faults:
-                return self.faults.pop(0)(request, lambda: self._forward(request))
+        if self.faults and (is_submission or request.method == "DELETE"):
+            return self.faults.pop(0)(request, lambda: self._forward(request))
         return self._forward(request)
 
     def _forward(self, request):

@@ -119,11 +119,13 @@ TEST_CASE("a server that names no run and lists it late") {
 
 TEST_CASE_FIXTURE(OnGitHub, "dispatches keep to their pace and their order") {
     github::ClientOptions client = github.client_options();
-    client.writes_per_minute = 3;
-    std::vector<std::int64_t> expected{0, 0, 0, 60, 60, 60, 120};
-    SUBCASE("as soon as the limit allows") {}
+    client.writes_per_minute = github::ClientOptions().writes_per_minute;
+    std::vector<std::int64_t> expected{0, 1, 2, 3, 4, 5, 6};
+    SUBCASE("one a second by default") {
+        CHECK(ServiceLimits().dispatches_per_minute == client.writes_per_minute);
+    }
     SUBCASE("spread over the minute") {
-        client.spreads_writes = true;
+        client.writes_per_minute = 3;
         expected = {0, 20, 40, 60, 80, 100, 120};
     }
     connect(std::move(client));

@@ -17,7 +17,6 @@ struct Process {
           jobs(loop->executor(), *store, data, runner, options, [](const JobRecord&) {}) {
         github::ClientOptions client = github.client_options();
         client.writes_per_minute = options.backends.dispatches_per_minute;
-        client.spreads_writes = true;
         backends[k_github_backend].backend = make_github_backend(loop->executor(), std::move(client), "main");
         backends["fake"].backend = std::make_unique<FakeBackend>(loop->executor(), runs);
         loop->run(shares.load());
@@ -170,6 +169,55 @@ TEST_CASE_FIXTURE(Serving, "a cancellation outlives a crash") {
     restart([this] { CHECK(runs.at(1).cancels.empty()); });
     CHECK(wait(id).verdict == Verdict::cancelled);
     CHECK(runs.at(1).cancelled_at);
+}
+
+TEST_CASE("a cancellation during a dispatch in doubt reaches the run, across a crash and an outage") {
+    for (const bool has_outage : {false, true}) {
+        CAPTURE(has_outage);
+        Serving test;
+        test.runs.script = [](FakeRun& run) {
+            run.running = k_for_ever;
+            run.unlisted = 4min;
+        };
+        test.github.inject("dispatch", faults::answer_after_acting(502));
+        test.github.inject("runs", faults::answer(503), has_outage ? FakeGitHub::always : 0);
+        const std::string id = test.submit("CPU");
+        test.pass(5s);
+        test.cancel(id);
+        test.pass(90s);
+        test.restart();
+        test.pass(20min);
+        test.github.clear_faults();
+        CHECK(test.wait(id).verdict == Verdict::cancelled);
+        CHECK(test.runs.at(1).cancelled_at);
+        CHECK(test.runs.all.size() == 1);
+    }
+}
+
+TEST_CASE_FIXTURE(Serving, "a cancelled job whose dispatch started nothing ends, and is not sent again") {
+    github.inject("dispatch", faults::answer(502));
+    const std::string id = submit("CPU");
+    pass(5s);
+    cancel(id);
+    restart();
+    pass(6min);
+    CHECK(stored(id).record.verdict == Verdict::cancelled);
+    CHECK(github.calls_to("dispatch").size() == 1);
+}
+
+TEST_CASE("a job keeps its result and its profile however long GitHub withholds a listed zip") {
+    for (const int status : {403, 404}) {
+        CAPTURE(status);
+        Serving test;
+        test.runs.script = [](FakeRun& run) { run.profile = 0s; };
+        test.github.inject("artifact_link", faults::answer(status), FakeGitHub::always);
+        const std::string id = test.submit("CPU");
+        test.pass(1h);
+        test.github.clear_faults();
+        const Result result = test.wait(id);
+        CHECK(result.verdict == Verdict::passed);
+        CHECK(result.runs.at(0).share_url);
+    }
 }
 
 TEST_CASE_FIXTURE(Serving, "cancelling spares a job its dispatch, whether it waits for the pace or for its turn") {

@@ -14,7 +14,55 @@ TEST_CASE_FIXTURE(OnGitHub, "polling is free however long the run lasts") {
     drive();
     check_each_ran_once();
     CHECK(github.counted() <= 7);
-    CHECK(github.calls.size() > 1000);
+    CHECK(github.calls.size() > 300);
+}
+
+TEST_CASE("polling slows with a run's age, and eight commands stay within GitHub's 900 requests a minute") {
+    for (const bool is_queued : {false, true}) {
+        CAPTURE(is_queued);
+        OnGitHub test;
+        test.runs.script = [is_queued](FakeRun& run) { (is_queued ? run.queued : run.running) = 20min; };
+        test.drive();
+        test.check_each_ran_once();
+        std::map<std::int64_t, int> by_minute;
+        for (const FakeGitHub::Call& call : test.github.calls) {
+            ++by_minute[(call.at - test.began) / 1min];
+        }
+        for (const auto& [minute, calls] : by_minute) {
+            CAPTURE(minute);
+            CHECK(calls <= (minute < 10 ? 900 / 8 : 25));
+        }
+        CHECK(test.outcomes[0].ended - test.began <= 20min + 7s);
+    }
+}
+
+TEST_CASE("polling is fast again when a run starts or uploads something") {
+    OnGitHub test;
+    test.runs.script = [](FakeRun& run) {
+        run.queued = 20min;
+        run.running = 10s;
+    };
+    SUBCASE("it starts") {}
+    SUBCASE("its profile comes first") {
+        test.runs.script = [](FakeRun& run) {
+            run.running = 20min + 10s;
+            run.profile = -10s;
+        };
+    }
+    CHECK(test.drive().ended - test.began <= 20min + 11s);
+    test.check_each_ran_once();
+}
+
+TEST_CASE("one refusal by a secondary limit slows the polling") {
+    const auto calls_with = [](int refusals) {
+        OnGitHub test;
+        test.runs.script = [](FakeRun& run) { run.running = 2min; };
+        test.github.inject("run_artifacts", faults::secondary_limit(1), refusals);
+        test.drive();
+        test.check_each_ran_once();
+        return test.github.calls.size();
+    };
+    CHECK(3 * calls_with(1) < calls_with(0));
 }
 
 TEST_CASE_FIXTURE(OnGitHub, "a new id may answer 404") {
@@ -89,7 +137,8 @@ TEST_CASE("a result that cannot be fetched is not a failed run") {
     }
 }
 
-TEST_CASE_FIXTURE(OnGitHub, "a listed artifact whose link stays 404 is waited for, and then missing") {
+TEST_CASE_FIXTURE(OnGitHub, "an artifact whose link stays 404 is missing once it is no longer listed") {
+    runs.add("deleted").uploads_result = false;
     github.inject("artifact_link", faults::answer(404), FakeGitHub::always);
     const std::unique_ptr<StoredBytes> stored = backend->open_artifact(1, {.name = "deleted", .id = 2});
     std::optional<Declined::Reason> reason;
@@ -100,6 +149,25 @@ TEST_CASE_FIXTURE(OnGitHub, "a listed artifact whose link stays 404 is waited fo
     }
     CHECK(reason == Declined::Reason::missing);
     CHECK(steady_now() - began >= 10s);
+}
+
+TEST_CASE("a listed result whose zip is refused is tried for as long as in an outage") {
+    for (const int status : {403, 404}) {
+        for (const Millis refused_for : {Millis(9min), k_for_ever}) {
+            CAPTURE(status);
+            OnGitHub test;
+            test.github.inject("artifact_link", faults::answer(status), FakeGitHub::always);
+            test.after(refused_for, [&test] { test.github.clear_faults(); });
+            const Outcome& outcome = test.drive();
+            if (refused_for == k_for_ever) {
+                CHECK(outcome.error.kind() == ErrorKind::unavailable);
+                CHECK_HOLDS(outcome.error.hint(), "kernelpad watch");
+                CHECK((outcome.ended - test.began) / 1min == 10);
+            } else {
+                test.check_each_ran_once();
+            }
+        }
+    }
 }
 
 TEST_CASE_FIXTURE(OnGitHub, "an outage shorter than the limit is sat out") {
