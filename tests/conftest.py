@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("serving", "support")
@@ -5,6 +7,11 @@ pytest.register_assert_rewrite("serving", "support")
 from serving import Service  # noqa: E402
 from standin import StandIn, scripted  # noqa: E402
 from support import KERNELPAD, clean_environment, run_program  # noqa: E402
+
+# Under nohup or in the background these are ignored, and the programs under test would inherit that.
+for number in (signal.SIGHUP, signal.SIGINT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

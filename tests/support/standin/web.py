@@ -61,7 +61,7 @@ class Handler(BaseHTTPRequestHandler):
         if reply.status:
             self.send_reply(reply)
 
-    do_HEAD = do_PATCH = do_POST = do_GET
+    do_DELETE = do_HEAD = do_PATCH = do_POST = do_GET
 
     def send_reply(self, reply):
         self.send_response_only(reply.status)
