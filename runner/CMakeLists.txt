@@ -1,10 +1,10 @@
 add_library(kernelpad_runner STATIC)
-kernelpad_sources(kernelpad_runner system toolchain sandbox eval input profile)
+kernelpad_sources(kernelpad_runner system toolchain sandbox start audit eval input profile)
 target_link_libraries(kernelpad_runner PUBLIC kernelpad_common kernelpad_github PkgConfig::libseccomp ${CMAKE_DL_LIBS})
-set(scripts ${CMAKE_CURRENT_SOURCE_DIR}/toolchain/python)
-kernelpad_embed(kernelpad_runner python_scripts ${scripts}
-                ${scripts}/compiler.py ${scripts}/probe.py ${scripts}/sitecustomize.py
-                ${scripts}/empty_extension.py ${scripts}/no_submission.py)
+foreach(folder toolchain start audit)
+  file(GLOB scripts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/python/*.py)
+  kernelpad_embed(kernelpad_runner ${folder}_scripts ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/python ${scripts})
+endforeach()
 
 include(sandbox/sandbox.cmake)
 include(harness/harness.cmake)

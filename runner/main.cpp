@@ -9,6 +9,7 @@
 #include "common/text/spelling.hpp"
 #include "runner/eval/describe.hpp"
 #include "runner/eval/evaluate.hpp"
+#include "runner/eval/prepare.hpp"
 #include "runner/input/job_input.hpp"
 #include "runner/sandbox/orders.hpp"
 #include "runner/sandbox/supervisor.hpp"
@@ -21,13 +22,14 @@ namespace {
 
 constexpr std::string_view k_usage = R"(Evaluates one job in the working folder.
 
-Usage: kernelpad-runner [--describe | --version | --help]
+Usage: kernelpad-runner [--describe | --prepare | --version | --help]
 
 The job comes from payload.json, which is deleted, or else from the event file at GITHUB_EVENT_PATH.
 The answer is result.json, with profiles under profile_data/.
 
 Options:
   --describe   Print this machine's GPUs, isolation level and toolchains as JSON
+  --prepare    Precompile PyTorch's headers, so that jobs which build an extension are faster
   --version    Print the version
   --help       Print this text
 
@@ -45,6 +47,7 @@ Environment:
   KERNELPAD_DISK_LIMIT        Default: 16G
   KERNELPAD_PROCESS_LIMIT     Processes and threads. Default: 64 for each CPU, and at least 4096
   KERNELPAD_BUILD_TIMEOUT     Seconds. Default: 120
+  KERNELPAD_WARM_START        0 starts every Python process afresh, in place of forking it
   KERNELPAD_CACHE_LIMIT       Size of the build cache; 0 turns it off. Default: 2G
   KERNELPAD_HOME              Holds the build cache. Default: the XDG cache folder
 
@@ -55,7 +58,7 @@ Examples:
 Exit codes: 0 evaluated, whatever the verdict; 2 bad usage or payload; 3 could not evaluate; 130 cancelled.
 )";
 
-constexpr std::array<std::string_view, 3> k_options{"--describe", "--version", "--help"};
+constexpr std::array<std::string_view, 4> k_options{"--describe", "--prepare", "--version", "--help"};
 
 enum ExitCode { evaluated = 0, unusable_input = 2, not_evaluated = 3, interrupted = 130 };
 
@@ -73,13 +76,16 @@ void name_artifact(const Config& config, Verdict verdict) {
     }
 }
 
-ExitCode run_job() {
+void get_ready_for_sandboxes() {
     catch_cancellation();
     // A log that nobody reads any more must not cost the result.
     std::signal(SIGPIPE, SIG_IGN);
     // The sandbox may run as another user, and must read what we write for it.
     umask(S_IWGRP | S_IWOTH);
+}
 
+ExitCode run_job() {
+    get_ready_for_sandboxes();
     const fs::path result_file = fs::absolute("result.json");
     const fs::path profile_folder = fs::absolute("profile_data");
     remove_tree(result_file);
@@ -110,6 +116,9 @@ int run_command_line(const std::vector<std::string_view>& arguments) {
     const std::string_view option = arguments.size() == 1 ? arguments[0] : "";
     if (option == k_supervise_argument) {
         supervise();
+    } else if (option == "--prepare" || option == k_prepare_when_idle_argument) {
+        get_ready_for_sandboxes();
+        option == "--prepare" ? prepare_machine() : prepare_when_idle();
     } else if (option == "--describe") {
         std::cout << write_json(describe_runner(), JsonStyle::pretty) << '\n';
     } else if (option == "--version") {

@@ -28,6 +28,14 @@ struct Pipe {
 // Both ends close on exec.
 [[nodiscard]] Pipe make_pipe();
 
+struct SocketPair {
+    Descriptor ours;
+    Descriptor theirs;
+};
+
+// A stream. Both ends close on exec.
+[[nodiscard]] SocketPair make_socket_pair();
+
 struct Command {
     std::vector<std::string> argv;
     // Ours if absent.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/base/enum_names.hpp"
+#include "common/job/audit.hpp"
 #include "common/job/cases.hpp"
 #include "common/job/languages.hpp"
 #include "common/job/profile_options.hpp"
@@ -51,6 +52,7 @@ struct Config {
     std::string main;
 
     std::optional<std::string> arch;
+    // Macros, or for Python, variables.
     std::vector<Define> defines;
     std::vector<std::string> include_dirs;
     std::vector<std::string> libraries;
@@ -73,6 +75,7 @@ struct Config {
     // That of the chosen GPU, so that a runner can tell when its device is missing.
     std::optional<Runtime> runtime;
     ProfileOptions profile;
+    AuditOptions audit;
     // In base64, the public key to which a private job's result is sealed.
     std::string result_key;
 };

@@ -57,6 +57,29 @@ struct Codec<MetadataGroups> {
     }
 };
 
+// False, true, or the names of functions.
+template <>
+struct Codec<AuditOptions> {
+    static json::value write(const AuditOptions& options) {
+        json::object names;
+        for (const auto& [key, member] : k_audit_functions) {
+            names[key] = options.*member;
+        }
+        return options.is_on ? json::value(names) : false;
+    }
+
+    static AuditOptions read(const Fields& fields, std::string_view key) {
+        if (fields.raw(key)->is_bool()) {
+            return {.is_on = fields.get<bool>(key)};
+        }
+        AuditOptions options;
+        for (const auto& [name, member] : k_audit_functions) {
+            options.*member = fields.object(key).get_or(name, options.*member);
+        }
+        return options;
+    }
+};
+
 // What kernelbot does not send is written only if it is set, so that a plain job's config reads like kernelbot's.
 static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
     keys.require("lang", config.lang);
@@ -74,6 +97,7 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("task_category", config.task_category);
     keys.add_if_set("submission", config.submission);
     keys.add_if_set("runtime", config.runtime);
+    keys.add_if_set("audit", config.audit);
     keys.add_if_set("result_key", config.result_key);
 
     static const ProfileOptions defaults;
@@ -88,7 +112,7 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     const bool is_compiled = row_of(config.lang).is_compiled;
     keys.add("main", config.main, !is_compiled);
     keys.add("headers", config.headers, is_compiled);
-    keys.add("defines", config.defines, is_compiled);
+    keys.add("defines", config.defines, is_compiled || !config.defines.empty());
     keys.add("include_dirs", config.include_dirs, is_compiled);
     keys.add("libraries", config.libraries, is_compiled);
     keys.add("compile_flags", config.compile_flags, is_compiled);

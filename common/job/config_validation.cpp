@@ -125,6 +125,10 @@ void validate_values(const Config& config, JsonPath& position) {
         position = {key};
         validate_timeout(timeout, key);
     }
+    for (const auto& [key, member] : k_audit_functions) {
+        position = {"audit", key};
+        validate_function_name(config.audit.*member);
+    }
     position = {"result_key"};
     if (!config.result_key.empty() && base64_decode(config.result_key).value_or("").size() != k_key_bytes) {
         throw bad_input("result_key must be an X25519 public key in base64");
@@ -180,6 +184,16 @@ void validate_define(const Define& define) {
     }
     if (define.value && printable_line(*define.value) != *define.value) {
         throw bad_input(fmt::format("the value of the define '{}' holds a control character", name));
+    }
+}
+
+void validate_function_name(std::string_view name) {
+    const auto is_identifier = [](std::string_view part) {
+        return is_alphanumeric(part, "_") && !is_ascii_digit(part[0]);
+    };
+    if (!std::ranges::all_of(split(name, '.'), is_identifier)) {
+        throw bad_input(fmt::format("'{}' is not the name of a function", printable_line(name)),
+                        "write it like reference.generate_input");
     }
 }
 

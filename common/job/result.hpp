@@ -10,6 +10,7 @@
 #include "common/base/clock.hpp"
 #include "common/base/enum_names.hpp"
 #include "common/job/artifact.hpp"
+#include "common/job/audit.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/json/json.hpp"
 
@@ -176,6 +177,22 @@ struct WorkflowRun {
     std::optional<std::uint64_t> job_id;
 };
 
+struct TimedPhase {
+    // set-up, imports, build, a stage's key, or audit
+    std::string name;
+    double seconds = 0;
+    // Whether its Python processes were forked from one that had done the imports.
+    bool is_warm = false;
+};
+
+// Where a job's time went on the runner.
+struct Timing {
+    // warm if any phase was, or else cold
+    std::string start;
+    std::string why_cold;
+    std::vector<TimedPhase> phases;
+};
+
 struct Result {
     // Whether the job was evaluated, whatever the verdict. If not, `error` says why.
     bool success = false;
@@ -187,6 +204,9 @@ struct Result {
 
     Verdict verdict = Verdict::error;
     std::optional<double> score_seconds;
+    // Of a ranked job whose ranked stage passed.
+    std::optional<Audit> audit;
+    Timing timing;
     std::string isolation;
     TaskLabel task;
     Machine machine;

@@ -109,6 +109,31 @@ static void declare(Keys& keys, WorkflowRun& run) {
     keys.add_if_set("job_id", run.job_id);
 }
 
+static void declare(Keys& keys, TimedPhase& phase) {
+    keys.add("name", phase.name);
+    keys.add("seconds", phase.seconds);
+    keys.add("warm", phase.is_warm);
+}
+
+static void declare(Keys& keys, Timing& timing) {
+    keys.add("start", timing.start);
+    keys.add("why_cold", timing.why_cold);
+    keys.add("phases", timing.phases);
+}
+
+static void declare(Keys& keys, AuditedCase& one) {
+    keys.add("spec", one.spec);
+    keys.add("claimed_ns", one.claimed_ns);
+    keys.add("audited_ns", one.audited_ns);
+    keys.add("resolution_ns", one.resolution_ns);
+}
+
+static void declare(Keys& keys, Audit& audit) {
+    keys.require("status", audit.status);
+    keys.add("reason", audit.reason);
+    keys.add("cases", audit.cases);
+}
+
 static void declare(Keys& keys, EvalResult& run) {
     keys.require("start", run.start);
     keys.require("end", run.end);
@@ -159,6 +184,7 @@ static void declare(Keys& keys, Result& result) {
     keys.add("schema_version", version);
     keys.add("verdict", result.verdict);
     keys.add("score", result.score_seconds);
+    keys.add("audit", result.audit, result.audit.has_value());
     keys.add("success", result.success);
     keys.add("error", result.error);
     keys.add("warnings", result.warnings);
@@ -166,6 +192,7 @@ static void declare(Keys& keys, Result& result) {
     keys.add("system", result.system);
     keys.add("machine", result.machine);
     keys.add("isolation", result.isolation);
+    keys.add("timing", result.timing, !result.timing.phases.empty());
     // What --json prints for a job that could not be carried out has no runs.
     result.success ? keys.require("runs", result.runs) : keys.add("runs", result.runs);
     keys.add("workflow_run", result.workflow_run);

@@ -73,7 +73,8 @@ std::chrono::seconds longest_job_time(const Config& config) {
     for (const Stage& stage : plan_stages(config)) {
         total += stage.timeout * row_of(stage.kind).max_starts;
     }
-    return total;
+    // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.
+    return total + (is_ranked(config.mode) ? 3 * (config.ranked_timeout + k_audit_margin) : std::chrono::seconds(0));
 }
 
 }  // namespace kernelpad

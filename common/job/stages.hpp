@@ -13,6 +13,9 @@ namespace kernelpad {
 // For the whole build: all compiler runs, or Python's pre-compile step.
 inline constexpr std::chrono::seconds k_build_timeout{120};
 
+// A referee gets this long with one player, beyond what the job's own times suggest.
+inline constexpr std::chrono::seconds k_audit_margin{10};
+
 // No job may be planned for longer. The workflows' timeout-minutes lies above this plus set-up.
 inline constexpr std::chrono::hours k_max_job_time{23};
 

@@ -75,6 +75,38 @@ void add_build(Document& document, const Result& result) {
     }
 }
 
+void add_audit(Document& document, const Audit& audit) {
+    using enum Table::Align;
+    const Document::Tone tone = audit.status == AuditStatus::confirmed ? Document::Tone::good
+                                : audit.status == AuditStatus::refuted ? Document::Tone::bad
+                                                                       : Document::Tone::warning;
+    document.heading(fmt::format("Audit: {}", name_of(audit.status)), tone);
+    // A refutation's reason is the verdict's.
+    if (!audit.reason.empty() && audit.status != AuditStatus::refuted) {
+        document.line(audit.reason);
+    }
+    Table table{{{"case"}, {"claimed", right}, {"audited", right}, {"resolution", right}}};
+    for (const AuditedCase& one : audit.cases) {
+        table.rows.push_back({printable_line(one.spec, k_name_width), format_nanoseconds(one.claimed_ns),
+                              format_nanoseconds(one.audited_ns), format_nanoseconds(one.resolution_ns)});
+    }
+    if (!table.rows.empty()) {
+        document.table(std::move(table));
+    }
+}
+
+void add_timing(Document& document, const Timing& timing) {
+    std::vector<std::string> parts;
+    for (const TimedPhase& phase : timing.phases) {
+        if (phase.seconds >= 0.05) {
+            parts.push_back(fmt::format("{} {:.1f} s", phase.name, phase.seconds));
+        }
+    }
+    if (!parts.empty()) {
+        document.line(fmt::format("{}{}", fmt::join(parts, ", "), timing.start == "warm" ? "; warm start" : ""));
+    }
+}
+
 // The run that decided a verdict other than passed, if one did.
 const EvalResult* deciding_run(const Result& result) {
     const auto found = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
@@ -121,6 +153,7 @@ Document describe_result(const Result& result) {
     // A job that never reached a machine has only its verdict.
     if (!result.runs.empty() || !hardware_name(result.system).empty() || !result.task.name.empty()) {
         add_machine(document, result);
+        add_timing(document, result.timing);
     }
     add_build(document, result);
     for (const EvalResult& run : result.runs) {
@@ -131,6 +164,9 @@ Document describe_result(const Result& result) {
         for (const std::string& warning : run.warnings) {
             document.warning(warning);
         }
+    }
+    if (result.audit) {
+        add_audit(document, *result.audit);
     }
     if (!result.private_failure.empty()) {
         document.heading("Why it failed (this may give the seed away)", Document::Tone::bad);

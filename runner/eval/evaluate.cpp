@@ -10,7 +10,9 @@
 #include "common/job/judge.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "runner/eval/prepare.hpp"
 #include "runner/eval/private_result.hpp"
+#include "runner/eval/ranked_audit.hpp"
 #include "runner/eval/redact.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/profile/profile_stage.hpp"
@@ -60,7 +62,7 @@ std::string try_harness_alone(const BuildContext& context, const Build& build, c
     Config config = context.config;
     config.seed.reset();
     const BuildContext unseeded{config, context.settings, context.gpus, context.sandbox};
-    const Build alone{.program = build.harness_alone()};
+    const Build alone{.starter = std::make_unique<Starter>(context.sandbox, build.harness_alone())};
     const EvalResult run = SandboxedStages(unseeded, alone).run(stage, {}).result;
     if (!crashed_at_start(run, stage.kind) || contains(run.run->err, "kernelpad: reached the submission")) {
         return {};
@@ -112,7 +114,9 @@ public:
                          std::string(name_of(config.mode))};
     }
 
-    Result run() && {
+    [[nodiscard]] bool wants_preparation() const { return m_wants_preparation; }
+
+    Result run() {
         try {
             build_and_run();
         } catch (const std::exception& error) {
@@ -163,7 +167,17 @@ private:
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
-        const Build build = build_job(context, toolchain.get());
+        const Toolchain tools = toolchain.get();
+        std::optional<RankedAudit> audit;
+        if (is_ranked(m_config.mode)) {
+            audit.emplace(context, tools);
+        }
+        note_time("set-up");
+        const Build build = build_job(context, tools);
+        const double imports = build.starter ? build.starter->import_seconds() : 0;
+        m_result.timing.phases.push_back({"imports", imports});
+        note_time("build", build.is_warm).seconds -= imports;
+        m_wants_preparation = build.wants_preparation;
         m_phases.push_back({"build", start, std::chrono::system_clock::now()});
         m_result.system.torch = build.torch_version;
         m_result.machine.compiler = build.compiler;
@@ -175,9 +189,18 @@ private:
         } else if (is_refused) {
             end_at_build(build, Verdict::no_device, m_lack);
         } else {
-            run_stages(context, build);
+            run_stages(context, build, audit);
         }
+        m_result.timing.start = std::ranges::any_of(m_result.timing.phases, &TimedPhase::is_warm) ? "warm" : "cold";
+        m_result.timing.why_cold = build.starter ? build.starter->why_cold() : "";
         std::ranges::copy(sandbox.warnings(), std::back_inserter(m_result.warnings));
+    }
+
+    // Of all that has happened since the last call.
+    TimedPhase& note_time(std::string name, bool is_warm = false) {
+        const auto now = std::chrono::steady_clock::now();
+        const std::chrono::duration<double> spent = now - std::exchange(m_noted_until, now);
+        return m_result.timing.phases.emplace_back(TimedPhase{std::move(name), spent.count(), is_warm});
     }
 
     void end_at_build(const Build& build, Verdict verdict, const std::string& reason) {
@@ -191,14 +214,18 @@ private:
         record(std::move(run));
     }
 
-    void run_stages(const BuildContext& context, const Build& build) {
+    void run_stages(const BuildContext& context, const Build& build, std::optional<RankedAudit>& audit) {
         SandboxedStages runner(context, build);
         std::uint64_t bulk = 0;
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
             log_stage("running " + stage.key);
+            if (audit && row_of(stage.kind).is_timed) {
+                audit->before_timing();
+            }
             EvalResult run = run_stage(context, stage, runner);
             m_phases.push_back({stage.key, run.start, run.end});
+            note_time(stage.key, runner.was_warm());
             if (m_result.runs.empty()) {
                 run.start = m_phases.front().start;
             }
@@ -214,6 +241,12 @@ private:
                     run.verdict = Verdict::error;
                     run.reason = std::move(fault);
                 }
+            }
+            if (stage.kind == StageKind::leaderboard && run.verdict == Verdict::passed) {
+                log_stage("auditing");
+                const std::chrono::duration<double> so_far = run.end - m_phases.front().start;
+                m_result.audit = audit->review(build, stage, run, so_far.count());
+                note_time("audit");
             }
             // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
             const bool would_repeat = run.verdict == Verdict::no_device || run.verdict == Verdict::error ||
@@ -273,14 +306,22 @@ private:
     fs::path m_profile_folder;
     std::vector<Stage> m_stages;
     std::vector<Phase> m_phases;
+    std::chrono::steady_clock::time_point m_noted_until = std::chrono::steady_clock::now();
     std::string m_lack;
+    bool m_wants_preparation = false;
     Result m_result;
 };
 
 }  // namespace
 
 Result evaluate(const Config& config, const fs::path& profile_folder) {
-    Result result = Evaluation(config, profile_folder).run();
+    Descriptor no_preparation = hold_off_preparation();
+    Evaluation evaluation(config, profile_folder);
+    Result result = evaluation.run();
+    no_preparation.close();
+    if (evaluation.wants_preparation()) {
+        start_preparing_when_idle();
+    }
     if (config.mode == Mode::private_) {
         result = fit_to_publish(result, config);
         log_progress(fmt::format("verdict: {}{}{}", name_of(result.verdict), result.success ? "" : ", ", result.error));

@@ -29,6 +29,7 @@ Result coarsened(const Result& result, RankingBy ranking_by) {
                   .error = result.error,
                   .system = result.system,
                   .verdict = result.verdict,
+                  .audit = result.audit ? std::optional(Audit{result.audit->status}) : std::nullopt,
                   .isolation = result.isolation,
                   .task = result.task,
                   .machine = result.machine,

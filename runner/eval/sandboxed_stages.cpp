@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
-#include "runner/eval/result_parser.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/gpu_state.hpp"
@@ -40,21 +39,19 @@ RunResult run_result_of(const ConfinedCommand& command, const ConfinedOutcome& o
 
 ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumentation& instrumentation) const {
     const Config& config = m_context.config;
-    const fs::path cases = m_context.sandbox.job_folder() / "cases" / "cases.txt";
+    const fs::path cases = m_starter.program().cases_folder() / "cases.txt";
     write_file(cases, cases_file(stage.cases));
 
-    ConfinedCommand command = m_build.program.command;
+    ConfinedCommand command = m_starter.program().command;
     command.timeout = stage.timeout;
     command.argv.insert(command.argv.begin(), instrumentation.wrapper.begin(), instrumentation.wrapper.end());
     command.argv.insert(command.argv.end(), {std::string(name_of(stage.kind)), cases});
-    command.read_only.push_back(cases.parent_path());
     std::ranges::copy(instrumentation.read_only, std::back_inserter(command.read_only));
     if (!instrumentation.capture_folder.empty()) {
         command.writable.push_back(instrumentation.capture_folder);
     }
 
     merge_variables(command.environment, instrumentation.environment);
-    merge_variables(command.environment, m_build.program.startup_variables);
     command.environment["POPCORN_FD"] = std::to_string(k_result_descriptor);
     if (config.seed) {
         command.environment["POPCORN_SEED"] = std::to_string(*config.seed);
@@ -65,16 +62,36 @@ ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumen
     return command;
 }
 
+Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, ResultParser& parser) {
+    command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
+    while (true) {
+        parser = {};
+        std::optional<Started> started = m_starter.try_start(command, wish);
+        if (!started) {
+            continue;
+        }
+        const Ending& ending = started->outcome.ending;
+        const bool worked = exited_cleanly(ending) || exit_code_of(ending) == k_exit_wrong_results;
+        const bool was_stopped = std::holds_alternative<TimedOut>(ending) ||
+                                 std::holds_alternative<Cancelled>(ending) || std::holds_alternative<Refused>(ending);
+        m_was_warm = started->is_warm;
+        m_has_worked_warm = m_has_worked_warm || (m_was_warm && worked);
+        if (!m_was_warm || m_has_worked_warm || was_stopped) {
+            return *std::move(started);
+        }
+        // The fork may be to blame, in some way that nobody has thought of.
+        m_starter.go_cold("a stage crashed, so it was started again");
+    }
+}
+
 StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
     EvalResult result{.key = stage.key,
                       .start = std::chrono::system_clock::now(),
                       .compilation = m_build.compilation,
                       .resources = m_build.resources};
     ResultParser parser;
-    ConfinedCommand command = command_for(stage, instrumentation);
-    command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
-    const Box box(m_build.program.box_path());
-    const TaskLinks links = m_build.program.furnish(box);
+    const ConfinedCommand command = command_for(stage, instrumentation);
+    const Box& box = m_starter.box();
 
     const Gpus gpus = command.uses_gpus ? m_context.gpus : Gpus();
     const bool timed = row_of(stage.kind).is_timed;
@@ -82,7 +99,10 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
         wait_for_idle_gpus(gpus, m_context.settings.busy_timeout);
     }
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
-    const ConfinedOutcome outcome = m_context.sandbox.run(box, command);
+    // A profiler must see the process start.
+    const Started started =
+        start(command, stage.kind == StageKind::profile ? Starter::Wish::cold : Starter::Wish::warm, parser);
+    const ConfinedOutcome& outcome = started.outcome;
     const GpuReadings after = read_gpu_state(gpus);
 
     if (!instrumentation.capture_folder.empty() && std::holds_alternative<OverLimit>(outcome.ending)) {
@@ -95,12 +115,15 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
 
     result.run = run_result_of(command, outcome, parser.finish());
     Judgement judgement = judge_stage(stage, outcome.ending, result.run->result);
-    if (const std::string name = links.find_replaced(); !name.empty() && judgement.verdict == Verdict::passed) {
+    if (const std::string& name = started.replaced_file; !name.empty() && judgement.verdict == Verdict::passed) {
         judgement = {Verdict::invalid_result,
                      fmt::format("the task's file {} was replaced in the working folder", name)};
     } else if (judgement.verdict == Verdict::crashed && std::holds_alternative<Exited>(outcome.ending) &&
                is_disk_full(box.root())) {
         judgement = {Verdict::error, std::string(k_disk_is_full)};
+    }
+    if (judgement.verdict == Verdict::passed && !outcome.left_processes && stage.kind != StageKind::profile) {
+        m_starter.keep_caches();
     }
     result.run->passed = judgement.verdict == Verdict::passed;
     result.verdict = judgement.verdict;

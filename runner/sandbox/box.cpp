@@ -1,6 +1,8 @@
 #include "runner/sandbox/box.hpp"
 
+#include <algorithm>
 #include <cerrno>
+#include <vector>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -22,6 +24,23 @@ Box::Box(fs::path root) : m_root(std::move(root)) {
     }
 }
 
+void Box::clear(const std::set<fs::path>& mount_points) const {
+    std::vector<fs::path> folders{work(), home(), tmp()};
+    std::ranges::copy(fs::directory_iterator(copies()), std::back_inserter(folders));
+    for (const fs::path& folder : folders) {
+        if (!fs::is_directory(fs::symlink_status(folder))) {
+            remove_tree(folder);
+            fs::create_directory(folder);
+        }
+        fs::permissions(folder, fs::perms::all & ~(fs::perms::group_write | fs::perms::others_write));
+        for (const fs::path& entry : fs::directory_iterator(folder)) {
+            if (folder != tmp() || !mount_points.contains("/tmp" / entry.filename())) {
+                remove_tree(entry);
+            }
+        }
+    }
+}
+
 bool is_plain_file(const fs::path& path) {
     std::error_code missing;
     return fs::is_regular_file(fs::symlink_status(path, missing));
@@ -31,11 +50,16 @@ void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& or
     std::error_code skipped;
     const fs::file_status status = fs::symlink_status(from, skipped);
     if (fs::is_directory(status)) {
-        fs::create_directory(to, skipped);
+        // What is there may have come from a sandbox too.
+        if (!fs::is_directory(fs::symlink_status(to, skipped)) && !fs::create_directory(to, skipped)) {
+            return;
+        }
         for (fs::directory_iterator entry(from, skipped), end; entry != end; entry.increment(skipped)) {
             const fs::path name = entry->path().filename();
             copy_untrusted(entry->path(), to / name, originals.empty() ? originals : originals / name);
         }
+    } else if (fs::exists(fs::symlink_status(to, skipped))) {
+        return;
     } else if (fs::is_symlink(status)) {
         fs::copy_symlink(from, to, skipped);
     } else if (!originals.empty() && fs::is_regular_file(status) && fs::file_size(from, skipped) > k_max_copied_bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 
 #include "common/base/files.hpp"
@@ -14,6 +15,10 @@ public:
     Box(const Box&) = delete;
     Box& operator=(const Box&) = delete;
     ~Box() { remove_tree(m_root); }
+
+    // Empties the folders and leaves them the same ones, since a sandbox that goes on may hold them. It spares
+    // that sandbox's mount points, given by their paths in its /tmp.
+    void clear(const std::set<fs::path>& mount_points = {}) const;
 
     [[nodiscard]] const fs::path& root() const { return m_root; }
     [[nodiscard]] fs::path work() const { return work_of(m_root); }
@@ -34,8 +39,8 @@ private:
 
 [[nodiscard]] bool is_plain_file(const fs::path& path);
 
-// Files, folders and symlinks, with the times that build tools go by. Skips what it cannot read. If `originals` is
-// given, each large file becomes a link to its namesake there.
+// Files, folders and symlinks, with the times that build tools go by. Skips what it cannot read and what is there. If
+// `originals` is given, each large file becomes a link to its namesake there.
 void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& originals = {});
 
 // Whether a modest file fails to fit into the folder, for want of space, quota or inodes.

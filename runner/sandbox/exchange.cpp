@@ -35,18 +35,12 @@ Descriptor memory_file_holding(std::string_view bytes) {
 
 }  // namespace
 
-Exchange::Exchange(const Orders& orders, std::size_t output_bytes, ResultReader reader)
-    : m_orders(memory_file_holding(encode_orders(orders))),
-      m_out_text(output_bytes),
-      m_err_text(output_bytes),
-      m_reader(std::move(reader)) {
-    std::array<int, 2> sockets{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) {
-        throw os_failure("create a socket pair");
-    }
-    m_control = Descriptor(sockets[0]);
-    m_supervisor_control = Descriptor(sockets[1]);
-    fcntl(m_control.get(), F_SETFL, O_NONBLOCK);
+Exchange::Exchange(const Orders& orders, const ConfinedCommand& command)
+    : m_command(command),
+      m_orders(memory_file_holding(encode_orders(orders))),
+      m_out_text(command.output_bytes),
+      m_err_text(command.output_bytes) {
+    fcntl(m_control.ours.get(), F_SETFL, O_NONBLOCK);
     for (const Pipe* pipe : {&m_out, &m_err, &m_result}) {
         fcntl(pipe->read_end.get(), F_SETFL, O_NONBLOCK);
         // Lets a command that runs as another user open /dev/stdout.
@@ -59,23 +53,27 @@ Command Exchange::supervisor_command() const {
     std::erase_if(environment, [](const auto& variable) {
         return variable.first != "LD_LIBRARY_PATH" && !variable.first.ends_with("SAN_OPTIONS");
     });
-    return {.argv = {own_executable(), std::string(k_supervise_argument)},
-            .environment = environment,
-            .descriptors = {{STDOUT_FILENO, m_out.write_end.get()},
-                            {STDERR_FILENO, m_err.write_end.get()},
-                            {k_result_descriptor, m_result.write_end.get()},
-                            {k_orders_descriptor, m_orders.get()},
-                            {k_control_descriptor, m_supervisor_control.get()}}};
+    Command command{.argv = {own_executable(), std::string(k_supervise_argument)},
+                    .environment = environment,
+                    .descriptors = {{STDOUT_FILENO, m_out.write_end.get()},
+                                    {STDERR_FILENO, m_err.write_end.get()},
+                                    {k_result_descriptor, m_result.write_end.get()},
+                                    {k_orders_descriptor, m_orders.get()},
+                                    {k_control_descriptor, m_control.theirs.get()}}};
+    if (m_command.input >= 0) {
+        command.descriptors[STDIN_FILENO] = m_command.input;
+    }
+    return command;
 }
 
-ConfinedOutcome Exchange::finish(Child& supervisor, std::chrono::seconds timeout) {
-    for (Descriptor* theirs : {&m_out.write_end, &m_err.write_end, &m_result.write_end, &m_supervisor_control}) {
+ConfinedOutcome Exchange::finish(const Overseer& supervisor) {
+    for (Descriptor* theirs : {&m_out.write_end, &m_err.write_end, &m_result.write_end, &m_control.theirs}) {
         theirs->close();
     }
     ConfinedOutcome outcome{.start = std::chrono::system_clock::now()};
-    read_until_exit(supervisor, timeout);
+    read_until_exit(supervisor);
     const int supervisor_status = supervisor.wait();
-    for (Descriptor* source : {&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control}) {
+    for (Descriptor* source : {&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control.ours}) {
         for (int reads = 0; reads < k_max_final_reads && read_once(*source);) {
             ++reads;
         }
@@ -101,17 +99,18 @@ ConfinedOutcome Exchange::finish(Child& supervisor, std::chrono::seconds timeout
     return outcome;
 }
 
-void Exchange::read_until_exit(Child& supervisor, std::chrono::seconds timeout) {
-    const std::array sources{&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control};
-    m_deadline = std::chrono::steady_clock::now() + timeout;
+void Exchange::read_until_exit(const Overseer& supervisor) {
+    const std::array sources{&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control.ours};
+    m_deadline = std::chrono::steady_clock::now() + m_command.timeout;
     while (true) {
         std::vector<pollfd> events;
-        events.reserve(sources.size() + 2);
+        events.reserve(sources.size() + 3);
         for (const Descriptor* source : sources) {
             events.push_back({source->get(), POLLIN, 0});
         }
+        events.push_back({m_stopped ? -1 : m_command.stop, POLLIN, 0});
         events.push_back({m_stopped ? -1 : cancellation_descriptor(), POLLIN, 0});
-        events.push_back({supervisor.exit_descriptor(), POLLIN, 0});
+        events.push_back({supervisor.exit_descriptor, POLLIN, 0});
         const auto left = std::chrono::ceil<std::chrono::milliseconds>(m_deadline - std::chrono::steady_clock::now());
         poll(events.data(), events.size(), static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 60'000)));
 
@@ -123,15 +122,15 @@ void Exchange::read_until_exit(Child& supervisor, std::chrono::seconds timeout) 
         if (events.back().revents != 0) {
             return;
         }
-        if (cancellation_requested()) {
+        if (cancellation_requested() || events[sources.size()].revents != 0) {
             stop(Cancelled{});
         }
         if (std::chrono::steady_clock::now() >= m_deadline) {
             if (m_stopped) {
-                supervisor.signal(SIGKILL);
+                supervisor.kill();
                 return;
             }
-            stop(TimedOut{timeout});
+            stop(TimedOut{m_command.timeout});
         }
     }
 }
@@ -150,9 +149,9 @@ bool Exchange::read_once(Descriptor& source) {
         m_out_text.append(bytes);
     } else if (&source == &m_err.read_end) {
         m_err_text.append(bytes);
-    } else if (&source == &m_control) {
+    } else if (&source == &m_control.ours) {
         m_report.append(bytes);
-    } else if (m_reader && !m_reader(bytes)) {
+    } else if (m_command.read_result && !m_command.read_result(bytes)) {
         stop(Refused{});
     }
     return true;
@@ -162,7 +161,7 @@ void Exchange::stop(Ending ending) {
     if (!m_stopped) {
         m_stopped = std::move(ending);
         m_deadline = std::chrono::steady_clock::now() + k_stop_grace;
-        shutdown(m_control.get(), SHUT_WR);
+        shutdown(m_control.ours.get(), SHUT_WR);
     }
 }
 

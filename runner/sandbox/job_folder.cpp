@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/crypto.hpp"
 #include "common/base/error.hpp"
 
 namespace kernelpad {
@@ -29,16 +30,30 @@ void remove_abandoned_jobs(const fs::path& parent) {
 
 }  // namespace
 
-JobFolder::JobFolder(const fs::path& parent) : m_folder(fs::canonical(parent)) {
-    remove_abandoned_jobs(path().parent_path());
+JobFolder::JobFolder(const fs::path& parent, Name name) {
+    const TempDir draft(fs::canonical(parent));
+    remove_abandoned_jobs(draft.path().parent_path());
 
     // The marker gets its name only once it is locked.
-    const fs::path unnamed = path() / "lock";
+    const fs::path unnamed = draft.path() / "lock";
     m_lock = Descriptor(open(unnamed.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!m_lock || flock(m_lock.get(), LOCK_EX) != 0) {
         throw os_failure("lock " + unnamed.native());
     }
-    fs::rename(unnamed, path() / k_job_marker);
+    fs::rename(unnamed, draft.path() / k_job_marker);
+
+    for (int number = 0;; ++number) {
+        const std::string suffix = name == Name::steady ? std::to_string(number) : random_uuid().substr(0, 8);
+        m_path = draft.path().parent_path() / ("kernelpad-" + suffix);
+        // Made first, since a rename would replace someone else's empty folder.
+        if (mkdir(m_path.c_str(), S_IRWXU) == 0) {
+            fs::rename(draft.path(), m_path);
+            return;
+        }
+        if (errno != EEXIST) {
+            throw os_failure("create " + m_path.native());
+        }
+    }
 }
 
 }  // namespace kernelpad

@@ -7,14 +7,20 @@ namespace kernelpad {
 // Holds all temporary files of one job. Creating one removes those that killed runners left behind.
 class JobFolder {
 public:
-    explicit JobFolder(const fs::path& parent = fs::temp_directory_path());
+    // A steady name is the first free one of a series, so one job after another gets the same.
+    enum class Name { random, steady };
+
+    explicit JobFolder(const fs::path& parent = fs::temp_directory_path(), Name name = Name::random);
+    JobFolder(const JobFolder&) = delete;
+    JobFolder& operator=(const JobFolder&) = delete;
+    ~JobFolder() { remove_tree(m_path); }
 
     // Free of symlinks.
-    [[nodiscard]] const fs::path& path() const { return m_folder.path(); }
+    [[nodiscard]] const fs::path& path() const { return m_path; }
 
 private:
     Descriptor m_lock;
-    TempDir m_folder;
+    fs::path m_path;
 };
 
 }  // namespace kernelpad

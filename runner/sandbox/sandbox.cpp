@@ -14,6 +14,7 @@
 #include "runner/sandbox/control_group.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/variables.hpp"
+#include "runner/sandbox/watchdog.hpp"
 #include "runner/system/gpu.hpp"
 
 namespace kernelpad {
@@ -145,7 +146,7 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
 void Sandbox::use_isolation(Isolation isolation) {
     m_isolation = isolation;
     if (isolation != Isolation::bubblewrap && !m_annex) {
-        const fs::path& annex = m_annex.emplace("/dev/shm").path();
+        const fs::path& annex = m_annex.emplace("/dev/shm", JobFolder::Name::steady).path();
         fs::permissions(annex, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
         fs::create_symlink(m_job_folder, annex / "job");
         write_file(m_job_folder / preload_library().name, preload_library().bytes);
@@ -202,6 +203,10 @@ View Sandbox::view_for(const ConfinedCommand& command) const {
     return view;
 }
 
+std::set<fs::path> Sandbox::mount_points(const ConfinedCommand& command) const {
+    return m_annex ? std::set<fs::path>() : temporary_folders_holding(shown_paths(view_for(command), {m_job_folder}));
+}
+
 fs::path Sandbox::short_name(const fs::path& path) const {
     return (m_annex ? m_annex->path() / "job" : "/job") / path.lexically_relative(m_job_folder);
 }
@@ -224,7 +229,9 @@ void Sandbox::copy_private_folders(const ConfinedCommand& command, const fs::pat
                           "name a folder inside it in KERNELPAD_SANDBOX_WRITABLE");
         }
         const fs::path original = m_job_folder / fmt::format("original-{}", index);
-        fs::create_symlink(folder, original);
+        if (!fs::is_symlink(original)) {
+            fs::create_symlink(folder, original);
+        }
         fs::create_directories(copies);
         copy_untrusted(folder, copies / std::to_string(index), short_name(original));
     }
@@ -235,6 +242,9 @@ Layout Sandbox::layout_for(const Box& box, const ConfinedCommand& command) const
                   .read_only = {{"/etc/hosts", m_job_folder / "hosts"}}};
     if (!m_annex) {
         layout.writable = {{short_name(box.work()), box.work()}, {short_name(box.home()), box.home()}};
+        for (const fs::path& folder : command.short_named) {
+            layout.read_only[short_name(folder)] = folder;
+        }
     }
     for (std::size_t index = 0; index < command.private_folders.size(); ++index) {
         const fs::path& folder = command.private_folders[index];
@@ -288,7 +298,7 @@ bool Sandbox::hand_to_nobody(const View& view, const std::vector<std::string>& w
     return true;
 }
 
-ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
+Orders Sandbox::prepare(const Box& box, const ConfinedCommand& command) const {
     if (m_isolation != Isolation::bubblewrap && command.needs_loopback && !m_settings.shares_network) {
         throw failure(
             fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})", m_note),
@@ -304,21 +314,16 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
         .landlock_version = m_isolation == Isolation::landlock ? landlock_version() : 0,
         .limits = m_settings.limits,
         .readable = {view.trees().begin(), view.trees().end()},
-        .writable = {box.work(), box.home(), box.tmp(), box.copies()},
+        .writable = {box.work(), box.home(), box.tmp()},
         .devices = command.uses_gpus ? gpu_device_nodes() : std::vector<std::string>(),
         .internet_sockets = m_isolation == Isolation::bubblewrap || command.needs_loopback,
         .logs_lookups = command.logs_lookups,
     };
-    orders.writable.insert(orders.writable.end(), command.writable.begin(), command.writable.end());
-    Layout layout = layout_for(box, command);
-    std::optional<TempDir> shared_memory;
-    if (m_annex) {
-        layout.writable["/dev/shm"] = orders.writable.emplace_back(shared_memory.emplace(m_annex->path()).path());
-        orders.environment["LD_PRELOAD"] = short_name(m_job_folder / preload_library().name);
-        orders.environment["KERNELPAD_REDIRECTS"] = redirects_for(layout, shown_paths(view, orders.writable));
-        // A program that was built with AddressSanitizer refuses to start behind another library.
-        orders.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
+    // Each by itself, so that no command can put something else in the place of one.
+    for (std::size_t index = 0; index < command.private_folders.size(); ++index) {
+        orders.writable.push_back(box.copies() / std::to_string(index));
     }
+    orders.writable.insert(orders.writable.end(), command.writable.begin(), command.writable.end());
     orders.become_nobody = hand_to_nobody(view, orders.writable);
     if (geteuid() == 0 && !orders.become_nobody) {
         m_ran_as_root = true;
@@ -327,9 +332,33 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
         m_opened_network = true;
         orders.readable.emplace_back("/etc/hosts");
     }
+    return orders;
+}
+
+std::optional<OverLimit> Sandbox::check_disk(Orders orders) {
+    // The /dev/shm that it would look at is ours.
+    orders.isolation = Isolation::none;
+    return Watchdog(orders).check_disk({});
+}
+
+ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
+    Orders orders = prepare(box, command);
+    const View view = view_for(command);
+    Layout layout = layout_for(box, command);
+    std::optional<TempDir> shared_memory;
+    if (m_annex) {
+        layout.writable["/dev/shm"] = orders.writable.emplace_back(shared_memory.emplace(m_annex->path()).path());
+        if (orders.become_nobody) {
+            give_tree_to_nobody(shared_memory->path());
+        }
+        orders.environment["LD_PRELOAD"] = short_name(m_job_folder / preload_library().name);
+        orders.environment["KERNELPAD_REDIRECTS"] = redirects_for(layout, shown_paths(view, orders.writable));
+        // A program that was built with AddressSanitizer refuses to start behind another library.
+        orders.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
 
     const ControlGroup group(m_settings.control_group, orders);
-    Exchange exchange(orders, command.output_bytes, command.read_result);
+    Exchange exchange(orders, command);
     Command launch = exchange.supervisor_command();
     std::optional<Bubblewrap> bubblewrap;
     if (m_isolation == Isolation::bubblewrap) {
@@ -340,7 +369,8 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     if (bubblewrap) {
         bubblewrap->release();
     }
-    return exchange.finish(supervisor, command.timeout);
+    return exchange.finish(
+        {supervisor.exit_descriptor(), [&] { supervisor.signal(SIGKILL); }, [&] { return supervisor.wait(); }});
 }
 
 }  // namespace kernelpad

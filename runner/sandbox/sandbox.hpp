@@ -20,36 +20,11 @@
 // at the lower levels the runner starts it directly and it is a subreaper. Its child gives up all privileges
 // and becomes the command (confine.cpp), or first a warden between the two (warden.hpp).
 //
-// The command holds four descriptors: /dev/null, stdout, stderr and the result pipe. The runner reads the three
+// The command holds four descriptors: stdin, stdout, stderr and the result pipe. The runner reads the three
 // pipes as they fill (exchange.cpp). The supervisor alone holds the control socket. When the command ends, breaks
 // a limit, or the runner closes that socket (to stop it, or by dying), the supervisor kills every descendant,
 // reaps them, and reports the true wait status and resource use, both of which bwrap loses.
 namespace kernelpad {
-
-struct ConfinedCommand {
-    // The program is a path, absolute or from the folder.
-    std::vector<std::string> argv;
-    // Merged into the allowed variables.
-    Environment environment;
-    // The box's working folder if empty.
-    fs::path folder;
-    // Beyond the system and the operator's paths.
-    std::vector<fs::path> read_only;
-    // Installations, such as a Python environment.
-    std::vector<fs::path> prefixes;
-    // Beyond the box.
-    std::vector<fs::path> writable;
-    // Folders of the machine in whose place it gets the box's copies, from Sandbox::copy_private_folders().
-    std::vector<fs::path> private_folders;
-    bool uses_gpus = false;
-    // Without namespaces, loopback can be had only together with the rest of the network.
-    bool needs_loopback = false;
-    std::chrono::seconds timeout{};
-    std::size_t output_bytes = k_output_excerpt_bytes;
-    ResultReader read_result;
-    // `read_result` then gets what read_lookups() reads.
-    bool logs_lookups = false;
-};
 
 class Sandbox {
 public:
@@ -74,6 +49,14 @@ public:
     void copy_private_folders(const ConfinedCommand& command, const fs::path& copies) const;
     // What the command could read.
     [[nodiscard]] View view_for(const ConfinedCommand& command) const;
+
+    // The entries of its /tmp on which something else is mounted.
+    [[nodiscard]] std::set<fs::path> mount_points(const ConfinedCommand& command) const;
+
+    // Hands the box to the command's user, and says what the command gets. run() does this itself.
+    [[nodiscard]] Orders prepare(const Box& box, const ConfinedCommand& command) const;
+    // Whether the writable folders hold more than they may.
+    [[nodiscard]] static std::optional<OverLimit> check_disk(Orders orders);
 
     // Returns once every process in the sandbox is gone, however the command ended. Throws only if the command
     // could not be started. Several threads may call it at once.

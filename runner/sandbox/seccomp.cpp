@@ -63,13 +63,14 @@ bool filter_system_calls(const Orders& orders) {
     // Lowering the supervisor's limits would blind it.
     filter.add(SCMP_ACT_ERRNO(EPERM), {SCMP_SYS(prlimit64)}, {{0, SCMP_CMP_NE, 0}});
     restrict_sockets(filter, orders);
+    // A message queue outlives its stage, and cannot be listed.
+    filter.add(SCMP_ACT_ERRNO(ENOSYS), {SCMP_SYS(mq_open), SCMP_SYS(mq_unlink)});
 
     // Without a namespace these are the machine's, and what is put there outlives the job.
     if (orders.isolation != Isolation::bubblewrap) {
-        filter.add(SCMP_ACT_ERRNO(ENOSYS),
-                   {SCMP_SYS(shmget), SCMP_SYS(shmat), SCMP_SYS(shmctl), SCMP_SYS(semget), SCMP_SYS(semop),
-                    SCMP_SYS(semtimedop), SCMP_SYS(semctl), SCMP_SYS(msgget), SCMP_SYS(msgsnd), SCMP_SYS(msgrcv),
-                    SCMP_SYS(msgctl), SCMP_SYS(mq_open), SCMP_SYS(mq_unlink)});
+        filter.add(SCMP_ACT_ERRNO(ENOSYS), {SCMP_SYS(shmget), SCMP_SYS(shmat), SCMP_SYS(shmctl), SCMP_SYS(semget),
+                                            SCMP_SYS(semop), SCMP_SYS(semtimedop), SCMP_SYS(semctl), SCMP_SYS(msgget),
+                                            SCMP_SYS(msgsnd), SCMP_SYS(msgrcv), SCMP_SYS(msgctl)});
     }
     // Landlock does not guard a file's mode or owner, and here the command owns all that the runner owns.
     // Copying tools treat a refusal as fatal, so the calls succeed and do nothing.

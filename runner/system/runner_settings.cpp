@@ -98,6 +98,14 @@ public:
         return *number;
     }
 
+    // On unless it is set otherwise.
+    [[nodiscard]] bool is_on(const std::string& name) const {
+        if (!text(name).empty() && text(name) != "0" && text(name) != "1") {
+            throw invalid(name, "0 or 1");
+        }
+        return text(name) != "0";
+    }
+
     [[nodiscard]] Error invalid(const std::string& name, std::string_view wanted) const {
         return bad_input(fmt::format("{} is '{}', but must be {}", name, text(name), wanted));
     }
@@ -123,6 +131,7 @@ RunnerSettings read_runner_settings(const Environment& environment) {
         .control_group = reader.text("KERNELPAD_CGROUP"),
         .cache_bytes = reader.size("KERNELPAD_CACHE_LIMIT", k_default_cache_bytes, 0),
         .build_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUILD_TIMEOUT", k_build_timeout.count(), 3600)),
+        .starts_warm = reader.is_on("KERNELPAD_WARM_START"),
         .device = reader.choice<Runtime>("KERNELPAD_DEVICE").value_or(Runtime::cpu),
         .busy_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUSY_TIMEOUT", 60, 600)),
     };

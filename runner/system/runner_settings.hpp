@@ -27,6 +27,7 @@ struct RunnerSettings {
     // 0 turns the cache off.
     std::uint64_t cache_bytes = 0;
     std::chrono::seconds build_timeout{};
+    bool starts_warm = true;
     // What the machine is there for. A job is then never run without it, nor ranked while others keep it busy.
     Runtime device = Runtime::cpu;
     std::chrono::seconds busy_timeout{};

@@ -1,8 +1,5 @@
 #include "runner/toolchain/build.hpp"
 
-#include <fmt/format.h>
-#include <sys/stat.h>
-
 #include "runner/toolchain/native_build.hpp"
 #include "runner/toolchain/python_build.hpp"
 
@@ -15,31 +12,6 @@ Build missing_tool(const std::string& name) {
             .reason = reason,
             .compilation = CompileResult{.command = "which " + name, .err = reason, .exit_code = 1},
             .compiler = name};
-}
-
-// Not even a rename leaves the time of change as it was.
-std::string link_stamp(const fs::path& link) {
-    struct stat status{};
-    lstat(link.c_str(), &status);
-    return fmt::format("{} {} {}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
-
-void mirror(const fs::path& from, const fs::path& to, const fs::path& copied_file, TaskLinks& links) {
-    for (const fs::path& entry : fs::directory_iterator(from)) {
-        const fs::path twin = to / entry.filename();
-        if (!fs::is_directory(fs::symlink_status(twin)) || !is_within(copied_file.parent_path(), entry)) {
-            remove_tree(twin);
-        }
-        if (entry == copied_file) {
-            // Python and build tools go by its time.
-            copy_untrusted(entry, twin);
-        } else if (is_within(copied_file, entry)) {
-            fs::create_directory(twin);
-            mirror(entry, twin, copied_file, links);
-        } else {
-            links.add(entry, twin);
-        }
-    }
 }
 
 }  // namespace
@@ -67,24 +39,6 @@ std::set<std::string> BuildContext::submission_names() const {
     return names;
 }
 
-void TaskLinks::add(const fs::path& target, const fs::path& link) {
-    fs::create_symlink(target, link);
-    m_stamps[link] = link_stamp(link);
-}
-
-std::string TaskLinks::find_replaced() const {
-    const auto replaced =
-        std::ranges::find_if(m_stamps, [](const auto& link) { return link_stamp(link.first) != link.second; });
-    return replaced == m_stamps.end() ? "" : replaced->first.filename();
-}
-
-TaskLinks HarnessProgram::furnish(const Box& box) const {
-    copy_untrusted(start, box.root());
-    TaskLinks links;
-    mirror(files, box.work(), copied_file, links);
-    return links;
-}
-
 Toolchain find_toolchain(Lang lang) {
     const auto or_nothing = [](auto found) { return found ? Toolchain(*std::move(found)) : Toolchain(); };
     switch (lang) {
@@ -102,6 +56,8 @@ void write_task(const Config& config, const fs::path& task_folder) {
     for (const auto* files : {&config.sources, &config.headers}) {
         for (const SourceFile& file : *files) {
             write_file(task_folder / file.name, file.text);
+            // What an earlier job built from it must not look stale.
+            fs::last_write_time(task_folder / file.name, k_time_of_sources);
         }
     }
 }

@@ -60,6 +60,9 @@ public:
     NativeBuilder(const BuildContext& context, const fs::path& task_folder, Tool compiler);
 
     [[nodiscard]] Build build();
+    // Of all sources but those that are left out.
+    [[nodiscard]] BuildStep link(const std::set<std::string>& left_out, const std::vector<std::string>& flags,
+                                 const fs::path& destination) const;
 
 private:
     [[nodiscard]] std::vector<BuildStep> run_steps() const;
@@ -67,7 +70,6 @@ private:
     [[nodiscard]] ConfinedCommand compiler_command() const;
     [[nodiscard]] std::vector<BuildStep> compile_all() const;
     [[nodiscard]] BuildStep compile(std::size_t index) const;
-    [[nodiscard]] BuildStep link() const;
     void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
     [[nodiscard]] std::string cache_key(const SourceFile& source) const;
     [[nodiscard]] std::vector<KernelResources> resources_of(const std::vector<BuildStep>& steps) const;
@@ -146,7 +148,7 @@ std::string quote_error(const BuildStep& step) {
 std::vector<BuildStep> NativeBuilder::run_steps() const {
     std::vector<BuildStep> steps = compile_all();
     if (std::ranges::none_of(steps, &BuildStep::failed)) {
-        steps.push_back(link());
+        steps.push_back(link({}, {}, m_job / "program/eval.out"));
     }
     return steps;
 }
@@ -187,7 +189,7 @@ Build NativeBuilder::build() {
     log_progress(fmt::format("sources: {} compiled, {} from the cache", m_sources.size() - cached, cached));
     const auto failed = std::ranges::find_if(steps, &BuildStep::failed);
     Build build{.compilation = summarise_steps(steps, failed == steps.end() ? nullptr : &*failed),
-                .program = program(),
+                .starter = std::make_unique<Starter>(m_context.sandbox, program()),
                 .compiler = row_of(m_config.lang).tool,
                 .compiler_version = m_compiler.version()};
     build.compilation->nvcc_version = m_compiler.version_text;
@@ -260,16 +262,20 @@ BuildStep NativeBuilder::compile(std::size_t index) const {
     return step;
 }
 
-BuildStep NativeBuilder::link() const {
+BuildStep NativeBuilder::link(const std::set<std::string>& left_out, const std::vector<std::string>& flags,
+                              const fs::path& destination) const {
     const Box box(m_job / "link");
     const fs::path linked = box.work() / "eval.out";
     BuildStep step{.action = "linking", .argv = {m_compiler.program}};
     for (std::size_t index = 0; index < m_sources.size(); ++index) {
-        step.argv.push_back(object_path(index));
+        if (!left_out.contains(m_sources[index]->name)) {
+            step.argv.push_back(object_path(index));
+        }
     }
+    step.argv.insert(step.argv.end(), flags.begin(), flags.end());
     std::ranges::copy(link_flags(m_config, m_arch), std::back_inserter(step.argv));
     step.argv.insert(step.argv.end(), {"-o", linked});
-    run(box, step, linked, m_job / "program/eval.out");
+    run(box, step, linked, destination);
     return step;
 }
 
@@ -381,7 +387,14 @@ HarnessProgram NativeBuilder::program() const {
 }  // namespace
 
 Build build_native(const BuildContext& context, const fs::path& task_folder, const Tool& compiler) {
-    return NativeBuilder(context, task_folder, compiler).build();
+    Build build = NativeBuilder(context, task_folder, compiler).build();
+    build.link_alone = [&context, task_folder, compiler](const std::vector<std::string>& flags,
+                                                         const fs::path& program) {
+        const BuildStep step =
+            NativeBuilder(context, task_folder, compiler).link(context.submission_names(), flags, program);
+        return step.failed() ? step.output.err + describe_ending(step.ending) : "";
+    };
+    return build;
 }
 
 }  // namespace kernelpad

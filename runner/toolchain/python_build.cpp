@@ -7,8 +7,9 @@
 #include "common/base/limits.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "runner/sandbox/variables.hpp"
+#include "runner/system/progress.hpp"
 #include "runner/toolchain/compiler.hpp"
+#include "runner/toolchain/prebuilt.hpp"
 #include "runner/toolchain/python_install.hpp"
 #include "runner/toolchain/torch_headers.hpp"
 
@@ -16,6 +17,8 @@ namespace kernelpad {
 namespace {
 
 constexpr std::size_t k_max_precompile_report_bytes = k_mib;
+// What was quicker than this to make is not worth the cache's room.
+constexpr double k_least_prebuilt_seconds = 0.5;
 constexpr std::size_t k_max_quoted_exception_width = 500;
 
 // PyTorch asks the device what to build for unless it is told, and then leaves out the device's own instructions.
@@ -46,11 +49,10 @@ std::vector<fs::path> private_folders(const BuildContext& context, const PythonI
     return folders;
 }
 
-HarnessProgram python_program(const BuildContext& context, const PythonInstall& python, const fs::path& task_folder) {
-    const fs::path hook_folder = context.sandbox.job_folder() / "python";
-    write_file(hook_folder / "sitecustomize.py", python_script("sitecustomize.py"));
-    const fs::path main = task_folder / context.config.main;
+}  // namespace
 
+HarnessProgram python_program(const BuildContext& context, const PythonInstall& python, const fs::path& task_folder) {
+    const fs::path main = task_folder / context.config.main;
     HarnessProgram program{
         .command = {.argv = {python.executable, main},
                     .environment = torch_arch_variables(context),
@@ -60,9 +62,11 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
                     .uses_gpus = true,
                     .needs_loopback = context.config.multi_gpu},
         .files = task_folder,
-        .start = context.sandbox.job_folder() / "start",
+        .start = task_folder.parent_path() / "start",
     };
-    program.command.read_only.insert(program.command.read_only.end(), {task_folder, hook_folder});
+    program.command.read_only.push_back(task_folder);
+    add_python_hooks(program, task_folder.parent_path() / "python", main);
+    context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
 
     // The submission can write its home folder, so the user site there must not be on the module path.
     Environment& variables = program.command.environment;
@@ -72,16 +76,31 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     } else {
         variables["PYTHONUSERBASE"] = python.user_base;
     }
-    program.startup_variables = {{"PYTHONPATH", hook_folder}, {"KERNELPAD_HARNESS", main}};
+    for (const Define& define : context.config.defines) {
+        variables[define.name] = define.value.value_or("1");
+    }
 
     variables["PATH"] = python.executable.parent_path();
     // So that a crash loses no output and shows where it happened.
     variables["PYTHONUNBUFFERED"] = "1";
     variables["PYTHONFAULTHANDLER"] = "1";
     // The other caches are under the home folder already.
-    variables["TORCHINDUCTOR_CACHE_DIR"] = Box::home_of(program.box_path()) / ".cache/torchinductor";
+    variables["TORCHINDUCTOR_CACHE_DIR"] =
+        context.sandbox.short_name(Box::home_of(program.box_path())) / ".cache/torchinductor";
     return program;
 }
+
+HarnessProgram program_with_stand_in(const BuildContext& context, const PythonInstall& python, const std::string& name,
+                                     std::string_view stand_in) {
+    const fs::path folder = context.sandbox.job_folder() / name / "task";
+    write_task(context.config, folder);
+    for (const std::string& file : context.submission_names()) {
+        write_file(folder / file, stand_in);
+    }
+    return python_program(context, python, folder);
+}
+
+namespace {
 
 // Why PyTorch cannot build even an empty source with that suffix, or "".
 std::string try_empty_extension(const BuildContext& context, const HarnessProgram& program, const std::string& suffix) {
@@ -99,24 +118,14 @@ std::string try_empty_extension(const BuildContext& context, const HarnessProgra
                              last_exception(outcome.err));
 }
 
-HarnessProgram program_without_submission(const BuildContext& context, const PythonInstall& python) {
-    const fs::path folder = context.sandbox.job_folder() / "alone/task";
-    write_task(context.config, folder);
-    for (const std::string& name : context.submission_names()) {
-        write_file(folder / name, python_script("no_submission.py"));
-    }
-    return python_program(context, python, folder);
-}
-
 // Runs the submission once as a script, as kernelbot does, so that the stages find its extensions built. It is only an
 // optimisation: it ends the job only with a failure that the stages would be sure to repeat.
 class Precompile {
 public:
     Precompile(const BuildContext& context, Build& build, const fs::path& script)
-        : m_context(context), m_build(build), m_box(build.program.box_path()), m_command(build.program.command) {
+        : m_context(context), m_build(build), m_starter(*build.starter), m_command(m_starter.program().command) {
         m_command.argv.back() = script;
         m_command.timeout = context.settings.build_timeout;
-        merge_variables(m_command.environment, build.program.startup_variables);
         m_command.environment["POPCORN_FD"] = std::to_string(k_result_descriptor);
         m_command.environment["POPCORN_SEED"] = "1";
         m_command.environment["KERNELPAD_PRECOMPILE"] = "1";
@@ -126,19 +135,36 @@ public:
         };
     }
 
-    void run(std::optional<TorchHeaders>& headers) {
-        std::ignore = m_build.program.furnish(m_box);
-        const ConfinedOutcome outcome = m_context.sandbox.run(m_box, m_command);
+    void run(std::optional<TorchHeaders>& headers, const Prebuilt& prebuilt) {
+        const fs::path& start = m_starter.program().start;
+        bool is_restored = prebuilt.restore(start);
+        ConfinedOutcome outcome;
+        if (is_restored) {
+            log_progress("what this submission builds is in the cache");
+            outcome = start_script();
+            is_restored = exited_cleanly(outcome.ending);
+        }
+        // The cache must not be the cause of a failure.
+        if (!is_restored) {
+            remove_tree(start);
+            m_context.sandbox.copy_private_folders(m_command, Box::copies_of(start));
+            if (headers) {
+                headers->fetch();
+            }
+            outcome = start_script();
+        }
         m_build.doubtful = !exited_cleanly(outcome.ending);
         if (m_build.doubtful) {
             judge(outcome.ending);
         }
+        // All of it or nothing, since a submission may note in one folder what it has put into another.
         if (m_build.verdict == Verdict::passed && says("at rest") && std::holds_alternative<Exited>(outcome.ending) &&
             !outcome.left_processes) {
-            if (headers) {
-                headers->learn_from(m_box);
+            m_starter.keep_box();
+            m_build.wants_preparation = !is_restored && headers && headers->learn_from(m_starter.box());
+            if (!is_restored && !m_build.doubtful && outcome.seconds >= k_least_prebuilt_seconds) {
+                prebuilt.store(start);
             }
-            keep_what_it_built();
         }
         if (m_build.verdict == Verdict::compile_error || m_context.config.mode == Mode::compile ||
             contains(outcome.out, "-DTORCH_EXTENSION_NAME")) {
@@ -152,7 +178,17 @@ public:
     }
 
 private:
-    // In the words of report_on_precompile() in python/sitecustomize.py.
+    ConfinedOutcome start_script() {
+        while (true) {
+            m_report.clear();
+            if (std::optional<Started> started = m_starter.try_start(m_command)) {
+                m_build.is_warm = started->is_warm;
+                return std::move(started->outcome);
+            }
+        }
+    }
+
+    // In the words of report_on_precompile() in start/python/kernelpad_hooks.py.
     [[nodiscard]] bool says(std::string_view words) const {
         return contains(m_report, fmt::format("\nkernelpad: {}\n", words));
     }
@@ -180,21 +216,15 @@ private:
             if (!says("failed in " + suffix)) {
                 continue;
             }
-            return is_disk_full(m_box.root()) ? std::string(k_disk_is_full)
-                                              : try_empty_extension(m_context, m_build.program, suffix);
+            return is_disk_full(m_starter.box().root()) ? std::string(k_disk_is_full)
+                                                        : try_empty_extension(m_context, m_starter.program(), suffix);
         }
         return {};
     }
 
-    // All of it or nothing, since a submission may note in one folder what it has put into another.
-    void keep_what_it_built() {
-        m_build.program.start = m_context.sandbox.job_folder() / "prebuilt";
-        fs::rename(m_box.root(), m_build.program.start);
-    }
-
     const BuildContext& m_context;
     Build& m_build;
-    Box m_box;
+    Starter& m_starter;
     ConfinedCommand m_command;
     std::string m_report;
 };
@@ -211,25 +241,32 @@ std::string last_exception(std::string_view err) {
 }
 
 Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python) {
-    Build build{.program = python_program(context, python, task_folder),
-                .compiler = row_of(context.config.lang).tool,
+    Build build{.compiler = row_of(context.config.lang).tool,
                 .compiler_version = python.version,
                 .torch_version = python.torch_version};
-    context.sandbox.copy_private_folders(build.program.command, Box::copies_of(build.program.start));
-
+    HarnessProgram program = python_program(context, python, task_folder);
     std::optional<TorchHeaders> headers = TorchHeaders::for_job(context, python);
     if (headers) {
-        headers->offer_to(build.program);
+        headers->offer_to(program);
     }
 
     const fs::path name = context.config.submission.empty() ? "submission.py" : context.config.submission;
-    if (name.extension() == ".py" && is_plain_file(task_folder / name)) {
-        const fs::path copy = context.sandbox.short_name(Box::work_of(build.program.box_path()) / name);
-        build.harness_alone = [&context, python] { return program_without_submission(context, python); };
-        build.program.copied_file = task_folder / name;
-        build.program.startup_variables["KERNELPAD_SUBMISSION"] =
+    const fs::path copy = context.sandbox.short_name(Box::work_of(program.box_path()) / name);
+    const bool has_script = name.extension() == ".py" && is_plain_file(task_folder / name);
+    if (has_script) {
+        program.copied_file = task_folder / name;
+        program.startup_variables["KERNELPAD_SUBMISSION"] =
             fmt::format("{}\n{}", (task_folder / name).native(), copy.native());
-        Precompile(context, build, copy).run(headers);
+        build.harness_alone = [&context, python] {
+            return program_with_stand_in(context, python, "alone", python_script("no_submission.py"));
+        };
+    }
+    build.starter = std::make_unique<Starter>(context.sandbox, std::move(program),
+                                              plan_warm_start(context.config, context.settings, python.heavy_packages));
+    if (has_script) {
+        Precompile(context, build, copy).run(headers, Prebuilt(context, python, build.starter->program()));
+    } else if (headers) {
+        headers->fetch();
     }
     return build;
 }

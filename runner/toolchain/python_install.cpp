@@ -10,10 +10,10 @@
 
 namespace kernelpad {
 
-std::span<const EmbeddedFile> python_scripts();
+std::span<const EmbeddedFile> toolchain_scripts();
 
 std::string_view python_script(std::string_view name) {
-    return std::ranges::find(python_scripts(), name, &EmbeddedFile::name)->bytes;
+    return std::ranges::find(toolchain_scripts(), name, &EmbeddedFile::name)->bytes;
 }
 
 std::optional<PythonInstall> find_python() {
@@ -47,6 +47,7 @@ std::optional<PythonInstall> find_python() {
     for (const fs::path& folder : paths("self_writing")) {
         python.self_writing_packages[folder.filename()] = folder;
     }
+    std::ranges::copy(paths("heavy"), std::back_inserter(python.heavy_packages));
     return python;
 }
 

@@ -21,6 +21,8 @@ struct PythonInstall {
     std::string torch_version;
     // The installed packages that write into their own folder, by name.
     std::map<std::string, fs::path> self_writing_packages;
+    // The installed packages that a warm start may import ahead.
+    std::vector<std::string> heavy_packages;
 };
 
 // Nothing if there is no python3 on PATH. Throws if there is one and it does not work.

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::chrono::seconds k_version_timeout{60};
 
+}  // namespace
+
 std::optional<fs::path> locate_tool(std::string_view name) {
     std::optional<fs::path> program = find_program(name);
     for (const std::string& prefix :
@@ -19,8 +21,6 @@ std::optional<fs::path> locate_tool(std::string_view name) {
     }
     return program;
 }
-
-}  // namespace
 
 std::string Tool::version() const {
     // The first of the words with the most dots: nvcc says "release 13.0, V13.0.88". One that goes on with a

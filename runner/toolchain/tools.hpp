@@ -19,6 +19,8 @@ struct Tool {
 };
 
 // On PATH, or else where the CUDA Toolkit and ROCm install themselves.
+[[nodiscard]] std::optional<fs::path> locate_tool(std::string_view name);
+// The same, with its version.
 [[nodiscard]] std::optional<Tool> find_tool(std::string_view name);
 
 }  // namespace kernelpad

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -24,10 +25,10 @@ constexpr std::size_t k_max_header_flags = 64;
 constexpr std::size_t k_max_header_flag_bytes = 1024;
 constexpr std::size_t k_max_demands = 4;
 
-// A header takes longer to make than one job gains from it. A second miss shows that the cache outlives a job.
-// If the header then fails or is pushed out, few jobs pay for another try.
+// Two fill most of a cache of the default size.
+constexpr std::size_t k_max_headers = 2;
+// A second miss shows that the cache outlives a job.
 constexpr std::uint64_t k_misses_before_making = 2;
-constexpr std::uint64_t k_misses_between_tries = 8;
 
 // clang-format off
 // What PyTorch passes, and what submissions commonly add. None names a file or a program.
@@ -72,7 +73,11 @@ json::array flags_json(const TorchHeaders::Flags& flags) {
 }  // namespace
 
 std::optional<TorchHeaders> TorchHeaders::for_job(const BuildContext& context, const PythonInstall& python) {
-    if (context.settings.cache_bytes == 0 || !may_build_extension(context.config)) {
+    return may_build_extension(context.config) ? for_machine(context, python) : std::nullopt;
+}
+
+std::optional<TorchHeaders> TorchHeaders::for_machine(const BuildContext& context, const PythonInstall& python) {
+    if (context.settings.cache_bytes == 0) {
         return std::nullopt;
     }
     // As PyTorch will find it: the interpreter's folder comes first on the sandbox's PATH.
@@ -99,16 +104,14 @@ TorchHeaders::TorchHeaders(const BuildContext& context, const PythonInstall& pyt
 
 void TorchHeaders::offer_to(HarnessProgram& program) {
     json::array headers;
-    for (Demand& demand : read_demands()) {
-        // GCC looks for the precompiled form beside the text, and reads the text if it cannot use that.
-        const fs::path header = m_folder / fmt::format("extension-{}.h", headers.size());
-        write_file(header, k_torch_header_text);
-        if (m_cache.fetch_large(key_of(demand.flags), header.native() + ".gch")) {
-            headers.push_back(json::object{{"flags", flags_json(demand.flags)}, {"path", header.native()}});
-            m_offered.push_back(std::move(demand.flags));
-        }
+    const Sandbox& sandbox = m_context.sandbox;
+    for (const Demand& demand : read_demands()) {
+        // What is built from it is kept for later jobs, and so its name and its time must be the same in those.
+        write_file(header_for(demand.flags), k_torch_header_text);
+        fs::last_write_time(header_for(demand.flags), k_time_of_sources);
+        headers.push_back(json::object{{"flags", flags_json(demand.flags)},
+                                       {"path", sandbox.short_name(header_for(demand.flags)).native()}});
     }
-    log_progress(fmt::format("precompiled torch headers: {} from the cache", headers.size()));
 
     json::object variables;
     for (const char* name : k_include_variables) {
@@ -127,16 +130,26 @@ void TorchHeaders::offer_to(HarnessProgram& program) {
                     fs::perm_options::add);
 
     program.command.read_only.push_back(m_folder);
-    merge_variables(program.command.environment, {{"PATH", wrapper.parent_path()}});
+    program.command.short_named.push_back(m_folder);
+    merge_variables(program.command.environment, {{"PATH", sandbox.short_name(wrapper.parent_path())}});
     if (m_context.sandbox.environment().contains("CXX")) {
-        program.command.environment["CXX"] = wrapper;
+        program.command.environment["CXX"] = sandbox.short_name(wrapper);
     }
 }
 
-void TorchHeaders::learn_from(const Box& box) try {
+void TorchHeaders::fetch() {
+    for (Demand& demand : read_demands()) {
+        if (m_cache.fetch_large(key_of(demand.flags), header_for(demand.flags).native() + ".gch")) {
+            m_offered.push_back(std::move(demand.flags));
+        }
+    }
+    log_progress(fmt::format("precompiled torch headers: {} from the cache", m_offered.size()));
+}
+
+bool TorchHeaders::learn_from(const Box& box) try {
     const std::optional<Flags> flags = first_logged(box);
     if (!flags) {
-        return;
+        return false;
     }
     std::vector<Demand> demands = read_demands();
     const auto known = std::ranges::find(demands, *flags, &Demand::flags);
@@ -145,17 +158,30 @@ void TorchHeaders::learn_from(const Box& box) try {
     const bool missed = std::ranges::find(m_offered, *flags) == m_offered.end();
     demand.misses += missed ? 1 : 0;
     demands.push_back(demand);
-    // Before the making too, so that the jobs that end meanwhile do not make it again.
     write_demands(demands);
-
-    if (missed && demand.misses % k_misses_between_tries == k_misses_before_making && m_cache.admits(demand.bytes)) {
-        log_progress("precompiling torch headers for later jobs");
-        demands.back().bytes = make_header(*flags);
-        write_demands(demands);
-    }
+    return missed && demand.misses >= k_misses_before_making && m_cache.admits(demand.bytes);
 } catch (const std::runtime_error& error) {
     // This job has no need of it.
     log_progress("torch headers are not precompiled: " + printable_line(error.what()));
+    return false;
+}
+
+void TorchHeaders::make_missing() {
+    fs::create_directories(m_folder);
+    fetch();
+    std::vector<Demand> demands = read_demands();
+    for (Demand& demand : std::span(demands).last(std::min(demands.size(), k_max_headers)) | std::views::reverse) {
+        if (std::ranges::count(m_offered, demand.flags) == 0 && m_cache.admits(demand.bytes)) {
+            log_progress("precompiling torch headers");
+            demand.bytes = make_header(demand.flags);
+            demand.misses = 0;
+            write_demands(demands);
+        }
+    }
+}
+
+fs::path TorchHeaders::header_for(const Flags& flags) const {
+    return m_folder / fmt::format("extension-{:.16}.h", key_of(flags));
 }
 
 // The latest comes last, as the cache's order of use must.

@@ -26,17 +26,25 @@ public:
     // Nothing unless the job may build an extension, the compiler is GCC and the cache is on.
     [[nodiscard]] static std::optional<TorchHeaders> for_job(const BuildContext& context, const PythonInstall& python);
 
-    // Gives the program the wrapper, and the headers that the cache holds.
-    void offer_to(HarnessProgram& program);
+    [[nodiscard]] static std::optional<TorchHeaders> for_machine(const BuildContext& context,
+                                                                 const PythonInstall& python);
 
-    // Call once the pre-compile step has ended. Makes a header for later jobs if one is due.
-    void learn_from(const Box& box);
+    // Gives the program the wrapper. It finds no header until they are fetched, which takes a while.
+    void offer_to(HarnessProgram& program);
+    void fetch();
+
+    // Call once the pre-compile step has ended. Whether a header is now worth making.
+    [[nodiscard]] bool learn_from(const Box& box);
+
+    [[nodiscard]] bool has_demands() const { return !read_demands().empty(); }
+    // For the latest ways of compiling. Each takes half a minute.
+    void make_missing();
 
 private:
     // One way of compiling that has been seen on this machine.
     struct Demand {
         Flags flags;
-        // The jobs that found no header for it.
+        // The jobs that found no header for it, since one was last made.
         std::uint64_t misses = 0;
         // Of its header, if one was ever made.
         std::uint64_t bytes = 0;
@@ -49,6 +57,8 @@ private:
     [[nodiscard]] std::optional<Flags> first_logged(const Box& box) const;
     [[nodiscard]] bool is_folder_of_machine(fs::path folder) const;
     [[nodiscard]] std::uint64_t make_header(const Flags& flags) const;
+    // Where a job finds the header's text. The precompiled form goes beside it.
+    [[nodiscard]] fs::path header_for(const Flags& flags) const;
     [[nodiscard]] std::string key_of(const Flags& flags) const;
 
     const BuildContext& m_context;

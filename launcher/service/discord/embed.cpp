@@ -130,6 +130,11 @@ Lines result_lines(const Result& result) {
         }
     }
     append_some(lines, timing_lines(result), k_timings_shown);
+    if (result.audit) {
+        const bool is_doubtful = result.audit->status == AuditStatus::inconclusive;
+        lines.push_back(fmt::format("Audit: {}{}", name_of(result.audit->status),
+                                    is_doubtful ? " " + code_span(result.audit->reason, k_reason_width) : ""));
+    }
     append_some(lines, profile_links(result), k_profiles_shown);
     append_some(lines, warning_lines(result), k_warnings_shown);
     return lines;

@@ -7,8 +7,10 @@
 
 // The compiler picks the device. Each layer has, in namespace `device`:
 //   allocate, release, upload, download, fill   device memory; never called for zero bytes
+//   copy, wait                                  within the device, and until it is idle
+//   SharedBlock                                 new memory, or that of another process's descriptor; never released
 //   cache_flush_bytes                           how much to write so that no input is left in the cache
-//   Stopwatch                                   the nanoseconds from start() until the device is idle after stop()
+//   Stopwatch                                   the nanoseconds of all work between start() and stop()
 //   push_marker, pop_marker                     a range that the vendor's profiler shows
 #if defined(__HIPCC__) || defined(__HIP__)
 #define KERNELPAD_HIP 1
@@ -22,6 +24,21 @@
 #endif
 
 namespace kernelpad::harness {
+
+namespace detail {
+
+struct Allocation {
+    void* memory;
+    std::size_t bytes;
+
+    // Those of the Buffers that exist, oldest first. An audit hands them to another process.
+    static std::vector<Allocation>& all() {
+        thread_local std::vector<Allocation> allocations;
+        return allocations;
+    }
+};
+
+}  // namespace detail
 
 // An array in the device's memory.
 template <typename T>
@@ -59,10 +76,19 @@ public:
 
 private:
     struct Release {
-        void operator()(void* memory) const noexcept { device::release(memory); }
+        void operator()(void* memory) const noexcept {
+            std::erase_if(detail::Allocation::all(), [memory](const auto& one) { return one.memory == memory; });
+            device::release(memory);
+        }
     };
 
-    static void* allocate(std::size_t size) { return size == 0 ? nullptr : device::allocate(size * sizeof(T)); }
+    static void* allocate(std::size_t size) {
+        if (size == 0) {
+            return nullptr;
+        }
+        detail::Allocation::all().push_back({device::allocate(size * sizeof(T)), size * sizeof(T)});
+        return detail::Allocation::all().back().memory;
+    }
 
     std::size_t m_size;
     std::unique_ptr<void, Release> m_memory;

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstring>
 #include <new>
+#include <system_error>
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 // The device layer where the device is the host. device.hpp states the contracts.
@@ -40,8 +43,38 @@ inline void fill(void* memory, int byte, std::size_t bytes) {
     return 2 * static_cast<std::size_t>(std::max(::sysconf(_SC_LEVEL2_CACHE_SIZE), if_unknown));
 }
 
+inline void copy(void* to, const void* from, std::size_t bytes) {
+    std::memcpy(to, from, bytes);
+}
+inline void wait() {}
+
+class SharedBlock {
+public:
+    SharedBlock(std::size_t bytes, int descriptor)
+        : m_descriptor(descriptor < 0 ? ::memfd_create("audit", 0) : descriptor) {
+        const bool is_sized = descriptor >= 0 || ::ftruncate(m_descriptor, static_cast<off_t>(bytes)) == 0;
+        m_data = is_sized ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_descriptor, 0) : MAP_FAILED;
+        if (m_data == MAP_FAILED) {
+            throw std::system_error(errno, std::generic_category(), "cannot share memory");
+        }
+    }
+
+    [[nodiscard]] char* data() const { return static_cast<char*>(m_data); }
+    [[nodiscard]] int descriptor() const { return m_descriptor; }
+
+private:
+    int m_descriptor;
+    void* m_data;
+};
+
 class Stopwatch {
 public:
+    template <typename TimedRun>
+    void choose_method(const TimedRun& /*timed_run*/) {}
+    void use_host() {}
+    [[nodiscard]] static const char* method() { return "host"; }
+    [[nodiscard]] static bool was_fair() { return true; }
+
     void start() { m_start = Clock::now(); }
     [[nodiscard]] double stop() const {
         return std::chrono::duration<double, std::nano>(Clock::now() - m_start).count();

@@ -1,14 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
+
+#include <dlfcn.h>
 
 #include "protocol.hpp"
 
 // The two runtimes differ in little but the prefix of their names.
 #ifdef KERNELPAD_HIP
-#include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 #define KERNELPAD_GPU(name) hip##name
 #else
@@ -68,47 +71,72 @@ inline void fill(void* memory, int byte, std::size_t bytes) {
     return std::max(2 * static_cast<std::size_t>(bytes), at_least);
 }
 
-class Event {
+inline void copy(void* to, const void* from, std::size_t bytes) {
+    check(KERNELPAD_GPU(Memcpy)(to, from, bytes, KERNELPAD_GPU(MemcpyDeviceToDevice)), "copy on the device");
+}
+
+inline void wait() {
+    check(KERNELPAD_GPU(DeviceSynchronize)(), "finish the kernel");
+}
+
+// Unlike the handles of cudaIpc*, a descriptor crosses namespaces. The calls are looked up at run time: CUDA's are the
+// driver's, which is not linked, and old releases of HIP lack them.
+class SharedBlock {
 public:
-    Event() { check(KERNELPAD_GPU(EventCreate)(&m_handle), "create an event"); }
-    Event(const Event&) = delete;
-    Event& operator=(const Event&) = delete;
-    ~Event() { static_cast<void>(KERNELPAD_GPU(EventDestroy)(m_handle)); }
-
-    void record() { check(KERNELPAD_GPU(EventRecord)(m_handle, nullptr), "record an event"); }
-    void wait() const { check(KERNELPAD_GPU(EventSynchronize)(m_handle), "wait for an event"); }
-
-    [[nodiscard]] double nanoseconds_since(const Event& earlier) const {
-        float milliseconds = 0;
-        check(KERNELPAD_GPU(EventElapsedTime)(&milliseconds, earlier.m_handle, m_handle), "read an event's time");
-        return static_cast<double>(milliseconds) * 1e6;
+    SharedBlock(std::size_t bytes, int descriptor) : m_descriptor(descriptor) {
+        constexpr int pinned = 1;
+        constexpr int as_descriptor = 1;
+        constexpr int on_device = 1;
+        constexpr int read_write = 3;
+        constexpr std::size_t zero = 0;
+        const std::size_t whole = (bytes / k_granule + 1) * k_granule;
+        int index = 0;
+        // Freeing nothing makes the primary context current.
+        check(KERNELPAD_GPU(Free)(nullptr), "find a device");
+        check(KERNELPAD_GPU(GetDevice)(&index), "find a device");
+        std::uint64_t handle = 0;
+        if (descriptor < 0) {
+            const std::array<int, 8> properties{pinned, as_descriptor, on_device, index};
+            require("MemCreate", &handle, whole, properties.data(), zero);
+            require("MemExportToShareableHandle", &m_descriptor, handle, as_descriptor, zero);
+        } else if (!k_is_hip || call("MemImportFromShareableHandle", &handle, &m_descriptor, as_descriptor) != 0) {
+            // ROCm before 7.1 wants the descriptor's address.
+            require("MemImportFromShareableHandle", &handle, static_cast<std::intptr_t>(descriptor), as_descriptor);
+        }
+        const std::array<int, 3> access{on_device, index, read_write};
+        require("MemAddressReserve", &m_data, whole, zero, zero, zero);
+        require("MemMap", m_data, whole, zero, handle, zero);
+        require("MemSetAccess", m_data, whole, access.data(), std::size_t{1});
     }
+
+    [[nodiscard]] char* data() const { return m_data; }
+    [[nodiscard]] int descriptor() const { return m_descriptor; }
 
 private:
-    KERNELPAD_GPU(Event_t) m_handle {};
-};
+    static constexpr std::size_t k_granule = std::size_t{2} << 20U;
+#ifdef KERNELPAD_HIP
+    static constexpr bool k_is_hip = true;
+#else
+    static constexpr bool k_is_hip = false;
+#endif
 
-// An event orders only its own stream. Work on any other would escape the measurement at either end, so the start
-// is stamped before the kernel may launch and the stop after the whole device is idle.
-class Stopwatch {
-public:
-    void start() {
-        check(KERNELPAD_GPU(DeviceSynchronize)(), "prepare the input");
-        m_start.record();
-        m_start.wait();
+    template <typename... Arguments>
+    static int call(const std::string& name, Arguments... arguments) {
+        void* driver = k_is_hip ? RTLD_DEFAULT : ::dlopen("libcuda.so.1", RTLD_NOW);
+        void* function = ::dlsym(driver, ((k_is_hip ? "hip" : "cu") + name).c_str());
+        return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : -1;
     }
 
-    [[nodiscard]] double stop() {
-        check(KERNELPAD_GPU(GetLastError)(), "launch the kernel");
-        check(KERNELPAD_GPU(DeviceSynchronize)(), "finish the kernel");
-        m_stop.record();
-        m_stop.wait();
-        return m_stop.nanoseconds_since(m_start);
+    template <typename... Arguments>
+    static void require(const std::string& name, Arguments... arguments) {
+        if (const int status = call(name, arguments...); status != 0) {
+            throw Fatal(Exit::device_failed,
+                        "the device cannot share memory: " + name + " failed with " + to_text(status));
+        }
     }
 
-private:
-    Event m_start;
-    Event m_stop;
+    char* m_data = nullptr;
+    int m_descriptor;
 };
 
 #if defined(KERNELPAD_HIP)
@@ -170,5 +198,7 @@ inline void pop_marker() {}
 #endif
 
 }  // namespace kernelpad::harness::device
+
+#include "stopwatch_gpu.hpp"
 
 #undef KERNELPAD_GPU

@@ -79,6 +79,9 @@ public:
         }
     }
 
+    // How the times were taken.
+    [[nodiscard]] const char* timer() const { return m_stopwatch.method(); }
+
 private:
     using Clock = std::chrono::steady_clock;
 
@@ -133,17 +136,26 @@ private:
         for (const Clock::time_point end = Clock::now() + m_options.warm_up; Clock::now() < end;) {
             run();
         }
+        m_stopwatch.choose_method([this] { return run(); });
     }
 
     template <typename Before, typename After>
     Samples measure(const Before& before, const After& after) {
         Buffer<std::byte> cache(m_options.flush_cache ? device::cache_flush_bytes() : 0);
         Samples samples;
+        std::size_t unfair = 0;
         for (const Clock::time_point start = Clock::now(); !m_options.stop.is_done(samples, Clock::now() - start);) {
             before();
             cache.fill_bytes(0);
-            samples.add(marked_run());
+            const double time = marked_run();
             after();
+            if (m_stopwatch.was_fair()) {
+                samples.add(time);
+            } else if (++unfair > 2 + samples.runs() / 10) {
+                // More than a busy host would cause.
+                m_stopwatch.use_host();
+                samples = {};
+            }
         }
         return samples;
     }

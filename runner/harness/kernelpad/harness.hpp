@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit.hpp"
 #include "evaluator.hpp"
 #include "protocol.hpp"
 
@@ -87,10 +88,10 @@ private:
             evaluator.test();
             break;
         case Mode::benchmark:
-            write_times(key, evaluator.benchmark());
+            write_times(key, evaluator.benchmark(), evaluator);
             break;
         case Mode::leaderboard:
-            write_times(key, evaluator.rank());
+            write_times(key, evaluator.rank(), evaluator);
             break;
         case Mode::profile:
             // Nsight Compute replays each kernel dozens of times by itself.
@@ -104,7 +105,7 @@ private:
         m_results.write(key + ".error", error.what());
     }
 
-    void write_times(const std::string& key, const Samples& samples) const {
+    void write_times(const std::string& key, const Samples& samples, const Evaluator<P>& evaluator) const {
         m_results.write(key + ".runs", to_text(samples.runs()));
         m_results.write(key + ".mean", to_text(samples.mean()));
         m_results.write(key + ".median", to_text(samples.median()));
@@ -112,6 +113,7 @@ private:
         m_results.write(key + ".err", to_text(samples.error()));
         m_results.write(key + ".best", to_text(samples.best()));
         m_results.write(key + ".worst", to_text(samples.worst()));
+        m_results.write(key + ".timer", evaluator.timer());
     }
 
     Mode m_mode;
@@ -130,6 +132,9 @@ template <Problem P>
     // So that a crash or a time-out loses no line that the submission printed.
     std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     try {
+        if (argc == 3 && detail::take_audit_role<P>(argv[1], argv[2])) {
+            return 0;
+        }
         detail::Stage<P> stage(detail::parse_mode(argc == 3 ? argv[1] : ""), options);
         return static_cast<int>(stage.run(read_cases(argv[2])));
     } catch (const Fatal& error) {

@@ -47,6 +47,8 @@ def added_flags(plan: dict[str, Any], arguments: list[str]) -> list[str]:
     with open(plan["log"], "a", encoding="utf-8") as log:
         print(json.dumps({"flags": flags}), file=log)
     fitting = [header for header in plan["headers"] if fits(header["flags"], flags)]
+    # GCC looks for the precompiled form beside the text.
+    fitting = [header for header in fitting if os.path.exists(header["path"] + ".gch")]
     return ["-include", max(fitting, key=lambda header: len(header["flags"]))["path"]] if fitting else []
 
 
@@ -57,6 +59,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     with contextlib.suppress(OSError):
         arguments = added_flags(plan, arguments) + arguments
+    if "KERNELPAD_LOG_ONLY" in os.environ and "-c" in arguments:
+        sys.exit(1)
 
     # The compiler may be a wrapper too, and look on PATH for the next of its name.
     path = [entry for entry in os.get_exec_path() if entry != os.path.join(folder, "bin")]

@@ -12,6 +12,7 @@ sys.path[:] = [entry for entry in sys.path if entry]
 
 # They tune and build their kernels inside their installed folder.
 SELF_WRITING_PACKAGES = ("aiter",)
+HEAVY_PACKAGES = ("numpy", "torch", "triton")
 
 
 def package_folder(name: str) -> str:
@@ -40,6 +41,7 @@ def main() -> None:
         "module_path": sys.path,
         "user_base": [site.getuserbase()] if site.getusersitepackages() in sys.path else [],
         "torch": [torch_version()],
+        "heavy": list(filter(package_folder, HEAVY_PACKAGES)),
         "self_writing": list(filter(None, map(package_folder, SELF_WRITING_PACKAGES))),
     }
     text = "".join(f"\0{name}={value}\0" for name, values in facts.items() for value in values)

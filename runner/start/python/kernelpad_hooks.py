@@ -1,4 +1,4 @@
-"""Runs first in every Python process of a stage, so it imports next to nothing until it must."""
+"""What every Python process of a stage gets first, so it imports next to nothing until it must."""
 
 import os
 import sys
@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 HARNESS = os.environ.get("KERNELPAD_HARNESS", "")
+TASK_FOLDER = os.path.dirname(HARNESS)
+# In a template, the module path that follows the folder of a script.
+START_PATH: "list[str]" = []
 # The task's own file, and its copy in the working folder.
 SUBMISSION, _, SUBMISSION_COPY = os.environ.get("KERNELPAD_SUBMISSION", "").partition("\n")
 
@@ -104,9 +107,9 @@ class SubmissionFinder:
         spec = PathFinder.find_spec(name, path)
         if spec is None or spec.origin != SUBMISSION:
             return None
-        task, folder = os.path.dirname(HARNESS), os.path.dirname(SUBMISSION_COPY)
+        folder = os.path.dirname(SUBMISSION_COPY)
         if folder not in sys.path:
-            sys.path.insert(max((i + 1 for i, entry in enumerate(sys.path) if entry == task), default=0), folder)
+            sys.path.insert(max((i + 1 for i, entry in enumerate(sys.path) if entry == TASK_FOLDER), default=0), folder)
         os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
         return spec_from_file_location(name, SUBMISSION_COPY)
 
@@ -148,32 +151,19 @@ def report_on_precompile() -> None:
     atexit.register(on_exit)
 
 
-def run_next_sitecustomize() -> None:
-    """This file hides any other of its name, such as a profiler's or the distribution's."""
-    folder = os.path.dirname(__file__)
-    sys.path[:] = [entry for entry in sys.path if entry != folder]
-    this = sys.modules.pop(__name__)
-    try:
-        __import__(__name__)
-    except ModuleNotFoundError as error:
-        if error.name != __name__:
-            raise
-    finally:
-        sys.modules.setdefault(__name__, this)
-
-
-if sys.argv[:1] in (["-c"], ["-m"]):
-    sys.meta_path.insert(0, WorkingFolderGuard())
-if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", None):
-    os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
-    report_on_precompile()
-elif SUBMISSION:
-    sys.meta_path.insert(0, SubmissionFinder())
-# By the script's name, since a profiler that starts the harness may be Python too.
-if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
-    # A .pth file may have imported it.
-    if "multiprocessing.pool" in sys.modules:
-        end_with_pool_workers(sys.modules["multiprocessing.pool"])
-    else:
-        sys.meta_path.insert(0, PoolWatcher())
-run_next_sitecustomize()
+def install() -> None:
+    """By sys.argv, so a forked process calls it once it has its own."""
+    if sys.argv[:1] in (["-c"], ["-m"]):
+        sys.meta_path.insert(0, WorkingFolderGuard())
+    if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", None):
+        os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
+        report_on_precompile()
+    elif SUBMISSION:
+        sys.meta_path.insert(0, SubmissionFinder())
+    # By the script's name, since a profiler that starts the harness may be Python too.
+    if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
+        # A .pth file or the template may have imported it.
+        if "multiprocessing.pool" in sys.modules:
+            end_with_pool_workers(sys.modules["multiprocessing.pool"])
+        else:
+            sys.meta_path.insert(0, PoolWatcher())

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/enum_names.hpp"
+
+// The second look at a ranked job, from outside the submission's process. See docs/security.md.
+namespace kernelpad {
+
+// The names of the task's Python functions, each as `function` or `module.function`.
+struct AuditOptions {
+    bool is_on = true;
+    std::string generate = "generate_input";
+    std::string check = "check_implementation";
+    std::string reference = "ref_kernel";
+    std::string kernel = "custom_kernel";
+
+    bool operator==(const AuditOptions&) const = default;
+};
+
+// By their keys in task.yml and in the config.
+inline constexpr std::array k_audit_functions{
+    std::pair{"generate", &AuditOptions::generate},
+    std::pair{"check", &AuditOptions::check},
+    std::pair{"reference", &AuditOptions::reference},
+    std::pair{"kernel", &AuditOptions::kernel},
+};
+
+// Throws bad input unless it has the form of such a name.
+void validate_function_name(std::string_view name);
+
+enum class AuditStatus { confirmed, refuted, inconclusive, unsupported };
+
+template <>
+struct EnumNames<AuditStatus> {
+    static constexpr std::string_view noun = "audit status";
+    static constexpr std::array names{"confirmed", "refuted", "inconclusive", "unsupported"};
+};
+
+struct AuditedCase {
+    std::string spec;
+    // The harness's mean.
+    double claimed_ns = 0;
+    // The quickest call that the referee saw, less the hand-over.
+    double audited_ns = 0;
+    // The hand-over for one call. So much work could hide in it.
+    double resolution_ns = 0;
+};
+
+struct Audit {
+    AuditStatus status = AuditStatus::unsupported;
+    std::string reason;
+    // Those that were timed.
+    std::vector<AuditedCase> cases;
+};
+
+}  // namespace kernelpad

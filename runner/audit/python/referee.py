@@ -1,0 +1,213 @@
+"""referee.py ROLE ORDERS: checks and times a player, round after round. court.hpp has the whole account.
+
+Its task folder holds the reference in the submission's place.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import inspect
+import json
+import math
+import os
+import pickle
+import random
+import runpy
+import secrets
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from kernelpad_handover import (
+    BLOCKS,
+    Block,
+    Layout,
+    Link,
+    Place,
+    describe_output,
+    find_function,
+    on_one_argument,
+    pack_input,
+    rebuild_outputs,
+)
+
+# A round has so many calls that they outweigh its messages, unless making and checking their inputs takes too long.
+ROUND_NANOSECONDS, MOST_CALLS, MOST_PREPARING_SECONDS, MOST_BATCH_BYTES = 3e6, 64, 0.03, 16 << 20
+# An output may have a wider type than the reference's.
+OUTPUT_ROOM = 4
+# The two sides hold an input three times, and an output three times and its room. The rest is for the kernel.
+COPIES = 8
+
+
+def say(key: str, value: object) -> None:
+    os.write(int(os.environ["POPCORN_FD"]), f"{key}: {' '.join(str(value).split())[:2000]}\n".encode(errors="replace"))
+
+
+class Task:
+    def __init__(self, orders: dict[str, Any]) -> None:
+        harness = runpy.run_path(os.environ["KERNELPAD_HARNESS"], None, "__mp_main__") if orders["harness_is_module"] else {}
+        self.arguments = orders["case"]
+        # As the harness reads them, if it can be asked: some take `False` for a text, and so for true.
+        if read := harness.get("get_test_cases"):
+            self.arguments = read(*[orders["cases_file"], None][: len(inspect.signature(read).parameters)])[0].args
+        self.generate_input = find_function(orders["generate"], "reference")
+        self.reference = on_one_argument(find_function(orders["reference"], "reference"), orders)
+        self.check = harness.get(orders["check"]) or find_function(orders["check"], "reference")
+
+    def generate(self, seed: int) -> Any:
+        random.seed(seed)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
+        return self.generate_input(**self.arguments | ({"seed": seed} if "seed" in self.arguments else {}))
+
+    def complaint(self, data: object, output: object) -> str:
+        """A checker answers (good, message), a bool, or what is wrong."""
+        try:
+            answer = self.check(data, output)
+        except Exception as error:
+            return f"the checker raised {type(error).__name__}: {error}"
+        if isinstance(answer, tuple):
+            return "" if answer[0] else str(answer[1] or "no message")
+        if isinstance(answer, bool):
+            return "" if answer else "no message"
+        return str(answer) if answer else ""
+
+    def fails_itself(self, seed: int) -> bool:
+        return bool(self.complaint(self.generate(seed), self.reference(self.generate(seed))))
+
+
+def fingerprint(data: object) -> bytes:
+    packed, storages = pack_input(data)
+    digest = hashlib.sha256(packed)
+    for storage in storages:
+        start = sys.modules["torch"].empty(0, dtype=sys.modules["torch"].uint8, device=storage.device).set_(storage)
+        sample = start[:: max(1, storage.nbytes() // 65_521) | 1].cpu().contiguous()
+        digest.update(ctypes.string_at(sample.data_ptr(), sample.numel()))
+    return digest.digest()
+
+
+def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
+    outputs = Layout()
+    output = task.reference(task.generate(secrets.randbits(31)))
+    describe_output(output, outputs, [])
+    began = time.perf_counter()
+    first, second = (task.generate(secrets.randbits(31)) for _ in range(2))
+    say("varies", fingerprint(first) != fingerprint(second))
+    task.complaint(first, output)
+    preparing = (time.perf_counter() - began) / 2
+
+    both = Layout(outputs.ends)
+    for storage in pack_input(second)[1]:
+        both.place(storage.device.type, storage.nbytes())
+    for device, size in both.ends.items():
+        if size * COPIES > (orders["memory_bytes"] if device == "cpu" else sys.modules["torch"].cuda.mem_get_info()[1]):
+            raise MemoryError("the case is too large to be held several times over")
+    affordable = min(MOST_PREPARING_SECONDS / preparing, MOST_BATCH_BYTES / max(1, sum(both.ends.values())), MOST_CALLS)
+    calls = max(1, min(math.ceil(ROUND_NANOSECONDS / orders["claimed_ns"]), int(affordable)))
+    say("calls", calls)
+    return {"calls": calls, "room": {key: OUTPUT_ROOM * calls * size + 4096 for key, size in outputs.ends.items()}}
+
+
+class Referee:
+    def __init__(self, task: Task, plan: dict[str, Any], link: Link) -> None:
+        self.task, self.plan, self.link = task, plan, link
+        self.blocks: dict[str, Block] = {}
+        # Out of the player's reach.
+        self.kept: dict[str, Any] = {}
+        # An input that is never played. Another may be announced only if its pickle says no more than this one's.
+        self.plain_pickle = pack_input(task.generate(secrets.randbits(31)))[0]
+        if torch := sys.modules.get("torch"):
+            self.kept = {key: torch.zeros(size, dtype=torch.uint8, device=key) for key, size in plan["room"].items()}
+
+    def announce(self, packed: list[tuple[bytes, list[Any]]]) -> tuple[list[list[Place]], dict[str, int], bytes]:
+        layout = Layout()
+        calls = [[layout.place(each.device.type, each.nbytes()) for each in storages] for _, storages in packed]
+        needs = {key: layout.ends.get(key, 0) + self.plan["room"].get(key, 4096) for key in layout.ends | self.plan["room"]}
+        new = {key: size for key, size in needs.items() if key not in self.blocks or size > self.blocks[key].size}
+        self.blocks |= {device: BLOCKS[device](size) for device, size in new.items()}
+        pickles = [each for each, _ in packed]
+        is_plain = set(pickles) == {self.plain_pickle}
+        if "cuda" in self.blocks:
+            sys.modules["torch"].cuda.empty_cache()
+        self.wait()
+        message = new, self.plain_pickle if is_plain else b"", calls, layout.ends
+        self.link.send(pickle.dumps(message), [self.blocks[device].descriptor for device in new])
+        self.link.receive()
+        return calls, layout.ends, b"" if is_plain else pickle.dumps(pickles)
+
+    def wait(self) -> None:
+        for block in self.blocks.values():
+            block.wait()
+
+    def play(self, inputs: list[object]) -> tuple[int, list[object]]:
+        packed = [pack_input(data) for data in inputs]
+        calls, starts, late = self.announce(packed)
+        copies = [
+            (self.blocks[device], self.blocks[device].address + offset, storage.data_ptr(), size)
+            for places, (_, storages) in zip(calls, packed, strict=True)
+            for (device, offset, size), storage in zip(places, storages, strict=True)
+        ]
+        used = {}
+
+        began = time.perf_counter_ns()
+        for block, to, source, size in copies:
+            block.copy(to, source, size)
+        self.wait()
+        self.link.send(late)
+        ends, _, description = self.link.receive().partition(b"\n")
+        for device, kept in self.kept.items():
+            start, block = starts.get(device, 0), self.blocks[device]
+            used[device] = max(0, min(int(json.loads(ends).get(device, 0)) - start, kept.numel()))
+            block.copy(kept.data_ptr(), block.address + start, used[device])
+        self.wait()
+        elapsed = time.perf_counter_ns() - began
+
+        def fill(place: Place, make: Callable[[], Any]) -> object:
+            device, offset, size = place[0], int(place[1]) - starts.get(place[0], 0), int(place[2])
+            if not 0 <= offset <= offset + size <= used[device]:
+                raise ValueError("a tensor lies outside what was handed over")
+            tensor = make()
+            self.blocks[device].copy(tensor.data_ptr(), self.kept[device].data_ptr() + offset, size)
+            return tensor
+
+        outputs = rebuild_outputs(description, fill)
+        self.wait()
+        return elapsed, outputs
+
+    def judge_round(self, is_checked: bool) -> str:
+        """Says its time, or returns what was wrong."""
+        seeds = [secrets.randbits(31) for _ in range(self.plan["calls"])]
+        inputs = [self.task.generate(seed) for seed in seeds]
+        elapsed, outputs = self.play(inputs)
+        for seed, data, output in zip(seeds, inputs, outputs, strict=True):
+            if is_checked and (complaint := self.task.complaint(data, output)) and not self.task.fails_itself(seed):
+                return complaint
+        say("round", elapsed / len(inputs))
+        return ""
+
+
+def main() -> None:
+    role, orders, link = sys.argv[1], json.loads(sys.argv[2]), Link()
+    try:
+        task = Task(orders)
+        plan = make_plan(task, orders) if role == "idle" else json.loads(orders["plan"])
+        say("plan", json.dumps(plan))
+        if role == "idle" and task.fails_itself(secrets.randbits(31)):
+            return say("trouble", "the task's reference fails its own checker")
+        referee = Referee(task, plan, link)
+        # An idle player calls the reference in its first round, and never again.
+        complaint = referee.judge_round(is_checked=True)
+        while not complaint:
+            complaint = referee.judge_round(is_checked=role != "idle")
+        say("wrong", complaint)
+    except (EOFError, ConnectionError):
+        pass
+    except Exception as error:
+        say("trouble", f"{type(error).__name__}: {error}")
+
+
+main()

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runner/audit/court.hpp"
+#include "runner/start/starter.hpp"
+
+namespace kernelpad {
+
+struct Party {
+    Starter& starter;
+    ConfinedCommand command;
+    Starter::Wish wish = Starter::Wish::warm;
+};
+
+// Starts both with a socket between them as their stdin, and reads the referee's lines until the order has enough:
+//
+//     round: NANOSECONDS     wrong: MESSAGE     trouble: MESSAGE     calls: N     varies: False     plan: TEXT
+//
+// Both find the order's case in cases.txt, in their programs' cases_folder().
+[[nodiscard]] Sitting hold_sitting(Party referee, Party player, const SittingOrder& order, std::chrono::seconds limit);
+
+}  // namespace kernelpad

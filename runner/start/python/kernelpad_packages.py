@@ -1,0 +1,220 @@
+"""The packages that a template has imported, kept out of sight until a fork imports them itself.
+
+A package reads its surroundings as it is imported. If a fork has changed them by then, the copy is not what a fresh
+import would give, and the fork asks for a cold start.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import ctypes
+import importlib.util
+import os
+import resource
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+# What a fork sends to the template: it cannot use the packages, or only the parts that were imported ahead.
+UNFIT_PACKAGES, UNFIT_PARTS = signal.SIGUSR1, signal.SIGUSR2
+
+# Nothing shows which variables a native library reads as it loads, so all count but these.
+READ_ONLY_ON_USE = (
+    *("KERNELPAD_", "POPCORN_", "MASTER_", "CUTE_DSL_", "HELION_", "CUBLAS_WORKSPACE_CONFIG"),
+    *("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "TORCH_EXTENSIONS_DIR", "MAX_JOBS", "CC", "CXX"),
+)
+
+
+def true_environment() -> dict[str, str]:
+    """What a child or a library would see. os.putenv() and os.unsetenv() go around os.environ."""
+    entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+    variables: dict[str, str] = {}
+    index = 0
+    while entries and (entry := entries[index]):
+        name, _, value = os.fsdecode(entry).partition("=")
+        variables.setdefault(name, value)
+        index += 1
+    return variables
+
+
+def inherited_limits() -> object:
+    limits = [resource.getrlimit(getattr(resource, name)) for name in dir(resource) if name.startswith("RLIMIT_")]
+    return limits, os.sched_getaffinity(0), os.sched_getscheduler(0), os.getpriority(os.PRIO_PROCESS, 0)
+
+
+@contextlib.contextmanager
+def noting_variables(names: set[str]) -> Iterator[None]:
+    kind: Any = type(os.environ)
+    read = kind.__getitem__
+
+    def note_and_read(environment: object, name: str | bytes) -> object:
+        names.add(os.fsdecode(name))
+        return read(environment, name)
+
+    kind.__getitem__ = note_and_read
+    try:
+        yield
+    finally:
+        kind.__getitem__ = read
+
+
+@contextlib.contextmanager
+def noting_output(printed: dict[int, bytes]) -> Iterator[None]:
+    with tempfile.TemporaryFile(dir=".") as out, tempfile.TemporaryFile(dir=".") as err:
+        files, saved = {1: out, 2: err}, {1: os.dup(1), 2: os.dup(2)}
+        for number, file in files.items():
+            os.dup2(file.fileno(), number)
+        try:
+            yield
+        finally:
+            for number, file in files.items():
+                os.dup2(saved[number], number)
+                os.close(saved[number])
+                file.seek(0)
+                printed[number] = printed.get(number, b"") + file.read()
+
+
+def seed_anew(modules: dict[str, Any]) -> None:
+    """Python's own generator does this at a fork."""
+    if hasattr(modules.get("numpy.random"), "seed"):
+        modules["numpy.random"].seed()
+    if hasattr(modules.get("torch"), "default_generator"):
+        modules["torch"].default_generator.seed()
+
+
+class Package:
+    def __init__(self) -> None:
+        self.modules: dict[str, ModuleType] = {}
+        # The packages that come with it, itself among them.
+        self.brings: set[str] = set()
+        self.reads: set[str] = set()
+        self.writes: dict[str, str] = {}
+        self.printed: dict[int, bytes] = {}
+
+
+class Packages:
+    """A finder and a loader for the packages that are hidden."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.all = {name: Package() for name in names}
+        self.hidden: set[str] = set()
+        # Every top-level name that an import looked for, found or not.
+        self.sought: set[str] = set()
+        self.environment = true_environment()
+        self.limits = inherited_limits()
+        # What the parts read. A fork may or may not have got as far as importing them, so it may never change these.
+        self.watched: set[str] = set()
+        self.watched_prefixes: tuple[str, ...] = ()
+        self.template = os.getpid()
+        self.is_checking = False
+        sys.meta_path.insert(0, self)
+
+    def load(self, name: str) -> None:
+        """In the template: imports a package, or a part of one such as torch._dynamo, and hides it."""
+        top = name.partition(".")[0]
+        package = self.all[top]
+        with noting_variables(package.reads if name == top else self.watched), noting_output(package.printed):
+            if name == top or importlib.util.find_spec(name):
+                importlib.import_module(name)
+        brought = self.all.keys() & sys.modules.keys()
+        # A fresh process might import these only later, when it has changed what they read.
+        for other in brought - package.brings if name != top else ():
+            self.watched |= self.all[other].reads
+            self.watched_prefixes += (f"{other.upper()}_",)
+        package.brings |= brought
+        for variable, value in true_environment().items() - self.environment.items():
+            package.writes[variable] = os.environ[variable] = value
+            del os.environ[variable]
+        os.environ.update(self.environment)
+        for module in list(sys.modules):
+            if (owner := module.partition(".")[0]) in brought:
+                self.all[owner].modules[module] = sys.modules.pop(module)
+        self.hidden |= brought
+
+    def suit(self, environment: dict[str, str], names: set[str]) -> bool:
+        """Whether these packages would come out the same if they were imported with that environment."""
+        writes = {pair for package in self.all.values() for pair in package.writes.items()}
+        changed = {variable for variable, _ in (environment.items() ^ self.environment.items()) - writes}
+        reads = self.watched.union(*(self.all[name].reads for name in names))
+        return not changed & reads and all(variable.startswith(READ_ONLY_ON_USE) for variable in changed)
+
+    def watch(self) -> None:
+        """In a fork, before its program runs."""
+        self.is_checking = True
+        put, unset = os.putenv, os.unsetenv
+
+        def check(name: Any, value: Any) -> None:
+            name, value = os.fsdecode(name), value if value is None else os.fsdecode(value)
+            if (name in self.watched or name.startswith(self.watched_prefixes)) and value != self.environment.get(name):
+                frame = sys._getframe(2)
+                while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", __name__):
+                    frame = frame.f_back
+                # A package that sets its own variables knows when it has read them.
+                if self.is_checking and str(frame.f_globals.get("__name__")).partition(".")[0] not in self.all:
+                    self.give_up(UNFIT_PARTS)
+
+        def putenv(name: Any, value: Any, /) -> None:
+            put(name, value)
+            check(name, value)
+
+        def unsetenv(name: Any, /) -> None:
+            unset(name)
+            check(name, None)
+
+        if self.watched or self.watched_prefixes:
+            os.putenv, os.unsetenv = putenv, unsetenv
+
+    def give_up(self, how: signal.Signals) -> NoReturn:
+        os.kill(self.template, how)
+        while True:
+            time.sleep(1)
+
+    def reveal(self, names: set[str]) -> None:
+        was_checking, self.is_checking = self.is_checking, False
+        for name in names & self.hidden:
+            package = self.all[name]
+            sys.modules.update(package.modules)
+            os.environ.update(package.writes)
+            seed_anew(package.modules)
+            for number, text in package.printed.items() if was_checking else ():
+                os.write(number, text)
+        self.hidden -= names
+        self.is_checking = was_checking
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if os.getpid() == self.template:
+            self.sought.add(name.partition(".")[0])
+        if name not in self.hidden:
+            return None
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        found = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if found is None or found.origin != self.all[name].modules[name].__file__:
+            self.give_up(UNFIT_PACKAGES)
+        spec = copy.copy(found)
+        spec.loader = self  # type: ignore[assignment]
+        return spec
+
+    def create_module(self, _spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        """Python takes whatever is in sys.modules afterwards."""
+        name = module.__name__
+        names = ({name} | self.all[name].brings) & self.hidden
+        if self.is_checking:
+            # The program may have put something of its own in the place of one.
+            is_replaced = any(other in sys.modules for other in names - {name})
+            if is_replaced or not self.suit(true_environment(), names) or inherited_limits() != self.limits:
+                self.give_up(UNFIT_PACKAGES)
+        self.reveal(names)
+
+    def stop_checking(self) -> None:
+        """As a fork exits. What the packages do then needs their modules."""
+        self.is_checking = False
+        self.reveal({name for name in self.hidden if name not in sys.modules})

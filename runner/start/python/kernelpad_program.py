@@ -1,0 +1,66 @@
+"""Turns a fork of the template into what `python ARGUMENTS` would be."""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import fcntl
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from importlib.machinery import BuiltinImporter, SourceFileLoader
+from typing import NoReturn
+
+import kernelpad_hooks
+from kernelpad_packages import Packages
+
+
+def renumber(descriptors: dict[int, int], kept: Iterable[int] = ()) -> None:
+    """Gives each value its key as its number, and closes all others but those that are kept."""
+    above = max(descriptors) + 1
+    moved = {number: fcntl.fcntl(descriptor, fcntl.F_DUPFD, above) for number, descriptor in descriptors.items()}
+    for number, descriptor in moved.items():
+        os.dup2(descriptor, number)
+    for number in {int(name) for name in os.listdir("/proc/self/fd")} - descriptors.keys() - set(kept):
+        os.closerange(number, number + 1)
+
+
+def become(arguments: list[str], environment: dict[str, str], packages: Packages) -> NoReturn:
+    """`arguments` are a script and its own, or -c, code and its own."""
+    for name in os.environ.keys() - environment.keys():
+        del os.environ[name]
+    os.environ.update(environment)
+    is_script = arguments[0] != "-c"
+    sys.argv[:] = arguments if is_script else ["-c", *arguments[2:]]
+    sys.orig_argv = [sys.executable, *arguments]
+    sys.path[:] = [os.path.dirname(os.path.realpath(arguments[0]))] * is_script + kernelpad_hooks.START_PATH
+    importlib.invalidate_caches()
+    if process := sys.modules.get("multiprocessing.process"):
+        process.current_process().authkey = os.urandom(32)
+
+    main = vars(sys.modules["__main__"])
+    main.clear()
+    main.update(__name__="__main__", __doc__=None, __package__=None, __loader__=BuiltinImporter, __spec__=None)
+    main.update(__annotations__={}, __builtins__=builtins)
+    if is_script:
+        main.update(__loader__=SourceFileLoader("__main__", arguments[0]), __file__=arguments[0], __cached__=None)
+    atexit.register(packages.stop_checking)
+    kernelpad_hooks.install()
+    packages.watch()
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    try:
+        source = main["__loader__"].get_data(arguments[0]) if is_script else arguments[1]
+        exec(compile(source, arguments[0] if is_script else "<string>", "exec", dont_inherit=True), main)
+    except SystemExit:
+        raise
+    except BaseException as error:
+        trace = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        if isinstance(error, KeyboardInterrupt):
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
+        sys.exit(1)
+    sys.exit()

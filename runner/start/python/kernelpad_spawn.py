@@ -1,0 +1,111 @@
+"""Serves multiprocessing's "spawn" by forks of a process that left the harness before that had run or seen anything."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import json
+import multiprocessing.util
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from kernelpad_packages import Packages, inherited_limits, true_environment
+from kernelpad_program import become, renumber
+
+SET_CHILD_SUBREAPER = 36
+# Out of the way of the numbers that the harness gets.
+LINK_DESCRIPTOR = 200
+MOST_DESCRIPTORS = 250
+MOST_REQUEST_BYTES = 1 << 16
+
+prctl = ctypes.CDLL(None).prctl
+
+
+def inherited_state() -> object:
+    """What a worker would get from the harness, and a request does not carry."""
+    with open("/proc/thread-self/status", encoding="ascii", errors="replace") as status:
+        lines = [line for line in status if line.startswith(("Umask", "SigIgn", "Seccomp"))]
+    return lines, inherited_limits(), os.getpgrp()
+
+
+def fork_orphan() -> int:
+    """0 in the orphan, once it has been adopted. Its id here."""
+    read_end, write_end = os.pipe()
+    if not (middle := os.fork()):
+        middle = os.getpid()
+        if orphan := os.fork():
+            os.write(write_end, b"%d" % orphan)
+            os._exit(0)
+        while os.getppid() == middle:
+            time.sleep(0.0005)
+        return 0
+    os.close(write_end)
+    os.waitpid(middle, 0)
+    with open(read_end, "rb") as answer:
+        return int(answer.read())
+
+
+def serve(link: socket.socket, packages: Packages) -> NoReturn:
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(link, MOST_REQUEST_BYTES, MOST_DESCRIPTORS)
+        if not message:
+            os._exit(0)
+        if not (worker := fork_orphan()):
+            request = json.loads(message)
+            link.detach()
+            os.chdir(request["folder"])
+            renumber(dict(zip(request["numbers"], descriptors)))  # noqa: B905
+            become(request["arguments"], request["environment"], packages)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        link.sendall(b"%d" % worker)
+
+
+class Spawner:
+    def __init__(self, packages: Packages, unwanted: list[int]) -> None:
+        """Forks the server, which closes the unwanted descriptors."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        if not os.fork():
+            for descriptor in (*unwanted, ours.detach()):
+                os.close(descriptor)
+            serve(theirs, packages)
+        with ours, theirs:
+            self.link = fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, LINK_DESCRIPTOR)
+        self.packages, self.harness, self.state = packages, os.getpid(), inherited_state()
+        self.identity, self.turn = os.fstat(self.link), threading.Lock()
+        self.spawn_cold = multiprocessing.util.spawnv_passfds
+        multiprocessing.util.spawnv_passfds = self.spawn  # type: ignore[assignment]
+
+    def spawn(self, path: Any, arguments: Sequence[Any], passed: Sequence[int]) -> int:
+        environment = true_environment()
+        try:
+            if (
+                arguments[-1] == "--multiprocessing-fork"
+                and os.fsdecode(path) == sys.executable
+                and (os.getpid(), inherited_state()) == (self.harness, self.state)
+                and not signal.pthread_sigmask(signal.SIG_BLOCK, ())
+                and os.path.samestat(os.fstat(self.link), self.identity)
+                and self.packages.suit(environment, set(self.packages.all))
+            ):
+                return self.fork_worker(list(arguments[-3:]), environment, sorted({0, 1, 2, *map(int, passed)}))
+        except (OSError, ValueError):
+            pass
+        return self.spawn_cold(path, arguments, passed)
+
+    def fork_worker(self, arguments: list[str], environment: dict[str, str], numbers: list[int]) -> int:
+        """The worker is left an orphan, and we adopt it: it must be our child, to be waited for."""
+        request = {"arguments": arguments, "environment": environment, "numbers": numbers, "folder": os.getcwd()}
+        with self.turn, socket.socket(fileno=os.dup(self.link)) as link:
+            link.setblocking(True)
+            prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            try:
+                socket.send_fds(link, [json.dumps(request).encode()], numbers)
+                return int(link.recv(32))
+            finally:
+                prctl(SET_CHILD_SUBREAPER, 0, 0, 0, 0)

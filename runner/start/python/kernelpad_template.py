@@ -1,0 +1,186 @@
+"""Imports the machine's heavy packages once, and forks for each command. template.hpp has the whole account."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+import warnings
+from typing import NoReturn
+
+import kernelpad_hooks
+from kernelpad_packages import UNFIT_PACKAGES, UNFIT_PARTS, Packages, inherited_limits
+from kernelpad_program import become, renumber
+from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
+
+SET_DEATH_SIGNAL, SET_DUMPABLE = 1, 4
+ANY_CHILD = 0x40000000
+# For multiprocessing's helpers to follow the harness, and then for the killed to die.
+PARTING_SECONDS, DYING_SECONDS = 0.2, 5
+
+
+class UnfitError(Exception):
+    """A fork would not be like a fresh process."""
+
+
+def load(packages: Packages, name: str) -> None:
+    descriptors = len(os.listdir("/proc/self/fd"))
+    packages.load(name)
+    # A pool that can be forked, as OpenBLAS's, ends its threads at a fork.
+    if len(os.listdir("/proc/self/task")) > 1:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            os.waitpid(os.fork() or os._exit(0), 0)
+    # A GPU's driver does both as it starts.
+    if len(os.listdir("/proc/self/task")) > 1 or threading.active_count() > 1:
+        raise UnfitError("it starts a thread, as a GPU's driver would")
+    if len(os.listdir("/proc/self/fd")) > descriptors:
+        raise UnfitError("it keeps a file or a device open")
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+        raise UnfitError("it starts a process")
+    ours = {file.partition(".")[0] for file in os.listdir(kernelpad_hooks.TASK_FOLDER)}
+    if shadows := ours & (packages.sought | {module.partition(".")[0] for module in sys.modules}):
+        raise UnfitError(f"the task has a module of its own named {min(shadows)}")
+
+
+class Leftovers:
+    """What a command can leave in the sandbox outside its box, which the runner empties."""
+
+    def __init__(self) -> None:
+        lines = os.environ.get("KERNELPAD_REDIRECTS", "").splitlines()
+        self.shared_memory = dict(zip(lines[::2], lines[1::2])).get("/dev/shm", "/dev/shm")  # noqa: B905
+        # Where there are redirects, there is no namespace and no System V.
+        self.tables = [] if lines else [f"/proc/sysvipc/{kind}" for kind in ("shm", "sem", "msg")]
+        self.at_first = self.look()
+
+    def look(self) -> tuple[set[str], object]:
+        texts = []
+        for table in filter(os.path.exists, self.tables):
+            with open(table, "rb") as file:
+                texts.append(file.read())
+        return set(os.listdir(self.shared_memory)), (texts, inherited_limits())
+
+    def clear(self) -> bool:
+        """Whether all is as it was."""
+        with contextlib.suppress(OSError):
+            for name in self.look()[0] - self.at_first[0]:
+                path = os.path.join(self.shared_memory, name)
+                shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.unlink(path)
+            return self.look() == self.at_first
+        return False
+
+
+class Turn:
+    """One command, from the fork until all its processes are gone."""
+
+    def __init__(self, command: int, control: int) -> None:
+        self.command, self.control = command, control
+        self.began = time.monotonic()
+        self.report: dict[str, float] = {"status": -signal.SIGKILL, "cpu_seconds": 0.0, "peak_memory_bytes": 0}
+        self.is_running = True
+
+    def reap(self) -> bool:
+        """Whether any process is left."""
+        with contextlib.suppress(ChildProcessError):
+            while (ended := os.wait4(-1, os.WNOHANG | ANY_CHILD))[0]:
+                child, status, usage = ended
+                self.report["cpu_seconds"] += usage.ru_utime + usage.ru_stime
+                self.report["peak_memory_bytes"] = max(self.report["peak_memory_bytes"], usage.ru_maxrss * 1024)
+                if child == self.command and not os.WIFSTOPPED(status):
+                    self.report["status"], self.is_running = os.waitstatus_to_exitcode(status), False
+            return True
+        return False
+
+    def outlast(self, seconds: float) -> bool:
+        """Whether every process ended within that time."""
+        deadline = time.monotonic() + seconds
+        while self.reap():
+            if not signal.sigtimedwait([signal.SIGCHLD], max(0, deadline - time.monotonic())):
+                return False
+        return True
+
+    def watch(self) -> str:
+        """Returns the word for the runner."""
+        word = "done"
+        while self.is_running and word == "done" and not select.select([self.control], [], [], 0)[0]:
+            if caught := signal.sigtimedwait([signal.SIGCHLD, UNFIT_PACKAGES, UNFIT_PARTS], 0.02):
+                word = {UNFIT_PACKAGES: "packages", UNFIT_PARTS: "parts"}.get(signal.Signals(caught.si_signo), word)
+                self.reap()
+        self.report["seconds"] = time.monotonic() - self.began
+        self.report["left_processes"] = self.is_running or not self.outlast(PARTING_SECONDS)
+        with contextlib.suppress(OSError):
+            os.killpg(self.command, signal.SIGKILL)
+        # Whatever has left the group ends with the sandbox, and then so does the template.
+        self.outlast(DYING_SECONDS if self.is_running else PARTING_SECONDS)
+        while signal.sigtimedwait([UNFIT_PACKAGES, UNFIT_PARTS], 0):
+            pass
+        os.write(self.control, json.dumps(self.report).encode())
+        return word
+
+
+def start(descriptors: list[int], will_spawn: bool, link: socket.socket, packages: Packages) -> NoReturn:
+    """In the fork."""
+    *streams, orders_file, control = descriptors
+    link.close()
+    os.close(control)
+    os.setsid()
+    prctl(SET_DUMPABLE, 1, 0, 0, 0)
+    prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+    kept = [Spawner(packages, unwanted=[*streams, orders_file]).link] if will_spawn else []
+    # Only now, since the seed is among them.
+    with open(orders_file, "rb") as file:
+        orders = json.load(file)
+    renumber(dict(enumerate(streams)), kept)
+    os.chdir(orders["folder"])
+    become(orders["argv"][1:], {**os.environ, **orders["environment"]}, packages)
+
+
+def main() -> None:
+    link = socket.socket(fileno=os.dup(0))
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    del sys.path[0]
+    names = sys.argv[1:]
+    packages = Packages([name for name in names if "." not in name])
+    # Collecting costs a third of the imports' time, and finds next to nothing.
+    gc.disable()
+    for name in names:
+        try:
+            load(packages, name)
+        except Exception as error:
+            word = "parts" if "." in name else "packages"
+            link.sendall(f"{word} {name} cannot be imported ahead: {error!s:.300}".replace("\n", " ").encode() + b"\n")
+            os._exit(0)
+    # Or each fork would copy every page that holds an object, at its first full collection.
+    gc.freeze()
+    gc.enable()
+
+    leftovers = Leftovers()
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
+    prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    prctl(SET_DUMPABLE, 0, 0, 0, 0)
+    word = "ready"
+    while True:
+        link.sendall(f"{word}\n".encode())
+        request, descriptors, _, _ = socket.recv_fds(link, 1, 6)
+        if not request:
+            os._exit(0)
+        if not (command := os.fork()):
+            start(descriptors, request == b"s", link, packages)
+        for descriptor in descriptors[:-1]:
+            os.close(descriptor)
+        turn = Turn(command, descriptors[-1])
+        word = turn.watch()
+        os.close(descriptors[-1])
+        if turn.reap() or not leftovers.clear():
+            link.sendall(f"{word} last\n".encode())
+            os._exit(0)

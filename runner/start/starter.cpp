@@ -1,0 +1,189 @@
+#include "runner/start/starter.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/text/text.hpp"
+#include "runner/sandbox/variables.hpp"
+
+namespace kernelpad {
+namespace {
+
+struct HeavyPart {
+    const char* name;
+    // A job whose sources hold these words is likely to import it.
+    const char* sign;
+};
+
+constexpr std::array k_heavy_parts_of_torch{
+    HeavyPart{"torch._dynamo", "use_deterministic_algorithms"},
+    HeavyPart{"torch._dynamo", "torch.compile"},
+    HeavyPart{"torch._inductor.compile_fx", "torch.compile"},
+};
+
+// From the box's root.
+constexpr std::array k_compiler_caches{
+    "home/.triton", "home/.cache/torchinductor", "tmp/torchinductor_kernelpad", "home/.cache/torch_extensions",
+    "home/.nv",     "home/.cache/comgr",         "home/.cache/miopen",
+};
+
+bool is_part(const std::string& module) {
+    return contains(module, ".");
+}
+
+// A sandbox may have put a symlink on the way.
+bool leads_nowhere_else(const fs::path& path) {
+    std::error_code trouble;
+    return fs::weakly_canonical(path, trouble) == path && !fs::is_symlink(path.parent_path(), trouble);
+}
+
+// PyTorch would wait for ever for the build that left it.
+bool holds_lock(const fs::path& folder) {
+    std::error_code trouble;
+    for (fs::recursive_directory_iterator entry(folder, trouble), end; entry != end; entry.increment(trouble)) {
+        if (entry->path().filename() == "lock") {
+            return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace
+
+WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
+                         const std::vector<std::string>& installed) {
+    if (!settings.starts_warm) {
+        return {.why_cold = "KERNELPAD_WARM_START is 0"};
+    }
+    if (config.mode == Mode::compile || config.mode == Mode::profile) {
+        return {.why_cold = "nothing would be forked twice in this mode"};
+    }
+    const auto mentions = [&](std::string_view words) {
+        return std::ranges::any_of(config.sources, [&](const SourceFile& file) { return contains(file.text, words); });
+    };
+    WarmPlan plan{.may_spawn = mentions("multiprocessing"), .import_limit = settings.build_timeout};
+    const auto is_wanted = [&](std::string_view package) {
+        const auto imports_it = [&](std::string_view line) {
+            return contains(line, "import") && contains(line, package);
+        };
+        return std::ranges::count(installed, package) > 0 &&
+               std::ranges::any_of(config.sources, [&](const SourceFile& file) {
+                   return std::ranges::any_of(split_lines(file.text), imports_it);
+               });
+    };
+    // PyTorch imports NumPy.
+    for (const std::string& package : installed) {
+        if (is_wanted(package) || (package == "numpy" && is_wanted("torch"))) {
+            plan.modules.push_back(package);
+        }
+    }
+    for (const auto& [name, sign] : k_heavy_parts_of_torch) {
+        if (mentions(sign) && is_wanted("torch") && std::ranges::count(plan.modules, name) == 0) {
+            plan.modules.emplace_back(name);
+        }
+    }
+    plan.why_cold = plan.modules.empty() ? "the job uses no package that is slow to import" : "";
+    return plan;
+}
+
+Starter::Starter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan)
+    : m_sandbox(sandbox), m_program(std::move(program)), m_plan(std::move(plan)), m_box(m_program.box_path()) {
+    fs::create_directories(m_program.cases_folder());
+    m_program.command.read_only.push_back(m_program.cases_folder());
+    make_template();
+}
+
+void Starter::make_template() {
+    m_template.reset();
+    m_is_importing = !m_plan.modules.empty();
+    if (m_is_importing) {
+        // A package may lie in a private folder.
+        m_box.clear();
+        m_sandbox.copy_private_folders(m_program.command, m_box.copies());
+        m_template = std::make_unique<Template>(m_sandbox, m_box, m_program, m_plan.modules);
+    }
+}
+
+void Starter::wait_for_imports() {
+    const auto began = std::chrono::steady_clock::now();
+    while (std::exchange(m_is_importing, false)) {
+        if (std::optional<Template::Refusal> refusal = m_template->wait_for_imports(m_plan.import_limit)) {
+            take_refusal(*std::move(refusal));
+        } else {
+            // An import may make a folder that it needs later.
+            remove_tree(imported());
+            fs::create_directories(imported());
+            copy_untrusted(m_box.home(), Box::home_of(imported()));
+            copy_untrusted(m_box.tmp(), imported() / m_box.tmp().filename());
+        }
+    }
+    m_import_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+}
+
+void Starter::take_refusal(Template::Refusal refusal) {
+    if (refusal.what == Template::Unfit::parts && std::erase_if(m_plan.modules, is_part) > 0) {
+        make_template();
+    } else if (m_template->is_alive()) {
+        m_plan.why_cold = std::move(refusal.reason);
+        m_next_is_cold = true;
+    } else {
+        go_cold(std::move(refusal.reason));
+    }
+}
+
+void Starter::go_cold(std::string reason) {
+    m_plan = {.why_cold = std::move(reason)};
+    make_template();
+}
+
+std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
+    wait_for_imports();
+    if (m_template && !m_template->is_alive()) {
+        go_cold("an earlier start left a process or shared memory behind");
+    }
+    Started started{.is_warm = m_template && wish != Wish::cold && !std::exchange(m_next_is_cold, false)};
+    m_box.clear(m_template ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
+    if (wish == Wish::pristine) {
+        m_sandbox.copy_private_folders(m_program.command, m_box.copies());
+    } else {
+        copy_untrusted(m_program.start, m_box.root());
+    }
+    if (started.is_warm) {
+        copy_untrusted(imported(), m_box.root());
+    }
+    const TaskLinks links = wish == Wish::pristine ? TaskLinks() : m_program.link_files(m_box);
+    merge_variables(command.environment, m_program.startup_variables);
+
+    if (!started.is_warm) {
+        started.outcome = m_sandbox.run(m_box, command);
+    } else if (auto answer = m_template->run(command, m_plan.may_spawn);
+               std::holds_alternative<ConfinedOutcome>(answer)) {
+        started.outcome = std::get<ConfinedOutcome>(std::move(answer));
+    } else {
+        take_refusal(std::get<Template::Refusal>(std::move(answer)));
+        return std::nullopt;
+    }
+    started.replaced_file = links.find_replaced();
+    return started;
+}
+
+void Starter::keep_box() {
+    remove_tree(m_program.start);
+    copy_untrusted(m_box.root(), m_program.start);
+}
+
+void Starter::keep_caches() {
+    for (const char* cache : k_compiler_caches) {
+        const fs::path from = m_box.root() / cache;
+        const fs::path to = m_program.start / cache;
+        std::error_code trouble;
+        if (fs::is_directory(from, trouble) && leads_nowhere_else(from) && leads_nowhere_else(to) &&
+            !holds_lock(from)) {
+            remove_tree(to);
+            fs::create_directories(to.parent_path(), trouble);
+            copy_untrusted(from, to);
+        }
+    }
+}
+
+}  // namespace kernelpad

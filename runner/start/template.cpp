@@ -1,0 +1,129 @@
+#include "runner/start/template.hpp"
+
+#include <array>
+#include <cstring>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/job/stages.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "runner/sandbox/variables.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_turn_descriptors = k_control_descriptor + 1;
+
+// In the order of their numbers. False if nobody listens.
+bool send_descriptors(int socket, char request, const std::map<int, int>& descriptors) {
+    std::array<int, k_turn_descriptors> numbers{};
+    for (const auto& [number, descriptor] : descriptors) {
+        numbers.at(number) = descriptor;
+    }
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof numbers)> control{};
+    iovec byte{&request, 1};
+    const msghdr message{
+        .msg_iov = &byte, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof numbers);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(header), numbers.data(), sizeof numbers);
+    return sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
+}
+
+}  // namespace
+
+Template::Template(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
+                   const std::vector<std::string>& modules)
+    : m_sandbox(sandbox), m_box(box) {
+    ConfinedCommand command = program.command;
+    command.argv = {command.argv.front(), fs::path(program.startup_variables.at("PYTHONPATH")) / "warm_start.py"};
+    command.argv.insert(command.argv.end(), modules.begin(), modules.end());
+    merge_variables(command.environment, program.startup_variables);
+    command.timeout = k_max_job_time;
+    command.input = m_link.theirs.get();
+    command.stop = m_stop.read_end.get();
+    m_life = std::async(std::launch::async, [this, command = std::move(command)] {
+        const Descriptor closed_at_the_end = std::move(m_link.theirs);
+        return m_sandbox.run(m_box, command);
+    });
+}
+
+std::optional<Template::Refusal> Template::wait_for_imports(std::chrono::seconds limit) {
+    pollfd answer{m_link.ours.get(), POLLIN, 0};
+    const int millis = static_cast<int>(std::chrono::milliseconds(limit).count());
+    const std::string line = TEMP_FAILURE_RETRY(poll(&answer, 1, millis)) > 0 ? read_line() : "packages it is too slow";
+    if (line == "ready") {
+        return std::nullopt;
+    }
+    const std::optional<ConfinedOutcome> life = end();
+    if (line.empty()) {
+        return Refusal{Unfit::packages, "the template " + (life ? describe_ending(life->ending) : "did not start")};
+    }
+    return Refusal{line.starts_with("parts") ? Unfit::parts : Unfit::packages,
+                   printable_line(clean_utf8(line.substr(line.find(' ') + 1)))};
+}
+
+std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCommand& command, bool may_spawn) {
+    const Orders orders = m_sandbox.prepare(m_box, command);
+    Exchange exchange(orders, command);
+    std::map<int, int> descriptors = exchange.supervisor_command().descriptors;
+    const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+    descriptors.emplace(STDIN_FILENO, nothing.get());
+    if (!send_descriptors(m_link.ours.get(), may_spawn ? 's' : '-', descriptors)) {
+        end();
+    }
+
+    std::string words;
+    std::optional<ConfinedOutcome> life;
+    const auto wait = [&] {
+        words = is_alive() ? read_line() : "";
+        if (words.empty() || words.ends_with("last")) {
+            life = end();
+        }
+        return -SIGKILL;
+    };
+    ConfinedOutcome outcome = exchange.finish({m_link.ours.get(), [this] { end(); }, wait});
+
+    if (words.starts_with("packages") || words.starts_with("parts")) {
+        return Refusal{words.starts_with("parts") ? Unfit::parts : Unfit::packages,
+                       "the job changes a variable or a limit that its packages read as they are imported"};
+    }
+    // The kernel may have killed a process for a limit, which only the supervisor's last look would tell.
+    if (is_alive() && std::holds_alternative<Signalled>(outcome.ending)) {
+        life = end();
+    }
+    if (life && std::holds_alternative<OverLimit>(life->ending)) {
+        outcome.ending = life->ending;
+    } else if (words.empty() && std::holds_alternative<Signalled>(outcome.ending)) {
+        return Refusal{Unfit::packages, "the template ended early"};
+    } else if (std::optional<OverLimit> over = Sandbox::check_disk(orders)) {
+        outcome.ending = *std::move(over);
+    }
+    return outcome;
+}
+
+std::string Template::read_line() const {
+    std::string line;
+    for (char byte = 0; TEMP_FAILURE_RETRY(read(m_link.ours.get(), &byte, 1)) == 1; line += byte) {
+        if (byte == '\n') {
+            return line;
+        }
+    }
+    return {};
+}
+
+std::optional<ConfinedOutcome> Template::end() noexcept try {
+    m_stop.write_end.close();
+    return is_alive() ? std::optional(m_life.get()) : std::nullopt;
+} catch (const std::exception&) {
+    // A cold start will meet the same trouble, and report it.
+    return std::nullopt;
+}
+
+}  // namespace kernelpad
