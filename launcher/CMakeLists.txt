@@ -6,6 +6,7 @@ kernelpad_sources(kernelpad_launcher base task settings index launch backends ${
                   service/discord service/web service/app)
 target_link_libraries(kernelpad_launcher PUBLIC kernelpad_github PRIVATE PkgConfig::yaml-cpp SQLite::SQLite3)
 include(setup/workflows.cmake)
+include(task/task.cmake)
 include(view/view.cmake)
 include(service/web/web.cmake)
 kernelpad_embed(kernelpad_launcher openapi_files ${CMAKE_CURRENT_SOURCE_DIR}/service/api

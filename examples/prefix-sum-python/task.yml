@@ -7,11 +7,7 @@ gpus: [CPU]
 
 files:
   - {name: submission.py, source: "@SUBMISSION@"}
-  - {name: protocol.py, source: protocol.py}
-  - {name: eval.py, source: eval.py}
-
-config:
-  main: eval.py
+  - {name: reference.py, source: reference.py}
 
 tests:
   - {size: 1, seed: 1}

@@ -7,12 +7,7 @@ lang: py
 
 files:
   - {name: submission.py, source: "@SUBMISSION@"}
-  - {name: protocol.py, source: ../prefix-sum-python/protocol.py}
-  - {name: worker.py, source: worker.py}
-  - {name: eval.py, source: eval.py}
-
-config:
-  main: eval.py
+  - {name: reference.py, source: reference.py}
 
 tests:
   - {rows: 1, cols: 8, exponent: 0, seed: 1}

@@ -1,15 +1,20 @@
 #include "launcher/task/task.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/core.h>
 
+#include "common/base/embedded.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad {
+
+std::span<const EmbeddedFile> python_harness();
+
 namespace {
 
 constexpr std::string_view k_submission_marker = "@SUBMISSION@";
@@ -102,6 +107,18 @@ void read_python_config(const YamlNode& node, std::vector<SourceFile> files, Con
     config.sources = std::move(files);
 }
 
+void use_built_in_harness(const YamlNode& list, std::vector<SourceFile> files, Config& config) {
+    const EmbeddedFile& harness = python_harness().front();
+    const auto has = [&](std::string_view name) { return std::ranges::count(files, name, &SourceFile::name) > 0; };
+    if (has(harness.name) || !has("reference.py") || !has("submission.py")) {
+        throw list.error("config is missing, and the built-in harness needs reference.py, submission.py and no eval.py",
+                         "for a harness of your own, add `config: {main: eval.py}`");
+    }
+    config.main = harness.name;
+    config.sources = std::move(files);
+    config.sources.push_back({config.main, std::string(harness.bytes)});
+}
+
 void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Config& config) {
     node.allow_only({"sources", "include_dirs", "defines", "compile_flags", "libraries"});
     for (const YamlNode& name : node.at("sources").items()) {
@@ -149,6 +166,21 @@ void read_stage_timeout(const YamlNode& root, std::string_view key, std::chrono:
     }
 }
 
+AuditOptions read_audit(const YamlNode& node) {
+    if (node.kind != YamlNode::Kind::map) {
+        return {.is_on = node.boolean()};
+    }
+    node.allow_only({"generate", "check", "reference", "kernel"});
+    AuditOptions options;
+    for (const auto& [key, member] : k_audit_functions) {
+        if (const YamlNode* name = node.find(key)) {
+            options.*member = name->text();
+            name->blame([name] { validate_function_name(name->text()); });
+        }
+    }
+    return options;
+}
+
 void read_evaluation(const YamlNode& root, Config& config) {
     if (const YamlNode* node = root.find("multi_gpu")) {
         config.multi_gpu = node->boolean();
@@ -158,6 +190,9 @@ void read_evaluation(const YamlNode& root, Config& config) {
     }
     if (const YamlNode* node = root.find("seed")) {
         config.seed = node->integer();
+    }
+    if (const YamlNode* node = root.find("audit")) {
+        config.audit = read_audit(*node);
     }
     config.tests = read_task_cases(root.find("tests"), config.multi_gpu);
     config.benchmarks = read_task_cases(root.find("benchmarks"), config.multi_gpu);
@@ -178,7 +213,7 @@ Task load_task(const fs::path& path) {
     // description and templates are for a bot to show; they play no part in a job.
     root.allow_only({"name", "category", "description", "templates", "gpus", "lang", "files", "config", "libraries",
                      "tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout", "ranking_by", "seed",
-                     "multi_gpu"});
+                     "multi_gpu", "audit"});
 
     Config& config = task.config;
     const YamlNode* name = root.find("name");
@@ -192,13 +227,15 @@ Task load_task(const fs::path& path) {
 
     const auto read_config = row_of(config.lang).is_compiled ? read_native_config : read_python_config;
     std::vector<SourceFile> files = read_task_files(root.at("files"), task);
-    read_config(root.at("config"), std::move(files), config);
+    const bool is_built_in = !row_of(config.lang).is_compiled && root.find("config") == nullptr;
+    const YamlNode& described = root.at(is_built_in ? "files" : "config");
+    (is_built_in ? use_built_in_harness : read_config)(described, std::move(files), config);
     config.submission = task.submission_names.front();
     read_evaluation(root, config);
 
     // The mode is not known yet, and compile is the one that asks for no cases.
     config.mode = Mode::compile;
-    root.at("config").blame([&] { validate(config); });
+    described.blame([&] { validate(config); });
     return task;
 }
 
