@@ -25,7 +25,7 @@ CONFINED = {
     "boost/beast": r"common/http/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
     "CLI/": r"launcher/cli/flags\.cpp",
     "yaml-cpp/": r"launcher/task/(yaml_load\.cpp|yaml_syntax\..pp)",
-    "sqlite3": r"launcher/service/store/sqlite\.cpp",
+    "sqlite3": r"launcher/(service/store/sqlite|profiles/database)\.cpp",
 }
 
 # Compiled with each task, far from this tree, so its headers know only each other.

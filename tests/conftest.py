@@ -1,4 +1,5 @@
 import signal
+import json
 
 import pytest
 
@@ -7,6 +8,7 @@ pytest.register_assert_rewrite("serving", "support")
 from serving import Service  # noqa: E402
 from standin import StandIn, scripted  # noqa: E402
 from support import KERNELPAD, clean_environment, run_program  # noqa: E402
+from traces import Trace  # noqa: E402
 
 # Under nohup or in the background these are ignored, and the programs under test would inherit that.
 for number in (signal.SIGHUP, signal.SIGINT):
@@ -21,6 +23,19 @@ def kernelpad(tmp_path):
     def run(*arguments, env=None, cwd=tmp_path, **options):
         environment = clean_environment(tmp_path / "home", **(env or {}))
         return run_program([KERNELPAD, *arguments], cwd=cwd, env=environment, **options)
+
+    return run
+
+
+@pytest.fixture
+def convert(kernelpad, tmp_path):
+    """Writes the files, converts them, and gives the answer and the trace."""
+
+    def run(files, *options):
+        for name, content in files.items():
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        done = kernelpad("trace", *files, "-o", "out.json.gz", "--json", *options, expect=0)
+        return json.loads(done.stdout), Trace((tmp_path / "out.json.gz").read_bytes())
 
     return run
 

@@ -7,9 +7,11 @@
 #include "common/text/ascii.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "common/trace/backslashes.hpp"
 #include "common/trace/formats.hpp"
 #include "common/trace/json_events.hpp"
 #include "common/trace/metadata.hpp"
+#include "common/trace/rocprof_json.hpp"
 
 namespace kernelpad::tracing {
 namespace {
@@ -97,6 +99,7 @@ public:
         if (key == "deviceProperties") {
             read_devices(value);
         }
+        source().is_ours = source().is_ours || key == "kernelpad_focus";
         const bool is_ours = key == "schemaVersion" || key == "trace_id" || key == "traceName" ||
                              key == "displayTimeUnit" || key == "traceEvents" || key == "kernelpad_focus";
         if (!is_ours && !is_empty_value(value) && m_trace.properties.size() < k_max_properties &&
@@ -118,7 +121,15 @@ public:
         if (event.phase == '\0' || !place.has_time) {
             throw bad_input(event.phase == '\0' ? "an event has no ph" : "an event has no ts");
         }
+        // rocprof's arrows have only the rounded times, on another clock, so they would point at nothing.
+        if (m_is_rocprof && event.is_flow()) {
+            return;
+        }
         event.track = track_for(place);
+        if (event.category.empty() && event.is_slice() && !args.empty()) {
+            const std::string& process = m_processes[m_trace.tracks.track(event.track).process].name;
+            m_is_rocprof = complete_rocprof_event(event, process, args) || m_is_rocprof;
+        }
         event.detail = detail_for(event);
         read_args(args, event);
         if (event.is_flow()) {
@@ -135,13 +146,14 @@ public:
 
     // Names and clock may be told anywhere in the file.
     void finish() {
-        if (source().first_event_ns >= k_plausible_epoch_ns) {
+        if (source().first_nonzero_ns >= k_plausible_epoch_ns) {
             source().clock = Clock::unix_epoch;
         }
         for (const TrackId id : m_gpu_tracks) {
             Track& track = m_trace.tracks.track(id);
+            track.is_stream = !m_is_rocprof;
             if (parse_number<std::int64_t>(track.name)) {
-                track.name.insert(0, "stream ");
+                track.name.insert(0, m_is_rocprof ? "queue " : "stream ");
             }
             m_processes[track.process].is_gpu = true;
         }
@@ -259,8 +271,9 @@ private:
     }
 
     [[nodiscard]] std::string display_name(const std::string& pid, const ProcessFacts& process) const {
-        // A trace of ours has its names complete.
-        if (process.name.starts_with("GPU ") || contains(process.name, "(pid ")) {
+        // Our traces and rocprof's have their names complete.
+        if ((m_is_rocprof && !process.name.empty()) || process.name.starts_with("GPU ") ||
+            contains(process.name, "(pid ")) {
             return process.name;
         }
         if (!process.is_gpu) {
@@ -272,6 +285,7 @@ private:
 
     Trace& m_trace;
     SourceId m_source;
+    bool m_is_rocprof = false;
     std::string m_other_args;
     std::string m_other_members;
     std::string m_last_pid;
@@ -284,15 +298,17 @@ private:
 
 }  // namespace
 
-void read_chrome_json(Input& input, Trace& trace, SourceId source) {
+std::uint64_t read_chrome_json(Input& input, Trace& trace, SourceId source) {
     ChromeReader reader(trace, source);
+    BackslashMender mender(input);
     try {
-        parse_json_events(input, reader);
+        parse_json_events([&] { return mender.next(); }, reader);
     } catch (const Error&) {
         reader.finish();
         throw;
     }
     reader.finish();
+    return mender.mended_strings();
 }
 
 }  // namespace kernelpad::tracing

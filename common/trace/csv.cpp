@@ -6,14 +6,9 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
-#include "common/text/utf8.hpp"
 
 namespace kernelpad::tracing {
 namespace {
-
-bool is_same_column(std::string_view a, std::string_view b) {
-    return a.size() == b.size() && to_lower(a) == to_lower(b);
-}
 
 // "1,234,567" for a comma, but not "0,125" or "88,35".
 bool is_grouped(std::string_view digits, char mark) {
@@ -48,6 +43,7 @@ bool CsvReader::append_line() {
     for (bool has_read = false;; has_read = true) {
         m_chunk = m_chunk.empty() ? m_input.next() : m_chunk;
         if (m_chunk.empty()) {
+            m_lacks_line_break = has_read;
             return has_read;
         }
         m_line += has_read ? 0 : 1;
@@ -100,24 +96,6 @@ bool CsvReader::find_header(std::initializer_list<std::string_view> columns) {
     return false;
 }
 
-CsvReader::Column CsvReader::column(std::initializer_list<std::string_view> names) const {
-    for (const std::string_view name : names) {
-        for (Column i = 0; i < m_header.size(); ++i) {
-            if (is_same_column(m_header[i], name)) {
-                return i;
-            }
-        }
-    }
-    return std::string::npos;
-}
-
-CsvReader::Column CsvReader::required_column(std::string_view name) const {
-    if (!has(name)) {
-        throw bad_input(fmt::format("there is no column {}", name));
-    }
-    return column({name});
-}
-
 bool CsvReader::next_row() {
     for (m_row.clear(); append_line(); m_row.clear()) {
         if (m_row.starts_with("==")) {
@@ -128,44 +106,31 @@ bool CsvReader::next_row() {
             m_row += '\n';
             const std::size_t counted = m_row.size();
             if (!append_line()) {
-                throw bad_input(fmt::format("line {}: a quote is never closed", first_line));
+                throw bad_input(fmt::format("line {}: a quote is never closed", first_line),
+                                "if the file was cut short, copy or record it again");
             }
             quotes += std::ranges::count(std::string_view(m_row).substr(counted), '"');
         }
         split_row();
         if (!trim(m_fields).empty()) {
+            check_last_row();
             return true;
         }
     }
     return false;
 }
 
-std::string_view CsvReader::text(Column column) const {
-    if (column >= m_field_ends.size()) {
-        return {};
+// Profilers end every row with a line break. So do most editors, but not all.
+void CsvReader::check_last_row() {
+    if (m_lacks_line_break) {
+        require_fields(std::min(m_fewest_fields, m_header.size()) - 1);
+        m_may_be_cut = m_field_ends.size() < m_header.size() || !m_row.ends_with('"');
     }
-    const std::size_t begin = column == 0 ? 0 : m_field_ends[column - 1];
-    return trim(std::string_view(m_fields).substr(begin, m_field_ends[column] - begin));
+    m_fewest_fields = std::min(m_fewest_fields, m_field_ends.size());
 }
 
-std::string_view CsvReader::id(Column column) const {
-    const std::string_view field = text(column);
-    return field.substr(0, field.size() - (field.ends_with(".0") ? 2 : 0));
-}
-
-std::optional<std::int64_t> CsvReader::integer(Column column) const {
-    return text(column).empty() ? std::nullopt : std::optional(required_integer(column));
-}
-
-std::int64_t CsvReader::required_integer(Column column) const {
-    const std::string_view digits = id(column);
-    const std::optional<std::int64_t> value = parse_number<std::int64_t>(digits);
-    if (!value || *value < 0) {
-        const bool is_rounded = contains(to_lower(digits), "e+");
-        throw bad_field(column, "a whole number from 0 up",
-                        is_rounded ? "a spreadsheet rounds long numbers; give the file as the profiler wrote it" : "");
-    }
-    return *value;
+std::string CsvReader::place() const {
+    return fmt::format("line {}", m_line);
 }
 
 std::optional<double> CsvReader::decimal(Column column) const {
@@ -188,15 +153,6 @@ std::optional<double> CsvReader::count(Column column) const {
         }
     }
     return decimal(column);
-}
-
-Error CsvReader::error(std::string_view problem, std::string hint) const {
-    return bad_input(fmt::format("line {}: {}", m_line, problem), std::move(hint));
-}
-
-Error CsvReader::bad_field(Column column, std::string_view expected, std::string hint) const {
-    const std::string name = column < m_header.size() ? m_header[column] : fmt::format("field {}", column + 1);
-    return error(fmt::format("{} is '{}', not {}", name, printable_line(text(column), 40), expected), std::move(hint));
 }
 
 }  // namespace kernelpad::tracing

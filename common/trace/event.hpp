@@ -145,6 +145,9 @@ using TrackId = std::uint32_t;
 // A kernel that Nsight Compute replayed: it has a duration, but no place in time.
 inline constexpr std::string_view k_replay_category = "kernel_replay";
 
+// The RunnerPhase events that a harness reported itself.
+inline constexpr std::string_view k_harness_category = "harness";
+
 // Within these, no sum of a start, a duration and a clock's offset overflows.
 inline constexpr std::int64_t k_earliest_ns = -100'000'000'000'000'000;
 inline constexpr std::int64_t k_latest_ns = 4'000'000'000'000'000'000;

@@ -7,19 +7,24 @@
 #include "common/trace/csv.hpp"
 #include "common/trace/readers.hpp"
 
-// The readers behind read_into(), one source file each. Those of CSV start with the header found.
+// The readers behind read_into(), one source file each. Those of tables start with the header found.
 namespace kernelpad::tracing {
 
-void read_chrome_json(Input& input, Trace& trace, SourceId source);
-void read_rocprof_csv(CsvReader& csv, Trace& trace, SourceId source);
+// Returns how many strings had backslashes to mend.
+[[nodiscard]] std::uint64_t read_chrome_json(Input& input, Trace& trace, SourceId source);
+void read_rocprof_rows(RowReader& rows, Trace& trace, SourceId source);
 void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source);
-void read_cupti_csv(CsvReader& csv, Trace& trace, SourceId source);
+void read_cupti_rows(RowReader& rows, Trace& trace, SourceId source);
+
+// Finds or adds the source of that key. With an offset, its clock is Unix time.
+SourceId add_source(Trace& trace, const std::string& key, const ReadOptions& options, Clock clock,
+                    std::optional<std::int64_t> epoch_offset_ns);
 
 // Sets the event's start and duration from two columns of nanoseconds.
-void read_span(const CsvReader& csv, CsvReader::Column start, CsvReader::Column end, Event& event);
+void read_span(const RowReader& rows, RowReader::Column start, RowReader::Column end, Event& event);
 
-// For Event::link; 0 if the correlation is absent or 0.
-[[nodiscard]] std::uint64_t launch_link(SourceId source, JsonText correlation);
+// For Event::link; 0 if the correlation is absent or 0. `process` is for sources that have several.
+[[nodiscard]] std::uint64_t launch_link(SourceId source, JsonText correlation, std::string_view process = {});
 
 // Owns the text that a reader makes up for the args of one event.
 class ArgTexts {

@@ -251,14 +251,12 @@ struct TextPosition {
 
 std::string syntax_hint(std::string_view text, std::size_t offset) {
     const std::string hint = json_fault_hint(text, offset);
-    return hint.empty()
-               ? "PyTorch writes invalid JSON if a record_function label or metadata holds a quote or backslash"
-               : hint;
+    return hint.empty() ? "PyTorch writes invalid JSON if a record_function label or metadata holds a quote" : hint;
 }
 
 }  // namespace
 
-void parse_json_events(Input& input, JsonEventSink& sink) {
+void parse_json_events(const std::function<std::string_view()>& next_chunk, JsonEventSink& sink) {
     json::parse_options options;
     options.max_depth = k_max_event_depth;
     options.allow_invalid_utf8 = true;
@@ -266,7 +264,7 @@ void parse_json_events(Input& input, JsonEventSink& sink) {
 
     TextPosition position;
     for (bool has_more = true; has_more;) {
-        const std::string_view chunk = input.next();
+        const std::string_view chunk = next_chunk();
         has_more = !chunk.empty();
         ParseCode code;
         std::size_t used =

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <string_view>
 
 #include "common/trace/event.hpp"
-#include "common/trace/input.hpp"
 
 namespace kernelpad::tracing {
 
@@ -31,7 +31,7 @@ public:
 };
 
 // Streams {"traceEvents": [...]} or a bare array. Throws bad input with the line and column, for what the sink
-// throws too.
-void parse_json_events(Input& input, JsonEventSink& sink);
+// throws too. `next_chunk` is as Input::next().
+void parse_json_events(const std::function<std::string_view()>& next_chunk, JsonEventSink& sink);
 
 }  // namespace kernelpad::tracing

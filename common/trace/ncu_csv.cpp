@@ -70,6 +70,7 @@ public:
             read_raw_units();
         }
         while (m_csv.next_row()) {
+            m_csv.require_fields(is_raw_page || m_value == std::string::npos ? std::nullopt : std::optional(m_value));
             if (!m_launch || m_launch->id != m_csv.id(m_id)) {
                 finish_launch();
                 start_launch();
@@ -218,8 +219,8 @@ private:
     // By metric: its column and unit.
     std::vector<std::pair<Column, std::string>> m_raw_columns;
 
-    Column m_id = m_csv.required_column("ID");
-    Column m_name = m_csv.required_column("Kernel Name");
+    Column m_id = m_csv.required_column({"ID"});
+    Column m_name = m_csv.required_column({"Kernel Name"});
     Column m_device = m_csv.column({"Device"});
     Column m_grid = m_csv.column({"Grid Size"});
     Column m_block = m_csv.column({"Block Size"});

@@ -11,18 +11,19 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr auto k_known_formats = "give Kineto's JSON, rocprofv3's *_trace.csv, or the output of ncu --csv";
+constexpr auto k_known_formats =
+    "give Kineto's JSON, rocprofv3's database or *_trace.csv, Nsight Systems' SQLite export, or the output of ncu "
+    "--csv";
+constexpr auto k_ncu_cure = "convert the report with: ncu --import REPORT --csv --print-units base > report.csv";
+constexpr auto k_rocprof_cure = "record with: rocprofv3 --kernel-trace --hip-trace --output-format csv -- PROGRAM";
 
 void refuse_known_binaries(const fs::path& path, std::string_view start) {
     if (trim(start).empty()) {
         throw bad_input("the file is empty");
     }
-    if (start.starts_with("NVR\0"sv)) {
-        throw bad_input("it is an Nsight Compute report",
-                        "convert it first: ncu --import REPORT --csv --print-units base > report.csv");
-    }
-    if (start.starts_with("SQLite format 3")) {
-        throw bad_input("it is a database", "for rocprofv3's, convert it first: rocpd convert -i FILE -f csv");
+    refuse_unread_formats(start);
+    if (start.starts_with(k_sqlite_magic)) {
+        throw bad_input("it is a database, which is read only from a plain file", "unpack it with gunzip");
     }
     if (looks_like_zip(start) || path.extension() == ".pftrace") {
         throw bad_input("it is a zip or a Perfetto trace", "open it as it is with `kernelpad view`");
@@ -30,13 +31,6 @@ void refuse_known_binaries(const fs::path& path, std::string_view start) {
     if (contains(start.substr(0, 2), "\0"sv)) {
         throw bad_input("it is not UTF-8 text", "UTF-16 is read only with a byte order mark");
     }
-}
-
-bool looks_like_json(std::string_view start) {
-    start = trim(start);
-    // The output of a program under ncu may begin with "[INFO]".
-    const bool is_array = start.starts_with('[') && trim(start.substr(1)).find_first_of("{]") == 0;
-    return is_array || (start.starts_with('{') && !contains(start, R"("ID","Process ID")"));
 }
 
 // rocprofv3 writes a file per domain, and correlation ids join those that differ only in the domain's name.
@@ -51,6 +45,99 @@ std::string rocprof_recording(const fs::path& path) {
     return (path.parent_path() / name.substr(0, prefix)).string();
 }
 
+// For text without a header that we know. `start` is in lower case.
+Error unknown_text(std::string_view start) {
+    if (contains(start, "section: ") && contains(start, "metric")) {
+        return bad_input("it is Nsight Compute's text for people", k_ncu_cure);
+    }
+    if (contains(start, "source") && (contains(start, "address") || contains(start, "line no"))) {
+        return bad_input("it is Nsight Compute's source page, which has no kernel times", k_ncu_cure);
+    }
+    return bad_input("it is no profiler output that kernelpad reads", k_known_formats);
+}
+
+void read_rocprof_csv(CsvReader& csv, Trace& trace, const fs::path& path, ReadOptions options) {
+    // It has each kernel's times too, but once for each counter, and as counting changed them.
+    if (csv.has("Counter_Name")) {
+        throw NoTimeline("rocprofv3's table of counters", k_rocprof_cure);
+    }
+    if (!csv.has("Start_Timestamp") && !csv.has("BeginNs")) {
+        throw NoTimeline(csv.has("Agent_Type") ? "rocprofv3's list of agents" : "a table of rocprof's without times",
+                         k_rocprof_cure);
+    }
+    const std::string recording = csv.has("BeginNs") ? path.string() : rocprof_recording(path);
+    if (!options.label.empty()) {
+        options.label = fs::path(recording).filename().string();
+        options.label.erase(options.label.find_last_not_of("_-.") + 1);
+    }
+    read_rocprof_rows(csv, trace, add_source(trace, recording, options, Clock::boot, options.boot_time_ns));
+}
+
+void read_csv(Input& input, Trace& trace, const fs::path& path, const ReadOptions& options) {
+    const std::string start = to_lower(input.peek().substr(0, 16 * k_kib));
+    CsvReader csv(input);
+    const bool has_header = csv.find_header({"Kernel Name", "Start_Timestamp", "Cupti_Kind", "TotalDurationNs",
+                                             "Agent_Type", "Counter_Name", "KernelName"});
+    // The source page names its kernel in a row of two fields.
+    if (!has_header || (csv.column({"Kernel Name"}) == 0 && !csv.has("ID"))) {
+        throw unknown_text(start);
+    }
+    const std::uint64_t events_before = trace.events_read();
+    if (csv.has("Kernel Name")) {
+        read_ncu_csv(csv, trace, add_source(trace, path, options, Clock::unknown, options.replay_start_ns));
+    } else if (csv.has("Cupti_Kind")) {
+        read_cupti_rows(csv, trace, add_source(trace, path, options, Clock::unix_epoch, 0));
+    } else {
+        read_rocprof_csv(csv, trace, path, options);
+    }
+    if (trace.events_read() == events_before) {
+        throw NoTimeline("a table without rows", "check that the profiled program ran a kernel, and ended well");
+    }
+    if (csv.may_be_cut()) {
+        trace.warnings.push_back(
+            fmt::format("{} ends without a line break, so its last row may be cut short", path.filename().string()));
+    }
+}
+
+}  // namespace
+
+void refuse_unread_formats(std::string_view start) {
+    if (start.starts_with("NVR\0"sv)) {
+        throw bad_input("it is an Nsight Compute report", k_ncu_cure);
+    }
+    if (start.starts_with("NVIDIA Tegra Profiler Report")) {
+        throw bad_input("it is an Nsight Systems report",
+                        "give `kernelpad trace` its export: nsys export --type sqlite -o report.sqlite REPORT");
+    }
+    if (trim(start).starts_with('{') && trim(trim(start).substr(1)).starts_with(R"("rocprofiler-sdk-tool")")) {
+        throw bad_input("it is rocprofv3's own JSON, which holds no trace events", k_rocprof_cure);
+    }
+}
+
+bool looks_like_json(std::string_view start) {
+    start = trim(start);
+    // The output of a program under ncu may begin with "[INFO]".
+    const bool is_array = start.starts_with('[') && trim(start.substr(1)).find_first_of("{]") == 0;
+    return is_array || (start.starts_with('{') && !contains(start, R"("ID","Process ID")"));
+}
+
+void read_into(Trace& trace, const fs::path& path, const ReadOptions& options, ReadAllowance& allowance) {
+    Input input(path, allowance);
+    refuse_known_binaries(path, input.peek());
+    if (!looks_like_json(input.peek())) {
+        read_csv(input, trace, path, options);
+        return;
+    }
+    const SourceId source = add_source(trace, path, options, Clock::unknown, std::nullopt);
+    if (const std::uint64_t mended = read_chrome_json(input, trace, source); mended > 0) {
+        trace.is_mended = true;
+        trace.warnings.push_back(
+            fmt::format("{} is invalid JSON: unescaped backslashes were read as text; names with "
+                        "them: {}",
+                        path.filename().string(), mended));
+    }
+}
+
 SourceId add_source(Trace& trace, const std::string& key, const ReadOptions& options, Clock clock,
                     std::optional<std::int64_t> epoch_offset_ns) {
     const SourceId id = trace.tracks.source_id(key);
@@ -61,55 +148,20 @@ SourceId add_source(Trace& trace, const std::string& key, const ReadOptions& opt
     return id;
 }
 
-}  // namespace
-
-FileKind read_into(Trace& trace, const fs::path& path, const ReadOptions& options, ReadAllowance& allowance) {
-    Input input(path, allowance);
-    refuse_known_binaries(path, input.peek());
-    if (looks_like_json(input.peek())) {
-        read_chrome_json(input, trace, add_source(trace, path, options, Clock::unknown, std::nullopt));
-        return FileKind::chrome_json;
-    }
-
-    CsvReader csv(input);
-    if (!csv.find_header({"Kernel Name", "Start_Timestamp", "Cupti_Kind", "TotalDurationNs", "Agent_Type"})) {
-        throw bad_input("it is no profiler output that kernelpad reads", k_known_formats);
-    }
-    if (csv.has("Kernel Name")) {
-        read_ncu_csv(csv, trace, add_source(trace, path, options, Clock::unknown, options.replay_start_ns));
-        return FileKind::ncu_csv;
-    }
-    if (csv.has("Cupti_Kind")) {
-        read_cupti_csv(csv, trace, add_source(trace, path, options, Clock::unix_epoch, 0));
-        return FileKind::cupti_csv;
-    }
-    // Counters repeat each kernel's times once per counter.
-    if (!csv.has("Start_Timestamp") || csv.has("Counter_Name")) {
-        return FileKind::no_events;
-    }
-    const std::string recording = rocprof_recording(path);
-    ReadOptions named = options;
-    if (!named.label.empty()) {
-        named.label = fs::path(recording).filename().string();
-        named.label.erase(named.label.find_last_not_of("_-.") + 1);
-    }
-    read_rocprof_csv(csv, trace, add_source(trace, recording, named, Clock::boot, options.boot_time_ns));
-    return FileKind::rocprof_csv;
-}
-
-void read_span(const CsvReader& csv, CsvReader::Column start, CsvReader::Column end, Event& event) {
-    event.start_ns = csv.required_integer(start);
-    event.duration_ns = csv.required_integer(end) - event.start_ns;
+void read_span(const RowReader& rows, RowReader::Column start, RowReader::Column end, Event& event) {
+    event.start_ns = rows.required_integer(start);
+    event.duration_ns = rows.required_integer(end) - event.start_ns;
     if (event.duration_ns < 0) {
-        throw csv.error("the event ends before it starts");
+        throw rows.error("the event ends before it starts");
     }
     if (event.start_ns > k_latest_ns || event.duration_ns > k_longest_ns) {
-        throw csv.error("the event's time is out of range");
+        throw rows.error("the event's time is out of range");
     }
 }
 
-std::uint64_t launch_link(SourceId source, JsonText correlation) {
-    return correlation.empty() || correlation == "0" ? 0 : make_link(source, k_launch_flow, correlation);
+std::uint64_t launch_link(SourceId source, JsonText correlation, std::string_view process) {
+    const std::string_view scope = process.empty() ? k_launch_flow : process;
+    return correlation.empty() || correlation == "0" ? 0 : make_link(source, scope, correlation);
 }
 
 JsonText ArgTexts::keep(std::string text) {

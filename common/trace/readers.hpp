@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "common/base/error.hpp"
 #include "common/trace/input.hpp"
 #include "common/trace/trace.hpp"
 
@@ -17,16 +18,23 @@ struct ReadOptions {
     std::optional<std::int64_t> replay_start_ns;
 };
 
-enum class FileKind {
-    chrome_json,  // Kineto's, or any other trace event JSON.
-    rocprof_csv,
-    ncu_csv,
-    cupti_csv,  // From kernelpad's own tracer.
-    no_events,  // A table of rocprofv3's that has no times: statistics, agents.
+// Thrown for a profiler's table that has no timeline, such as its statistics. Beside other files it does no harm.
+class NoTimeline : public Error {
+public:
+    NoTimeline(const std::string& what_it_is, std::string hint)
+        : Error(ErrorKind::bad_input, "it is " + what_it_is + ", which gives no timeline", std::move(hint)) {}
 };
+
+inline constexpr std::string_view k_sqlite_magic = "SQLite format 3";
+
+// Throws bad input for a profiler's file that neither read_into() nor Perfetto reads. It names the format, and the
+// command that makes a file which they do read.
+void refuse_unread_formats(std::string_view start);
+
+[[nodiscard]] bool looks_like_json(std::string_view start);
 
 // Adds a profiler's file, plain or gzip, telling its kind from its content. Throws bad input that gives the
 // position but not the file's name; the events before that position stay in the trace.
-FileKind read_into(Trace& trace, const fs::path& path, const ReadOptions& options, ReadAllowance& allowance);
+void read_into(Trace& trace, const fs::path& path, const ReadOptions& options, ReadAllowance& allowance);
 
 }  // namespace kernelpad::tracing

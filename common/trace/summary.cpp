@@ -9,6 +9,7 @@ namespace kernelpad::tracing {
 namespace {
 
 constexpr std::size_t k_max_detail_bytes = 16 * 1024;
+constexpr std::int64_t k_rounding_ns = 1000;
 
 std::string details_of(const Kernel& kernel) {
     const std::pair<std::string_view, JsonText> members[] = {
@@ -48,19 +49,34 @@ std::string without_spaces(std::string name) {
 
 }  // namespace
 
-Summary::Tally::Row& Summary::Tally::row_for(std::string_view name) {
+Summary::Tally::Rows::value_type& Summary::Tally::row_for(std::string_view name) {
     if (const auto found = m_rows.find(name); found != m_rows.end()) {
-        return found->second;
+        return *found;
     }
     if (m_rows.size() >= k_max_summary_names || m_bytes + name.size() > k_max_summary_name_bytes) {
-        return m_rows["(all others)"];
+        return *m_rows.try_emplace("(all others)").first;
     }
     m_bytes += name.size();
-    return m_rows[std::string(name)];
+    return *m_rows.try_emplace(std::string(name)).first;
 }
 
 void Summary::Tally::add(const Event& event) {
-    Row& row = row_for(event.name);
+    count(row_for(event.name).second, event);
+}
+
+void Summary::Tally::add_if_outermost(const Event& event) {
+    auto& [name, row] = row_for(event.name);
+    // Rounded times can let a call end just after its caller. Most of it is then still inside.
+    const bool is_inside = row.track == event.track && event.start_ns + (event.duration_ns / 2) < row.end_ns &&
+                           event.end_ns() <= row.end_ns + k_rounding_ns && name == event.name;
+    if (!is_inside) {
+        row.track = event.track;
+        row.end_ns = event.end_ns();
+        count(row, event);
+    }
+}
+
+void Summary::Tally::count(Row& row, const Event& event) {
     const auto duration = static_cast<std::uint64_t>(event.duration_ns);
     const auto* kernel = std::get_if<Kernel>(&event.detail);
     if (kernel != nullptr && (row.calls == 0 || duration > row.max_ns) && m_bytes <= k_max_summary_name_bytes) {
@@ -95,7 +111,7 @@ void Summary::add(const Event& event) {
         m_copies.add(event);
     } else if (std::holds_alternative<Launch>(event.detail) || event.category == "cpu_op" ||
                event.category == "user_annotation") {
-        m_host_calls.add(event);
+        m_host_calls.add_if_outermost(event);
     } else if (event.category == k_harness_category) {
         m_harness_steps.add(event);
     }

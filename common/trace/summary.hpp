@@ -19,13 +19,15 @@ inline constexpr std::size_t k_max_summary_name_bytes = 8 * 1024 * 1024;
 // Where the time went, by name. Each list has the largest total first.
 class Summary {
 public:
+    // In the order of Trace::for_each().
     void add(const Event& event);
 
     // Times are those of the timeline. Nsight Compute adds its metrics to them, and its own times only for
     // kernels that no timeline has.
     [[nodiscard]] std::vector<KernelSummary> kernels() const;
     [[nodiscard]] std::vector<KernelSummary> copies() const { return m_copies.rows(); }
-    // Operators, ranges and API calls, each including the calls inside it.
+    // Operators, ranges and API calls, each including the calls inside it. One inside another of its name is part of
+    // that.
     [[nodiscard]] std::vector<KernelSummary> host_calls() const { return m_host_calls.rows(); }
     [[nodiscard]] std::vector<KernelSummary> harness_steps() const { return m_harness_steps.rows(); }
 
@@ -33,6 +35,7 @@ private:
     class Tally {
     public:
         void add(const Event& event);
+        void add_if_outermost(const Event& event);
         [[nodiscard]] std::vector<KernelSummary> rows() const;
 
     private:
@@ -43,14 +46,20 @@ private:
             std::uint64_t max_ns = 0;
             // JSON members, from the longest call.
             std::string details;
+            // Of the last call that was counted.
+            std::optional<TrackId> track;
+            std::int64_t end_ns = 0;
         };
         struct Hash : std::hash<std::string_view> {
             using is_transparent = void;
         };
 
-        Row& row_for(std::string_view name);
+        using Rows = std::unordered_map<std::string, Row, Hash, std::equal_to<>>;
 
-        std::unordered_map<std::string, Row, Hash, std::equal_to<>> m_rows;
+        Rows::value_type& row_for(std::string_view name);
+        void count(Row& row, const Event& event);
+
+        Rows m_rows;
         std::size_t m_bytes = 0;
     };
 
@@ -60,9 +69,6 @@ private:
     Tally m_host_calls;
     Tally m_harness_steps;
 };
-
-// The category of the RunnerPhase events that a harness reported itself.
-inline constexpr std::string_view k_harness_category = "harness";
 
 // "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
 [[nodiscard]] std::string short_kernel_name(std::string_view name);

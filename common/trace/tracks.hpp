@@ -40,7 +40,10 @@ struct Source {
     Clock clock = Clock::unix_epoch;
     // Added to the times of its events. At most k_latest_ns, and not negative.
     std::int64_t offset_ns = 0;
+    // A trace that we wrote, and that so begins at zero.
+    bool is_ours = false;
     std::optional<std::int64_t> first_event_ns;
+    std::optional<std::int64_t> first_nonzero_ns;
     // Of its ranges named custom_kernel, and of its operators and GPU work.
     std::optional<TimeRange> marked;
     std::optional<TimeRange> work;
@@ -54,6 +57,8 @@ struct Process {
 struct Track {
     ProcessId process = 0;
     std::string name;
+    // Its kernels run one after the other.
+    bool is_stream = false;
 };
 
 // Where the sources lie on the written trace, which begins at zero.
@@ -80,6 +85,7 @@ public:
     [[nodiscard]] Process& process(ProcessId id) { return m_processes[id]; }
     [[nodiscard]] Track& track(TrackId id) { return m_tracks[id]; }
     [[nodiscard]] SourceId source_of(TrackId id) const { return m_processes[m_tracks[id].process].source; }
+    [[nodiscard]] std::deque<Source>& sources() { return m_sources; }
     [[nodiscard]] std::size_t process_count() const { return m_processes.size(); }
 
     [[nodiscard]] Alignment align() const;

@@ -5,6 +5,7 @@
 #include "common/json/json.hpp"
 #include "common/trace/metadata.hpp"
 #include "common/trace/output.hpp"
+#include "common/trace/overruns.hpp"
 
 namespace kernelpad::tracing {
 namespace {
@@ -44,17 +45,20 @@ public:
         }
     }
 
-    // Whether the file was written.
-    bool run(std::string_view trace_id) {
+    void run(std::string_view trace_id, const std::function<void(const Event&)>& observe) {
         write_header(trace_id);
-        m_trace.events.for_each([this](const Event& event) { write_event(event); });
-        if (m_spent > m_budget) {
-            return false;
-        }
+        m_trace.for_each([&](const Event& event) {
+            observe(event);
+            write_event(event);
+        });
+    }
+
+    [[nodiscard]] bool fits() const { return m_spent <= m_budget; }
+
+    void commit() {
         m_text += "\n]}\n";
         m_output.write(m_text);
         m_output.commit();
-        return true;
     }
 
     [[nodiscard]] GroupCosts costs() const {
@@ -273,10 +277,9 @@ void drop_costliest(GroupCosts costs, std::uint64_t budget, MetadataGroups& grou
 }  // namespace
 
 WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& options) {
-    trace.launches.close();
-    trace.recorded_flows.close();
+    trace.close();
 
-    WriteReport report;
+    WriteReport report{.warnings = trace.warnings};
     if (trace.launches.overflowed() || trace.recorded_flows.overflowed()) {
         report.warnings.push_back(fmt::format("arrows beyond the first {} were left out", k_max_flows));
     }
@@ -286,9 +289,24 @@ WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& 
     // A group costs the same whichever others are written, so the second pass always fits. A trace that is
     // unlikely to fit is allowed nothing in the first, which spares writing most of it twice.
     std::uint64_t allowed = trace.events.size_bytes() > options.metadata_budget ? 0 : options.metadata_budget;
-    for (MetadataGroups groups = options.metadata;; allowed = options.metadata_budget) {
+    MetadataGroups groups = options.metadata;
+    // The first pass also sums up and looks for overruns, which spares a sound trace another walk.
+    for (bool is_first = true;; is_first = false, allowed = options.metadata_budget) {
         WritePass pass(trace, path, groups, allowed);
-        if (pass.run(options.trace_id)) {
+        Overruns overruns(trace.tracks);
+        pass.run(options.trace_id, [&](const Event& event) {
+            if (is_first) {
+                report.summary.add(event);
+                overruns.add(event);
+            }
+        });
+        if (!overruns.found().empty()) {
+            report.warnings.push_back(overruns.warning());
+            trace.shorten(overruns.found());
+            report.summary = {};
+            trace.for_each([&](const Event& event) { report.summary.add(event); });
+        } else if (pass.fits()) {
+            pass.commit();
             if (pass.shortened_slices() > 0) {
                 report.warnings.push_back(fmt::format("{} slices were shortened: more than {} overlap on one track",
                                                       pass.shortened_slices(), k_max_lanes));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/job/profile_options.hpp"
+#include "common/trace/summary.hpp"
 #include "common/trace/trace.hpp"
 
 namespace kernelpad::tracing {
@@ -18,6 +19,7 @@ struct WriteOptions {
 };
 
 struct WriteReport {
+    Summary summary;
     // The groups that were asked for but did not fit the budget, the costliest first.
     std::vector<std::string> dropped_metadata;
     std::vector<std::string> warnings;

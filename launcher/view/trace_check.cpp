@@ -9,6 +9,7 @@
 
 #include "common/base/error.hpp"
 #include "common/base/limits.hpp"
+#include "common/trace/input.hpp"
 #include "common/trace/json_events.hpp"
 
 namespace kernelpad {
@@ -138,7 +139,7 @@ void require_trace(const fs::path& path) {
         tracing::ReadAllowance allowance{.bytes = k_most_unpacked_trace_bytes};
         tracing::Input input(path, allowance);
         EventCheck check;
-        parse_json_events(input, check);
+        parse_json_events([&] { return input.next(); }, check);
     }
 }
 

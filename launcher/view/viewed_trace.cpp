@@ -8,8 +8,9 @@
 
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
-#include "common/trace/input.hpp"
+#include "common/trace/readers.hpp"
 #include "common/trace/trace_id.hpp"
+#include "common/trace/writer.hpp"
 
 namespace kernelpad {
 namespace {
@@ -81,7 +82,8 @@ ViewedTrace inspect_trace(const fs::path& path) {
     if (trim(start).empty()) {
         throw bad_input("the file is empty");
     }
-    if (start.starts_with("NVR") || path.extension() == ".csv") {
+    tracing::refuse_unread_formats(start);
+    if (start.starts_with(tracing::k_sqlite_magic) || path.extension() == ".csv" || path.stem().extension() == ".csv") {
         throw bad_input("Perfetto cannot open this kind of file", "convert it with `kernelpad trace` first");
     }
     ViewedTrace trace{.path = path, .file_name = path.filename()};
@@ -90,6 +92,28 @@ ViewedTrace inspect_trace(const fs::path& path) {
         trace.file_name = tracing::trace_file_name(*trace.id);
     }
     return trace;
+}
+
+ViewedTrace mend_trace(ViewedTrace original, const fs::path& folder, std::vector<std::string>& warnings) {
+    tracing::ReadAllowance unlimited;
+    if (original.id || !tracing::looks_like_json(tracing::Input(original.path, unlimited).peek())) {
+        return original;
+    }
+    try {
+        tracing::Trace trace(folder);
+        read_into(trace, original.path, {}, unlimited);
+        const fs::path mended = folder / "mended.json.gz";
+        const tracing::WriteReport report =
+            write_trace(trace, mended, {.trace_id = tracing::expand_trace_id("{uuid}", 0)});
+        if (trace.is_mended) {
+            warnings = report.warnings;
+            return inspect_trace(mended);
+        }
+    } catch (const Error& error) {
+        // Perfetto reads more than we do.
+        warnings.push_back(fmt::format("Perfetto may not open the trace: {}", error.what()));
+    }
+    return original;
 }
 
 }  // namespace kernelpad

@@ -30,4 +30,8 @@ struct ViewedTrace {
 // Looks at the file's start. Throws bad input if Perfetto is sure not to open it.
 [[nodiscard]] ViewedTrace inspect_trace(const fs::path& path);
 
+// Reads all of another program's JSON. If that has faults which `kernelpad trace` mends, this gives the converted
+// trace, written into `folder`. Otherwise it gives the original.
+[[nodiscard]] ViewedTrace mend_trace(ViewedTrace original, const fs::path& folder, std::vector<std::string>& warnings);
+
 }  // namespace kernelpad

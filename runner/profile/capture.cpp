@@ -88,6 +88,9 @@ bool Capture::read(const std::string& name, const tracing::ReadOptions& options)
     try {
         tracing::read_into(m_findings.trace, m_folder / name, options, m_allowance);
         return true;
+    } catch (const tracing::NoTimeline&) {
+        // Each profiler says in its own words that it recorded nothing.
+        return true;
     } catch (const Error& error) {
         m_findings.warn(fmt::format("the trace has {} only up to this fault: {}", name, error.what()), error.hint());
         return false;

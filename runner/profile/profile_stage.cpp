@@ -69,9 +69,11 @@ std::vector<KernelSummary> top_kernels(const tracing::Summary& summary) {
     return kernels;
 }
 
-void write_profile(const ProfileContext& context, Findings& findings, EvalResult& result) {
+void write_profile(const ProfileContext& context, Findings& findings, EvalResult& result, std::string& tables) {
     const tracing::WriteOptions options{.trace_id = *result.trace_id, .metadata = context.config.profile.metadata};
     tracing::WriteReport report = write_trace(findings.trace, findings.folder / "trace.json.gz", options);
+    result.kernels = top_kernels(report.summary);
+    tables = to_text(report.summary);
     result.dropped_metadata = std::move(report.dropped_metadata);
     for (const std::string& warning : report.warnings) {
         findings.warn(warning);
@@ -100,14 +102,14 @@ EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, 
 
     result.profile = {.profiler = profilers.empty() ? "timeline" : fmt::format("{}", fmt::join(profilers, " + "))};
     result.trace_id = tracing::trace_id_for(context.config.profile, context.ordinal, stage.benchmark_index);
-    result.kernels = top_kernels(trace.summary);
-    if (result.run) {
-        fill_report_lines(result.run->result, stage, to_text(trace.summary));
-    }
+    std::string tables;
     try {
-        write_profile(context, findings, result);
+        write_profile(context, findings, result, tables);
     } catch (const std::exception& error) {
         findings.warn(fmt::format("the trace could not be written: {}", error.what()));
+    }
+    if (result.run) {
+        fill_report_lines(result.run->result, stage, std::move(tables));
     }
     result.warnings.insert(result.warnings.end(), findings.warnings.begin(), findings.warnings.end());
     return result;

@@ -8,43 +8,7 @@ from decimal import Decimal
 
 import pytest
 from support import need_sample, need_tool
-from traces import BASE_NS, Trace, kineto, slice_event, training_step
-
-KERNEL_CSV = """\
-"Kind","Agent_Id","Queue_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size",\
-"VGPR_Count","Workgroup_Size_X","Workgroup_Size_Y","Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z"
-"KERNEL_DISPATCH","Agent 4",1,"scale(float*, int)",2,5000000900,5000004900,512,24,64,1,1,1024,8,1
-"KERNEL_DISPATCH","Agent 4",1,"scale(float*, int)",3,5000002000,5000003000,512,24,64,1,1,64,1,1
-"""
-API_CSV = """\
-"Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp"
-"HIP_RUNTIME_API","hipMalloc",7,7,1,5000000000,5000000100
-"HIP_RUNTIME_API","hipLaunchKernel",7,7,2,5000000200,5000000700
-"""
-NCU_CSV = """\
-[INFO] what the "program printed
-==PROF== Connected to process 7
-"ID","Process ID","Kernel Name","Block Size","Grid Size","Device","Section Name","Metric Name","Metric Unit",\
-"Metric Value","Rule Name","Rule Type","Rule Description","Estimated Speedup Type","Estimated Speedup"
-"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Speed Of Light","Duration","usecond","1,030.5",
-"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Speed Of Light","Memory Throughput","%","61.5",
-"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Memory","Memory Throughput","Gbyte/s","900",
-"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Tail","","","","Small","OPT","Add blocks.","local","5"
-"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Use","","","","Big","OPT","Coalesce.","global","40"
-"""
-
-
-@pytest.fixture
-def convert(kernelpad, tmp_path):
-    """Writes the files, converts them, and gives the answer and the trace."""
-
-    def run(files, *options):
-        for name, content in files.items():
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        done = kernelpad("trace", *files, "-o", "out.json.gz", "--json", *options, expect=0)
-        return json.loads(done.stdout), Trace((tmp_path / "out.json.gz").read_bytes())
-
-    return run
+from traces import API_CSV, BASE_NS, KERNEL_CSV, NCU_CSV, kineto, slice_event, training_step
 
 
 def test_a_kineto_trace_gets_named_tracks_arrows_and_a_kernel_list(convert):

@@ -90,6 +90,16 @@ def test_perfetto_gets_a_converted_trace_with_its_nesting_and_arrows(kernelpad, 
     }
 
 
+def test_a_faulty_trace_from_pytorch_is_mended_before_perfetto_gets_it(in_perfetto, tmp_path):
+    events = [event | {"ts": event["ts"] + 10**12} for event in training_step() if "ts" in event]
+    events.append(slice_event("kernel", "lost", 0, 0, pid=0, tid=7))
+    (tmp_path / "in.json").write_text(kineto(events).replace("train.py", r"work\train\main.py"))
+
+    answers = in_perfetto("in.json", whole_ns="select end_ts - start_ts from trace_bounds")
+
+    assert (answers["slices"], answers["whole_ns"]) == ("10", "100000")
+
+
 def test_perfetto_finds_every_slice_and_flow_of_real_profiles(kernelpad, in_perfetto):
     names = ("a100_alexnet.json.gz", "a100_triton.json", "mi250_train.json.gz", "torch_cpu.json")
     kernelpad("trace", *(need_sample(f"profiles/kineto/{name}") for name in names), "-o", "all.json", expect=0)

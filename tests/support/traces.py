@@ -2,10 +2,34 @@
 
 import gzip
 import json
+import re
 from collections import defaultdict
 from decimal import Decimal
 
 BASE_NS = 1_790_000_000_000_000_000
+
+KERNEL_CSV = """\
+"Kind","Agent_Id","Queue_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size",\
+"VGPR_Count","Workgroup_Size_X","Workgroup_Size_Y","Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z"
+"KERNEL_DISPATCH","Agent 4",1,"scale(float*, int)",2,5000000900,5000004900,512,24,64,1,1,1024,8,1
+"KERNEL_DISPATCH","Agent 4",1,"scale(float*, int)",3,5000002000,5000003000,512,24,64,1,1,64,1,1
+"""
+API_CSV = """\
+"Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp"
+"HIP_RUNTIME_API","hipMalloc",7,7,1,5000000000,5000000100
+"HIP_RUNTIME_API","hipLaunchKernel",7,7,2,5000000200,5000000700
+"""
+NCU_CSV = """\
+[INFO] what the "program printed
+==PROF== Connected to process 7
+"ID","Process ID","Kernel Name","Block Size","Grid Size","Device","Section Name","Metric Name","Metric Unit",\
+"Metric Value","Rule Name","Rule Type","Rule Description","Estimated Speedup Type","Estimated Speedup"
+"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Speed Of Light","Duration","usecond","1,030.5",
+"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Speed Of Light","Memory Throughput","%","61.5",
+"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Memory","Memory Throughput","Gbyte/s","900",
+"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Tail","","","","Small","OPT","Add blocks.","local","5"
+"0","7","void gemm<128>(float *)","(128, 1, 1)","(8, 1, 1)","0","Use","","","","Big","OPT","Coalesce.","global","40"
+"""
 
 
 def slice_event(category, name, start, duration, args=None, pid=100, tid=100):
@@ -75,6 +99,12 @@ class Trace:
         starting = {(event["tid"], event["ts"]): event["name"] for event in self.slices}
         sources = {e["id"]: starting[e["tid"], e["ts"]] for e in self.events if e["ph"] == "s"}
         return sorted((sources[e["id"]], starting[e["tid"], e["ts"]]) for e in self.events if e["ph"] == "f")
+
+
+def rows_of(tables):
+    """The cells of each printed row, by its first."""
+    rows = [re.split(r" {2,}", line) for line in tables.splitlines()]
+    return {row[0]: row[1:] for row in rows}
 
 
 def lies_within(inner, outer):

@@ -66,9 +66,13 @@ ViewedTrace find_trace(const ViewOptions& options, const fs::path& folder, Conso
                         "give a trace, a profile zip, or a run's id or URL");
     }
     try {
-        return inspect_trace(!is_file                             ? trace_from_run(options, folder, console)
-                             : looks_like_zip(*file_source(path)) ? trace_from_zip(path, options, folder)
-                                                                  : path);
+        const fs::path file = !is_file                             ? trace_from_run(options, folder, console)
+                              : looks_like_zip(*file_source(path)) ? trace_from_zip(path, options, folder)
+                                                                   : path;
+        std::vector<std::string> warnings;
+        ViewedTrace trace = mend_trace(inspect_trace(file), folder, warnings);
+        console.warn(warnings);
+        return trace;
     } catch (const Error& error) {
         throw error.within(is_file ? path.string() : "run " + argument);
     }

@@ -59,6 +59,18 @@ TEST_CASE("JSON reads the same wherever a chunk ends") {
     }
 }
 
+TEST_CASE("backslashes are mended the same wherever a chunk ends") {
+    const std::string text =
+        R"({"traceEvents":[{"ph":"X","ts":1,"name":"a\nn\models\u.py","args":{"b":"\\\u00e9\""}}]})";
+    const std::string expected = converted(text);
+    CHECK(expected.find(R"("name":"a\\nn\\models\\u.py")") != std::string::npos);
+    CHECK(expected.find(R"("b":"\\é\"")") != std::string::npos);
+    for (std::size_t cut = text.find('\\') - 1; cut < text.size(); ++cut) {
+        CAPTURE(cut);
+        CHECK(converted("{" + std::string(k_mib - cut, ' ').append(text.substr(1))) == expected);
+    }
+}
+
 TEST_CASE("damaged input gives a valid trace or bad input, nothing else") {
     std::mt19937 random(1);
     constexpr std::string_view alphabet = "\"\\,:[]{}-e.09\n \xff";

@@ -11,18 +11,19 @@ namespace {
 constexpr std::size_t k_max_open_ranges = 10'000;
 constexpr std::size_t k_max_range_name_bytes = 1024;
 
-// The rows that runner/profile/cupti/tracer.cpp writes, one file per process.
+// The rows that runner/profile/cupti/tracer.cpp writes, one file per process. Nsight Systems stores the same
+// records, with whole ranges.
 class CuptiReader {
 public:
-    CuptiReader(CsvReader& csv, Trace& trace, SourceId source) : m_csv(csv), m_trace(trace), m_source(source) {}
+    CuptiReader(RowReader& rows, Trace& trace, SourceId source) : m_rows(rows), m_trace(trace), m_source(source) {}
 
     void read() {
-        while (m_csv.next_row()) {
+        while (m_rows.next_row()) {
             m_texts.clear();
-            Event event{.name = m_csv.text(m_name)};
-            read_span(m_csv, m_start, m_end, event);
+            Event event{.name = m_rows.text(m_name)};
+            read_span(m_rows, m_start, m_end, event);
             m_latest_ns = std::max(m_latest_ns, event.end_ns());
-            read_row(m_csv.text(m_kind), event);
+            read_row(m_rows.text(m_kind), event);
         }
         // The process was stopped before these ended.
         for (auto& [id, range] : m_ranges) {
@@ -34,7 +35,7 @@ public:
     }
 
 private:
-    using Column = CsvReader::Column;
+    using Column = RowReader::Column;
 
     // The two ends may come in either order.
     struct Range {
@@ -63,6 +64,8 @@ private:
                                 .bandwidth = {bandwidth(event)}};
         } else if (kind == "cuda_runtime" || kind == "cuda_driver") {
             event.detail = Launch{.correlation = {correlation}};
+        } else if (kind == "user_annotation") {
+            event.detail = HostOp{};
         } else if (kind == "range_start" || kind == "range_end") {
             read_range_end(kind == "range_start", event);
             return;
@@ -74,15 +77,15 @@ private:
                          .start_ns = event.start_ns});
             return;
         } else {
-            throw m_csv.error(fmt::format("'{}' is no kind of event", printable_line(kind, 40)));
+            throw m_rows.error(fmt::format("'{}' is no kind of event", printable_line(kind, 40)));
         }
         event.track = event.is_gpu_work() ? gpu_track() : host_track();
-        event.link = launch_link(m_source, correlation);
+        event.link = launch_link(m_source, correlation, m_rows.id(m_process));
         m_trace.add(event);
     }
 
     void read_range_end(bool is_start, const Event& event) {
-        const std::int64_t id = m_csv.required_integer(m_id);
+        const std::int64_t id = m_rows.required_integer(m_id);
         Range& range = m_ranges[id];
         if (is_start) {
             range.name = event.name.substr(0, k_max_range_name_bytes);
@@ -93,7 +96,7 @@ private:
             add_range(range);
             m_ranges.erase(id);
         } else if (m_ranges.size() > k_max_open_ranges) {
-            throw m_csv.error(fmt::format("more than {} ranges are open", k_max_open_ranges));
+            throw m_rows.error(fmt::format("more than {} ranges are open", k_max_open_ranges));
         }
     }
 
@@ -107,55 +110,55 @@ private:
     }
 
     TrackId host_track() {
-        return m_trace.tracks.track_id(m_source, fmt::format("CUDA calls (pid {})", m_csv.id(m_process)),
-                                       fmt::format("thread {}", m_csv.id(m_thread)));
+        return m_trace.tracks.track_id(m_source, fmt::format("CUDA calls (pid {})", m_rows.id(m_process)),
+                                       fmt::format("thread {}", m_rows.id(m_thread)));
     }
 
     TrackId gpu_track() {
         return m_trace.tracks.track_id(m_source,
-                                       fmt::format("GPU {} (pid {})", m_csv.id(m_device), m_csv.id(m_process)),
-                                       fmt::format("stream {}", m_csv.id(m_stream)));
+                                       fmt::format("GPU {} (pid {})", m_rows.id(m_device), m_rows.id(m_process)),
+                                       fmt::format("stream {}", m_rows.id(m_stream)));
     }
 
-    JsonText number(Column column) { return m_texts.integer(m_csv.integer(column)); }
+    JsonText number(Column column) { return m_texts.integer(m_rows.integer(column)); }
 
     JsonText triple(Column x) {
         return x == std::string::npos ? JsonText()
-                                      : m_texts.triple(m_csv.integer(x), m_csv.integer(x + 1), m_csv.integer(x + 2));
+                                      : m_texts.triple(m_rows.integer(x), m_rows.integer(x + 1), m_rows.integer(x + 2));
     }
 
     JsonText bandwidth(const Event& copy) {
-        const auto bytes = static_cast<double>(m_csv.integer(m_bytes).value_or(0));
+        const auto bytes = static_cast<double>(m_rows.integer(m_bytes).value_or(0));
         return copy.duration_ns > 0 ? m_texts.keep(fmt::format("{:.3f}", bytes / static_cast<double>(copy.duration_ns)))
                                     : JsonText();
     }
 
-    CsvReader& m_csv;
+    RowReader& m_rows;
     Trace& m_trace;
     SourceId m_source;
     ArgTexts m_texts;
     std::map<std::int64_t, Range> m_ranges;
     std::int64_t m_latest_ns = 0;
 
-    Column m_kind = m_csv.required_column("Cupti_Kind");
-    Column m_name = m_csv.required_column("Name");
-    Column m_start = m_csv.required_column("Start");
-    Column m_end = m_csv.required_column("End");
-    Column m_id = m_csv.column({"Id"});
-    Column m_process = m_csv.column({"Process"});
-    Column m_thread = m_csv.column({"Thread"});
-    Column m_device = m_csv.column({"Device"});
-    Column m_stream = m_csv.column({"Stream"});
-    Column m_bytes = m_csv.column({"Bytes"});
-    Column m_registers = m_csv.column({"Registers"});
-    Column m_grid = m_csv.column({"Grid_X"});
-    Column m_block = m_csv.column({"Block_X"});
+    Column m_kind = m_rows.required_column({"Cupti_Kind"});
+    Column m_name = m_rows.required_column({"Name"});
+    Column m_start = m_rows.required_column({"Start"});
+    Column m_end = m_rows.required_column({"End"});
+    Column m_id = m_rows.column({"Id"});
+    Column m_process = m_rows.column({"Process"});
+    Column m_thread = m_rows.column({"Thread"});
+    Column m_device = m_rows.column({"Device"});
+    Column m_stream = m_rows.column({"Stream"});
+    Column m_bytes = m_rows.column({"Bytes"});
+    Column m_registers = m_rows.column({"Registers"});
+    Column m_grid = m_rows.column({"Grid_X"});
+    Column m_block = m_rows.column({"Block_X"});
 };
 
 }  // namespace
 
-void read_cupti_csv(CsvReader& csv, Trace& trace, SourceId source) {
-    CuptiReader(csv, trace, source).read();
+void read_cupti_rows(RowReader& rows, Trace& trace, SourceId source) {
+    CuptiReader(rows, trace, source).read();
 }
 
 }  // namespace kernelpad::tracing
