@@ -7,6 +7,7 @@
 #include "common/text/text.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"
+#include "runner/system/device_turn.hpp"
 #include "runner/system/gpu_state.hpp"
 
 namespace kernelpad {
@@ -85,6 +86,13 @@ Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, Resu
 }
 
 StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
+    std::optional<DeviceTurn> turn;
+    if (row_of(stage.kind).is_timed) {
+        // A line between a private job's stages would tell how long they took.
+        turn.emplace(
+            m_build.program.command.uses_gpus ? m_context.gpus : Gpus(),
+            m_context.config.mode == Mode::private_ ? DeviceTurn::Waiting::silent : DeviceTurn::Waiting::announced);
+    }
     EvalResult result{.key = stage.key,
                       .start = std::chrono::system_clock::now(),
                       .compilation = m_build.compilation,
