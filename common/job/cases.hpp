@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,17 @@ namespace kernelpad {
 
 // The parameters of one test or benchmark, in their written order.
 using Case = json::object;
+
+// What one call of the kernel moves and computes in a case, as far as the task says.
+struct CaseWork {
+    std::optional<double> bytes;
+    std::optional<double> flops;
+
+    bool operator==(const CaseWork&) const = default;
+};
+
+class Keys;
+void declare(Keys& keys, CaseWork& work);
 
 // As Python's str() prints the value: True, None, 1e-05, [96, 128].
 [[nodiscard]] std::string python_str(const json::value& value);

@@ -10,6 +10,7 @@
 #include "common/base/enum_names.hpp"
 #include "common/job/audit.hpp"
 #include "common/job/cases.hpp"
+#include "common/job/commit.hpp"
 #include "common/job/languages.hpp"
 #include "common/job/profile_options.hpp"
 #include "common/json/json.hpp"
@@ -72,6 +73,13 @@ struct Config {
     std::string task_category;
     // Which file is the submission.
     std::string submission;
+    // What its author's file is called, if that differs.
+    std::string submission_name;
+    // The user's own words for the job.
+    std::string label;
+    std::optional<Commit> commit;
+    // Empty, or one for each benchmark.
+    std::vector<CaseWork> work;
     // That of the chosen GPU, so that a runner can tell when its device is missing.
     std::optional<Runtime> runtime;
     ProfileOptions profile;
@@ -92,6 +100,7 @@ void validate(const Config& config, JsonPath* fault = nullptr);
 // Parts of validate(), for a reader that can say where in its file the value stands.
 void validate_file_name(std::string_view name);
 void validate_case(const Case& parameters, bool multi_gpu);
+void validate_work(const CaseWork& work);
 void validate_define(const Define& define);
 void validate_timeout(std::chrono::seconds timeout, std::string_view key);
 

@@ -80,6 +80,11 @@ struct Codec<AuditOptions> {
     }
 };
 
+void declare(Keys& keys, CaseWork& work) {
+    keys.add_if_set("bytes", work.bytes);
+    keys.add_if_set("flops", work.flops);
+}
+
 // What kernelbot does not send is written only if it is set, so that a plain job's config reads like kernelbot's.
 static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
     keys.require("lang", config.lang);
@@ -96,6 +101,10 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("task_name", config.task_name);
     keys.add_if_set("task_category", config.task_category);
     keys.add_if_set("submission", config.submission);
+    keys.add_if_set("submission_name", config.submission_name);
+    keys.add_if_set("label", config.label);
+    keys.add_if_set("commit", config.commit);
+    keys.add_if_set("work", config.work);
     keys.add_if_set("runtime", config.runtime);
     keys.add_if_set("audit", config.audit);
     keys.add_if_set("result_key", config.result_key);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <fmt/core.h>
@@ -17,6 +18,7 @@ namespace kernelpad {
 namespace {
 
 constexpr std::size_t k_max_files = 1000;
+constexpr std::size_t k_max_label_bytes = 255;
 
 void validate_files(const Config& config) {
     if (config.sources.empty()) {
@@ -129,6 +131,25 @@ void validate_values(const Config& config, JsonPath& position) {
         position = {"audit", key};
         validate_function_name(config.audit.*member);
     }
+    for (const auto& [key, text] : {std::pair{"label", &config.label}, {"submission_name", &config.submission_name}}) {
+        position = {key};
+        if (text->size() > k_max_label_bytes || printable_line(*text) != *text) {
+            throw bad_input(fmt::format("{} must be one line of at most {} bytes", key, k_max_label_bytes));
+        }
+    }
+    position = {"commit"};
+    if (const std::optional<Commit>& commit = config.commit;
+        commit &&
+        (!is_commit_hash(commit->sha) || commit->branch.size() + commit->repo.size() > 4 * k_max_label_bytes)) {
+        throw bad_input(
+            "commit must have a sha of 7 to 64 hex digits in lower case, and a branch and repo of usual length");
+    }
+    position = {"work"};
+    if (!config.work.empty() && config.work.size() != config.benchmarks.size()) {
+        throw bad_input(fmt::format("work has {} entries, and must have one for each of the {} benchmarks",
+                                    config.work.size(), config.benchmarks.size()));
+    }
+    std::ranges::for_each(config.work, validate_work);
     position = {"result_key"};
     if (!config.result_key.empty() && base64_decode(config.result_key).value_or("").size() != k_key_bytes) {
         throw bad_input("result_key must be an X25519 public key in base64");
@@ -174,6 +195,14 @@ void validate_case(const Case& parameters, bool multi_gpu) {
     }
     if (multi_gpu && !parameters.contains("world_size")) {
         throw bad_input(fmt::format("the case '{}' has no world_size, which multi_gpu requires", line));
+    }
+}
+
+void validate_work(const CaseWork& work) {
+    for (const auto& [key, amount] : {std::pair{"bytes", work.bytes}, {"flops", work.flops}}) {
+        if (amount && (!std::isfinite(*amount) || *amount <= 0)) {
+            throw bad_input(fmt::format("a case's {} must be a number above 0, not {}", key, *amount));
+        }
     }
 }
 

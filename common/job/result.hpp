@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "common/base/enum_names.hpp"
 #include "common/job/artifact.hpp"
 #include "common/job/audit.hpp"
+#include "common/job/commit.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/json/json.hpp"
 
@@ -137,6 +139,8 @@ struct EvalResult {
     std::optional<ResourceUsage> usage;
     // Clocks, temperature and throttling around the stage; null without a GPU.
     json::value gpu_state;
+    // By the index of a case, where the task gives it.
+    std::map<std::size_t, CaseWork> work;
 
     // Of a profile run.
     std::optional<std::string> trace_id;
@@ -153,6 +157,8 @@ struct EvalResult {
     // Nothing for a stage that only a newer runner has.
     [[nodiscard]] std::optional<StageKind> kind() const { return find_enum<StageKind>(key.substr(0, key.find('.'))); }
     [[nodiscard]] bool is_profile() const { return kind() == StageKind::profile; }
+    // From the harness's lines, so every result has them, whichever runner wrote it.
+    [[nodiscard]] std::vector<CaseResult> cases() const;
 };
 
 // Enough of the config to label a result that is read without it. "" means unknown.
@@ -161,6 +167,14 @@ struct TaskLabel {
     std::string category;
     std::string lang;
     std::string mode;
+};
+
+struct SubmissionLabel {
+    std::string name;
+    // Of its text as the job got it.
+    std::string sha256;
+
+    bool operator==(const SubmissionLabel&) const = default;
 };
 
 struct WorkflowRun {
@@ -209,6 +223,9 @@ struct Result {
     Timing timing;
     std::string isolation;
     TaskLabel task;
+    std::optional<SubmissionLabel> submission;
+    std::string label;
+    std::optional<Commit> commit;
     Machine machine;
     std::vector<std::string> warnings;
 
@@ -236,5 +253,7 @@ struct Result {
 [[nodiscard]] json::object to_json(const SystemInfo& system);
 [[nodiscard]] json::object to_json(const Machine& machine);
 [[nodiscard]] json::object to_json(const KernelSummary& kernel);
+// An entry of a run's `cases`.
+[[nodiscard]] json::object to_json(const CaseResult& one, bool is_timed);
 
 }  // namespace kernelpad

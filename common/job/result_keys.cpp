@@ -22,6 +22,37 @@ struct Codec<ResultLines> {
     }
 };
 
+namespace {
+
+// A harness chooses the spec, and a result that holds it twice must still fit its readers' limit.
+constexpr std::size_t k_max_typed_spec_bytes = 1024;
+
+// The key `cases`. It is worked out afresh for writing, so only what the harness's lines lack is read back.
+struct TypedCases {
+    const EvalResult* run = nullptr;
+    std::map<std::size_t, CaseWork> work;
+};
+
+}  // namespace
+
+template <>
+struct Codec<TypedCases> {
+    static json::value write(const TypedCases& cases) {
+        const bool is_timed = row_of(cases.run->kind().value_or(StageKind::benchmark)).is_timed;
+        return json_array(cases.run->cases(), [&](const CaseResult& one) { return to_json(one, is_timed); });
+    }
+
+    static TypedCases read(const Fields& fields, std::string_view key) {
+        TypedCases cases;
+        for (const Fields& one : fields.objects(key)) {
+            if (const auto work = read_keys<CaseWork>(one); work != CaseWork{}) {
+                cases.work[one.get<std::uint64_t>("index")] = work;
+            }
+        }
+        return cases;
+    }
+};
+
 static void declare(Keys& keys, SystemInfo& system) {
     keys.add("gpu", system.gpu);
     keys.add("device_count", system.device_count);
@@ -98,6 +129,17 @@ static void declare(Keys& keys, TaskLabel& task) {
     keys.add_if_set("mode", task.mode);
 }
 
+static void declare(Keys& keys, SubmissionLabel& submission) {
+    keys.add("name", submission.name);
+    keys.add("sha256", submission.sha256);
+}
+
+void declare(Keys& keys, Commit& commit) {
+    keys.require("sha", commit.sha);
+    keys.add_if_set("branch", commit.branch);
+    keys.add_if_set("repo", commit.repo);
+}
+
 static void declare(Keys& keys, WorkflowRun& run) {
     keys.add("id", run.id);
     keys.add("attempt", run.attempt);
@@ -143,6 +185,11 @@ static void declare(Keys& keys, EvalResult& run) {
     keys.add("verdict", run.verdict);
     keys.add("reason", run.reason);
     keys.add("warnings", run.warnings);
+    TypedCases cases{.run = &run};
+    keys.add("cases", cases);
+    if (!cases.work.empty()) {
+        run.work = std::move(cases.work);
+    }
     keys.add("resources", run.resources);
     keys.add("usage", run.usage);
     keys.add("gpu_state", run.gpu_state);
@@ -189,6 +236,9 @@ static void declare(Keys& keys, Result& result) {
     keys.add("error", result.error);
     keys.add("warnings", result.warnings);
     keys.add("task", result.task);
+    keys.add_if_set("submission", result.submission);
+    keys.add_if_set("label", result.label);
+    keys.add_if_set("commit", result.commit);
     keys.add("system", result.system);
     keys.add("machine", result.machine);
     keys.add("isolation", result.isolation);
@@ -204,6 +254,18 @@ static void declare(Keys& keys, Result& result) {
     if (keys.lacks("verdict") && result.success) {
         result.verdict = overall_verdict(result.runs);
     }
+}
+
+std::vector<CaseResult> EvalResult::cases() const {
+    // A newer runner's stage most likely has times.
+    std::vector<CaseResult> found =
+        run ? case_results(run->result, kind().value_or(StageKind::benchmark)) : std::vector<CaseResult>();
+    for (CaseResult& one : found) {
+        if (const auto given = work.find(one.index); given != work.end()) {
+            one.work = given->second;
+        }
+    }
+    return found;
 }
 
 Result result_from_json(const json::value& value, std::string_view what, ErrorKind kind) {
@@ -231,6 +293,34 @@ json::object to_json(const Machine& machine) {
 
 json::object to_json(const KernelSummary& kernel) {
     return write_keys(kernel);
+}
+
+json::object to_json(const CaseResult& one, bool is_timed) {
+    json::object object{
+        {"index", one.index}, {"spec", one.spec.substr(0, k_max_typed_spec_bytes)}, {"status", nullptr}};
+    if (!one.status.empty() || one.has_usable_mean()) {
+        object["status"] = one.status.empty() || one.status == "pass" ? "pass" : "fail";
+    }
+    if (!is_timed) {
+        return object;
+    }
+    const bool is_count = one.runs && *one.runs >= 0 && *one.runs < 1e18;
+    object["runs"] = is_count ? json::value(static_cast<std::uint64_t>(*one.runs)) : json::value();
+    for (const auto& [key, time] : {std::pair{"mean_ns", one.mean},
+                                    {"median_ns", one.median},
+                                    {"std_ns", one.std_dev},
+                                    {"err_ns", one.std_error},
+                                    {"best_ns", one.best},
+                                    {"worst_ns", one.worst}}) {
+        object[key] = time && std::isfinite(*time) ? json::value(*time) : json::value();
+    }
+    for (const auto& [key, amount] : {std::pair{"bytes", one.work.bytes}, {"flops", one.work.flops}}) {
+        if (amount) {
+            object[key] = *amount;
+            object[fmt::format("{}_per_second", key)] = json_or_null(one.per_second(amount));
+        }
+    }
+    return object;
 }
 
 }  // namespace kernelpad

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/job/cases.hpp"
 #include "common/job/stage_kinds.hpp"
 #include "common/json/json.hpp"
 
@@ -36,8 +37,14 @@ struct CaseResult {
     // The error or else the message, with its line breaks restored.
     std::string message;
     std::optional<double> runs, mean, median, std_dev, std_error, best, worst;
+    // Only EvalResult::cases() knows it.
+    CaseWork work;
 
     [[nodiscard]] bool has_usable_mean() const { return mean && std::isfinite(*mean) && *mean > 0; }
+    // Of one of the amounts in `work`.
+    [[nodiscard]] std::optional<double> per_second(std::optional<double> amount) const {
+        return amount && has_usable_mean() ? std::optional(*amount * 1e9 / *mean) : std::nullopt;
+    }
 };
 
 // The cases of such a stage that have a spec, a status or a mean.

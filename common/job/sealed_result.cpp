@@ -12,13 +12,14 @@ namespace {
 
 // More than a redacted result needs for the machine, the warnings and the failure, and for one case's status and times.
 constexpr std::size_t k_room_beside_cases = 64 * k_kib;
-constexpr std::size_t k_room_for_a_case = 512;
+constexpr std::size_t k_room_for_a_case = 1024;
 
 std::size_t room_for_result(const Config& config) {
     std::size_t room = k_room_beside_cases;
     for (const Stage& stage : plan_stages(config)) {
         for (const Case& parameters : stage.cases) {
-            room += k_room_for_a_case + write_json(json::string(case_line(parameters))).size();
+            // The spec stands in the harness's lines and in `cases`.
+            room += k_room_for_a_case + (2 * write_json(json::string(case_line(parameters))).size());
         }
     }
     return room;

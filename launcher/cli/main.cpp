@@ -17,6 +17,7 @@ const std::array k_verbs{
     Verb{"cancel", "Stop a workflow run", verbs::cancel},
     Verb{"artifacts", "List a run's artifacts with their links", verbs::artifacts},
     Verb{"download", "Read one file of an artifact, or unpack all of it", verbs::download},
+    Verb{"history", "List your jobs, newest first", verbs::history},
     Verb{"report", "Report a stored result", verbs::report},
     Verb{"compare", "Compare two results and fail on a regression", verbs::compare},
     Verb{"trace", "Turn profiler output into one Perfetto trace", verbs::trace},

@@ -1,5 +1,6 @@
 #include "launcher/cli/result_output.hpp"
 
+#include "launcher/base/checkout.hpp"
 #include "launcher/cli/output_format.hpp"
 #include "launcher/records/record_files.hpp"
 #include "launcher/report/reports.hpp"
@@ -21,11 +22,18 @@ ExitCode exit_code_of(Verdict verdict) {
 }
 
 // Does not throw: a full disk must not cost the user the report.
-bool try_write_records(const Result& result, const std::string& folder, Console& console) {
+bool try_write_records(Result result, const OutputFlags& flags, Console& console) {
     try {
-        const std::optional<fs::path> file = write_records(result, folder);
-        console.note(file ? "wrote records to " + file->string()
-                          : "wrote no records: they need a job that passed its benchmarks and is not private");
+        if (flags.commit || !result.commit) {
+            result.commit = find_commit({}, flags.commit);
+        }
+        if (const std::optional<fs::path> file = write_records(result, *flags.records)) {
+            console.note("wrote records to " + file->string());
+            console.note(result.commit ? "they carry the commit " + result.commit->sha
+                                       : "they carry no commit, as there is no git checkout here; --commit names one");
+        } else {
+            console.note("wrote no records: they need a job that passed its benchmarks and is not private");
+        }
         return true;
     } catch (const Error& error) {
         console.error(error);
@@ -40,7 +48,15 @@ void add_output_flags(Flags& flags, OutputFlags& target) {
     flags.option("--records", "DIR", target.records, "Write benchmark records for dashboards into this folder");
 }
 
+void add_commit_flag(Flags& flags, OutputFlags& target) {
+    flags.option("--commit", "REV", target.commit,
+                 "The commit for the records; by default the job's, else this checkout's");
+}
+
 void check_output_flags(const OutputFlags& flags) {
+    if (flags.commit) {
+        std::ignore = find_commit({}, flags.commit);
+    }
     std::ignore = parse_format(flags.format);
     if (flags.records) {
         check_records_folder(*flags.records);
@@ -48,7 +64,7 @@ void check_output_flags(const OutputFlags& flags) {
 }
 
 ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console) {
-    const bool records_failed = flags.records && !try_write_records(result, *flags.records, console);
+    const bool records_failed = flags.records && !try_write_records(result, flags, console);
     if (console.wants_json()) {
         console.print_json(to_json(result));
     } else {

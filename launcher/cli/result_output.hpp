@@ -12,12 +12,16 @@ namespace kernelpad {
 struct OutputFlags {
     std::optional<std::string> format;
     std::optional<std::string> records;
+    // In place of the result's own.
+    std::optional<std::string> commit;
 };
 
 void add_output_flags(Flags& flags, OutputFlags& target);
+// For a verb whose job was sent earlier.
+void add_commit_flag(Flags& flags, OutputFlags& target);
 
-// Throws bad input now for what would fail only after the job: an unknown format, or a records folder that cannot be
-// written.
+// Throws bad input now for what would fail only after the job: an unknown format or commit, or a records folder that
+// cannot be written.
 void check_output_flags(const OutputFlags& flags);
 
 // Prints the report or the JSON, writes the records, and gives the verdict's exit code.

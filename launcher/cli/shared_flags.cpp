@@ -12,6 +12,8 @@ void add_job_flags(Flags& flags, JobRequest& target) {
     flags.flag("--local,--dry-run", target.local, "Run on this machine, without GitHub");
     flags.option("--arch", "ARCH", target.arch, "What to compile for, such as 90a or gfx942");
     flags.option("--seed", "N", target.seed, "In place of the task's seed");
+    flags.option("--label", "TEXT", target.label, "Your own words for the job, kept in its result and the history");
+    flags.option("--commit", "REV", target.commit, "The commit being measured; by default the submission's checkout's");
     flags.flag("--profile", target.profile, "Add profile runs after the benchmarks");
     flags.option("--benchmark", "INDEX", target.benchmarks, "Profile only this benchmark, from 0; repeatable");
     flags.option("--profiler", "NAME", target.profiler, "One of " + enum_choices<Profiler>());

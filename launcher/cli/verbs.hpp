@@ -12,6 +12,7 @@ Action watch(Flags& flags);
 Action cancel(Flags& flags);
 Action artifacts(Flags& flags);
 Action download(Flags& flags);
+Action history(Flags& flags);
 Action report(Flags& flags);
 Action compare(Flags& flags);
 Action trace(Flags& flags);

@@ -4,6 +4,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/job/judge.hpp"
+#include "common/job/labels.hpp"
 #include "common/job/stages.hpp"
 #include "launcher/index/artifact_index.hpp"
 #include "launcher/index/artifact_reader.hpp"
@@ -298,12 +299,7 @@ Result opened(Result result, std::string_view private_key) {
 
 // kernelbot's runner writes neither a label nor a score, and passes over what it does not know.
 void complete_from_config(Result& result, const Config& config) {
-    if (result.task.mode.empty()) {
-        result.task = {.name = config.task_name,
-                       .category = config.task_category,
-                       .lang = std::string(name_of(config.lang)),
-                       .mode = std::string(name_of(config.mode))};
-    }
+    label_result(result, config);
     if (!result.score_seconds && result.verdict == Verdict::passed) {
         result.score_seconds = score_of(result, config.ranking_by);
     }

@@ -43,6 +43,13 @@ public:
 
     [[nodiscard]] std::string label(const Measurement& one) const { return prefix(one) + one.timing.spec; }
 
+    [[nodiscard]] std::string job(const Measurement& one) const {
+        return m_by_hardware ? one.task + " / " + one.hardware : one.task;
+    }
+
+    // Otherwise all cases of a side are of one job.
+    [[nodiscard]] bool tells_jobs_apart() const { return m_by_task || m_by_hardware; }
+
     [[nodiscard]] std::string key(const Measurement& one) const {
         auto parameters = parse_spec(one.timing.spec);
         std::ranges::sort(parameters);
@@ -91,8 +98,28 @@ ComparedCase compare_case(std::string label, const CaseResult& before, const Cas
     one.noise_percent = k_noise_in_standard_errors * error * 100 / one.before_ns;
     if (std::abs(one.change_percent()) > std::max(threshold_percent, one.noise_percent)) {
         one.change = one.after_ns > one.before_ns ? Change::slower : Change::faster;
+    } else if (one.change_percent() > threshold_percent) {
+        one.change = Change::undecided;
     }
     return one;
+}
+
+// A job that fails writes no records, so its absence is all that shows of it.
+void find_missing_jobs(const NewestCases& before, const NewestCases& after, const CaseNaming& naming,
+                       const std::vector<std::string>& removed, Comparison& comparison) {
+    std::set<std::string> excused;
+    const auto is_removed = [&](const std::string& name) { return std::ranges::count(removed, name) > 0; };
+    for (const auto& [key, one] : before) {
+        const std::string job = naming.job(*one);
+        if (after.contains(key) || is_removed(job) || is_removed(one->task) || is_removed(one->hardware)) {
+            excused.insert(job);
+        }
+    }
+    for (const auto& [key, one] : before) {
+        if (excused.insert(naming.job(*one)).second) {
+            comparison.missing_jobs.push_back(naming.job(*one));
+        }
+    }
 }
 
 void warn_if_different(const Measurements& base, const Measurements& fresh, std::string Measurement::* member,
@@ -114,8 +141,12 @@ void require_timings(const Measurements& side) {
 
 }  // namespace
 
+std::size_t Comparison::count(Change change) const {
+    return std::ranges::count(cases, change, &ComparedCase::change);
+}
+
 bool Comparison::passed() const {
-    return !failure && std::ranges::count(cases, Change::slower, &ComparedCase::change) == 0;
+    return !failure && missing_jobs.empty() && count(Change::slower) + count(Change::undecided) == 0;
 }
 
 ComparedCase Comparison::geometric_mean() const {
@@ -129,7 +160,8 @@ ComparedCase Comparison::geometric_mean() const {
     return {.before_ns = mean_of(&ComparedCase::before_ns), .after_ns = mean_of(&ComparedCase::after_ns)};
 }
 
-Comparison compare(const Measurements& base, const Measurements& fresh, double threshold_percent) {
+Comparison compare(const Measurements& base, const Measurements& fresh, double threshold_percent,
+                   const std::vector<std::string>& removed) {
     if (base.failure) {
         throw bad_input(fmt::format("{} is no baseline: its verdict is {}", base.source, name_of(*base.failure)));
     }
@@ -138,7 +170,8 @@ Comparison compare(const Measurements& base, const Measurements& fresh, double t
         require_timings(fresh);
     }
 
-    Comparison comparison{.threshold_percent = threshold_percent, .failure = fresh.failure};
+    Comparison comparison{.threshold_percent = threshold_percent, .warnings = base.warnings, .failure = fresh.failure};
+    std::ranges::copy(fresh.warnings, std::back_inserter(comparison.warnings));
     const CaseNaming naming(base, fresh);
     const NewestCases before = newest_cases(base, naming, comparison.warnings);
     const NewestCases after = newest_cases(fresh, naming, comparison.warnings);
@@ -155,6 +188,9 @@ Comparison compare(const Measurements& base, const Measurements& fresh, double t
         if (!after.contains(key)) {
             comparison.missing_cases.push_back(naming.label(*one));
         }
+    }
+    if (naming.tells_jobs_apart() && !fresh.is_one_result) {
+        find_missing_jobs(before, after, naming, removed, comparison);
     }
     if (comparison.cases.empty() && !fresh.failure) {
         throw bad_input(fmt::format("{} and {} have no case in common", base.source, fresh.source),

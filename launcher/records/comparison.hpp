@@ -9,13 +9,13 @@
 
 namespace kernelpad {
 
-// `same` is all that stays within the threshold or within the noise.
-enum class Change { same, slower, faster };
+// `undecided` is slower by more than the threshold, but by less than the noise.
+enum class Change { same, slower, faster, undecided };
 
 template <>
 struct EnumNames<Change> {
     static constexpr std::string_view noun = "change";
-    static constexpr std::array names{"same", "slower", "faster"};
+    static constexpr std::array names{"same", "slower", "faster", "undecided"};
 };
 
 struct ComparedCase {
@@ -34,15 +34,20 @@ struct Comparison {
     std::vector<ComparedCase> cases;
     std::vector<std::string> new_cases;
     std::vector<std::string> missing_cases;
+    // Those of the base of which no case was compared, and that were not said to be removed.
+    std::vector<std::string> missing_jobs;
     std::vector<std::string> warnings;
     // The new job's verdict, if it did not pass. Only then may `cases` be empty.
     std::optional<Verdict> failure;
 
+    [[nodiscard]] std::size_t count(Change change) const;
     [[nodiscard]] bool passed() const;
     [[nodiscard]] ComparedCase geometric_mean() const;
 };
 
 // Matches cases by their spec, in any key order. Throws bad input if the two have nothing to compare.
-[[nodiscard]] Comparison compare(const Measurements& base, const Measurements& fresh, double threshold_percent);
+// `removed` names the tasks, hardware or jobs that are gone on purpose.
+[[nodiscard]] Comparison compare(const Measurements& base, const Measurements& fresh, double threshold_percent,
+                                 const std::vector<std::string>& removed = {});
 
 }  // namespace kernelpad

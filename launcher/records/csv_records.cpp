@@ -29,6 +29,7 @@ std::string id_cell(std::uint64_t id) {
 
 std::string csv_records(const Result& result, const EvalResult& stage) {
     const WorkflowRun run = result.workflow_run.value_or(WorkflowRun{});
+    const Commit commit = recorded_commit(result);
     std::string text = "task,case";
     for (const Metric& metric : k_metrics) {
         text += fmt::format(",{}", metric.name);
@@ -41,9 +42,9 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
             const std::optional<double> value = metric.value_for(one);
             cells.push_back(value ? fmt::format("{}", *value) : "");
         }
-        cells.insert(cells.end(), {text_cell(hardware_name(result.system)), format_time(stage.end), text_cell(run.repo),
-                                   text_cell(run.head_branch), text_cell(run.head_sha), id_cell(run.id),
-                                   id_cell(run.attempt), id_cell(run.job_id.value_or(0))});
+        cells.insert(cells.end(), {text_cell(hardware_name(result.system)), format_time(stage.end),
+                                   text_cell(commit.repo), text_cell(commit.branch), text_cell(commit.sha),
+                                   id_cell(run.id), id_cell(run.attempt), id_cell(run.job_id.value_or(0))});
         text += fmt::format("{}\r\n", fmt::join(cells, ","));
     }
     // Excel reads UTF-8 only after a byte order mark, which many scripts trip over: so only where it is needed.

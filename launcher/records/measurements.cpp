@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -10,13 +11,13 @@
 #include "common/base/text_file.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/records/timings.hpp"
 
 namespace kernelpad {
 namespace {
 
-void read_result_timings(const json::value& document, const std::string& name, Measurements& target) {
-    const Result result = result_from_json(document, name, ErrorKind::bad_input);
+void read_result_timings(const Result& result, Measurements& target) {
     if (result.verdict != Verdict::passed) {
         target.failure = result.verdict;
     }
@@ -41,11 +42,13 @@ std::string nested_text(const std::optional<Fields>& fields, std::string_view ob
 // Gathers the records of one case, each of which holds one metric. Metrics that are not ours are passed over.
 void read_record_timings(const json::array& records, const std::string& name, Measurements& target) {
     std::map<std::tuple<std::string, std::string, std::int64_t, std::string>, std::size_t> positions;
+    std::set<std::string> foreign_metrics;
     for (std::size_t index = 0; index < records.size(); ++index) {
         const Fields record(records[index], fmt::format("{}: record[{}]", name, index), ErrorKind::bad_input);
         const Fields values = record.object("metric");
         const auto* metric = std::ranges::find(k_metrics, values.text("name"), &Metric::name);
         if (metric == k_metrics.end()) {
+            foreign_metrics.insert(values.text("name"));
             continue;
         }
         const json::value* list = values.raw("benchmark_values");
@@ -62,11 +65,18 @@ void read_record_timings(const json::array& records, const std::string& name, Me
         one.timing.spec = nested_text(model, "extra_info", "spec");
         const auto [position, is_new] =
             positions.try_emplace({one.task, one.hardware, one.timestamp, one.timing.spec}, target.cases.size());
-        if (is_new) {
+        // Two jobs may end in the same second, and a task may have a case twice.
+        if (is_new || target.cases[position->second].timing.*metric->member) {
+            position->second = target.cases.size();
             target.cases.push_back(std::move(one));
         }
         target.cases[position->second].timing.*metric->member =
             list->get_array()[0].to_number<double>() * metric->divisor;
+    }
+    if (!foreign_metrics.empty()) {
+        target.warnings.push_back(
+            fmt::format("{} has metrics that are not compared: {}", name,
+                        printable_line(fmt::format("{}", fmt::join(foreign_metrics, ", ")), 200)));
     }
 }
 
@@ -79,7 +89,8 @@ json::value parse_document_or_rows(std::string_view text, const std::string& nam
     return has_rows ? parse_json_rows(text, name) : parse_json(text, name, ErrorKind::bad_input, JsonDialect::typed);
 }
 
-void read_timings_file(const fs::path& path, Measurements& target) {
+// Returns whether the file is a result.
+bool read_timings_file(const fs::path& path, Measurements& target) {
     const std::string text = read_text_file(path, k_max_result_bytes);
     if (text.starts_with("task,case,")) {
         throw bad_input(fmt::format("{} holds the records for spreadsheets, which cannot be compared", path.string()),
@@ -91,34 +102,64 @@ void read_timings_file(const fs::path& path, Measurements& target) {
     } else if (document.is_object() && document.get_object().contains("metric")) {
         read_record_timings(json::array(1, document), path.string(), target);
     } else {
-        read_result_timings(document, path.string(), target);
+        const std::size_t before = target.cases.size();
+        read_result_timings(result_from_json(document, path.string(), ErrorKind::bad_input), target);
+        if (target.cases.size() == before && !target.failure) {
+            target.warnings.push_back(path.string() + " holds no benchmark timings");
+        }
+        return true;
     }
+    return false;
+}
+
+std::vector<fs::path> timing_files_in(const fs::path& folder, std::vector<std::string>& warnings) {
+    std::vector<fs::path> entries(fs::directory_iterator(folder), {});
+    std::ranges::sort(entries);
+    std::vector<fs::path> files;
+    for (const fs::path& entry : entries) {
+        const std::string extension = to_lower(entry.extension().native());
+        // An archive made on macOS has a hidden twin of each file, and our own subfolder repeats the records.
+        if (entry.filename().native().starts_with("._") || entry.filename() == "github-action-benchmark") {
+            continue;
+        }
+        if (extension == ".json") {
+            files.push_back(entry);
+        } else if (std::error_code ignored;
+                   extension == ".jsonl" || extension == ".zip" || fs::is_directory(entry, ignored)) {
+            warnings.push_back(entry.string() + " is not compared: only a folder's own *.json files are");
+        }
+    }
+    return files;
+}
+
+Measurements checked(Measurements measurements) {
+    for (const Measurement& one : measurements.cases) {
+        if (one.timing.spec.empty() || !one.timing.has_usable_mean()) {
+            throw bad_input(
+                fmt::format("{}: the case '{}' lacks a spec or a positive mean", measurements.source, one.timing.spec));
+        }
+    }
+    return measurements;
 }
 
 }  // namespace
 
-Measurements load_measurements(const fs::path& path) {
-    std::vector<fs::path> files{path};
-    if (std::error_code ignored; fs::is_directory(path, ignored)) {
-        files.assign(fs::directory_iterator(path), {});
-        std::erase_if(files, [](const fs::path& file) {
-            // An archive made on macOS has a hidden twin of each file.
-            return to_lower(file.extension().native()) != ".json" || file.filename().native().starts_with("._");
-        });
-        std::ranges::sort(files);
-    }
+Measurements measurements_of(const Result& result, std::string source) {
+    Measurements measurements{.source = std::move(source), .is_one_result = true};
+    read_result_timings(result, measurements);
+    return checked(std::move(measurements));
+}
 
+Measurements load_measurements(const fs::path& path) {
     Measurements measurements{.source = path.string()};
-    for (const fs::path& file : files) {
-        read_timings_file(file, measurements);
-    }
-    for (const Measurement& one : measurements.cases) {
-        if (one.timing.spec.empty() || !one.timing.has_usable_mean()) {
-            throw bad_input(
-                fmt::format("{}: the case '{}' lacks a spec or a positive mean", path.string(), one.timing.spec));
+    if (std::error_code ignored; fs::is_directory(path, ignored)) {
+        for (const fs::path& file : timing_files_in(path, measurements.warnings)) {
+            read_timings_file(file, measurements);
         }
+    } else {
+        measurements.is_one_result = read_timings_file(path, measurements);
     }
-    return measurements;
+    return checked(std::move(measurements));
 }
 
 }  // namespace kernelpad

@@ -16,7 +16,7 @@ const EvalResult* timed_stage(const Result& result) {
 }
 
 std::vector<CaseResult> timed_cases(const EvalResult& stage) {
-    std::vector<CaseResult> cases = case_results(stage.run->result, StageKind::benchmark);
+    std::vector<CaseResult> cases = stage.cases();
     std::erase_if(cases, [](const CaseResult& one) { return one.status == "fail" || !one.has_usable_mean(); });
     return cases;
 }

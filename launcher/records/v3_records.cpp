@@ -34,9 +34,10 @@ json::object run_metadata(const Result& result, const EvalResult& stage) {
     };
     const WorkflowRun run = result.workflow_run.value_or(WorkflowRun{});
     set_if_known(record, "name", run.name.empty() ? result.task.name : run.name);
-    set_if_known(record, "repo", run.repo);
-    set_if_known(record, "head_branch", run.head_branch);
-    set_if_known(record, "head_sha", run.head_sha);
+    const Commit commit = recorded_commit(result);
+    set_if_known(record, "repo", commit.repo);
+    set_if_known(record, "head_branch", commit.branch);
+    set_if_known(record, "head_sha", commit.sha);
     set_if_known(record, "workflow_id", run.id);
     set_if_known(record, "run_attempt", run.attempt);
     set_if_known(record, "job_id", run.job_id.value_or(0));
@@ -69,6 +70,10 @@ json::object dependencies_of(const Result& result) {
     set_if_known(dependencies, "compiler", compiler);
     set_if_known(dependencies, "driver", known_texts({{"version", result.machine.driver_version}}));
     set_if_known(dependencies, "torch", known_texts({{"version", result.system.torch}}));
+    if (const std::optional<WorkflowRun>& run = result.workflow_run) {
+        set_if_known(dependencies, "workflow",
+                     known_texts({{"repo", run->repo}, {"branch", run->head_branch}, {"sha", run->head_sha}}));
+    }
     return dependencies;
 }
 

@@ -1,6 +1,4 @@
-#include <algorithm>
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/text/text.hpp"
 #include "launcher/report/reports.hpp"
@@ -24,6 +22,32 @@ Table comparison_table(const Comparison& comparison) {
     table.rows.push_back({"geometric mean", format_nanoseconds(mean.before_ns), format_nanoseconds(mean.after_ns),
                           signed_percent(mean.change_percent())});
     return table;
+}
+
+std::string conclusion_of(const Comparison& comparison) {
+    const std::string rule = fmt::format("slower by more than {:g}%", comparison.threshold_percent);
+    const std::size_t total = comparison.cases.size();
+    std::vector<std::string> sentences;
+    if (comparison.failure) {
+        sentences.push_back(fmt::format("The new job failed: {}", name_of(*comparison.failure)));
+    }
+    if (const std::size_t slower = comparison.count(Change::slower); slower > 0) {
+        sentences.push_back(fmt::format("Regression: {} of {} cases {} and the noise", slower, total, rule));
+    }
+    if (const std::size_t undecided = comparison.count(Change::undecided); undecided > 0) {
+        sentences.push_back(
+            fmt::format("Undecided: {} of {} cases {}, but within the noise; measure again", undecided, total, rule));
+    }
+    if (!comparison.missing_jobs.empty()) {
+        sentences.push_back(fmt::format("Not measured again: {}", fmt::join(comparison.missing_jobs, ", ")));
+    }
+    if (sentences.empty()) {
+        const std::size_t missing = comparison.missing_cases.size();
+        return fmt::format(
+            "No regression: no case is {}{}", rule,
+            missing > 0 ? fmt::format("; {} of the base's {} cases not compared", missing, missing + total) : "");
+    }
+    return fmt::format("{}", fmt::join(sentences, ". "));
 }
 
 json::object timing_change_json(const ComparedCase& one) {
@@ -53,13 +77,10 @@ Document describe_comparison(const Comparison& comparison) {
     for (const std::string& warning : comparison.warnings) {
         document.warning(warning);
     }
-
-    const auto slower = std::ranges::count(comparison.cases, Change::slower, &ComparedCase::change);
-    const std::string rule = fmt::format("slower by more than {:g}% and the noise", comparison.threshold_percent);
-    document.heading(comparison.failure ? fmt::format("The new job failed: {}", name_of(*comparison.failure))
-                     : slower > 0 ? fmt::format("Regression: {} of {} cases {}", slower, comparison.cases.size(), rule)
-                                  : fmt::format("No regression: no case is {}", rule),
-                     comparison.passed() ? Document::Tone::good : Document::Tone::bad);
+    if (!comparison.missing_jobs.empty()) {
+        document.detail("hint", "a job that failed writes no records; name one that is gone on purpose with --removed");
+    }
+    document.heading(conclusion_of(comparison), comparison.passed() ? Document::Tone::good : Document::Tone::bad);
     return document;
 }
 
@@ -73,6 +94,7 @@ json::object to_json(const Comparison& comparison) {
          comparison.cases.empty() ? json::value() : json::value(timing_change_json(comparison.geometric_mean()))},
         {"new_cases", json_array(comparison.new_cases)},
         {"missing_cases", json_array(comparison.missing_cases)},
+        {"missing_jobs", json_array(comparison.missing_jobs)},
         {"warnings", json_array(comparison.warnings)},
     };
 }

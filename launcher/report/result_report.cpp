@@ -35,6 +35,24 @@ void add_machine(Document& document, const Result& result) {
     document.line(fmt::format("{}", fmt::join(facts, "; ")));
 }
 
+void add_what_was_measured(Document& document, const Result& result) {
+    constexpr std::size_t digits_shown = 12;
+    std::vector<std::string> facts;
+    if (result.submission) {
+        facts.push_back(
+            fmt::format("{} (sha256 {})", result.submission->name, result.submission->sha256.substr(0, digits_shown)));
+    }
+    if (result.commit) {
+        facts.push_back("commit " + result.commit->sha.substr(0, digits_shown));
+    }
+    if (!result.label.empty()) {
+        facts.push_back("label: " + result.label);
+    }
+    if (!facts.empty()) {
+        document.line(fmt::format("{}", fmt::join(facts, "; ")));
+    }
+}
+
 void add_kernel_resources(Document& document, const std::vector<KernelResources>& kernels) {
     using enum Table::Align;
     Table table{{{"kernel"}, {"registers", right}, {"shared memory", right}, {"spills", right}}};
@@ -153,6 +171,7 @@ Document describe_result(const Result& result) {
     // A job that never reached a machine has only its verdict.
     if (!result.runs.empty() || !hardware_name(result.system).empty() || !result.task.name.empty()) {
         add_machine(document, result);
+        add_what_was_measured(document, result);
         add_timing(document, result.timing);
     }
     add_build(document, result);

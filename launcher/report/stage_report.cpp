@@ -44,6 +44,33 @@ std::string time_or_dash(std::optional<double> nanoseconds) {
     return nanoseconds ? format_nanoseconds(*nanoseconds) : "-";
 }
 
+std::string format_bandwidth(double bytes_per_second) {
+    const double rate = bytes_per_second / 1e9;
+    return rate < 100 ? fmt::format("{:.3g} GB/s", rate) : fmt::format("{:.0f} GB/s", rate);
+}
+
+std::string format_operations(double per_second) {
+    constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+    std::size_t prefix = 0;
+    for (; per_second >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) {
+        per_second /= 1000;
+    }
+    return fmt::format("{:.3g} {}FLOP/s", per_second, prefixes.at(prefix));
+}
+
+// A column, if the task gives that amount for any of the table's cases.
+void add_rate(Table& table, const std::vector<CaseResult>& cases, const std::string& title,
+              std::optional<double> CaseWork::* amount, std::string (*format)(double)) {
+    if (std::ranges::none_of(cases, [&](const CaseResult& one) { return (one.work.*amount).has_value(); })) {
+        return;
+    }
+    table.columns.push_back({title, Table::Align::right});
+    for (std::size_t row = 0; row < cases.size(); ++row) {
+        const std::optional<double> rate = cases[row].per_second(cases[row].work.*amount);
+        table.rows[row].push_back(rate ? format(*rate) : "-");
+    }
+}
+
 void add_benchmarks(Document& document, const EvalResult& stage) {
     const std::string title = stage.kind() ? row_of(*stage.kind()).title : stage.key;
     document.heading(fmt::format("{}: {}", title, name_of(stage.verdict)), tone_of(stage.verdict));
@@ -51,17 +78,21 @@ void add_benchmarks(Document& document, const EvalResult& stage) {
     using enum Table::Align;
     Table table{
         {{"case"}, {"mean ± error", right}, {"median", right}, {"best", right}, {"worst", right}, {"runs", right}}};
+    std::vector<CaseResult> timed;
     std::vector<CaseResult> untimed;
-    for (const CaseResult& one : case_results(stage.run->result, StageKind::benchmark)) {
+    for (const CaseResult& one : stage.cases()) {
         if (!one.mean || one.status == "fail") {
             untimed.push_back(one);
             continue;
         }
+        timed.push_back(one);
         table.rows.push_back({printable_line(case_label(one), k_name_width),
                               format_measurement(*one.mean, one.std_error), time_or_dash(one.median),
                               time_or_dash(one.best), time_or_dash(one.worst),
                               one.runs ? fmt::format("{:.0f}", *one.runs) : "-"});
     }
+    add_rate(table, timed, "bandwidth", &CaseWork::bytes, format_bandwidth);
+    add_rate(table, timed, "compute", &CaseWork::flops, format_operations);
     if (!table.rows.empty()) {
         document.table(std::move(table));
     }

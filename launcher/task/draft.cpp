@@ -1,6 +1,7 @@
 #include "launcher/task/draft.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include <fmt/core.h>
 
@@ -8,6 +9,8 @@
 #include "common/base/text_file.hpp"
 #include "common/job/config_file.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "launcher/base/checkout.hpp"
 #include "launcher/task/directives.hpp"
 #include "launcher/task/task.hpp"
 
@@ -33,6 +36,12 @@ JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
     warn(directives.warnings);
     JobFiles files{with_submission(task, text), task.file.string(), submission.string(), directives.gpu, task.gpus};
     files.config.mode = Mode::test;
+    if (submission.filename() != files.config.submission) {
+        const std::string name = printable_line(submission.filename().native());
+        // Only spelling out control characters can make a file's name too long for the config.
+        files.config.submission_name = name.size() <= NAME_MAX ? name : printable_line(name, NAME_MAX / 4);
+    }
+    files.config.commit = find_commit(submission.parent_path(), request.commit);
     return files;
 }
 
@@ -114,6 +123,10 @@ Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const O
     config.mode = mode.value_or(config.mode);
     config.seed = request.seed ? request.seed : config.seed;
     config.arch = request.arch ? request.arch : config.arch;
+    config.label = request.label.value_or(config.label);
+    if (request.config_file && request.commit) {
+        config.commit = find_commit({}, request.commit);
+    }
     apply_profile_options(request, config);
     try {
         return draft_job(std::move(config), gpu, request.local);

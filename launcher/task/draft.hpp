@@ -16,6 +16,8 @@ struct JobRequest {
     std::optional<std::string> gpu;
     std::optional<std::string> arch;
     std::optional<std::int64_t> seed;
+    std::optional<std::string> label;
+    std::optional<std::string> commit;
     std::vector<std::int64_t> benchmarks;
     bool profile = false;
     std::optional<std::string> profiler;

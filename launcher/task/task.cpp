@@ -144,6 +144,37 @@ void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Con
     }
 }
 
+// Any other value of that key is a parameter.
+const YamlNode* find_work(const YamlNode& entry) {
+    const YamlNode* work = entry.find("work");
+    return work != nullptr && work->kind == YamlNode::Kind::map ? work : nullptr;
+}
+
+std::optional<double> read_amount(const YamlNode& work, std::string_view key) {
+    const YamlNode* node = work.find(key);
+    if (node == nullptr) {
+        return std::nullopt;
+    }
+    // YAML takes 2e9 for text.
+    const json::value value = node->to_json();
+    const std::optional<double> amount =
+        value.is_number() ? value.to_number<double>() : parse_number<double>(node->text());
+    return amount ? amount : throw node->error(fmt::format("{} must be a number, not '{}'", key, node->text()));
+}
+
+std::vector<CaseWork> read_work(const YamlNode* benchmarks) {
+    std::vector<CaseWork> all;
+    for (std::size_t index = 0; benchmarks != nullptr && index < benchmarks->items().size(); ++index) {
+        if (const YamlNode* work = find_work(benchmarks->items()[index])) {
+            work->allow_only({"bytes", "flops"});
+            all.resize(benchmarks->items().size());
+            all[index] = {read_amount(*work, "bytes"), read_amount(*work, "flops")};
+            work->blame([&] { validate_work(all[index]); });
+        }
+    }
+    return all;
+}
+
 std::vector<Case> read_task_cases(const YamlNode* list, bool multi_gpu) {
     std::vector<Case> cases;
     if (list != nullptr) {
@@ -153,6 +184,9 @@ std::vector<Case> read_task_cases(const YamlNode* list, bool multi_gpu) {
                     fmt::format("each of the {} must be a map, such as {{size: 1024, seed: 1}}", entry.key));
             }
             cases.push_back(entry.to_json().as_object());
+            if (find_work(entry) != nullptr) {
+                cases.back().stable_erase("work");
+            }
             entry.blame([&] { validate_case(cases.back(), multi_gpu); });
         }
     }
@@ -196,6 +230,7 @@ void read_evaluation(const YamlNode& root, Config& config) {
     }
     config.tests = read_task_cases(root.find("tests"), config.multi_gpu);
     config.benchmarks = read_task_cases(root.find("benchmarks"), config.multi_gpu);
+    config.work = read_work(root.find("benchmarks"));
     read_stage_timeout(root, "test_timeout", config.test_timeout);
     read_stage_timeout(root, "benchmark_timeout", config.benchmark_timeout);
     read_stage_timeout(root, "ranked_timeout", config.ranked_timeout);

@@ -8,6 +8,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/job/judge.hpp"
+#include "common/job/labels.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/eval/prepare.hpp"
@@ -109,10 +110,7 @@ struct Workplace {
 class Evaluation {
 public:
     Evaluation(const Config& config, fs::path profile_folder)
-        : m_config(config), m_profile_folder(std::move(profile_folder)), m_stages(plan_stages(config)) {
-        m_result.task = {config.task_name, config.task_category, std::string(name_of(config.lang)),
-                         std::string(name_of(config.mode))};
-    }
+        : m_config(config), m_profile_folder(std::move(profile_folder)), m_stages(plan_stages(config)) {}
 
     [[nodiscard]] bool wants_preparation() const { return m_wants_preparation; }
 
@@ -135,6 +133,7 @@ public:
         }
         m_result.success = m_result.error.empty();
         m_result.score_seconds = score_of(m_result, m_config.ranking_by);
+        label_result(m_result, m_config);
         return std::move(m_result);
     }
 

@@ -90,7 +90,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     if (row_of(stage.kind).is_timed) {
         // A line between a private job's stages would tell how long they took.
         turn.emplace(
-            m_build.program.command.uses_gpus ? m_context.gpus : Gpus(),
+            m_starter.program().command.uses_gpus ? m_context.gpus : Gpus(),
             m_context.config.mode == Mode::private_ ? DeviceTurn::Waiting::silent : DeviceTurn::Waiting::announced);
     }
     EvalResult result{.key = stage.key,

@@ -21,7 +21,9 @@ def compare(kernelpad, tmp_path):
         (1050, 1, [], "same"),
         (1060, 1, ["--threshold", "10"], "same"),
         (1020, 1, ["--threshold", "1.5"], "slower"),
-        (1060, 20, [], "same"),
+        (1040, 20, [], "same"),
+        (1060, 20, [], "undecided"),
+        (50_000, 20_000, [], "undecided"),
         (1090, 20, [], "slower"),
         (500, 1, [], "faster"),
     ],
@@ -29,7 +31,7 @@ def compare(kernelpad, tmp_path):
 def test_a_regression_exceeds_both_threshold_and_noise(compare, after, err, flags, status):
     base, new = timed_result({"n: 1": 1000}, err=err), timed_result({"n: 1": after}, err=err)
 
-    printed = json.loads(compare(base, new, *flags, "--json", expect=1 if status == "slower" else 0))
+    printed = json.loads(compare(base, new, *flags, "--json", expect=0 if status in ("same", "faster") else 1))
 
     assert [case["status"] for case in printed["cases"]] == [status]
     assert printed["cases"][0]["noise_percent"] == pytest.approx(3 * err * 2**0.5 / 10)
@@ -49,6 +51,7 @@ def test_cases_match_in_any_key_order_and_the_rest_are_listed(compare):
     ]
     assert printed["geometric_mean"]["change_percent"] == pytest.approx(-50)
     assert (printed["new_cases"], printed["missing_cases"]) == (["added: 1"], ["gone: 1"])
+    assert text.splitlines()[-1].endswith("1 of the base's 3 cases not compared")
     assert "warning: the hardware differs: NVIDIA H100 before, NVIDIA B200 after" in text
     assert "| geometric mean | 1.00 µs | 500 ns | -50.0% |" in markdown
 
@@ -103,6 +106,57 @@ def test_records_compare_as_their_results_do(kernelpad, tmp_path):
         ("add / n: 1", "slower"),
         ("mul / n: 1", "same"),
     ]
+
+
+def test_a_slowdown_within_a_large_error_says_that_it_is_undecided(compare):
+    text = compare(timed_result({"n: 1": 1000}), timed_result({"n: 1": 50_000}, err=20_000), expect=1)
+
+    assert text.splitlines()[-1].startswith("Undecided: 1 of 1 cases")
+
+
+@pytest.fixture
+def record(kernelpad, tmp_path):
+    def write(folder, mean=1000, **labels):
+        result = store(tmp_path / "result.json", timed_result({"n: 1": mean}, **labels))
+        kernelpad("report", result, "--records", folder)
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("other", "job", "removed"),
+    [({"task": "sort"}, "sort", "sort"), ({"gpu": "NVIDIA B200"}, "add / NVIDIA B200", "NVIDIA B200")],
+)
+def test_a_job_that_wrote_no_records_fails_the_gate_unless_it_was_removed(kernelpad, record, other, job, removed):
+    record("base")
+    record("base", 2000, **other)
+    record("new", verdict="wrong_answer", **other)
+    record("new")
+
+    assert kernelpad("compare", "base", "new", expect=1).stdout.splitlines()[-1] == f"Not measured again: {job}"
+    assert json.loads(kernelpad("compare", "base", "new", "--json").stdout)["missing_jobs"] == [job]
+    kernelpad("compare", "base", "new", "--removed", removed, expect=0)
+    kernelpad("compare", "new", "base", expect=0)
+    # One result does not claim to cover the folder.
+    kernelpad("compare", "base", "result.json", expect=0)
+
+
+def test_nothing_in_a_folder_is_passed_over_in_silence(kernelpad, record, tmp_path):
+    for folder, mean in [("base", 1000), ("new", 1000), ("new/deeper", 1000), ("twice", 9000), ("twice", 1000)]:
+        record(folder, mean)
+    foreign = {"metric": {"name": "instructions", "benchmark_values": [1]}}
+    joined = [row for file in (tmp_path / "twice").glob("*.json") for row in json.loads(file.read_text())]
+    store(tmp_path / "base" / "joined.json", [foreign])
+    store(tmp_path / "new" / "tests.json", timed_result({}))
+
+    warnings = json.loads(kernelpad("compare", "base", "new", "--json", expect=0).stdout)["warnings"]
+
+    assert warnings == [
+        "base/joined.json has metrics that are not compared: instructions",
+        "new/deeper is not compared: only a folder's own *.json files are",
+        "new/tests.json holds no benchmark timings",
+    ]
+    assert "more than once" in kernelpad("compare", "base", store(tmp_path / "joined.json", joined)).stdout
 
 
 def test_a_slowed_kernel_turns_the_gate_red_and_a_rerun_does_not(kernelpad, tmp_path):

@@ -1,12 +1,13 @@
 import csv
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
 from standin import StandIn, shapes
 from stored_results import benchmark_lines, kernelbot_result, stage, store, timed_result
-from support import EXAMPLES
+from support import EXAMPLES, clean_environment, run_program
 
 
 def tuple_of(required=(), **fields):
@@ -159,7 +160,7 @@ def test_records_carry_the_ids_of_the_run_that_measured(kernelpad, tmp_path):
         # As in CI, where the run that asks is not the run that measures.
         env = github.env | {"GITHUB_RUN_ID": "1", "GITHUB_SHA": "0" * 40, "GITHUB_REF_NAME": "asking"}
         task = EXAMPLES / "softmax-cpp"
-        kernelpad("run", task, "--mode", "benchmark", "--records", "ran", env=env, expect=0)
+        kernelpad("run", task, "--mode", "benchmark", "--records", "ran", "--commit", "c" * 40, env=env, expect=0)
         (run,) = github.runs
         kernelpad("watch", run.id, "--records", "watched", env=env, expect=0)
 
@@ -169,8 +170,58 @@ def test_records_carry_the_ids_of_the_run_that_measured(kernelpad, tmp_path):
     assert len(records) == 2 * 7
     for record in records:
         assert (record["workflow_id"], record["run_attempt"], record["job_id"]) == (run.id, 1, run.job_id)
-        assert (record["repo"], record["head_branch"], record["head_sha"]) == (github.repo, "trunk", sha)
+        assert record["head_sha"] == "c" * 40
+        assert record["dependencies"]["workflow"] == {"repo": github.repo, "branch": "trunk", "sha": sha}
         assert (record["model"]["name"], record["dependencies"]["compiler"]["extra_info"]["name"]) == (task.name, "g++")
+
+
+@pytest.fixture
+def git(tmp_path):
+    """For a checkout in the folder `kernels`, which has a task and two commits."""
+    shutil.copytree(EXAMPLES / "prefix-sum-python", tmp_path / "kernels")
+
+    def run(*arguments):
+        argv = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", *arguments]
+        return run_program(argv, cwd=tmp_path / "kernels", env=clean_environment(tmp_path), expect=0).stdout.strip()
+
+    run("init", "--initial-branch", "faster")
+    run("remote", "add", "origin", "https://user:token@example.org/team/kernels.git")
+    for message in ("first", "second"):
+        run("commit", "--allow-empty", "--message", message)
+    return run
+
+
+def origins(folder):
+    return {tuple(map(record.get, ("repo", "head_branch", "head_sha"))) for record in checked_records(folder)}
+
+
+def test_records_carry_the_commit_that_was_measured_even_if_written_later(kernelpad, git, tmp_path):
+    measured = git("rev-parse", "HEAD")
+    kernelpad("run", "kernels", "--local", "--mode", "benchmark", "--records", "now", expect=0)
+    git("commit", "--allow-empty", "--message", "third")
+    kernelpad("report", "@last", "--records", tmp_path / "later", cwd=tmp_path / "kernels", expect=0)
+
+    assert origins(tmp_path / "now") == origins(tmp_path / "later") == {("team/kernels", "faster", measured)}
+    assert measured in next((tmp_path / "now").glob("*.csv")).read_text()
+
+
+def test_a_result_without_a_commit_gets_the_flags_or_the_checkouts(kernelpad, git, tmp_path):
+    result = store(tmp_path / "result.json", timed_result({"n: 1": 1000}))
+
+    def written(*flags, expect=0):
+        kernelpad("report", result, "--records", tmp_path / "out", *flags, cwd=tmp_path / "kernels", expect=expect)
+        return origins(tmp_path / "out")
+
+    assert written("--commit", "no-such-branch", expect=2) == set()
+    assert written() == {("team/kernels", "faster", git("rev-parse", "HEAD"))}
+    assert written("--commit", "HEAD~") == {("team/kernels", None, git("rev-parse", "HEAD~"))}
+    for address, repo in {
+        "git@example.org:a/b.git": "a/b",
+        "https://u:token@example.org/b": None,
+        "/a/b": None,
+    }.items():
+        git("remote", "set-url", "origin", address)
+        assert written("--commit", "ABCDEF1") == {(repo, None, "abcdef1")}
 
 
 def test_a_private_run_writes_no_records(kernelpad, tmp_path):

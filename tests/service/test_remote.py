@@ -60,7 +60,7 @@ def test_a_local_job_has_a_report_with_shared_links_and_records(remote, service,
     profile = jobs_of(service)[0]["result"]["runs"]["profile.0"]
     assert all(text in report for text in ("Verdict: passed", profile["share_url"], profile["perfetto_url"]))
     assert list((tmp_path / "records").glob("*.json"))
-    assert not github.runs and not (tmp_path / "home" / "kernelpad").exists()
+    assert not github.runs and not (tmp_path / "home" / "kernelpad" / "state" / "runs").exists()
 
 
 @pytest.mark.parametrize(("flags", "seconds"), [([], 1), (["--queue-timeout", 2], 2)])

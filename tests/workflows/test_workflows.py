@@ -87,7 +87,8 @@ def test_the_launcher_reads_what_a_workflow_uploads(act, kernelpad, tmp_path):
             dispatched.finish()
 
     with StandIn(tmp_path, run_with_act) as github:
-        done = kernelpad("run", TASK, "--mode", "benchmark", "--profile", "--json", env=github.env, expect=0)
+        flags = ["--mode", "benchmark", "--profile", "--commit", "c" * 40]
+        done = kernelpad("run", TASK, *flags, "--json", env=github.env, expect=0)
         kernelpad("download", github.runs[0].id, "profile-data", "--dir", "profile", env=github.env, expect=0)
     result, (run,) = json.loads(done.stdout), runs
 
@@ -102,8 +103,10 @@ def test_the_launcher_reads_what_a_workflow_uploads(act, kernelpad, tmp_path):
     assert f"[Download the profile](https://github.localhost/{REPOSITORY}/actions/runs/{RUN_ID}/" in run.summary
     assert github.runs[0].inputs["payload"][:40] not in run.log + run.summary
     assert TOKEN not in done.stdout
-    origins = {(record["repo"], record["workflow_id"], record["head_sha"]) for record in run.records}
-    assert origins == {(REPOSITORY, RUN_ID, act.head_sha)}
+    assert run.records
+    for record in run.records:
+        assert (record["workflow_id"], record["head_sha"]) == (RUN_ID, "c" * 40)
+        assert record["dependencies"]["workflow"].items() >= {"repo": REPOSITORY, "sha": act.head_sha}.items()
 
 
 def test_the_repositorys_secret_opens_a_sealed_payload(act, kernelpad):

@@ -4,6 +4,7 @@
 #include "launcher/backends/backends.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/result_output.hpp"
+#include "launcher/cli/result_source.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
@@ -42,7 +43,8 @@ Result run_directly(const RunVerbFlags& flags, const JobOptions& options, Consol
     JobProgress progress(loop, console);
     StopSignal stop;
     stop_on_interrupt(loop, stop, console);
-    return loop.run(run_job(*backend, job, options, progress, stop));
+    return run_and_remember(job.config, draft.backend, console,
+                            [&] { return loop.run(run_job(*backend, job, options, progress, stop)); });
 }
 
 Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
@@ -61,7 +63,8 @@ Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Cons
 
     StopSignal stop;
     stop_on_interrupt(loop, stop, console);
-    return loop.run(run_remote_job(service, draft, options, progress, stop));
+    return run_and_remember(draft.config, *flags.server, console,
+                            [&] { return loop.run(run_remote_job(service, draft, options, progress, stop)); });
 }
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {

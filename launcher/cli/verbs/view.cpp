@@ -1,14 +1,12 @@
 #include <memory>
 
-#include <boost/url/parse.hpp>
 #include <fmt/format.h>
 
 #include "common/http/url.hpp"
 #include "common/text/utf8.hpp"
 #include "common/zip/archive.hpp"
 #include "launcher/backends/run_address.hpp"
-#include "launcher/cli/run_flags.hpp"
-#include "launcher/cli/shared_flags.hpp"
+#include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/index/artifact_contents.hpp"
 #include "launcher/index/artifact_index.hpp"
@@ -27,11 +25,6 @@ struct ViewOptions {
     bool upload = false;
     std::optional<std::string> server;
 };
-
-fs::path local_path_of(const std::string& argument) {
-    const auto url = boost::urls::parse_uri(argument);
-    return url && url->scheme() == "file" ? url->path() : argument;
-}
 
 fs::path unpack_trace(const std::string& member, const fs::path& folder,
                       const std::function<void(const ByteSink&)>& stream) {
@@ -154,8 +147,7 @@ Action view(Flags& flags) {
     flags.flag("--no-browser", options->no_browser, "Only print the address");
     flags.flag("--upload", options->upload, "Keep the trace on a service and print links to share");
     flags.option("--server", "URL", options->server, "The service for --upload (KERNELPAD_SERVER)");
-    flags.flag("--local", options->target.local, "The id is that of a local run");
-    add_github_flags(flags, options->target.settings);
+    add_source_flags(flags, options->target);
     flags.examples({"kernelpad view trace.json.gz", "kernelpad view 1234567890 --profile profile.1",
                     "kernelpad view trace.json.gz --upload --server https://kernels.example.org"});
     return [options](Console& console) { return (options->upload ? share_trace : view_trace)(*options, console); };

@@ -28,6 +28,7 @@ Action verbs::watch(Flags& flags) {
     const auto target = std::make_shared<WatchFlags>();
     add_run_flags(flags, target->run);
     add_output_flags(flags, target->output);
+    add_commit_flag(flags, target->output);
     flags.examples({"kernelpad watch 20471130582", "kernelpad watch --local 7 --json"});
     return [target](Console& console) { return watch_and_report(*target, console); };
 }

@@ -29,6 +29,8 @@ write_records() {
         return
     fi
     local status=0
+    # Away from this workflow's checkout, whose commit is not that of the submission.
+    cd "$JOB_FOLDER"
     kernelpad report "$JOB_FOLDER/result.json" --records "$JOB_FOLDER/records" --this-run ${JOB_ID:+--job-id "$JOB_ID"} \
         > /dev/null 2> "$JOB_FOLDER/records.log" || status=$?
     quoting cat "$JOB_FOLDER/records.log"
