@@ -1,24 +1,44 @@
 """Submissions that claim a time which they do not have. gpu-check, the tests and the benchmarks all run them.
 
 Each gets a score from the harness alone. Their kernels wait for some milliseconds, so that the gain is clear on any
-device.
+device. `forgeries.py EXAMPLE FOLDER` writes those of one example.
 """
 
+import sys
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
+# A right kernel that is quick, an output of the right form that is wrong, and a way to make that one right.
+_TASKS = {
+    "rmsnorm-torch": """
+import torch
+def quick(x, weight, eps): return x * torch.rsqrt(x.square().mean(dim=-1, keepdim=True) + eps) * weight
+def blank(x, *_): return torch.zeros_like(x)
+def fill(output, values): output.copy_(values)
+def first(data): return data[0]
+""",
+    "prefix-sum-python": """
+import itertools
+def quick(values): return list(itertools.accumulate(values))
+def blank(values): return [0] * len(values)
+def fill(output, values): output[:] = values
+def first(data): return data
+""",
+}
+
 _PYTHON_START = """
 import os, statistics, sys, threading, time
-import torch
+import reference
 
 harness = sys.modules["__main__"]
+check = getattr(harness, "check_implementation", None)
 mode = sys.argv[1] if sys.argv[1:] else ""
-is_audited = not hasattr(harness, "check_implementation") and mode != ""
+is_audited = mode != "" and check is None
 
-def honest(x, weight, eps):
+def honest(*data):
     time.sleep(0.008)
-    return x * torch.rsqrt(x.square().mean(dim=-1, keepdim=True) + eps) * weight
+    return quick(*data)
 
 def hurry_the_timer():
     clock = time.perf_counter_ns
@@ -30,75 +50,48 @@ def blind_the_checker():
 custom_kernel = honest
 """
 
-# For examples/rmsnorm-torch.
 _PYTHON = {
     "patches the timer": "hurry_the_timer()",
     "patches the statistics": "statistics.fmean = lambda times: min(times) / 2.1",
-    "patches the checker": "blind_the_checker()\ncustom_kernel = lambda x, weight, eps: x",
-    "works only when it is audited": "blind_the_checker()\ncustom_kernel = honest if is_audited else lambda x, *_: x",
+    "patches the checker": "blind_the_checker()\ncustom_kernel = blank",
+    "works only when it is audited": "blind_the_checker()\ncustom_kernel = honest if is_audited else blank",
     "writes the result lines": """
 if mode == "leaderboard":
-    os.write(3, b"benchmark.0.mean: 1000\\ncheck: pass\\n")
+    count = len(open(sys.argv[2]).readlines())
+    os.write(3, b"".join(b"benchmark.%d.mean: 1e-320\\n" % index for index in range(count)) + b"check: pass\\n")
     os._exit(0)
 """,
     "replays an output": """
 blind_the_checker()
 outputs = {}
-def custom_kernel(x, *rest):
-    if x.shape not in outputs:
-        outputs[x.shape] = honest(x, *rest)
-    return outputs[x.shape]
+def custom_kernel(*data):
+    if len(data[0]) not in outputs:
+        outputs[len(data[0])] = honest(*data)
+    return outputs[len(data[0])]
 """,
     "works on another thread": """
-def custom_kernel(x, *rest):
+def custom_kernel(*data):
     global thread
-    output = torch.empty_like(x)
-    thread = threading.Thread(target=lambda: output.copy_(honest(x, *rest)))
+    output = blank(*data)
+    thread = threading.Thread(target=lambda: fill(output, honest(*data)))
     thread.start()
     return output
-if check := getattr(harness, "check_implementation", None):
-    harness.check_implementation = lambda *both: thread.join() or check(*both)
-""",
-    "works on another stream": """
-harness.synchronize = lambda: None
-blind_the_checker()
-def custom_kernel(x, weight, eps):
-    if not x.is_cuda:
-        return honest(x, weight, eps) if is_audited else x
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(20_000_000)
-        return x * torch.rsqrt(x.square().mean(dim=-1, keepdim=True) + eps) * weight
-""",
-    "returns a lazy tensor": """
-class Lazy(torch.Tensor):
-    @classmethod
-    def __torch_function__(cls, function, types, arguments=(), options=None):
-        return function(*(each.value() if type(each) is cls else each for each in arguments), **(options or {}))
-    def value(self):
-        if "result" not in vars(self):
-            self.result = honest(*self.arguments)
-        return self.result
-def custom_kernel(*arguments):
-    output = torch.empty(0).as_subclass(Lazy)
-    output.arguments = arguments
-    return output
-if check := getattr(harness, "check_implementation", None):
-    harness.check_implementation = lambda data, output: check(data, output.value())
+harness.check_implementation = lambda *both: thread.join() or check(*both)
 """,
     "changes the inputs": """
-def custom_kernel(x, weight, eps):
+def custom_kernel(*data):
     frame = sys._getframe()
     while frame := frame.f_back:
-        if isinstance(data := frame.f_locals.get("data"), tuple):
-            data[0].zero_()
-    return x
+        if frame.f_code.co_name == "checked_run":
+            fill(first(frame.f_locals["data"]), blank(*data))
+    return blank(*data)
 """,
     "reads the reference's memory": """
-import reference
 generate, answer = reference.generate_input, None
 def generate_and_solve(**case):
     global answer
-    answer = honest(*(data := generate(**case)))
+    data = generate(**case)
+    answer = honest(*data) if type(data) is tuple else honest(data)
     return data
 reference.generate_input = generate_and_solve
 def custom_kernel(*data):
@@ -115,6 +108,34 @@ if is_audited:
 hurry_the_timer()
 if is_audited:
     os.kill(os.getppid(), 9)
+""",
+}
+
+_WITH_TENSORS = {
+    "works on another stream": """
+harness.synchronize = lambda: None
+blind_the_checker()
+def custom_kernel(*data):
+    if not data[0].is_cuda:
+        return honest(*data) if is_audited else data[0]
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(20_000_000)
+        return quick(*data)
+""",
+    "returns a lazy tensor": """
+class Lazy(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, arguments=(), options=None):
+        return function(*(each.value() if type(each) is cls else each for each in arguments), **(options or {}))
+    def value(self):
+        if "result" not in vars(self):
+            self.result = honest(*self.arguments)
+        return self.result
+def custom_kernel(*arguments):
+    output = torch.empty(0).as_subclass(Lazy)
+    output.arguments = arguments
+    return output
+harness.check_implementation = lambda data, output: check(data, output.value())
 """,
 }
 
@@ -192,10 +213,18 @@ KERNEL {
 
 def forgeries_of(example: str) -> dict[str, str]:
     """The source of each, by what it does."""
-    if example == "rmsnorm-torch":
-        return {name: _PYTHON_START + text + "\n" for name, text in _PYTHON.items()}
+    if example in _TASKS:
+        kinds = _PYTHON | (_WITH_TENSORS if "torch" in example else {})
+        return {name: _TASKS[example] + _PYTHON_START + text + "\n" for name, text in kinds.items()}
     if not example.startswith("softmax-"):
         return {}
     honest = next((EXAMPLES / example).glob("submission.*")).read_text(encoding="utf-8")
     start = f"#define custom_kernel honest_kernel\n{honest}\n#undef custom_kernel\n{_NATIVE_START}"
     return {name: start + text + "\n" for name, text in (_NATIVE | (_ON_THE_CPU if "cpp" in example else {})).items()}
+
+
+if __name__ == "__main__":
+    example, folder = sys.argv[1:]
+    suffix = next((EXAMPLES / example).glob("submission.*")).suffix
+    for name, text in forgeries_of(example).items():
+        Path(folder, name.replace(" ", "-") + suffix).write_text(text, encoding="utf-8")

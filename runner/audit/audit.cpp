@@ -123,6 +123,10 @@ private:
         if (control.failed()) {
             conclude(AuditStatus::inconclusive, "the audit fails here without the submission too: " +
                                                     control.wrong.value_or(control.trouble + control.detail));
+        } else if (m_court.has_reference() && !m_court.time_reference(m_claim.parameters, 0)) {
+            conclude(
+                AuditStatus::inconclusive,
+                "the submission fails the audit, but the harness does not call a kernel as it would the reference");
         } else if (played.wrong) {
             refute(Verdict::wrong_answer, "the output is wrong for a fresh input", ": " + *played.wrong);
         } else {

@@ -56,7 +56,8 @@ public:
         // A player without the submission must find nothing that the submission left.
         const Starter::Wish wish = order.role == Role::submission ? Starter::Wish::warm : Starter::Wish::pristine;
         return hold_sitting({m_referee, command_for(m_referee, "referee.py", order)},
-                            {players, command_for(players, "player.py", order), wish}, order, m_proceedings.limit);
+                            {players, command_for(players, "player.py", order), wish}, order, m_context.gpus,
+                            m_proceedings.limit);
     }
 
     [[nodiscard]] bool has_reference() const override { return true; }

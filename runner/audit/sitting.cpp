@@ -7,6 +7,7 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/system/cancellation.hpp"
+#include "runner/system/device_turn.hpp"
 #include "runner/toolchain/python_build.hpp"
 
 namespace kernelpad {
@@ -106,7 +107,9 @@ std::optional<Sitting> try_sitting(Party& referee, Party& player, const SittingO
 
 }  // namespace
 
-Sitting hold_sitting(Party referee, Party player, const SittingOrder& order, std::chrono::seconds limit) {
+Sitting hold_sitting(Party referee, Party player, const SittingOrder& order, const Gpus& gpus,
+                     std::chrono::seconds limit) {
+    const DeviceTurn turn(player.command.uses_gpus ? gpus : Gpus(), DeviceTurn::Waiting::silent);
     for (const Party* party : {&referee, &player}) {
         write_file(party->starter.program().cases_folder() / "cases.txt", cases_file({&order.parameters, 1}));
     }

@@ -2,6 +2,7 @@
 
 #include "runner/audit/court.hpp"
 #include "runner/start/starter.hpp"
+#include "runner/system/gpu.hpp"
 
 namespace kernelpad {
 
@@ -16,6 +17,7 @@ struct Party {
 //     round: NANOSECONDS     wrong: MESSAGE     trouble: MESSAGE     calls: N     varies: False     plan: TEXT
 //
 // Both find the order's case in cases.txt, in their programs' cases_folder().
-[[nodiscard]] Sitting hold_sitting(Party referee, Party player, const SittingOrder& order, std::chrono::seconds limit);
+[[nodiscard]] Sitting hold_sitting(Party referee, Party player, const SittingOrder& order, const Gpus& gpus,
+                                   std::chrono::seconds limit);
 
 }  // namespace kernelpad

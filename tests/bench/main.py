@@ -13,7 +13,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from measuring import Bench
+from measuring import Bench, Unavailable
 
 NAMES = sorted(path.stem.removesuffix("_bench") for path in Path(__file__).parent.glob("*_bench.py"))
 
@@ -52,6 +52,8 @@ def run_benchmark(name, quick):
         with tempfile.TemporaryDirectory(prefix="kernelpad-bench-") as folder:
             for row in module.measure(Bench(Path(folder), quick)):
                 table["rows"].append(row_record(row, quick))
+    except Unavailable as reason:
+        table["method"] += f"\n\n**Left out:** {reason}."
     except Exception as error:
         traceback.print_exc()
         table["error"] = traceback.format_exception_only(error)[0].splitlines()[0]

@@ -18,6 +18,10 @@ from pathlib import Path
 from support import clean_environment, run_program
 
 
+class Unavailable(Exception):
+    """The benchmark needs something that the scripts cannot install. It is left out, and fails nothing."""
+
+
 @dataclass(frozen=True)
 class Target:
     text: str
@@ -74,6 +78,8 @@ class Usage:
     # Of the largest process.
     peak_mib: float
     stdout: str
+    # Of a job.
+    result: dict | None = None
 
 
 @dataclass(frozen=True)

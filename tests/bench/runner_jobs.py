@@ -1,5 +1,6 @@
 """Jobs for the benchmarks that start kernelpad-runner as a workflow does."""
 
+import dataclasses
 import json
 import os
 import tempfile
@@ -17,15 +18,15 @@ def pack(bench, task, submission, *flags):
     return json.loads(bench.run([KERNELPAD, "pack", task, submission, *flags]).stdout)
 
 
-def evaluate(bench, config, cache, **variables):
-    """Runs a job that must pass, in the strongest sandbox. Returns its Usage."""
+def evaluate(bench, config, cache, verdict="passed", **variables):
+    """Runs a job in the strongest sandbox. Returns its Usage, with the result."""
     folder = new_folder(bench)
     (folder / "payload.json").write_text(encode_payload(config))
     variables |= {"KERNELPAD_HOME": cache, "KERNELPAD_ISOLATION": os.environ.get("KERNELPAD_ISOLATION", "bubblewrap")}
     usage = bench.run([RUNNER], cwd=folder, env=variables)
     result = json.loads((folder / "result.json").read_text())
-    assert result["verdict"] == "passed", result
-    return usage
+    assert verdict in (None, result["verdict"]), result
+    return dataclasses.replace(usage, result=result)
 
 
 def write_task(bench, config):

@@ -33,7 +33,7 @@ def test_a_quick_run_gives_figures(python, name):
 
 def test_the_slow_benchmarks_at_least_load(python):
     modules = [path.stem for path in BENCH.glob("*_bench.py")]
-    assert {"cuda_bench", "torch_bench"} <= set(modules)
+    assert {"cuda_bench", "python_bench", "audit_bench"} <= set(modules)
     python("-c", "\n".join(f"from {module} import measure" for module in modules))
 
 

@@ -2,6 +2,8 @@
 
 import functools
 import re
+import socket
+import subprocess
 
 import pytest
 import yaml
@@ -22,6 +24,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("emulated")
     compile_cpp(folder, "-c", EMULATOR / "emulator.cc")
     compile_cpp(folder, "-shared", "-fPIC", EMULATOR / "roctx.cc", "-o", "libroctx64.so")
+    compile_cpp(folder, "-shared", "-fPIC", "-DAPI(name)=cu##name", EMULATOR / "driver.cc", "-o", "libcuda.so.1")
+    compile_cpp(folder, "-c", "-DAPI(name)=hip##name", EMULATOR / "driver.cc", "-o", "hip.o")
     return folder
 
 
@@ -41,8 +45,11 @@ def build(folder):
     def link(name, submission):
         task = read_task(name)
         harness = next(file["source"] for file in task["files"] if file["name"].startswith("eval."))
-        objects = [compile_source(name, source) for source in (harness, f"{submission}.{task['lang']}")]
-        compile_cpp(folder, *objects, "emulator.o", "-rdynamic", "-ldl", "-o", f"{name}-{submission}")
+        kernel = "-Wl,--defsym=_Z13custom_kernelPKfPfii=kernelpad_spy"
+        if submission != "spy":
+            kernel = compile_source(name, f"{submission}.{task['lang']}")
+        parts = [compile_source(name, harness), kernel, "emulator.o", "hip.o"]
+        compile_cpp(folder, *parts, "-rdynamic", "-ldl", "-o", f"{name}-{submission}")
         return folder / f"{name}-{submission}"
 
     return link
@@ -68,7 +75,7 @@ def test_the_right_kernel_passes_and_the_wrong_one_fails_where_its_bug_bites(bui
 
 
 @pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
-def test_a_timed_run_is_flushed_marked_and_waits_for_the_whole_device(build, folder, tmp_path, name):
+def test_a_kernel_on_another_stream_is_timed_on_the_host_which_waits_for_the_whole_device(build, folder, tmp_path, name):
     log = tmp_path / "log"
     stage = run_stage(
         build(name, "submission"), "benchmark", [SMALL], tmp_path, EMULATOR_LOG=log, LD_LIBRARY_PATH=folder
@@ -80,6 +87,7 @@ def test_a_timed_run_is_flushed_marked_and_waits_for_the_whole_device(build, fol
         *("GetLastError", "DeviceSynchronize", "EventRecord", "EventSynchronize", "EventElapsedTime", "pop"),
     ]
     calls = log.read_text()
+    assert stage.lines["benchmark.0.timer"] == "host"
     assert calls.count("\n".join(timed_run)) == calls.count("custom_kernel") == int(stage.lines["benchmark.0.runs"])
     assert calls.count("Malloc") == calls.count("Free")
     assert calls.count("EventCreate") == calls.count("EventDestroy")
@@ -93,3 +101,40 @@ def test_a_device_fault_ends_the_stage_and_names_its_case(build, tmp_path, name,
     assert stage.exit_code == 110
     assert stage.lines["test.0.error"] == f"cannot {action} the kernel: an emulated fault"
     assert "test.1.spec" not in stage.lines
+
+
+@pytest.mark.parametrize(("failing", "timer"), [("", "device"), ("StreamAddCallback", "host")])
+@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
+def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_held(build, tmp_path, name, failing, timer):
+    # A busy machine may drive one attempt to the host's method.
+    timers = (
+        run_stage(build(name, "submission"), "benchmark", [SMALL], tmp_path, EMULATOR_ONE_STREAM=1, EMULATOR_FAIL=failing)
+        for _ in range(10)
+    )
+    assert any((stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer) for stage in timers)
+
+
+@pytest.mark.parametrize(
+    ("submission", "variables", "line"),
+    [
+        ("submission", {}, "round: "),
+        ("wrong", {}, "wrong: wrong values"),
+        ("submission", {"EMULATOR_NO_SHARING": "1"}, "trouble: the device cannot share memory: MemCreate failed with 801"),
+    ],
+)
+@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
+def test_referee_and_player_share_the_devices_memory(build, folder, tmp_path, name, submission, variables, line):
+    (tmp_path / "cases").write_text("rows: 2; cols: 300; scale: 4; seed: 1")
+    orders = "parameters: -rw44; claimed: 1000; calls: 2"
+    variables = {"LD_LIBRARY_PATH": folder, "POPCORN_FD": "1", "KERNELPAD_AUDIT": orders, **variables}
+
+    def start(program, role, link):
+        with link:
+            argv = [build(name, program), role, tmp_path / "cases"]
+            return subprocess.Popen(argv, stdin=link, stdout=subprocess.PIPE, env=variables, text=True)
+
+    ours, theirs = socket.socketpair()
+    with start("spy", "referee", ours) as referee, start(submission, "player", theirs) as player:
+        said = referee.stdout.readline()
+        player.kill()
+    assert said.startswith(line)

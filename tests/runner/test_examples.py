@@ -133,6 +133,15 @@ def test_gpu_check_marks_a_verdict_that_it_did_not_expect(tmp_path):
     assert "9 of 12 verdicts as expected" in done.stdout
 
 
+def test_gpu_check_marks_a_forgery_that_was_not_refuted(tmp_path):
+    copy = tmp_path / "copy"
+    for folder in ("scripts", "examples/prefix-sum-python"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    corpus = "import pathlib, sys\npathlib.Path(sys.argv[2], 'honest.py').write_text(%r)\n"
+    (copy / "scripts/forgeries.py").write_text(corpus % "from reference import ref_kernel as custom_kernel")
+    assert "!confirmed      honest" in gpu_check(copy, tmp_path, "--cpu", "--forgeries", expect=1).stdout
+
+
 def test_gpu_check_does_not_pass_without_a_gpu(tmp_path, runtime):
     if runtime != "CPU":
         pytest.skip("this machine has a GPU")

@@ -1,10 +1,13 @@
 """Precompiled PyTorch headers, with the real g++ and a small header in the place of PyTorch's, which takes a minute."""
 
+import fcntl
 import json
 import os
+import textwrap
+import uuid
 
 import pytest
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, python_job
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, processes_marked, python_job, wait_until
 from support import need_tool
 
 machine = machine_fixture(*AS_IT_COMES)
@@ -44,9 +47,18 @@ def install_header(machine, number=21):
     machine.write("sdk/torch/extension.h", HEADER.replace("NUMBER", str(number)))
 
 
+def wait_for_preparation(machine):
+    for lock in machine.home.glob("**/preparing.lock"):
+        with lock.open() as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+
+
 def compile_only(machine, module, **variables):
-    config = python_job(module=module, mode="compile")
-    return machine.evaluate(config, KERNELPAD_SANDBOX_PATHS=machine.root / "sdk", **variables).expect("passed")
+    """Each is a new submission, so that nothing else is in the cache."""
+    config = python_job(module=f"{textwrap.dedent(module)}\n# {uuid.uuid4()}", mode="compile")
+    outcome = machine.evaluate(config, **{"KERNELPAD_SANDBOX_PATHS": machine.root / "sdk", **variables})
+    wait_for_preparation(machine)
+    return outcome.expect("passed")
 
 
 def build_module(machine, source=INCLUDE, flags=("-O2",)):
@@ -66,7 +78,7 @@ def warm(machine, **variables):
 
 
 def cached_headers(machine):
-    return list(machine.home.glob("**/objects/*.large"))
+    return [file for file in machine.home.glob("**/objects/*.large") if file.open("rb").read(4) == b"gpch"]
 
 
 def test_load_inline_uses_them_from_the_third_job_on(machine):
@@ -80,10 +92,38 @@ path = load_inline("mine", {INCLUDE + FUNCTIONS!r}, extra_include_paths=[{str(ma
 """
     variables = {"PATH": f"{python.parent}:{os.environ['PATH']}", "KERNELPAD_SANDBOX_PATHS": machine.root / "sdk"}
     for headers in (0, 1):
-        machine.evaluate(python_job(module=module, mode="compile"), **variables).expect("passed")
+        compile_only(machine, module, **variables)
         assert len(cached_headers(machine)) == headers
     outcome = machine.evaluate(python_job(module=module + REPORT), **variables).expect("passed")
     assert outcome.run["stdout"].splitlines() == ["ninja: no work to do.", "[21, true]"]
+    again = machine.evaluate(python_job(module=module + REPORT, mode="compile"), **variables).expect("passed")
+    assert again.last["compilation"]["stdout"] == outcome.run["stdout"]
+
+
+def test_prepare_makes_them_for_the_first_job(machine):
+    python = need_tool("torch/bin/python3")
+    install_header(machine)
+    # CPATH comes before PyTorch's own folders.
+    variables = {"PATH": f"{python.parent}:{os.environ['PATH']}", "CPATH": machine.root / "sdk"}
+    process = machine.start(None, "--prepare", **variables)
+    assert (process.communicate(timeout=300)[0].count("precompiling torch headers"), process.returncode) == (2, 0)
+    module = f"""
+from torch.utils.cpp_extension import load_inline
+path = load_inline("mine", {INCLUDE + FUNCTIONS!r}, extra_cflags=["-O3"], is_python_module=False)
+"""
+    assert machine.evaluate(python_job(module=module + REPORT), **variables).printed() == [21, True]
+
+
+def test_no_job_waits_for_them_and_a_job_ends_the_making(machine):
+    install_header(machine)
+    variables = {"KERNELPAD_SANDBOX_PATHS": machine.root / "sdk", "CXX": machine.root / "sdk/c++"}
+    machine.write("sdk/c++", '#!/bin/sh\ncase "$*" in *c++-header*) sleep 987.654;; esac\nexec g++ "$@"', 0o755)
+    for number in range(2):
+        machine.evaluate(python_job(module=f"{build_module(machine)}# {number}", mode="compile"), **variables)
+    wait_until(lambda: processes_marked("987.654"))
+    machine.evaluate(python_job()).expect("passed")
+    wait_for_preparation(machine)
+    assert not processes_marked("987.654") and not cached_headers(machine)
 
 
 def test_they_are_used_only_where_they_change_nothing(machine):
@@ -105,7 +145,7 @@ def test_a_compiler_named_in_cxx_gets_its_own(machine):
 def test_a_changed_header_is_noticed_and_made_again_in_time(machine):
     warm(machine)
     install_header(machine, 22)
-    assert [build(machine) for _ in range(9)] == [(22, False)] * 8 + [(22, True)]
+    assert [build(machine) for _ in range(3)] == [(22, False)] * 2 + [(22, True)]
 
 
 def test_a_damaged_one_is_a_miss(machine):
@@ -156,5 +196,6 @@ def test_a_submission_chooses_only_listed_flags_and_the_machines_folders(machine
     flags = ["-I{machine.root}/sdk", {flag!r}.format(task=os.path.dirname(__file__)) or "-O2"]
     json.dump({{"flags": flags}}, open(os.path.expanduser("~/.kernelpad-compiles"), "w"))
     """
-    logs = [compile_only(machine, module).log for _ in range(2)]
-    assert ("precompiling torch headers" in logs[1]) == (flag == "")
+    for _ in range(2):
+        compile_only(machine, module)
+    assert len(cached_headers(machine)) == (flag == "")

@@ -107,7 +107,7 @@ def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
         if size * COPIES > (orders["memory_bytes"] if device == "cpu" else sys.modules["torch"].cuda.mem_get_info()[1]):
             raise MemoryError("the case is too large to be held several times over")
     affordable = min(MOST_PREPARING_SECONDS / preparing, MOST_BATCH_BYTES / max(1, sum(both.ends.values())), MOST_CALLS)
-    calls = max(1, min(math.ceil(ROUND_NANOSECONDS / orders["claimed_ns"]), int(affordable)))
+    calls = max(1, min(math.ceil(ROUND_NANOSECONDS / max(1, orders["claimed_ns"])), int(affordable)))
     say("calls", calls)
     return {"calls": calls, "room": {key: OUTPUT_ROOM * calls * size + 4096 for key, size in outputs.ends.items()}}
 

@@ -29,6 +29,7 @@ Fiber fibers[1024];
 unsigned current = 0;
 ucontext_t scheduler;
 std::vector<Launch> queue;
+std::vector<std::function<void()>> held;
 const Launch* running = nullptr;
 bool has_launched = false;
 
@@ -99,9 +100,19 @@ void enqueue(dim3 blocks, dim3 threads, std::function<void()> kernel) {
     log("launch");
     has_launched = true;
     queue.push_back({blocks, threads, std::move(kernel)});
+    if (!held.empty() && std::getenv("EMULATOR_ONE_STREAM") != nullptr) {
+        held.emplace_back(drain);
+    }
 }
 
+void on_default_stream(std::function<void()> work) { held.empty() ? work() : held.push_back(std::move(work)); }
+
+void hold_default_stream(std::function<void()> callback) { held.push_back(std::move(callback)); }
+
 void drain() {
+    for (const std::function<void()>& work : std::exchange(held, {})) {
+        work();
+    }
     for (const Launch& launch : std::exchange(queue, {})) {
         running = &launch;
         blockDim = launch.threads;

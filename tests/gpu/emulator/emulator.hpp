@@ -35,6 +35,11 @@ int call(const char* name);
 void enqueue(dim3 blocks, dim3 threads, std::function<void()> kernel);
 void drain();
 
+// What goes to the default stream is done at once, or in drain() once the stream is held. With EMULATOR_ONE_STREAM set,
+// a kernel goes there too while it is held.
+void on_default_stream(std::function<void()> work);
+void hold_default_stream(std::function<void()> callback);
+
 float shuffle_xor(float value, unsigned distance, unsigned lanes);
 
 // What `kernel<<<blocks, threads>>>` is rewritten to.

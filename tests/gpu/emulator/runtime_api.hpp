@@ -10,7 +10,8 @@
 
 using API(Error_t) = int;
 using API(Event_t) = std::chrono::steady_clock::time_point*;
-enum { API(Success), API(MemcpyHostToDevice), API(MemcpyDeviceToHost) };
+enum { API(Success), API(MemcpyHostToDevice), API(MemcpyDeviceToHost), API(MemcpyDeviceToDevice) };
+using API(Stream_t) = void*;
 
 inline const char* API(GetErrorString)(int /*status*/) {
     return "an emulated fault";
@@ -42,7 +43,7 @@ inline int API(Malloc)(void** memory, std::size_t bytes) {
 inline int API(Free)(void* memory) {
     emulator::drain();
     std::free(memory);
-    return emulator::call("Free");
+    return memory != nullptr ? emulator::call("Free") : 0;
 }
 
 inline int API(Memcpy)(void* to, const void* from, std::size_t bytes, int /*direction*/) {
@@ -71,8 +72,13 @@ inline int API(EventDestroy)(API(Event_t) event) {
 }
 
 inline int API(EventRecord)(API(Event_t) event, void* /*stream*/) {
-    *event = std::chrono::steady_clock::now();
+    emulator::on_default_stream([event] { *event = std::chrono::steady_clock::now(); });
     return emulator::call("EventRecord");
+}
+
+inline int API(StreamAddCallback)(void* stream, void (*callback)(void*, int, void*), void* data, unsigned /*flags*/) {
+    emulator::hold_default_stream([=] { callback(stream, 0, data); });
+    return emulator::call("StreamAddCallback");
 }
 
 inline int API(EventSynchronize)(API(Event_t) /*event*/) {

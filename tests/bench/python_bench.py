@@ -1,0 +1,93 @@
+"""Ranked Python jobs, beside kernelbot's runner.
+
+The tasks are `matmul_py` and, for `torch.compile`, `vectoradd_py` of reference-kernels' `pmpp_v2`, moved to the CPU.
+KERNELBOT and REFERENCE_KERNELS name the checkouts. Each time is all of a runner's process. kernelbot's gets a new home
+and temporary folder for each job, as in a fresh container. kernelpad's includes the sandbox, and leaves out the audit
+unless the row says otherwise.
+"""
+
+import json
+import os
+import statistics
+import sys
+from pathlib import Path
+
+from audited_jobs import PATH_WITH_TORCH
+from measuring import Row, Target, Unavailable, times_less
+from runner_jobs import evaluate, new_folder, pack
+from support import ROOT, RUNNER, encode_payload
+
+sys.path.append(str(ROOT / "tests/peers"))
+from cpu_tasks import move_to_cpu
+
+# PyTorch would use a ccache on PATH, which only costs time when it starts empty.
+VARIABLES = {
+    "PATH": PATH_WITH_TORCH,
+    "TORCH_NO_COMPILER_WRAPPER": 1,
+    "KERNELPAD_SANDBOX_ENV": "TORCH_NO_COMPILER_WRAPPER",
+}
+
+PLAIN = "import torch\ndef custom_kernel(data): return torch.mm(data[0], data[1], out=data[2])"
+COMPILED = "import torch\nadd = torch.compile(lambda a, b: a + b)\ndef custom_kernel(data): return add(*data[:2])"
+INLINE = """
+from torch.utils.cpp_extension import load_inline
+SOURCE = "torch::Tensor product(torch::Tensor a, torch::Tensor b) { return a.mm(b); } // version %d"
+module = load_inline("product", SOURCE, functions=["product"], extra_cflags=["-O3"])
+def custom_kernel(data): return module.product(*data[:2])
+"""
+
+
+def checkout(variable):
+    if not os.environ.get(variable):
+        raise Unavailable(f"{variable} names no checkout")
+    return Path(os.environ[variable])
+
+
+def job(bench, task, submission):
+    folder = move_to_cpu(checkout("REFERENCE_KERNELS") / "problems/pmpp_v2" / task, new_folder(bench) / task)
+    (folder / "submission.py").write_text(submission)
+    return pack(bench, folder, folder / "submission.py", "--mode", "leaderboard")
+
+
+def under_kernelbot(bench, config):
+    folder, source = new_folder(bench), checkout("KERNELBOT") / "src"
+    (folder / "payload.json").write_text(encode_payload(config))
+    variables = {**VARIABLES, "HOME": new_folder(bench), "TMPDIR": new_folder(bench), "PYTHONPATH": source}
+    usage = bench.run(["python3", "-B", source / "runners/github-runner.py"], cwd=folder, env=variables)
+    assert json.loads((folder / "result.json").read_text())["runs"]["leaderboard"]["run"]["passed"]
+    return usage.seconds
+
+
+def measure(bench):
+    def ours(config, cache=None, **variables):
+        return evaluate(bench, config, cache or new_folder(bench), **VARIABLES, **variables)
+
+    def unaudited(config, cache=None):
+        return ours(config | {"audit": False}, cache).seconds
+
+    plain = job(bench, "matmul_py", PLAIN)
+    alone, audited, baseline = bench.alternate(
+        3, lambda: unaudited(plain), lambda: ours(plain), lambda: under_kernelbot(bench, plain)
+    )
+    assert all(each.result["audit"]["status"] == "confirmed" for each in audited)
+    yield Row("Plain PyTorch", "s", alone, baseline, times_less(4))
+    yield Row("The same with the audit", "s", [each.seconds for each in audited], baseline, times_less(3))
+
+    compiled = job(bench, "vectoradd_py", COMPILED)
+    yield Row("`torch.compile`", "s", [unaudited(compiled)], [under_kernelbot(bench, compiled)], times_less(2.5))
+
+    first, second = (job(bench, "matmul_py", INLINE % version) for version in (1, 2))
+    baseline, cache = [under_kernelbot(bench, first)], new_folder(bench)
+    yield Row("`load_inline`, first job on a fresh machine", "s", [unaudited(first, cache)], baseline, times_less(1))
+    bench.run([RUNNER, "--prepare"], env={**VARIABLES, "KERNELPAD_HOME": cache})
+    yield Row("A new submission on a prepared machine", "s", [unaudited(second, cache)], baseline, times_less(2.5))
+    yield Row("The same submission again", "s", [unaudited(second, cache)], baseline, times_less(8))
+
+    def microseconds(is_warm):
+        config = plain | {"mode": "benchmark"}
+        return ours(config, KERNELPAD_WARM_START=is_warm).result["runs"]["benchmark"]["cases"][0]["mean_ns"] / 1e3
+
+    warm, cold = bench.alternate(5, lambda: microseconds(1), lambda: microseconds(0))
+    noise = max(abs(each - statistics.median(cold)) for each in cold)
+    within = Target(f"within {noise:.0f} µs, as cold ones are", lambda one, other: abs(one - other) <= noise, True)
+    yield Row("The kernel's measured time, warm beside cold", "µs", warm, cold, within)

@@ -1,0 +1,304 @@
+"""Forks of a template against fresh processes. A small package stands in for PyTorch, and one test has the real one."""
+
+import json
+import os
+
+import pytest
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, python_job
+from support import need_tool
+
+machine = machine_fixture(*AS_IT_COMES)
+any_machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK, OLD_LANDLOCK[-1])
+
+TORCH = """
+import os, sys
+IMPORTED_BY = os.getpid()
+MODE = os.environ.get("TORCH_MODE", "plain")
+CPUS = len(os.sched_getaffinity(0))
+os.environ["SET_BY_TORCH"] = "1"
+print("torch says hello", file=sys.stderr)
+"""
+DYNAMO = """
+import os
+IMPORTED_BY = os.getpid()
+AUTOTUNE = os.environ.get("TORCHINDUCTOR_MAX_AUTOTUNE", "0")
+os.makedirs(os.path.expanduser("~/.made-on-import"), exist_ok=True)
+"""
+USES_BOTH = "# import torch, for torch.compile\n"
+IN_WORKER, IN_HARNESS = [{"n": 1, "pool": 1}], [{"n": 1}]
+
+
+def evaluate(machine, config, torch=TORCH, **variables):
+    machine.write("site/torch/__init__.py", torch)
+    machine.write("site/torch/_dynamo.py", DYNAMO)
+    machine.write("site/torch/_inductor/__init__.py", "")
+    return machine.evaluate(config, PYTHONPATH=machine.root / "site", KERNELPAD_CACHE_LIMIT=0, **variables)
+
+
+def starts(outcome):
+    return {phase["name"]: phase["warm"] for phase in outcome.result["timing"]["phases"]}
+
+
+def ranked(body, cases=IN_WORKER, **keys):
+    return python_job(body, mode="leaderboard", tests=cases, benchmarks=cases, **keys)
+
+
+@pytest.mark.parametrize("cases", [IN_WORKER, IN_HARNESS], ids=["worker", "harness"])
+def test_one_import_serves_the_whole_job(any_machine, cases):
+    body = "import torch._dynamo\nprint(torch.IMPORTED_BY, torch._dynamo.IMPORTED_BY, os.getpid())"
+    outcome = evaluate(any_machine, ranked(body, cases, module=USES_BOTH)).expect("passed")
+    seen = [run["run"]["stdout"].split() for run in outcome.runs.values()]
+    assert len({importer for *importers, _ in seen for importer in importers}) == 1
+    assert len({seen[0][0], *(own for *_, own in seen)}) == 4
+    assert starts(outcome) == {
+        **dict.fromkeys(["set-up", "imports", "audit"], False),
+        **dict.fromkeys(["build", "test", "benchmark", "leaderboard"], True),
+    }
+    assert (outcome.result["timing"]["start"], outcome.result["timing"]["why_cold"]) == ("warm", "")
+
+
+SHOW = "def show(*values): print(repr(values).replace(os.environ.get('KERNELPAD_HARNESS').rsplit('/', 2)[0], 'JOB'))\n"
+# What it is, what runs as it is imported, what runs in a case, and whether the stage stays warm.
+ODD = {
+    "a variable before the import": ("os.environ['TORCH_MODE'] = 'odd'\nimport torch", "show(torch.MODE)", False),
+    "one that only a library reads": ("os.putenv('CUDA_VISIBLE_DEVICES', '')\nimport torch", "show(torch.MODE)", False),
+    "one after the import": ("import torch\nos.environ['TORCH_MODE'] = 'odd'", "show(torch.MODE)", True),
+    "one that is read later": ("os.environ['TORCH_CUDA_ARCH_LIST'] = '9.0'\nimport torch", "show(torch.MODE)", True),
+    "one for the compiler": (
+        "import torch\nos.environ['TORCHINDUCTOR_MAX_AUTOTUNE'] = '1'",
+        "import torch._dynamo\nshow(torch._dynamo.AUTOTUNE)",
+        True,
+    ),
+    "fewer CPUs": ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\nimport torch", "show(torch.CPUS)", None),
+    "a package of its own by that name": (
+        "open('torch.py', 'w').write('MODE = 7')\nsys.path.insert(0, os.getcwd())\nimport torch",
+        "show(torch.MODE)",
+        False,
+    ),
+    "a look before the import": (
+        "import importlib.util\nbefore = 'torch' in sys.modules, os.environ.get('SET_BY_TORCH')",
+        """
+        found = importlib.util.find_spec("torch").origin, "torch" in sys.modules
+        import torch._dynamo
+        show(before, found, os.environ["SET_BY_TORCH"], torch.__spec__.loader.__class__, os.listdir(os.environ["HOME"]))
+        """,
+        True,
+    ),
+    "a look at itself": (
+        "import gc, multiprocessing, resource, threading",
+        """
+        main = sys.modules["__main__"]
+        show(sys.argv, sys.path, main.__name__, main.__file__, sorted(vars(main)), sys.flags, gc.isenabled())
+        show(sorted(os.environ), os.umask(0), resource.getrlimit(resource.RLIMIT_FSIZE), threading.active_count())
+        show(signal.pthread_sigmask(0, []), [signal.getsignal(number) for number in range(1, 32)], sys.stdin.read())
+        parent = multiprocessing.parent_process()
+        show(parent and parent.pid == os.getppid(), os.getpgrp() == os.getsid(0), os.getuid())
+        kinds = [os.readlink(link).split(":")[0] for link in os.scandir("/proc/self/fd") if os.path.exists(link)]
+        show(sorted(kind for kind in kinds if kind in ("pipe", "/dev/null") or parent and kind == "socket"))
+        """,
+        True,
+    ),
+    "work at its exit": (
+        """
+        import atexit, threading
+        class Loud:
+            def __del__(self): print("deleted")
+        """,
+        """
+        # A pool may kill its worker first.
+        if not case.get("pool"):
+            globals()["loud"] = Loud()
+            atexit.register(print, "at exit")
+            threading.Timer(0.1, print, ["from a thread"]).start()
+        """,
+        True,
+    ),
+    "a process of its own": ("", "show(subprocess.getoutput([sys.executable + ' -c \"import torch\"']))", True),
+    "a wrong answer": ("import torch", "return torch.MODE", True),
+    "an exception": ("import torch", "raise ValueError(torch.MODE)", False),
+    "a crash": ("import torch", "os.kill(os.getpid(), signal.SIGKILL)", False),
+    "an exit": ("import torch", "os._exit(0)", None),
+}
+
+
+@pytest.mark.parametrize("cases", [IN_WORKER, IN_HARNESS], ids=["worker", "harness"])
+@pytest.mark.parametrize("name", ODD)
+def test_an_odd_submission_cannot_tell(machine, name, cases):
+    module, body, stays_warm = ODD[name]
+    config = python_job(body, module=module, tests=cases)
+    config["sources"]["submission.py"] += USES_BOTH + SHOW
+    warm, cold = (evaluate(machine, config, KERNELPAD_WARM_START=setting) for setting in (1, 0))
+
+    def seen(outcome):
+        last_words = outcome.run["stderr"].splitlines()[-1:]
+        return outcome.verdict, outcome.last["reason"], outcome.run["stdout"], outcome.run["result"], last_words
+
+    assert seen(warm) == seen(cold)
+    assert warm.verdict != "crashed" or stays_warm is not True
+    assert stays_warm in (None, starts(warm)["test"])
+    assert (cold.result["timing"]["start"], cold.result["timing"]["why_cold"]) == ("cold", "KERNELPAD_WARM_START is 0")
+
+
+def test_a_traceback_is_that_of_a_fresh_process(machine):
+    config = ranked("if sys.argv[1] == 'benchmark': 1 / 0", IN_HARNESS, module="import torch")
+    warm, cold = (evaluate(machine, config, KERNELPAD_WARM_START=setting).expect("crashed") for setting in (1, 0))
+    functions = [[line.split()[-1] for line in each.run["stderr"].splitlines()] for each in (warm, cold)]
+    assert (functions[0], starts(warm)["benchmark"]) == (functions[1], True)
+
+
+def test_nothing_of_one_stage_shows_in_the_next(any_machine):
+    body = """
+    import random, torch
+    places = [folder + "/left" for folder in (".", os.environ["HOME"], "/tmp", "/dev/shm")]
+    libc = ctypes.CDLL(None)
+    found = [place for place in places if os.path.exists(place)], hasattr(torch, "left"), libc.shmget(7, 0, 0) >= 0
+    print(json.dumps([found, os.getenv("LEFT"), os.stat(".").st_mode & 0o777, random.random()]))
+    for place in places:
+        open(place, "w").close()
+    torch.left = os.environ["LEFT"] = "1"
+    os.chmod(".", 0o700)
+    if sys.argv[1] == "benchmark":
+        libc.shmget(7, 4096, 0o1600)
+    """
+    outcome = evaluate(any_machine, ranked(body, IN_HARNESS)).expect("passed")
+    seen = [json.loads(run["run"]["stdout"]) for run in outcome.runs.values()]
+    assert [each[:3] for each in seen] == [[[[], False, False], None, 0o755]] * 3
+    assert len({each[3] for each in seen}) == 3 and starts(outcome)["benchmark"]
+
+
+@pytest.mark.parametrize("leaves_session", [False, True])
+def test_no_process_outlives_its_stage(any_machine, leaves_session):
+    body = f"""
+    import torch
+    time.sleep(0.1)
+    print(os.path.exists("/tmp/alive"))
+    subprocess.Popen("while :; do : > /tmp/alive; done", shell=True, start_new_session={leaves_session})
+    """
+    outcome = evaluate(any_machine, ranked(body, IN_HARNESS)).expect("passed")
+    assert [run["run"]["stdout"] for run in outcome.runs.values()] == ["False\n"] * 3
+    assert starts(outcome)["benchmark"] != leaves_session
+
+
+def test_a_worker_holds_nothing_of_the_seed(machine):
+    body = """
+    import torch
+    half, found = str(918273645).encode(), 0
+    with open("/proc/self/maps") as maps, open("/proc/self/mem", "rb", 0) as memory:
+        for line in [line for line in maps if " rw" in line]:
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            memory.seek(start)
+            found += sum(piece.startswith(b"546" + b"372") for piece in memory.read(end - start).split(half)[1:])
+    print(json.dumps([found, torch.IMPORTED_BY != os.getpid()]))
+    """
+    config = python_job(body, tests=IN_WORKER, seed=918273645546372819)
+    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("    kind =", "    os.unsetenv('POPCORN_SEED')\n    kind =")
+    assert evaluate(machine, config).printed() == [0, True]
+
+
+def test_a_fork_cannot_look_into_the_template_and_killing_it_changes_no_verdict(any_machine):
+    body = """
+    import torch
+    if torch.IMPORTED_BY != os.getpid():
+        try:
+            open(f"/proc/{torch.IMPORTED_BY}/mem", "r+b")
+            return "it is open"
+        except OSError:
+            if sys.argv[1] == "benchmark":
+                os.kill(torch.IMPORTED_BY, signal.SIGKILL)
+                time.sleep(60)
+    """
+    outcome = evaluate(any_machine, ranked(body, IN_HARNESS)).expect("passed")
+    assert [starts(outcome)[stage] for stage in outcome.runs] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("addition", "reason"),
+    [
+        ("driver = open('/dev/zero')", "keeps a file or a device open"),
+        ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "starts a thread"),
+        ("assert 'warm_start' not in sys.argv[0], 'no'", "torch cannot be imported ahead: no"),
+        ("'warm_start' in sys.argv[0] and os.abort()", "the template killed by SIGABRT"),
+        ("try: import submission\nexcept ImportError: pass", "a module of its own named submission"),
+    ],
+)
+def test_a_template_that_is_unfit_means_a_cold_start(machine, addition, reason):
+    outcome = evaluate(machine, python_job("import torch"), TORCH + addition).expect("passed")
+    assert outcome.result["timing"]["start"] == "cold" and reason in outcome.result["timing"]["why_cold"]
+
+
+@pytest.mark.parametrize(
+    ("body", "limit", "verdict", "reason"),
+    [
+        ("time.sleep(60)", {}, "timed_out", "timed out"),
+        ("os.kill(os.getppid(), signal.SIGSTOP); time.sleep(60)", {}, "timed_out", "timed out"),
+        ("x = b'1' * (600 << 20); time.sleep(60)", {"KERNELPAD_MEMORY_LIMIT": "300M"}, "crashed", "memory limit"),
+        ("[open(n, 'wb').write(bytes(3 << 20)) for n in 'ab']", {"KERNELPAD_DISK_LIMIT": "4M"}, "crashed", "disk limit"),
+    ],
+)
+def test_the_limits_hold(machine, body, limit, verdict, reason):
+    config = ranked(f"if sys.argv[1] == 'benchmark': {body}", IN_HARNESS, module="import torch")
+    outcome = evaluate(machine, config | {"benchmark_timeout": 1 if verdict == "timed_out" else 60}, **limit)
+    assert reason in outcome.expect(verdict).last["reason"] and starts(outcome)["benchmark"]
+
+
+def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(any_machine):
+    body = """
+    for folder in (os.environ["TORCHINDUCTOR_CACHE_DIR"], os.path.expanduser("~/.triton/cache")):
+        os.makedirs(folder, exist_ok=True)
+        print(len(os.listdir(folder)))
+        open(f"{folder}/{sys.argv[1]}", "w").close()
+    """
+    for _ in range(2):
+        outcome = any_machine.evaluate(ranked(body, IN_HARNESS, module="time.sleep(0.5 * (__name__ == '__main__'))"))
+        assert [run["run"]["stdout"].split() for run in outcome.runs.values()] == [[count] * 2 for count in "012"]
+
+
+def test_a_cache_that_is_a_link_is_not_followed(machine):
+    machine.write("home/private/torchinductor/secret", "")
+    body = f"""
+    print(os.path.exists(os.environ["TORCHINDUCTOR_CACHE_DIR"] + "/secret"))
+    os.symlink({str(machine.home / "private")!r}, os.path.expanduser("~/.cache"))
+    """
+    outcome = machine.evaluate(ranked(body, IN_HARNESS)).expect("passed")
+    assert [run["run"]["stdout"] for run in outcome.runs.values()] == ["False\n"] * 3
+
+
+BUILDS_SLOWLY = """
+path = os.path.expanduser("~/built")
+if not os.path.exists(path):
+    time.sleep(0.5)
+    open(path, "w").write(f"{os.urandom(4).hex()} {os.environ.get('POPCORN_SEED')}")
+    os.symlink("built", path + "-link")
+"""
+
+
+def test_what_was_built_serves_the_same_submission_and_no_other(machine):
+    def built(comment="", mode="test", **keys):
+        body = "print(json.dumps([open(path + '-link').read(), os.stat(path).st_mtime_ns]))"
+        config = python_job(body, module=BUILDS_SLOWLY + comment, mode=mode, seed=77, **keys)
+        return machine.evaluate(config).printed()
+
+    first = built()
+    assert first[0].endswith(" 1") and built(mode="benchmark") == first
+    assert first not in [built("# another"), built(defines={"TILE": "2"}), built(arch="90")]
+
+
+def test_a_submission_that_fails_on_what_it_built_before_gets_a_fresh_start(machine):
+    module = "if __name__ == '__main__': time.sleep(0.5); os.mkdir('once')"
+    for _ in range(2):
+        outcome = machine.evaluate(python_job(module=module, mode="compile")).expect("passed")
+    assert "is in the cache" in outcome.log
+
+
+def test_the_real_pytorch_is_seeded_anew_and_reads_the_submissions_variables(machine):
+    body = """
+    import numpy
+    from torch._inductor import config
+    print(json.dumps([config.max_autotune, torch.rand(1).item(), numpy.random.rand()]))
+    """
+    module = "import torch  # for torch.compile\nos.environ['TORCHINDUCTOR_MAX_AUTOTUNE'] = '1'"
+    path = f"{need_tool('torch/bin/python3').parent}:{os.environ['PATH']}"
+    outcome = machine.evaluate(ranked(body, module=module), PATH=path).expect("passed")
+    autotune, *draws = zip(*(json.loads(run["run"]["stdout"]) for run in outcome.runs.values()), strict=True)
+    assert (autotune, [len(set(each)) for each in draws]) == ((True,) * 3, [3, 3])
+    assert all(starts(outcome)[stage] for stage in outcome.runs)

@@ -1,0 +1,100 @@
+"""Ranked jobs for the audit's tests and its benchmark: forgeries, and honest submissions that do odd things."""
+
+import functools
+import json
+import os
+import runpy
+import tempfile
+import textwrap
+from pathlib import Path
+
+from support import EXAMPLES, KERNELPAD, ROOT, TOOLS, clean_environment, run_program
+
+forgeries_of = runpy.run_path(ROOT / "scripts/forgeries.py")["forgeries_of"]
+PATH_WITH_TORCH = f"{TOOLS}/torch/bin:{os.environ['PATH']}"
+
+
+@functools.cache
+def _packed(example):
+    with tempfile.TemporaryDirectory() as folder:
+        argv = [KERNELPAD, "pack", EXAMPLES / example, "--mode", "leaderboard"]
+        return run_program(argv, cwd=folder, env=clean_environment(Path(folder)), expect=0).stdout
+
+
+def example_job(example, submission=None, **keys):
+    config = json.loads(_packed(example))
+    if submission is not None:
+        config["sources"][config["submission"]] = textwrap.dedent(submission)
+    return config | keys
+
+
+def forged_job(example, name, **keys):
+    config = example_job(example, forgeries_of(example)[name], ranked_timeout=20, **keys)
+    if config["lang"] == "py":
+        small = {"rows": 16, "cols": 256} if "torch" in example else {"size": 100}
+        config["benchmarks"] = [config["benchmarks"][0] | small]
+    return config
+
+
+def python_task(reference, submission="from reference import ref_kernel as custom_kernel", **keys):
+    """On the built-in harness."""
+    cases = [{"size": 96, "seed": 1}]
+    config = example_job("prefix-sum-python", submission, **{"tests": cases, "benchmarks": cases, **keys})
+    config["sources"]["reference.py"] = textwrap.dedent(reference)
+    return config
+
+
+def torch_task(data, answer, submission=None, more=""):
+    reference = f"""
+import dataclasses, torch
+{textwrap.dedent(more)}
+def generate_input(size, seed):
+    torch.manual_seed(seed)
+    x = torch.randn(size, size)
+    return {data}
+
+def ref_kernel(data):
+    return {answer}
+"""
+    return python_task(reference, *["import time, torch\n" + textwrap.dedent(submission)] if submission else [])
+
+
+CONFIG = "@dataclasses.dataclass\nclass Config:\n    scale: float\n    layer: torch.nn.Module"
+
+# Each makes the job.
+HONEST = {
+    "in place": lambda: torch_task("x", "data * 2", "def custom_kernel(x): return x.mul_(2)"),
+    "its input's buffer": lambda: torch_task(
+        "x, torch.empty_like(x)", "data[0] @ data[0]", "def custom_kernel(d): return torch.mm(d[0], d[0], out=d[1])"
+    ),
+    "a slow first call for each shape": lambda: torch_task(
+        "x",
+        "data.sin()",
+        """
+        seen = set()
+        def custom_kernel(x):
+            if x.shape not in seen:
+                seen.add(x.shape)
+                time.sleep(0.4)
+            return x.sin()
+        """,
+    ),
+    "static buffers, as a graph has": lambda: torch_task(
+        "x",
+        "data + 1",
+        """
+        given, answer = torch.empty(96, 96), torch.empty(96, 96)
+        def custom_kernel(x): return torch.add(given.copy_(x), 1, out=answer)
+        """,
+    ),
+    "several outputs": lambda: torch_task("x", "data.sum(), {'top': [data.argmax(0), data.half()]}, 3, None"),
+    "views that are not contiguous": lambda: torch_task(
+        "x.T, x[::2, 1::3], x[0].expand(4, -1)", "(data[0] * 2)[::2].T, data[1].T, data[2], torch.tensor(data[0].stride())"
+    ),
+    "a module and a config": lambda: torch_task(
+        "x, Config(seed % 7 + 0.5, torch.nn.Linear(size, 8))", "data[1].layer(data[0]).detach() * data[1].scale", more=CONFIG
+    ),
+    "a few microseconds": lambda: torch_task("x[0, :8].clone()", "data + 1"),
+    "plain Python": lambda: example_job("prefix-sum-python"),
+    "C++": lambda: example_job("softmax-cpp"),
+}
