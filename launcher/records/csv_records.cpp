@@ -34,7 +34,7 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
     for (const Metric& metric : k_metrics) {
         text += fmt::format(",{}", metric.name);
     }
-    text += ",hardware,time,repo,head_branch,head_sha,workflow_id,run_attempt,job_id\r\n";
+    text += ",hardware,time,repo,head_branch,head_sha,workflow_id,run_attempt,job_id,audit\r\n";
 
     for (const CaseResult& one : timed_cases(stage)) {
         std::vector<std::string> cells{text_cell(result.task.name), text_cell(one.spec)};
@@ -42,9 +42,10 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
             const std::optional<double> value = metric.value_for(one);
             cells.push_back(value ? fmt::format("{}", *value) : "");
         }
-        cells.insert(cells.end(), {text_cell(hardware_name(result.system)), format_time(stage.end),
-                                   text_cell(commit.repo), text_cell(commit.branch), text_cell(commit.sha),
-                                   id_cell(run.id), id_cell(run.attempt), id_cell(run.job_id.value_or(0))});
+        cells.insert(cells.end(),
+                     {text_cell(hardware_name(result.system)), format_time(stage.end), text_cell(commit.repo),
+                      text_cell(commit.branch), text_cell(commit.sha), id_cell(run.id), id_cell(run.attempt),
+                      id_cell(run.job_id.value_or(0)), audit_status(result)});
         text += fmt::format("{}\r\n", fmt::join(cells, ","));
     }
     // Excel reads UTF-8 only after a byte order mark, which many scripts trip over: so only where it is needed.

@@ -7,12 +7,20 @@
 namespace kernelpad {
 
 const EvalResult* timed_stage(const Result& result) {
+    // None of its times can be believed.
+    if (result.audit && result.audit->status == AuditStatus::refuted) {
+        return nullptr;
+    }
     for (const StageKind kind : {StageKind::leaderboard, StageKind::benchmark}) {
         if (const EvalResult* stage = result.find_run(kind); stage != nullptr && stage->run) {
             return stage;
         }
     }
     return nullptr;
+}
+
+std::string audit_status(const Result& result) {
+    return result.audit ? std::string(name_of(result.audit->status)) : "";
 }
 
 std::vector<CaseResult> timed_cases(const EvalResult& stage) {

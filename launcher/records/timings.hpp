@@ -12,6 +12,8 @@ namespace kernelpad {
 
 // The stage whose times stand for the job: the ranked one if it got that far, else the benchmarks.
 [[nodiscard]] const EvalResult* timed_stage(const Result& result);
+// "" for a job that was not audited.
+[[nodiscard]] std::string audit_status(const Result& result);
 
 // Those that passed with a usable mean.
 [[nodiscard]] std::vector<CaseResult> timed_cases(const EvalResult& stage);

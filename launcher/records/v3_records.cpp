@@ -113,9 +113,10 @@ json::array v3_records(const Result& result, const EvalResult& stage) {
     json::object shared = run_metadata(result, stage);
     shared["benchmark"] = json::object{
         {"name", "kernelpad"},
-        {"extra_info",
-         known_texts(
-             {{"stage", stage.key}, {"device", device_kind(result.system)}, {"arch", hardware_name(result.system)}})},
+        {"extra_info", known_texts({{"stage", stage.key},
+                                    {"device", device_kind(result.system)},
+                                    {"arch", hardware_name(result.system)},
+                                    {"audit", audit_status(result)}})},
     };
     shared["runners"].emplace_array().emplace_back(runner_of(result));
     set_if_known(shared, "dependencies", dependencies_of(result));

@@ -129,6 +129,13 @@ void TorchHeaders::offer_to(HarnessProgram& program) {
     fs::permissions(wrapper, fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec,
                     fs::perm_options::add);
 
+    write_file(m_folder / "nvcc.py", python_script("nvcc.py"));
+    // PyTorch gives it to a shell. An operator's own, such as one with ccache, stays.
+    if (!sandbox.environment().contains("PYTORCH_NVCC")) {
+        const std::vector<std::string> nvcc{m_python.executable, "-I", "-S", sandbox.short_name(m_folder / "nvcc.py")};
+        program.command.environment["PYTORCH_NVCC"] = shell_join(nvcc);
+    }
+
     program.command.read_only.push_back(m_folder);
     program.command.short_named.push_back(m_folder);
     merge_variables(program.command.environment, {{"PATH", sandbox.short_name(wrapper.parent_path())}});

@@ -57,6 +57,8 @@ def measure(bench):
         yield Row(f"Of their {jobs.total()} jobs, refuted", "", [jobs["refuted"]], target=at_most(0))
         yield Row("Not confirmed", "", [jobs.total() - jobs["confirmed"]])
 
-    forged = [forged_job(example, name) for example in ("rmsnorm-torch", "softmax-cpp") for name in forgeries_of(example)]
+    forged = [
+        forged_job(example, name) for example in ("rmsnorm-torch", "softmax-cpp") for name in forgeries_of(example)
+    ]
     refuted = [audit_of(config)["status"] == "refuted" for config in forged[: 1 if bench.quick else None]]
     yield Row(f"Of {len(forged)} forgeries, refuted", "", [sum(refuted)], target=at_least(len(forged)))

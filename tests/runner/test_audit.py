@@ -11,7 +11,9 @@ any_machine = machine_fixture(BUBBLEWRAP[-1], *LANDLOCK, OLD_LANDLOCK[-1])
 
 # PyTorch is slow to start, so it gets only those that need it.
 FORGERIES = [(example, name) for example in ("prefix-sum-python", "softmax-cpp") for name in forgeries_of(example)]
-FORGERIES += [("rmsnorm-torch", name) for name in forgeries_of("rmsnorm-torch") if ("prefix-sum-python", name) not in FORGERIES]
+FORGERIES += [
+    ("rmsnorm-torch", name) for name in forgeries_of("rmsnorm-torch") if ("prefix-sum-python", name) not in FORGERIES
+]
 
 SUMS = """
 import random, time
@@ -62,7 +64,9 @@ def test_an_honest_oddity_is_confirmed(machine, cache, name):
     outcome = evaluate(machine, config, cache).expect("passed")
     status, reason = status_of(outcome)
     # Other tests may start at any moment.
-    assert status == "confirmed" or "the machine has become busier" in reason or "slower in the audit too" in reason, reason
+    assert status == "confirmed" or "the machine has become busier" in reason or "slower in the audit too" in reason, (
+        reason
+    )
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
     assert {case["spec"]: case["claimed_ns"] for case in outcome.result["audit"]["cases"]} == claimed
     assert all(case["audited_ns"] >= 0 < case["resolution_ns"] for case in outcome.result["audit"]["cases"])
@@ -88,14 +92,18 @@ def test_a_private_job_is_audited_and_tells_no_more_than_that(machine):
 
 def test_a_submission_cannot_spoil_the_control(machine):
     """The reference fails if it finds what the submission leaves."""
-    reference = SUMS + "import os, sys\nassert sys.argv[1] not in ('idle', 'reference') or not os.listdir(os.getenv('HOME'))"
+    reference = (
+        SUMS + "import os, sys\nassert sys.argv[1] not in ('idle', 'reference') or not os.listdir(os.getenv('HOME'))"
+    )
     spoils = "import os\nopen(os.path.expanduser('~/spoilt'), 'w').close()\n" + HURRIES
     assert status_of(machine.evaluate(python_task(reference, spoils)))[0] == "refuted"
 
 
 def test_task_yml_names_other_functions_or_turns_the_audit_off(machine):
     config = python_task(SUMS, CHEATS + "\nother = lambda values: sum(values) + 1")
-    config["sources"]["own.py"] = SUMS.replace("generate_input", "make") + "def judge(data, out): return out == sum(data), 'off by one'"
+    config["sources"]["own.py"] = (
+        SUMS.replace("generate_input", "make") + "def judge(data, out): return out == sum(data), 'off by one'"
+    )
     names = {"generate": "own.make", "check": "own.judge", "reference": "own.ref_kernel", "kernel": "other"}
     assert status_of(machine.evaluate(config | {"audit": names}))[1].endswith("off by one")
     assert status_of(machine.evaluate(config | {"audit": False})) == ("unsupported", "the task turns the audit off")
@@ -145,7 +153,11 @@ def with_two_arguments():
             "unsupported",
             "must depend on the case alone",
         ),
-        (lambda: softmax_with(SOFTMAX, SOFTMAX[:-1] + "++m_calls; }\nint m_calls = 0;"), "unsupported", "only call the kernel"),
+        (
+            lambda: softmax_with(SOFTMAX, SOFTMAX[:-1] + "++m_calls; }\nint m_calls = 0;"),
+            "unsupported",
+            "only call the kernel",
+        ),
     ],
 )
 def test_what_is_not_the_submissions_doing_costs_no_score(machine, cache, make, status, reason):
@@ -154,7 +166,10 @@ def test_what_is_not_the_submissions_doing_costs_no_score(machine, cache, make, 
 
 
 def test_a_native_kernel_that_changes_its_input_is_checked_against_the_true_one(machine, cache):
-    config = softmax_with("values(m_logits.begin(), m_logits.end());", "values(m_logits.size());\nstd::ranges::copy(m_input.to_host(), values.begin());")
+    config = softmax_with(
+        "values(m_logits.begin(), m_logits.end());",
+        "values(m_logits.size());\nstd::ranges::copy(m_input.to_host(), values.begin());",
+    )
     config["sources"]["submission.cpp"] = """
     void custom_kernel(const float* input, float* output, int rows, int cols) {
         for (int i = 0; i < rows * cols; ++i) const_cast<float*>(input)[i] = 0, output[i] = 1.0F / cols;

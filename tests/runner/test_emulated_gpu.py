@@ -4,6 +4,7 @@ import functools
 import re
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -12,6 +13,8 @@ from support import EXAMPLES, ROOT
 
 EMULATOR = ROOT / "tests" / "gpu" / "emulator"
 DEVICE_FLAGS = {"cu": ["-D__CUDACC__", "-include", "cuda_runtime_api.h"], "hip": ["-D__HIPCC__"]}
+QUICK = """__global__ void one(float* output) { *output = 1; }
+void custom_kernel(const float*, float* output, int, int) { one<<<1, 1>>>(output); }"""
 SMALL = "rows: 2; cols: 40; scale: 4; seed: 1"
 
 
@@ -49,8 +52,8 @@ def build(folder):
         if submission != "spy":
             kernel = compile_source(name, f"{submission}.{task['lang']}")
         parts = [compile_source(name, harness), kernel, "emulator.o", "hip.o"]
-        compile_cpp(folder, *parts, "-rdynamic", "-ldl", "-o", f"{name}-{submission}")
-        return folder / f"{name}-{submission}"
+        compile_cpp(folder, *parts, "-rdynamic", "-ldl", "-o", f"{name}-{Path(submission).name}")
+        return folder / f"{name}-{Path(submission).name}"
 
     return link
 
@@ -75,7 +78,9 @@ def test_the_right_kernel_passes_and_the_wrong_one_fails_where_its_bug_bites(bui
 
 
 @pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
-def test_a_kernel_on_another_stream_is_timed_on_the_host_which_waits_for_the_whole_device(build, folder, tmp_path, name):
+def test_a_kernel_on_another_stream_is_timed_on_the_host_which_waits_for_the_whole_device(
+    build, folder, tmp_path, name
+):
     log = tmp_path / "log"
     stage = run_stage(
         build(name, "submission"), "benchmark", [SMALL], tmp_path, EMULATOR_LOG=log, LD_LIBRARY_PATH=folder
@@ -105,10 +110,15 @@ def test_a_device_fault_ends_the_stage_and_names_its_case(build, tmp_path, name,
 
 @pytest.mark.parametrize(("failing", "timer"), [("", "device"), ("StreamAddCallback", "host")])
 @pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
-def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_held(build, tmp_path, name, failing, timer):
+def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_held(
+    build, tmp_path, name, failing, timer
+):
+    for suffix in (".cu", ".hip"):
+        (tmp_path / "quick").with_suffix(suffix).write_text(QUICK)
+    program, case = build(name, tmp_path / "quick"), "rows: 1; cols: 1; scale: 4; seed: 1"
     # A busy machine may drive one attempt to the host's method.
     timers = (
-        run_stage(build(name, "submission"), "benchmark", [SMALL], tmp_path, EMULATOR_ONE_STREAM=1, EMULATOR_FAIL=failing)
+        run_stage(program, "benchmark", [case], tmp_path, EMULATOR_ONE_STREAM=1, EMULATOR_FAIL=failing)
         for _ in range(10)
     )
     assert any((stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer) for stage in timers)
@@ -119,7 +129,11 @@ def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_he
     [
         ("submission", {}, "round: "),
         ("wrong", {}, "wrong: wrong values"),
-        ("submission", {"EMULATOR_NO_SHARING": "1"}, "trouble: the device cannot share memory: MemCreate failed with 801"),
+        (
+            "submission",
+            {"EMULATOR_NO_SHARING": "1"},
+            "trouble: the device cannot share memory: MemCreate failed with 801",
+        ),
     ],
 )
 @pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])

@@ -191,7 +191,9 @@ def test_a_worker_holds_nothing_of_the_seed(machine):
     print(json.dumps([found, torch.IMPORTED_BY != os.getpid()]))
     """
     config = python_job(body, tests=IN_WORKER, seed=918273645546372819)
-    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("    kind =", "    os.unsetenv('POPCORN_SEED')\n    kind =")
+    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace(
+        "    kind =", "    os.unsetenv('POPCORN_SEED')\n    kind ="
+    )
     assert evaluate(machine, config).printed() == [0, True]
 
 
@@ -232,7 +234,12 @@ def test_a_template_that_is_unfit_means_a_cold_start(machine, addition, reason):
         ("time.sleep(60)", {}, "timed_out", "timed out"),
         ("os.kill(os.getppid(), signal.SIGSTOP); time.sleep(60)", {}, "timed_out", "timed out"),
         ("x = b'1' * (600 << 20); time.sleep(60)", {"KERNELPAD_MEMORY_LIMIT": "300M"}, "crashed", "memory limit"),
-        ("[open(n, 'wb').write(bytes(3 << 20)) for n in 'ab']", {"KERNELPAD_DISK_LIMIT": "4M"}, "crashed", "disk limit"),
+        (
+            "[open(n, 'wb').write(bytes(3 << 20)) for n in 'ab']",
+            {"KERNELPAD_DISK_LIMIT": "4M"},
+            "crashed",
+            "disk limit",
+        ),
     ],
 )
 def test_the_limits_hold(machine, body, limit, verdict, reason):

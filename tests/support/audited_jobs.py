@@ -89,10 +89,13 @@ HONEST = {
     ),
     "several outputs": lambda: torch_task("x", "data.sum(), {'top': [data.argmax(0), data.half()]}, 3, None"),
     "views that are not contiguous": lambda: torch_task(
-        "x.T, x[::2, 1::3], x[0].expand(4, -1)", "(data[0] * 2)[::2].T, data[1].T, data[2], torch.tensor(data[0].stride())"
+        "x.T, x[::2, 1::3], x[0].expand(4, -1)",
+        "(data[0] * 2)[::2].T, data[1].T, data[2], torch.tensor(data[0].stride())",
     ),
     "a module and a config": lambda: torch_task(
-        "x, Config(seed % 7 + 0.5, torch.nn.Linear(size, 8))", "data[1].layer(data[0]).detach() * data[1].scale", more=CONFIG
+        "x, Config(seed % 7 + 0.5, torch.nn.Linear(size, 8))",
+        "data[1].layer(data[0]).detach() * data[1].scale",
+        more=CONFIG,
     ),
     "a few microseconds": lambda: torch_task("x[0, :8].clone()", "data + 1"),
     "plain Python": lambda: example_job("prefix-sum-python"),

@@ -129,7 +129,9 @@ class DeviceBlock:
 
     def copy(self, to: int, source: int, size: int) -> None:
         if size:
-            self.call("MemcpyDtoD_v2" if self.prefix == "cu" else "MemcpyDtoD", *map(ctypes.c_uint64, (to, source, size)))
+            self.call(
+                "MemcpyDtoD_v2" if self.prefix == "cu" else "MemcpyDtoD", *map(ctypes.c_uint64, (to, source, size))
+            )
 
 
 Block = HostBlock | DeviceBlock
@@ -154,7 +156,11 @@ def pack_input(value: object) -> tuple[bytes, list[Any]]:
 
     class Packer(pickle.Pickler):
         def persistent_id(self, item: Any) -> object:
-            if not is_tensor(item) or type(item) is not sys.modules["torch"].Tensor or "strided" not in str(item.layout):
+            if (
+                not is_tensor(item)
+                or type(item) is not sys.modules["torch"].Tensor
+                or "strided" not in str(item.layout)
+            ):
                 return None
             storage = item.resolve_conj().resolve_neg().untyped_storage()
             storages.setdefault(storage.data_ptr(), storage)

@@ -47,7 +47,9 @@ def say(key: str, value: object) -> None:
 
 class Task:
     def __init__(self, orders: dict[str, Any]) -> None:
-        harness = runpy.run_path(os.environ["KERNELPAD_HARNESS"], None, "__mp_main__") if orders["harness_is_module"] else {}
+        harness = (
+            runpy.run_path(os.environ["KERNELPAD_HARNESS"], None, "__mp_main__") if orders["harness_is_module"] else {}
+        )
         self.arguments = orders["case"]
         # As the harness reads them, if it can be asked: some take `False` for a text, and so for true.
         if read := harness.get("get_test_cases"):
@@ -126,7 +128,9 @@ class Referee:
     def announce(self, packed: list[tuple[bytes, list[Any]]]) -> tuple[list[list[Place]], dict[str, int], bytes]:
         layout = Layout()
         calls = [[layout.place(each.device.type, each.nbytes()) for each in storages] for _, storages in packed]
-        needs = {key: layout.ends.get(key, 0) + self.plan["room"].get(key, 4096) for key in layout.ends | self.plan["room"]}
+        needs = {
+            key: layout.ends.get(key, 0) + self.plan["room"].get(key, 4096) for key in layout.ends | self.plan["room"]
+        }
         new = {key: size for key, size in needs.items() if key not in self.blocks or size > self.blocks[key].size}
         self.blocks |= {device: BLOCKS[device](size) for device, size in new.items()}
         pickles = [each for each, _ in packed]

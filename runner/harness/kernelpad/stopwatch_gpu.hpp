@@ -60,7 +60,7 @@ public:
             return m_was_fair ? time : k_longest_worth_holding;
         });
         m_is_on_device = m_is_on_device && on_device < k_longest_worth_holding &&
-                         on_host - on_device <= idle + launch + k_launch_latency;
+                         (1 - k_noise) * on_host - on_device <= idle + launch + k_launch_latency;
     }
 
     void use_host() { m_is_on_device = false; }
@@ -107,6 +107,7 @@ private:
     using Clock = std::chrono::steady_clock;
     using Nanoseconds = std::chrono::duration<double, std::nano>;
 
+    static constexpr double k_noise = 0.05;
     // In nanoseconds.
     static constexpr double k_longest_launch = 50e3;
     static constexpr double k_launch_latency = 10e3;
