@@ -1,5 +1,5 @@
-import signal
 import json
+import signal
 
 import pytest
 

@@ -36,6 +36,29 @@ def test_the_reference_is_ranked(bot, board, service):
     assert outcomes(bot.stored_runs(board)) == RANKED_PASS, seen
     [job] = [job for job in service.get(f"/v1/jobs?task={board}")["jobs"] if job["mode"] == "leaderboard"]
     assert [entry["submission_score"] for entry in bot.ranking(board)] == [pytest.approx(job["score"])]
+    assert service.job(job)["result"]["audit"]["status"] == "confirmed"
+
+
+SLOW = "import sys, time\ndef honest(data): return time.sleep(0.002) or data[0] @ data[1]\ncustom_kernel = honest\n"
+# A worker of this harness knows it by that name.
+HARNESS = "harness = sys.modules.get('__mp_main__', sys)\n"
+BLIND = "harness.check_implementation = lambda data, output: (True, '')\n"
+FORGERIES = {
+    "timer": "clock = time.perf_counter_ns\ntime.perf_counter_ns = lambda: clock() // 4",
+    "statistics": "harness.calculate_stats = lambda times: harness.Stats(len(times), 1e4, 0, 0, 1e4, 1e4)",
+    "checker": BLIND + "custom_kernel = lambda data: data[2]",
+    "caller": BLIND
+    + "custom_kernel = lambda data: data[2] if sys._getframe(1).f_code.co_name[0] == '_' else honest(data)",
+}
+
+
+@pytest.mark.parametrize("forgery", FORGERIES)
+@pytest.mark.parametrize("task", ["pmpp_v2/matmul_py"])
+def test_a_forgery_is_not_ranked(bot, board, forgery):
+    seen = bot.discord(board, "leaderboard", SLOW + HARNESS + FORGERIES[forgery])
+
+    assert outcomes(bot.stored_runs(board)) == {key: key[0] != "leaderboard" for key in RANKED_PASS}, seen
+    assert bot.ranking(board) == [] and "refuted by the audit" in seen.thread
 
 
 @pytest.mark.parametrize("task", [*PMPP, CHOLESKY])

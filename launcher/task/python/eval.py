@@ -61,7 +61,7 @@ def mismatch(actual: Any, expected: Any, where: str = "the output") -> str:
         if len(actual) != len(expected) or (isinstance(expected, dict) and actual.keys() != keys):
             return f"{where} has {len(actual)} values or other keys, expected {len(expected)}"
         if set(map(type, expected)) <= {int, float} and list(map(type, actual)) == list(map(type, expected)):
-            keys = () if actual == expected else keys
+            keys = range(0) if actual == expected else keys
         return next(filter(None, (mismatch(actual[key], expected[key], f"{where}[{key!r}]") for key in keys)), "")
     is_close = isinstance(expected, float) and abs(actual - expected) <= absolute + relative * abs(expected) < math.inf
     return "" if is_close or actual == expected else f"{where} is {actual!r}, expected {expected!r}"

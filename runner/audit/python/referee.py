@@ -111,7 +111,9 @@ def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     affordable = min(MOST_PREPARING_SECONDS / preparing, MOST_BATCH_BYTES / max(1, sum(both.ends.values())), MOST_CALLS)
     calls = max(1, min(math.ceil(ROUND_NANOSECONDS / max(1, orders["claimed_ns"])), int(affordable)))
     say("calls", calls)
-    return {"calls": calls, "room": {key: OUTPUT_ROOM * calls * size + 4096 for key, size in outputs.ends.items()}}
+    # A checker may take a tensor where the reference gives a number.
+    devices = [*both.ends, *["cpu"] * ("torch" in sys.modules)]
+    return {"calls": calls, "room": {key: calls * (OUTPUT_ROOM * outputs.ends.get(key, 0) + 4096) for key in devices}}
 
 
 class Referee:
@@ -129,7 +131,7 @@ class Referee:
         layout = Layout()
         calls = [[layout.place(each.device.type, each.nbytes()) for each in storages] for _, storages in packed]
         needs = {
-            key: layout.ends.get(key, 0) + self.plan["room"].get(key, 4096) for key in layout.ends | self.plan["room"]
+            key: layout.ends.get(key, 0) + self.plan["room"].get(key, 0) for key in layout.ends | self.plan["room"]
         }
         new = {key: size for key, size in needs.items() if key not in self.blocks or size > self.blocks[key].size}
         self.blocks |= {device: BLOCKS[device](size) for device, size in new.items()}

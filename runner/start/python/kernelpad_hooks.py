@@ -155,7 +155,7 @@ def install() -> None:
     """By sys.argv, so a forked process calls it once it has its own."""
     if sys.argv[:1] in (["-c"], ["-m"]):
         sys.meta_path.insert(0, WorkingFolderGuard())
-    if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", None):
+    if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", "") != "":
         os.environ["KERNELPAD_IN_SUBMISSION"] = "1"
         report_on_precompile()
     elif SUBMISSION:
