@@ -8,7 +8,7 @@ import shutil
 import pytest
 import yaml
 from stored_results import timed_result
-from support import EXAMPLES, need_program
+from support import EXAMPLES, ROOT, need_program
 from traces import kineto, training_step
 
 SAVINGS = {
@@ -282,6 +282,9 @@ def test_a_job_runs_among_paths_with_spaces_and_accents(kernelpad, tmp_path, exa
         need_program("nvcc")
     folder = shutil.copytree(EXAMPLES, tmp_path / "my tâches") / example
     task = (folder / "task.yml").read_text()
+    if "config" not in yaml.safe_load(task):
+        shutil.copy(ROOT / "launcher/task/python/eval.py", folder)
+        task = task.replace("files:\n", "config: {main: eval.py}\nfiles:\n  - {name: eval.py, source: eval.py}\n")
     harness = next(file["name"] for file in yaml.safe_load(task)["files"] if file["name"].startswith("eval."))
     for use in ("name: ", "main: ", "sources: ["):
         task = task.replace(use + harness, f"{use}mon éval{harness.removeprefix('eval')}")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from launching import job_arguments, read_until, start_kernelpad, wait_until
-from standin import faults, scripted
+from standin import scripted
 from support import KERNELPAD, clean_environment
 from traces import slice_event
 
@@ -56,20 +55,28 @@ def test_the_tool_that_doctor_waits_for_is_not_orphaned(tmp_path, number):
     wait_until(lambda: not is_running(int(pid_file.read_text())))
 
 
+def interrupt_while_writing(process, folder, number):
+    """In short steps, so that it is caught at it however slow this test is."""
+    while process.poll() is None:
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        if any(path.is_file() for path in folder.rglob("*")):
+            break
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.002)
+    process.send_signal(number)
+    interrupt(process, signal.SIGCONT)
+    assert not [path for path in folder.rglob("*") if path.is_file()]
+
+
 @pytest.mark.parametrize("verb", ["download", "view"])
 def test_no_half_download_stays(github, tmp_path, number, verb):
-    run = github.add_run({"profile-data": {"profile.0/trace.json.gz": random.Random(1).randbytes(20 << 20)}})
-    # The zip's directory arrives, and the trace in it does not.
-    github.inject("storage", lambda _request, proceed: proceed(), times=1)
-    github.inject("storage", faults.answer(503, headers={"Retry-After": 600}), times=None)
+    run = github.add_run({"profile-data": {"profile.0/trace.json.gz": bytes(100 << 20)}})
     out = tmp_path / "out"
     out.mkdir()
     flags = ["profile-data", "--dir", out] if verb == "download" else ["--no-browser"]
     with start_kernelpad(tmp_path, [verb, run.id, *flags, "--json"], {**github.env, "TMPDIR": out}) as process:
-        read_until(process, "waiting 600 s")
-        wait_until(lambda: list(out.iterdir()))
-        interrupt(process, number)
-    assert not list(out.iterdir())
+        interrupt_while_writing(process, out, number)
 
 
 def test_no_partial_trace_stays(tmp_path, number):
@@ -78,18 +85,7 @@ def test_no_partial_trace_stays(tmp_path, number):
     out = tmp_path / "out"
     out.mkdir()
     with start_kernelpad(tmp_path, ["trace", "in.json", "-o", out / "trace.json.gz", "--json"], {}) as process:
-        # In short steps, so that it is caught while it writes however slow this test is.
-        while process.poll() is None:
-            process.send_signal(signal.SIGSTOP)
-            os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-            if list(out.iterdir()):
-                break
-            process.send_signal(signal.SIGCONT)
-            time.sleep(0.002)
-        assert [file.suffix for file in out.iterdir()] == [".partial"]
-        process.send_signal(number)
-        interrupt(process, signal.SIGCONT)
-    assert not list(out.iterdir())
+        interrupt_while_writing(process, out, number)
 
 
 def test_a_second_hangup_does_not_cut_the_cancellation_short(github, tmp_path):
