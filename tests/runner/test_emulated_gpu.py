@@ -13,7 +13,8 @@ from support import EXAMPLES, ROOT
 
 EMULATOR = ROOT / "tests" / "gpu" / "emulator"
 DEVICE_FLAGS = {"cu": ["-D__CUDACC__", "-include", "cuda_runtime_api.h"], "hip": ["-D__HIPCC__"]}
-QUICK = """__global__ void one(float* output) { *output = 1; }
+QUICK = """#include <emulator.hpp>
+__global__ void one(float* output) { *output = 1; }
 void custom_kernel(const float*, float* output, int, int) { one<<<1, 1>>>(output); }"""
 SMALL = "rows: 2; cols: 40; scale: 4; seed: 1"
 
