@@ -38,6 +38,15 @@ bool is_redirect_to_follow(const Call& call, int status) {
            (status == 302 && call.kind != Call::Kind::link && call.method == "GET");
 }
 
+// One that any other request would have met too.
+std::optional<Error> general_failure(const http::Response& response) {
+    if (response.status == 401) {
+        return Error(ErrorKind::unavailable, fmt::format("GitHub refuses the token: {}", message_of(response)));
+    }
+    return response.status >= 500 ? std::optional(Error(ErrorKind::unavailable, describe_answer(response)))
+                                  : std::nullopt;
+}
+
 Async<> pause(const Call& call, SteadyTime until) {
     co_await sleep_until(until, call.stop);
     if (call.stop != nullptr && call.stop->is_requested()) {
@@ -72,20 +81,30 @@ Async<http::Response> Client::transfer(http::Request request, http::BodyRouter r
 }
 
 Async<std::shared_ptr<const Document>> Client::get(std::string path, Purpose purpose) {
-    std::shared_ptr<const Document> known = m_documents.find(path);
-    Call call{.path = path, .purpose = purpose, .etag = known ? known->etag : ""};
+    const std::shared_ptr<const PackedDocument> known = m_documents.find(path);
+    Call call{.path = path, .purpose = purpose, .etag = known ? known->etag() : ""};
     const http::Response response = co_await send(std::move(call));
     if (response.status == 304 && known) {
-        co_return known;
+        co_return std::make_shared<Document>(known->unpack());
     }
     auto document = std::make_shared<Document>();
     document->body = json_body(response, purpose);
     document->has_next_page = contains(response.headers.text("Link"), R"(rel="next")");
-    document->etag = response.headers.text("ETag");
-    if (!document->etag.empty()) {
-        m_documents.store(path, document, response.body.size());
+    if (const std::string_view etag = response.headers.text("ETag"); !etag.empty()) {
+        auto packed = std::make_shared<PackedDocument>(response.body, document->has_next_page, etag);
+        const std::uint64_t bytes = packed->bytes();
+        m_documents.store(path, std::move(packed), bytes);
     }
     co_return document;
+}
+
+std::optional<Error> Client::trouble() {
+    const SteadyTime limited_until = std::max(m_paused_until, m_tokens.pick().spent_until);
+    if (limited_until > steady_now()) {
+        const auto minutes = std::chrono::ceil<std::chrono::minutes>(limited_until - steady_now()).count();
+        return Error(ErrorKind::unavailable, fmt::format("GitHub's rate limit holds for up to {} min", minutes));
+    }
+    return m_last_failure;
 }
 
 void Client::notice(std::string_view text) const {
@@ -104,6 +123,7 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
         std::optional<ApiError> no_answer;
         try {
             http::Response response = co_await exchange(call, tries.credential);
+            m_last_failure = general_failure(response);
             if (!co_await needs_retry(call, response, tries)) {
                 co_return response;
             }
@@ -256,6 +276,10 @@ bool Client::change_credential(Tries& tries) {
 
 // Waits before the next try, or throws `error` if there is to be none.
 Async<> Client::back_off(const Call& call, ApiError error, Millis least, Tries& tries) {
+    // Noted here, which a request that we cancelled ourselves does not reach.
+    if (error.status() == 0) {
+        m_last_failure.emplace(ErrorKind::unavailable, fmt::format("GitHub cannot be reached: {}", error.what()));
+    }
     if (error.cause() == ApiError::Cause::in_doubt) {
         throw ApiError(error);
     }

@@ -77,6 +77,8 @@ public:
     [[nodiscard]] const ClientOptions& options() const { return m_options; }
     [[nodiscard]] const Timings& timings() const { return m_options.timings; }
     [[nodiscard]] const Usage& usage() const { return m_usage; }
+    // Why no request can succeed now, going by the last one: an outage, a refused token or a rate limit.
+    [[nodiscard]] std::optional<Error> trouble();
     // A secondary limit has refused a request of late, so whoever polls should do so less.
     [[nodiscard]] bool is_wary() const {
         return steady_now() < m_paused_until + timings().wariness && m_paused_until != SteadyTime();
@@ -114,6 +116,7 @@ private:
     DocumentCache m_documents;
     WallTime::duration m_clock_offset{};
     Usage m_usage;
+    std::optional<Error> m_last_failure;
 
     // A secondary limit stops every token.
     SteadyTime m_paused_until;

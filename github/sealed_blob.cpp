@@ -43,8 +43,11 @@ Async<std::string> store_sealed_blob(Client& client, std::string bytes) {
     const Purpose purpose{fmt::format("upload a payload of {} as a git blob", format_bytes(bytes.size())),
                           "Contents: write"};
     Call call{.method = "POST", .path = "git/blobs", .purpose = purpose, .kind = Call::Kind::upload};
-    call.body =
-        fmt::format(R"({{"encoding":"base64","content":"{}"}})", base64_encode(seal_bytes(key, std::move(bytes))));
+    const std::function<void()> seal = [&] {
+        call.body =
+            fmt::format(R"({{"encoding":"base64","content":"{}"}})", base64_encode(seal_bytes(key, std::move(bytes))));
+    };
+    co_await in_background(seal);
     const json::value blob = json_body(co_await client.send(std::move(call)), purpose);
     co_return fmt::format("{}{}:{}:{}", k_blob_scheme, k_blob_version, Fields(blob, "blob").get<std::string>("sha"),
                           base64_encode(key));

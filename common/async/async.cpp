@@ -114,10 +114,17 @@ struct Wakeup::Sleeper {
     asio::steady_timer timer;
 };
 
-Async<> Wakeup::wait(SteadyTime deadline) {
-    const auto sleeper = std::make_shared<Sleeper>(co_await asio::this_coro::executor);
-    std::erase_if(m_sleepers, [](const auto& other) { return other.expired(); });
-    m_sleepers.push_back(sleeper);
+Async<> sleep_until(SteadyTime deadline, StopSignal* stop, Wakeup* wakeup) {
+    if (stop != nullptr && stop->is_requested()) {
+        co_return;
+    }
+    const auto sleeper = std::make_shared<Wakeup::Sleeper>(co_await asio::this_coro::executor);
+    for (Wakeup* source : {stop != nullptr ? &stop->m_wakeup : nullptr, wakeup}) {
+        if (source != nullptr) {
+            std::erase_if(source->m_sleepers, [](const auto& other) { return other.expired(); });
+            source->m_sleepers.push_back(sleeper);
+        }
+    }
     sleeper->timer.expires_at(fake_time ? k_never : deadline);
     if (fake_time && deadline != k_never) {
         fake_time->deadlines.emplace(deadline, std::shared_ptr<asio::steady_timer>(sleeper, &sleeper->timer));
@@ -142,12 +149,6 @@ void Wakeup::notify() {
 void StopSignal::request() {
     m_requested = true;
     m_wakeup.notify();
-}
-
-Async<> StopSignal::wait(SteadyTime deadline) {
-    if (!m_requested) {
-        co_await m_wakeup.wait(deadline);
-    }
 }
 
 struct Semaphore::Waiter {
@@ -198,12 +199,6 @@ void Semaphore::admit_waiters() {
             waiter->admitted.notify();
         }
     }
-}
-
-Async<> sleep_until(SteadyTime time, StopSignal* stop) {
-    StopSignal never;
-    StopSignal& signal = stop != nullptr ? *stop : never;
-    co_await signal.wait(time);
 }
 
 Async<> sleep_for(Millis time) {

@@ -43,13 +43,21 @@ public:
     ~FakeClock();
 };
 
+class StopSignal;
+class Wakeup;
+
+// Ends early once `stop` is requested or `wakeup` is notified.
+Async<> sleep_until(SteadyTime deadline, StopSignal* stop = nullptr, Wakeup* wakeup = nullptr);
+Async<> sleep_for(Millis time);
+
 // A condition variable for coroutines: check the condition again after each wait.
 class Wakeup {
 public:
-    Async<> wait(SteadyTime deadline = k_never);
+    Async<> wait(SteadyTime deadline = k_never) { return sleep_until(deadline, nullptr, this); }
     void notify();
 
 private:
+    friend Async<> sleep_until(SteadyTime deadline, StopSignal* stop, Wakeup* wakeup);
     struct Sleeper;
     std::vector<std::weak_ptr<Sleeper>> m_sleepers;
 };
@@ -60,9 +68,10 @@ public:
     void request();
     [[nodiscard]] bool is_requested() const { return m_requested; }
     // Returns on the request or at the deadline.
-    Async<> wait(SteadyTime deadline = k_never);
+    Async<> wait(SteadyTime deadline = k_never) { return sleep_until(deadline, this); }
 
 private:
+    friend Async<> sleep_until(SteadyTime deadline, StopSignal* stop, Wakeup* wakeup);
     bool m_requested = false;
     Wakeup m_wakeup;
 };
@@ -90,10 +99,6 @@ private:
     std::size_t m_free;
     std::deque<std::weak_ptr<Waiter>> m_waiters;
 };
-
-// Ends early once `stop`, if there is one, is requested.
-Async<> sleep_until(SteadyTime time, StopSignal* stop = nullptr);
-Async<> sleep_for(Millis time);
 
 // Cancels `work` at the deadline or the stop, and lets it unwind. False if it was cut short.
 Async<bool> run_until(Async<> work, SteadyTime deadline, StopSignal* stop = nullptr);

@@ -24,6 +24,14 @@ constexpr int k_unsent_bytes = 128 * k_kib;
 
 }  // namespace
 
+struct PacedSocket::HangupWatch::Watched {
+    explicit Watched(PacedSocket& watched) : socket(watched) {}
+
+    PacedSocket& socket;
+    char next = 0;
+    bool is_over = false;
+};
+
 PacedSocket::PacedSocket(asio::ip::tcp::socket socket) : m_socket(std::move(socket)) {
     boost::system::error_code ignored;
     std::ignore = m_socket.set_option(asio::ip::tcp::no_delay(true), ignored);
@@ -95,11 +103,23 @@ void PacedSocket::end_sending() {
     std::ignore = m_socket.shutdown(asio::ip::tcp::socket::shutdown_send, ignored);
 }
 
-Async<> PacedSocket::watch_for_hangup() {
-    char next = 0;
-    co_await m_socket.async_receive(asio::buffer(&next, 1), asio::ip::tcp::socket::message_peek, asio::use_awaitable);
-    // Its next request hides the end of the input. A write will tell if it has left.
-    co_await sleep_until(k_never);
+PacedSocket::HangupWatch::HangupWatch(PacedSocket& socket) : m_watched(std::make_shared<Watched>(socket)) {
+    if (socket.m_input.size() == 0) {
+        socket.m_input.shrink_to_fit();
+    }
+    // The client's next request hides the end of the input. A write will then tell if it has left.
+    socket.m_socket.async_receive(asio::buffer(&m_watched->next, 1), asio::ip::tcp::socket::message_peek,
+                                  [watched = m_watched](const boost::system::error_code& code, std::size_t /*size*/) {
+                                      if (code && !watched->is_over) {
+                                          watched->socket.m_cancellation.emit(asio::cancellation_type::terminal);
+                                      }
+                                  });
+}
+
+PacedSocket::HangupWatch::~HangupWatch() {
+    m_watched->is_over = true;
+    boost::system::error_code ignored;
+    std::ignore = m_watched->socket.m_socket.cancel(ignored);
 }
 
 void PacedSocket::interrupt() {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
+#include <boost/asio/cancellation_signal.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 
@@ -42,8 +44,21 @@ public:
     Async<> send(std::string_view first, std::string_view second = {}, std::string_view third = {});
     void end_sending();
 
-    // Only ever throws: once the client hangs up, or when it is cancelled.
-    Async<> watch_for_hangup();
+    // For the coroutine that serves the connection.
+    [[nodiscard]] asio::cancellation_signal& cancellation() { return m_cancellation; }
+
+    // Cancels that coroutine if the client hangs up while this lives. No transfer may outlast it.
+    class HangupWatch {
+    public:
+        explicit HangupWatch(PacedSocket& socket);
+        HangupWatch(const HangupWatch&) = delete;
+        HangupWatch& operator=(const HangupWatch&) = delete;
+        ~HangupWatch();
+
+    private:
+        struct Watched;
+        std::shared_ptr<Watched> m_watched;
+    };
 
     // Fails every transfer until the next expect().
     void interrupt();
@@ -55,6 +70,7 @@ private:
     void account_for(std::size_t bytes);
 
     asio::ip::tcp::socket m_socket;
+    asio::cancellation_signal m_cancellation;
     boost::beast::flat_buffer m_input;
     std::size_t m_read_size = 0;
     Pace m_pace;

@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <ctime>
 
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/deferred.hpp>
-#include <boost/asio/experimental/parallel_group.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/http/status.hpp>
 #include <fmt/chrono.h>
 #include <sys/stat.h>
@@ -44,6 +40,17 @@ std::string head_of(const Response& response) {
         }
     }
     return head;
+}
+
+// The last lines of a head.
+std::string framing_of(bool has_body, std::optional<std::uint64_t> length, bool is_chunked, bool keeps_alive) {
+    std::string lines;
+    if (has_body && length) {
+        lines = fmt::format("Content-Length: {}\r\n", *length);
+    } else if (has_body && is_chunked) {
+        lines = "Transfer-Encoding: chunked\r\n";
+    }
+    return lines.append(keeps_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
 }
 
 // Nothing if only the stream's end will tell.
@@ -103,17 +110,11 @@ Async<> copy_file(int file, std::uint64_t length, ReplyWriter& writer) {
     }
 }
 
-// Throws unless `work` came to its end.
-Async<> run_until_hangup(Async<> work, PacedSocket& socket) {
-    const Executor executor = co_await asio::this_coro::executor;
-    auto race =
-        asio::experimental::make_parallel_group(asio::co_spawn(executor, std::move(work), asio::deferred),
-                                                asio::co_spawn(executor, socket.watch_for_hangup(), asio::deferred));
-    auto first = race.async_wait(asio::experimental::wait_for_one(), asio::use_awaitable);
-    const auto [order, work_error, hangup] = co_await std::move(first);
-    if (const std::exception_ptr error = order[0] == 0 ? work_error : hangup) {
-        std::rethrow_exception(error);
-    }
+Async<> send_head(PacedSocket& socket, Response& response, std::string framing, bool with_body) {
+    const std::string head = head_of(response) + framing;
+    co_await socket.send(head, with_body ? std::string_view(response.body) : std::string_view());
+    // A stream may go on for hours.
+    response.headers = Headers();
 }
 
 }  // namespace
@@ -122,31 +123,23 @@ std::string_view reason_phrase(int status) {
     return boost::beast::http::obsolete_reason(boost::beast::http::int_to_status(status));
 }
 
-Async<bool> send_reply(PacedSocket& socket, Reply reply, ReplyTerms terms) {
+Async<bool> send_reply(PacedSocket& socket, Reply& reply, ReplyTerms terms) {
     const bool has_body = reply.response.status != 204 && reply.response.status != 304;
     const std::optional<std::uint64_t> length = length_of(reply);
     const bool is_chunked = !length && terms.understands_chunks;
     const bool keeps_alive = terms.keeps_alive && (length || is_chunked);
 
-    std::string head = head_of(reply.response);
-    if (has_body && length) {
-        fmt::format_to(std::back_inserter(head), "Content-Length: {}\r\n", *length);
-    } else if (has_body && is_chunked) {
-        head += "Transfer-Encoding: chunked\r\n";
-    }
-    head += keeps_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n";
-
-    if (!has_body || !terms.wants_body) {
-        co_await socket.send(head);
-    } else if (!reply.file && !reply.stream) {
-        co_await socket.send(head, reply.response.body);
-    } else {
-        co_await socket.send(head);
+    const bool sends_body = has_body && terms.wants_body;
+    const bool is_at_hand = !reply.file && !reply.stream;
+    co_await send_head(socket, reply.response, framing_of(has_body, length, is_chunked, keeps_alive),
+                       sends_body && is_at_hand);
+    if (sends_body && !is_at_hand) {
         BodyWriter writer(socket, length, is_chunked);
         if (reply.file) {
             co_await copy_file(reply.file.get(), *length, writer);
         } else {
-            co_await run_until_hangup(reply.stream(writer), socket);
+            const PacedSocket::HangupWatch watch(socket);
+            co_await reply.stream(writer);
         }
         co_await writer.finish();
     }

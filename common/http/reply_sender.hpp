@@ -13,6 +13,6 @@ struct ReplyTerms {
 };
 
 // Returns whether the connection can carry another request. After a throw it must be cut.
-Async<bool> send_reply(PacedSocket& socket, Reply reply, ReplyTerms terms);
+Async<bool> send_reply(PacedSocket& socket, Reply& reply, ReplyTerms terms);
 
 }  // namespace kernelpad::http

@@ -20,8 +20,6 @@ namespace {
 
 // One sweep over all connections costs far less than a timer for each read and write.
 constexpr Millis k_sweep_interval{200};
-// Beyond the limit: connections that are only being told that there is no room.
-constexpr std::size_t k_most_dismissed = 64;
 // Before the clients that are already here get their turn.
 constexpr int k_accepts_at_once = 16;
 
@@ -36,7 +34,6 @@ struct Server::State : std::enable_shared_from_this<State> {
 
         ServerSession session;
         Clients* list;
-        asio::cancellation_signal cancellation;
     };
 
     State(asio::ip::tcp::acceptor listening, Handler handler, ServerOptions options)
@@ -74,7 +71,7 @@ struct Server::State : std::enable_shared_from_this<State> {
             self->client_left.notify();
         };
         asio::co_spawn(acceptor.get_executor(), client->session.run(),
-                       asio::bind_cancellation_slot(client->cancellation.slot(), on_end));
+                       asio::bind_cancellation_slot(client->session.cancellation().slot(), on_end));
         if (!std::exchange(is_sweeping, true)) {
             spawn(acceptor.get_executor(), sweep(shared_from_this()));
         }
@@ -101,7 +98,7 @@ struct Server::State : std::enable_shared_from_this<State> {
 
     void cut_first(Clients& clients) {
         clients.front().session.cut();
-        clients.front().cancellation.emit(asio::cancellation_type::terminal);
+        clients.front().session.cancellation().emit(asio::cancellation_type::terminal);
         move_to(unwinding, clients.begin());
     }
 

@@ -54,7 +54,12 @@ struct Reply {
     std::function<Async<>(ReplyWriter&)> stream;
     // Of the stream, if it is known.
     std::optional<std::uint64_t> length;
+    // Held until the reply has been sent.
+    Semaphore::Permit permit;
 };
+
+// Beyond ServerOptions::connections, so many may be open only to be told that there is no room.
+inline constexpr std::size_t k_most_dismissed = 64;
 
 // "Not Found"
 [[nodiscard]] std::string_view reason_phrase(int status);

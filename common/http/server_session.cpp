@@ -113,9 +113,21 @@ Async<bool> ServerSession::await_request() {
     co_return !m_socket.input().empty();
 }
 
+// Its frame lasts as long as an event stream, so the parser has one of its own.
 Async<bool> ServerSession::serve_request() {
-    RequestParser parser(m_shared.options.header_bytes);
     Reply reply;
+    ReplyTerms terms;
+    const bool is_all_read = co_await take_request(reply, terms);
+    enter(Phase::exchange);
+    const bool keeps_alive = co_await send_reply(m_socket, reply, terms);
+    if (!keeps_alive && (!is_all_read || !m_socket.input().empty())) {
+        co_await linger();
+    }
+    co_return keeps_alive;
+}
+
+Async<bool> ServerSession::take_request(Reply& reply, ReplyTerms& terms) {
+    RequestParser parser(m_shared.options.header_bytes);
     bool is_all_read = false;
     try {
         co_await read_head(parser);
@@ -124,16 +136,10 @@ Async<bool> ServerSession::serve_request() {
     } catch (const Refusal& refusal) {
         reply = word(refusal);
     }
-
-    enter(Phase::exchange);
-    const ReplyTerms terms{.wants_body = !parser.is_head(),
-                           .understands_chunks = parser.is_http_1_1(),
-                           .keeps_alive = is_all_read && parser.keep_alive() && !m_is_last_request};
-    const bool keeps_alive = co_await send_reply(m_socket, std::move(reply), terms);
-    if (!keeps_alive && (!is_all_read || !m_socket.input().empty())) {
-        co_await linger();
-    }
-    co_return keeps_alive;
+    terms = {.wants_body = !parser.is_head(),
+             .understands_chunks = parser.is_http_1_1(),
+             .keeps_alive = is_all_read && parser.keep_alive() && !m_is_last_request};
+    co_return is_all_read;
 }
 
 Async<> ServerSession::read_head(RequestParser& parser) {

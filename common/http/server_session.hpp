@@ -34,6 +34,8 @@ public:
     // The same, but a request whose headers have arrived is carried out.
     void wind_up();
     void cut() { m_socket.cut(); }
+    // run() must be bound to it.
+    [[nodiscard]] asio::cancellation_signal& cancellation() { return m_socket.cancellation(); }
 
 private:
     enum class Phase { idle, head, exchange, lingering };
@@ -43,6 +45,8 @@ private:
     Async<bool> serve_request();
     Async<bool> await_request();
 
+    // Reads a request, fills in its reply, and returns whether all of the request was read.
+    Async<bool> take_request(Reply& reply, ReplyTerms& terms);
     Async<> read_head(RequestParser& parser);
     Async<Reply> answer(RequestParser& parser);
     Async<> linger();

@@ -18,6 +18,8 @@ struct FollowedRun {
     bool is_new = false;
     // The lists will not do for it.
     bool needs_own_look = false;
+    // The lists will, so no coroutine polls it.
+    bool is_resting = false;
 
     std::optional<github::Run> run;
     SteadyTime run_seen_at;

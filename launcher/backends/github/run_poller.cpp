@@ -124,8 +124,35 @@ Async<> RunPoller::poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::itera
         while (steady_now() < quiet_until && followed->is_wanted() && !followed->wants_look() && !self->is_sharing()) {
             co_await sleep_until(std::min(quiet_until, steady_now() + timings.artifact_poll));
         }
+        if (followed->is_wanted() && !self->needs_own_look(*followed) && !followed->is_pressing()) {
+            followed->is_resting = true;
+            followed->pressing_since.reset();
+            if (!std::exchange(self->m_is_watching_the_resting, true)) {
+                spawn(self->m_executor, watch_the_resting(self));
+            }
+            co_return;
+        }
     }
     self->m_followed.erase(entry);
+}
+
+// One loop for all, since a sleeping coroutine for each of thousands costs more memory than the runs themselves.
+Async<> RunPoller::watch_the_resting(std::shared_ptr<RunPoller> self) {
+    while (std::ranges::any_of(std::views::values(self->m_followed), &FollowedRun::is_resting)) {
+        std::size_t routine_reads = 0;
+        for (auto next = self->m_followed.begin(); next != self->m_followed.end();) {
+            const auto entry = next++;
+            FollowedRun& followed = *entry->second;
+            if (followed.is_resting &&
+                (!followed.is_wanted() || self->needs_own_look(followed) || followed.is_pressing() ||
+                 (self->needs_own_state(followed) && ++routine_reads <= k_most_routine_reads))) {
+                followed.is_resting = false;
+                spawn(self->m_executor, poll_one(self, entry));
+            }
+        }
+        co_await sleep_for(self->m_client->timings().artifact_poll / 2);
+    }
+    self->m_is_watching_the_resting = false;
 }
 
 bool RunPoller::needs_own_look(const FollowedRun& followed) const {

@@ -36,6 +36,7 @@ private:
     void start_sharing_if_due();
 
     static Async<> poll_one(std::shared_ptr<RunPoller> self, FollowedRuns::iterator entry);
+    static Async<> watch_the_resting(std::shared_ptr<RunPoller> self);
     [[nodiscard]] bool needs_own_look(const FollowedRun& followed) const;
     [[nodiscard]] bool needs_own_state(const FollowedRun& followed) const;
     Async<> look_at(FollowedRun& followed);
@@ -60,6 +61,7 @@ private:
     FollowedRuns m_followed;
     // The runs that are still new if they are followed a second time.
     std::map<RunId, SteadyTime> m_started_at;
+    bool m_is_watching_the_resting = false;
     bool m_is_polling_artifact_list = false;
     bool m_is_polling_run_list = false;
     bool m_is_run_list_failing = false;

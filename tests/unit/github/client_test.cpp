@@ -86,12 +86,12 @@ TEST_CASE("tokens and signatures are blanked, and nothing else") {
 
 TEST_CASE("the cache drops what was unused for longest") {
     DocumentCache cache;
-    const auto document = std::make_shared<const Document>();
-    cache.store("polled", document, 10 * k_mib);
-    cache.store("forgotten", document, 10 * k_mib);
-    cache.store("polled", document, 9 * k_mib);
-    cache.store("new", document, 10 * k_mib);
-    CHECK(cache.find("polled") != nullptr);
+    const auto document = std::make_shared<const PackedDocument>("[1]", true, "tag");
+    cache.store("polled", document, 3 * k_mib);
+    cache.store("forgotten", document, 3 * k_mib);
+    cache.store("polled", document, 3 * k_mib - 1);
+    cache.store("new", document, 3 * k_mib);
+    CHECK(write_json(cache.find("polled")->unpack().body) == "[1]");
     CHECK(cache.find("forgotten") == nullptr);
 }
 
