@@ -1,5 +1,6 @@
 #include "launcher/cli/result_output.hpp"
 
+#include "common/base/environment.hpp"
 #include "launcher/base/checkout.hpp"
 #include "launcher/cli/output_format.hpp"
 #include "launcher/records/record_files.hpp"
@@ -63,12 +64,22 @@ void check_output_flags(const OutputFlags& flags) {
     }
 }
 
-ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console) {
+void hide_secrets_in_workflow(Result& result) {
+    if (get_env("GITHUB_ACTIONS")) {
+        result.private_failure.clear();
+    }
+}
+
+ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console, const std::string& page_url) {
     const bool records_failed = flags.records && !try_write_records(result, flags, console);
     if (console.wants_json()) {
         console.print_json(to_json(result));
     } else {
-        print_document(describe_result(result), parse_format(flags.format), console);
+        Document report = describe_result(result);
+        if (!page_url.empty()) {
+            report.detail("page", page_url);
+        }
+        print_document(report, parse_format(flags.format), console);
     }
     return records_failed ? ExitCode::not_carried_out : exit_code_of(result.verdict);
 }

@@ -24,7 +24,12 @@ void add_commit_flag(Flags& flags, OutputFlags& target);
 // cannot be written.
 void check_output_flags(const OutputFlags& flags);
 
+// What a workflow prints may be public.
+void hide_secrets_in_workflow(Result& result);
+
 // Prints the report or the JSON, writes the records, and gives the verdict's exit code.
-[[nodiscard]] ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console);
+// The report of a service's job ends with the link to its page.
+[[nodiscard]] ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console,
+                                      const std::string& page_url = {});
 
 }  // namespace kernelpad

@@ -36,6 +36,10 @@ Settings settings_for(const RunAddress& address, SettingFlags flags) {
 
 void add_run_flags(Flags& flags, RunFlags& target) {
     flags.argument("RUN", target.run, "The run's id or URL, as `kernelpad run` printed it");
+    add_run_options(flags, target);
+}
+
+void add_run_options(Flags& flags, RunFlags& target) {
     flags.flag("--local", target.local, "RUN is the id of a local run");
     add_github_flags(flags, target.settings);
 }

@@ -21,6 +21,8 @@ struct RunFlags {
 
 // RUN, --local and the flags of add_github_flags().
 void add_run_flags(Flags& flags, RunFlags& target);
+// The same without RUN, for a verb in which that is optional.
+void add_run_options(Flags& flags, RunFlags& target);
 
 // That run, with its backend and an event loop to reach it through.
 class NamedRun {

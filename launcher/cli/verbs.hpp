@@ -18,6 +18,7 @@ Action compare(Flags& flags);
 Action trace(Flags& flags);
 Action view(Flags& flags);
 Action serve(Flags& flags);
+Action token(Flags& flags);
 Action init(Flags& flags);
 Action doctor(Flags& flags);
 Action completion(Flags& flags);

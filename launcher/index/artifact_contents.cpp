@@ -43,10 +43,14 @@ std::optional<Error> ArtifactContents::refusal(const std::string& name, std::uin
     if (entry != nullptr && entry->kind == Archive::Entry::Kind::symlink) {
         return failure(fmt::format("'{}' is a symlink", name));
     }
-    if ((entry != nullptr ? entry->size : m_plain->size()) > limit) {
+    if (size_of(name) > limit) {
         return over_limit(name, limit);
     }
     return std::nullopt;
+}
+
+std::uint64_t ArtifactContents::size_of(const std::string& name) const {
+    return m_archive ? m_archive->find(name)->size : m_plain->size();
 }
 
 void ArtifactContents::stream(const std::string& name, const ByteSink& sink) {

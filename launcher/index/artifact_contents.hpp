@@ -24,7 +24,8 @@ public:
 
     // Why the file cannot be had, as far as the directory tells.
     [[nodiscard]] std::optional<Error> refusal(const std::string& name, std::uint64_t limit) const;
-    // The file must have no refusal().
+    // For these two the file must have no refusal().
+    [[nodiscard]] std::uint64_t size_of(const std::string& name) const;
     void stream(const std::string& name, const ByteSink& sink);
 
     void extract_to(const fs::path& folder, const ExtractHooks& hooks);

@@ -33,16 +33,30 @@ ArtifactReader::ArtifactReader(Artifact artifact, std::unique_ptr<StoredBytes> s
       m_stored(std::move(stored)),
       m_on_progress(on_progress ? std::move(on_progress) : [](const TransferProgress&) {}) {}
 
-Async<std::string> ArtifactReader::read_in_memory(std::string name, std::uint64_t limit) {
+Async<std::string> ArtifactReader::read_in_memory(std::string name, std::uint64_t limit, MemoryBudget::Share* memory) {
+    const auto must_wait = [memory](std::uint64_t bytes) {
+        return memory != nullptr && bytes > MemoryBudget::small_bytes;
+    };
     std::string text;
-    const Use read = [&](ArtifactContents& contents, Worker& /*worker*/) {
+    const Use read = [&](ArtifactContents& contents, Worker& worker) {
         if (const std::optional<Error> refusal = contents.refusal(name, limit)) {
             throw Error(*refusal);
         }
+        const std::uint64_t size = contents.size_of(name);
+        if (must_wait(size)) {
+            worker.await(memory->admit_file(size));
+        }
         text.clear();
+        text.reserve(size);
         contents.stream(name, [&text](std::string_view bytes) { text.append(bytes); });
     };
+    if (must_wait(m_artifact.size_in_bytes)) {
+        co_await memory->admit_zip(m_artifact.size_in_bytes);
+    }
     co_await use_whole(std::nullopt, limit, read);
+    if (memory != nullptr) {
+        memory->release_zip();
+    }
     co_return text;
 }
 

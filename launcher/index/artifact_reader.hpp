@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/job/artifact.hpp"
+#include "launcher/index/memory_budget.hpp"
 #include "launcher/index/stored_bytes.hpp"
 
 namespace kernelpad {
@@ -35,7 +36,8 @@ public:
     ArtifactReader(Artifact artifact, std::unique_ptr<StoredBytes> stored, OnProgress on_progress = {});
 
     // Downloads the whole artifact into memory; the disk is never touched. `limit` bounds it and the file.
-    Async<std::string> read_in_memory(std::string name, std::uint64_t limit);
+    // With a share, what is large waits for room. The caller releases the share.
+    Async<std::string> read_in_memory(std::string name, std::uint64_t limit, MemoryBudget::Share* memory = nullptr);
 
     // These two move only the bytes they need, where the storage allows. What is large waits in cache_folder().
     Async<std::vector<std::string>> list_files();

@@ -136,6 +136,10 @@ public:
     // Bytes that are refused while the artifact is listed are Declined too, but as an outage.
     [[nodiscard]] virtual std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) = 0;
 
+    // Why it cannot carry out jobs now. The first goes by what it has seen; the second may take two seconds to look.
+    [[nodiscard]] virtual std::optional<Error> known_trouble() { return std::nullopt; }
+    virtual Async<std::optional<Error>> look_for_trouble() { co_return known_trouble(); }
+
     virtual Async<std::optional<std::uint64_t>> find_job_id(RunId /*id*/) { co_return std::nullopt; }
     virtual Async<std::optional<std::size_t>> count_idle_runners(const Gpu& /*gpu*/) { co_return std::nullopt; }
     // These two are for runs that are kept on this machine, and spare any that is going.

@@ -44,14 +44,36 @@ public:
           m_observer(observer),
           m_stop(stop) {}
 
-    Async<Result> drive() {
-        if (!co_await run_until(wait_for_result(), k_never, &m_stop)) {
-            co_await give_up(Error(ErrorKind::interrupted, "interrupted"));
+    // Returns when the result is listed. Jobs spend their time here, so all else has frames of its own.
+    Async<> await_result() {
+        std::optional<RunState> timed_state;
+        SteadyTime deadline = k_never;
+        while (!m_stop.is_requested()) {
+            report_progress();
+            if (current_artifact(*m_feed, k_result_artifact) != nullptr) {
+                co_return;
+            }
+            const bool is_overdue_unseen = m_options.is_resumable && m_feed->trouble && steady_now() >= deadline;
+            if (m_feed->is_lost || is_overdue_unseen) {
+                throw_unobserved();
+            }
+            if (timed_state != m_feed->state) {
+                timed_state = m_feed->state;
+                deadline = deadline_from_now();
+            }
+            const bool is_overdue = steady_now() >= deadline;
+            if (is_overdue &&
+                (m_feed->state == RunState::completed || m_feed->seen_at >= deadline || m_feed->trouble)) {
+                break;
+            }
+            // What we know may be old, after a rate limit's wait above all. No run is cancelled on old news.
+            m_feed->wants_look = m_feed->wants_look || is_overdue;
+            co_await sleep_until(is_overdue ? k_never : deadline, &m_stop, &m_feed->changed);
         }
-        if (m_missed_deadline) {
-            co_await give_up(*m_missed_deadline);
-        }
+        co_await fail();
+    }
 
+    Async<Result> collect_result() {
         // Nobody holds the feed during the download, so nobody pays for polling it.
         RunFeed last = *m_feed;
         m_feed.reset();
@@ -74,37 +96,13 @@ public:
     }
 
 private:
-    // Returns when the result is listed or a deadline was missed.
-    Async<> wait_for_result() {
-        RunFeed& feed = *m_feed;
-        std::optional<RunState> timed_state;
-        SteadyTime deadline = k_never;
-        while (true) {
-            report_progress();
-            if (current_artifact(feed, k_result_artifact) != nullptr) {
-                co_return;
-            }
-            const bool is_overdue_unseen = m_options.is_resumable && feed.trouble && steady_now() >= deadline;
-            if (feed.is_lost || is_overdue_unseen) {
-                throw unobserved();
-            }
-            if (timed_state != feed.state) {
-                timed_state = feed.state;
-                deadline = deadline_from_now();
-            }
-            if (steady_now() < deadline) {
-                co_await feed.changed.wait(deadline);
-            } else if (feed.state == RunState::completed) {
-                co_await fail_for_no_result();
-            } else if (feed.seen_at >= deadline || feed.trouble) {
-                m_missed_deadline = missed_deadline();
-                co_return;
-            } else {
-                // What we know may be old, after a rate limit's wait above all. No run is cancelled on old news.
-                feed.wants_look = true;
-                co_await feed.changed.wait();
-            }
+    // After the stop or a deadline.
+    Async<> fail() {
+        if (m_feed->state == RunState::completed) {
+            co_await run_until(fail_for_no_result(), k_never, &m_stop);
         }
+        const Error reason = m_stop.is_requested() ? Error(ErrorKind::interrupted, "interrupted") : missed_deadline();
+        co_await give_up(reason);
     }
 
     [[nodiscard]] SteadyTime deadline_from_now() const {
@@ -114,7 +112,8 @@ private:
         if (m_role == Role::watcher) {
             return k_never;
         }
-        return steady_now() + (m_feed->state == RunState::queued ? *m_options.queue_timeout : *m_options.run_timeout);
+        return steady_now() + (m_feed->state == RunState::queued ? *m_options.queue_timeout - m_options.already_queued
+                                                                 : Millis(*m_options.run_timeout));
     }
 
     [[nodiscard]] Error missed_deadline() const {
@@ -125,11 +124,8 @@ private:
             return failure(
                 fmt::format("could not observe the run when {} passed ({})", limit, m_feed->trouble->what()));
         }
-        if (is_queued) {
-            return failure("no runner took the job within " + limit,
-                           "check that a runner with the workflow's label is online, or allow a longer wait");
-        }
-        return failure("the job did not finish within " + limit);
+        return is_queued ? missed_queue_timeout(*m_options.queue_timeout)
+                         : failure("the job did not finish within " + limit);
     }
 
     void report_progress() {
@@ -167,14 +163,14 @@ private:
         return cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(feed);
     }
 
-    [[nodiscard]] Error unobserved() const {
+    [[noreturn]] void throw_unobserved() const {
         const Error& cause = *m_feed->trouble;
         if (m_role == Role::watcher && m_feed->url.empty()) {
-            return cause;
+            throw Error(cause);
         }
-        return {failure_kind(cause),
-                fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
-                hint_with_watch(cause, *m_feed)};
+        throw Error(failure_kind(cause),
+                    fmt::format("could not observe {}, which may still be going: {}", m_feed->label(), cause.what()),
+                    hint_with_watch(cause, *m_feed));
     }
 
     Async<> give_up(Error reason) {
@@ -217,7 +213,14 @@ private:
                         hint_with_watch(error, feed));
         }
         const std::string what = fmt::format("the result.json of {}", feed.label());
-        co_return result_from_json(parse_json(text, what), what);
+        Result result;
+        const std::function<void()> parse = [&] {
+            const json::value document = parse_json(text, what);
+            std::string().swap(text);
+            result = result_from_json(document, what);
+        };
+        co_await in_background(parse);
+        co_return result;
     }
 
     Async<std::string> read_listed_result(const RunFeed& feed) {
@@ -226,7 +229,8 @@ private:
         while (true) {
             try {
                 ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
-                co_return co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes);
+                co_return co_await reader.read_in_memory(std::string(k_result_member), k_max_result_bytes,
+                                                         m_options.memory);
             } catch (const Declined& refusal) {
                 if (!is_outage(refusal) || steady_now() >= give_up_at) {
                     throw;
@@ -279,7 +283,6 @@ private:
     StopSignal& m_stop;
     bool m_has_told_url = false;
     Progress m_progress;
-    std::optional<Error> m_missed_deadline;
 };
 
 Result opened(Result result, std::string_view private_key) {
@@ -309,7 +312,24 @@ void complete_from_config(Result& result, const Config& config) {
     }
 }
 
+Async<> collect_job_result(Driver& driver, const Job& job, std::unique_ptr<Result>& into) {
+    Result result = co_await driver.collect_result();
+    const std::function<void()> complete = [&] {
+        if (!job.private_key.empty()) {
+            result = opened(std::move(result), job.private_key);
+        }
+        complete_from_config(result, job.config);
+    };
+    co_await in_background(complete);
+    into = std::make_unique<Result>(std::move(result));
+}
+
 }  // namespace
+
+Error missed_queue_timeout(std::chrono::seconds timeout) {
+    return failure(fmt::format("no runner took the job within the queue timeout of {} s", timeout.count()),
+                   "check that a runner with the workflow's label is online, or allow a longer wait");
+}
 
 std::optional<std::chrono::seconds> checked_timeout(std::string_view name, std::optional<std::int64_t> seconds) {
     // GitHub ends every run by then.
@@ -321,19 +341,23 @@ std::optional<std::chrono::seconds> checked_timeout(std::string_view name, std::
 }
 
 Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop) {
+    std::unique_ptr<Result> result;
+    co_await run_job(backend, job, options, observer, stop, result);
+    co_return std::move(*result);
+}
+
+Async<> run_job(Backend& backend, const Job& job, JobOptions options, JobObserver& observer, StopSignal& stop,
+                std::unique_ptr<Result>& result) {
     options.queue_timeout = options.queue_timeout.value_or(k_default_queue_timeout);
     options.run_timeout = options.run_timeout.value_or(longest_job_time(job.config) + k_setup_allowance);
     observer.on_progress({Phase::starting});
 
-    Result result;
     std::exception_ptr error;
     try {
         std::shared_ptr<RunFeed> feed = co_await backend.start(job, stop);
         Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
-        result = co_await driver.drive();
-        if (!job.private_key.empty()) {
-            result = opened(std::move(result), job.private_key);
-        }
+        co_await driver.await_result();
+        co_await collect_job_result(driver, job, result);
     } catch (const Error&) {
         error = std::current_exception();
     }
@@ -341,18 +365,17 @@ Async<Result> run_job(Backend& backend, const Job& job, JobOptions options, JobO
     if (warning && error) {
         observer.on_line(*warning);
     } else if (warning) {
-        result.warnings.push_back(*warning);
+        result->warnings.push_back(*warning);
     }
     if (error) {
         std::rethrow_exception(error);
     }
-    complete_from_config(result, job.config);
-    co_return result;
 }
 
 Async<Result> watch_run(Backend& backend, RunId id, JobOptions options, JobObserver& observer, StopSignal& stop) {
     Driver driver(backend, backend.follow(id), Driver::Role::watcher, options, observer, stop);
-    co_return co_await driver.drive();
+    co_await driver.await_result();
+    co_return co_await driver.collect_result();
 }
 
 }  // namespace kernelpad

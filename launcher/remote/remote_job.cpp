@@ -34,45 +34,89 @@ ServiceCall submission_of(const Draft& job, const JobOptions& options) {
     return call;
 }
 
-// Takes one job from its submission to its result.
+// Asks for a job that exists. A wrong address costs no long wait.
+ServiceCall lookup_of(std::string_view id) {
+    if (id.empty() || id.find_first_not_of("0123456789abcdef-") != std::string_view::npos) {
+        throw bad_input(fmt::format("'{}' is no job's id", id), "give the id that `kernelpad run --server` printed");
+    }
+    return {.request = {.url = fmt::format("/v1/jobs/{}", id)}, .patience = std::chrono::seconds(10)};
+}
+
+// Takes one job to its result.
 class RemoteJob {
 public:
-    RemoteJob(ServiceClient& service, ServiceCall submission, JobObserver& observer)
-        : m_service(service), m_submission(std::move(submission)), m_observer(observer) {}
+    // The answer to `opening` is the job.
+    RemoteJob(ServiceClient& service, ServiceCall opening, JobObserver& observer)
+        : m_service(service), m_opening(std::move(opening)), m_observer(observer) {}
 
-    Async<Result> run(StopSignal& stop) {
+    Async<RemoteResult> run(StopSignal& stop) {
         m_observer.on_progress({Phase::other, "submitting"});
-        const bool has_ended = co_await run_until(submit_and_follow(), k_never, &stop);
-        if (!has_ended) {
-            const std::string outcome = co_await cancel();
-            throw Error(ErrorKind::interrupted, "interrupted; " + outcome);
+        const bool has_ended = co_await run_until(open_and_follow(), k_never, &stop);
+        if (!has_ended && !m_opening.may_have_arrived) {
+            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
         }
+        if (!has_ended) {
+            const CancelReport report = co_await cancel();
+            throw Error(ErrorKind::interrupted, "interrupted; " + report.message);
+        }
+        co_return take_result();
+    }
+
+    Async<RemoteResult> watch(StopSignal& stop) {
+        const bool has_ended = co_await run_until(open_and_follow(), k_never, &stop);
+        if (!has_ended) {
+            throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_label));
+        }
+        co_return take_result();
+    }
+
+    Async<> open() {
+        const http::Response response = co_await m_service.send(m_opening);
+        const json::value document = parse_json(response.body, "the service's answer");
+        const Fields job(document, "job");
+        m_path = "/v1/jobs/" + percent_encode(job.get<std::string>("id"));
+        m_page_url = job.text("page_url");
+        m_label = fmt::format("job {} ({})", job.text("id"), m_page_url);
+        m_observer.on_line(fmt::format("job {}: {}", job.text("id"), m_page_url));
+        if (job.raw("result") != nullptr) {
+            take_news(job);
+        }
+    }
+
+    Async<CancelReport> cancel() {
+        using Outcome = CancelReport::Outcome;
+        std::string cause = "it was not seen to end";
+        try {
+            co_await run_until(cancel_and_follow(), steady_now() + k_cancel_limit);
+        } catch (const Error& error) {
+            cause = error.what();
+        }
+        if (!m_result) {
+            co_return CancelReport{.message = fmt::format("the cancellation of {} is unconfirmed: {}", m_label, cause)};
+        }
+        const bool is_cancelled = m_result->verdict == Verdict::cancelled;
+        co_return CancelReport{.outcome = is_cancelled ? Outcome::cancelled : Outcome::already_over,
+                               .message = m_label + (is_cancelled ? " was cancelled" : " had already ended")};
+    }
+
+private:
+    RemoteResult take_result() {
         // The service words as a result what a direct run throws: there is no result.json behind it.
         if (!m_result->success && m_result->runs.empty() && m_result->artifacts.empty()) {
             throw Error(m_result->verdict == Verdict::cancelled ? ErrorKind::cancelled : ErrorKind::failed,
                         m_result->error, m_result->hint);
         }
-        co_return *std::move(m_result);
+        return {.result = *std::move(m_result), .page_url = m_page_url};
     }
 
-private:
-    Async<> submit_and_follow() {
-        co_await submit();
+    Async<> open_and_follow() {
+        co_await open();
         try {
             co_await follow();
         } catch (const Error& error) {
             throw failure(fmt::format("could not observe {}, which may still be going: {}", m_label, error.what()),
                           error.hint());
         }
-    }
-
-    Async<> submit() {
-        const http::Response response = co_await m_service.send(m_submission);
-        const json::value document = parse_json(response.body, "the service's answer");
-        const Fields job(document, "job");
-        m_path = "/v1/jobs/" + percent_encode(job.get<std::string>("id"));
-        m_label = fmt::format("job {} ({})", job.text("id"), job.text("page_url"));
-        m_observer.on_line(fmt::format("job {}: {}", job.text("id"), job.text("page_url")));
     }
 
     Async<> follow() {
@@ -109,7 +153,10 @@ private:
                 m_next_event = trim(std::string_view(line).substr(3));
             } else if (line.starts_with("data:")) {
                 m_last_event = m_next_event;
-                take_news(std::string_view(line).substr(5));
+                const json::value document = parse_json(std::string_view(line).substr(5), "the service's event");
+                take_news(Fields(document, "job"));
+            } else if (constexpr std::string_view comment = ": position "; line.starts_with(comment)) {
+                show_position(std::string_view(line).substr(comment.size()));
             }
             line.clear();
         }
@@ -119,9 +166,14 @@ private:
         }
     }
 
-    void take_news(std::string_view text) {
-        const json::value document = parse_json(text, "the service's event");
-        const Fields job(document, "job");
+    void show_position(std::string_view position) {
+        if (m_is_in_line) {
+            m_progress = {Phase::other, fmt::format("waiting for its turn, at position {}", position)};
+            m_observer.on_progress(m_progress);
+        }
+    }
+
+    void take_news(const Fields& job) {
         if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_told_run) {
             if (const std::optional<std::string> url = run->find<std::string>("html_url")) {
                 m_has_told_run = true;
@@ -130,6 +182,11 @@ private:
         }
         if (const json::value* result = job.raw("result")) {
             m_result = result_from_json(*result, "the service's result");
+            return;
+        }
+        m_is_in_line = job.text("phase") == name_of(Phase::accepted);
+        if (const auto position = job.find<std::uint64_t>("position"); m_is_in_line && position > 1U) {
+            show_position(std::to_string(*position));
         } else {
             // Only shown, so the service's own words will do, even for a phase that is new to us.
             m_progress = {Phase::other, job.text("status")};
@@ -137,27 +194,10 @@ private:
         }
     }
 
-    // Returns what became of the job.
-    Async<std::string> cancel() {
-        if (!m_submission.may_have_arrived) {
-            co_return "nothing was started";
-        }
-        std::string cause = "it was not seen to end";
-        try {
-            co_await run_until(cancel_and_follow(), steady_now() + k_cancel_limit);
-        } catch (const Error& error) {
-            cause = error.what();
-        }
-        if (!m_result) {
-            co_return fmt::format("the cancellation of {} is unconfirmed: {}", m_label, cause);
-        }
-        co_return m_label + (m_result->verdict == Verdict::cancelled ? " was cancelled" : " had already ended");
-    }
-
     Async<> cancel_and_follow() {
         // Only the answer to the submission tells which job is ours.
         if (m_path.empty()) {
-            co_await submit();
+            co_await open();
         }
         m_progress = {Phase::cancelling};
         m_observer.on_progress(m_progress);
@@ -167,23 +207,38 @@ private:
     }
 
     ServiceClient& m_service;
-    ServiceCall m_submission;
+    ServiceCall m_opening;
     JobObserver& m_observer;
     std::string m_path;
+    std::string m_page_url;
     std::string m_label = "the job";
     Progress m_progress{Phase::other};
     std::string m_next_event;
     std::string m_last_event;
+    bool m_is_in_line = false;
     bool m_has_told_run = false;
     std::optional<Result> m_result;
 };
 
 }  // namespace
 
-Async<Result> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
-                             StopSignal& stop) {
+Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
+                                   StopSignal& stop) {
     RemoteJob remote(service, submission_of(job, options), observer);
     co_return co_await remote.run(stop);
 }
+
+// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine owns its arguments
+Async<RemoteResult> watch_remote_job(ServiceClient& service, std::string id, JobObserver& observer, StopSignal& stop) {
+    RemoteJob remote(service, lookup_of(id), observer);
+    co_return co_await remote.watch(stop);
+}
+
+Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, JobObserver& observer) {
+    RemoteJob remote(service, lookup_of(id), observer);
+    co_await remote.open();
+    co_return co_await remote.cancel();
+}
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace kernelpad

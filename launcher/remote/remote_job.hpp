@@ -1,13 +1,23 @@
 #pragma once
 
+#include "launcher/launch/cancellation.hpp"
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/remote/service_client.hpp"
 #include "launcher/task/draft.hpp"
 
 namespace kernelpad {
 
+struct RemoteResult {
+    Result result;
+    std::string page_url;
+};
+
 // As run_job(), but a service carries the job out. It is started once, however often the service restarts.
-Async<Result> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
-                             StopSignal& stop);
+Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
+                                   StopSignal& stop);
+
+// As watch_run() and cancel_run(), for a job that a service has.
+Async<RemoteResult> watch_remote_job(ServiceClient& service, std::string id, JobObserver& observer, StopSignal& stop);
+Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, JobObserver& observer);
 
 }  // namespace kernelpad

@@ -31,7 +31,7 @@ std::string checked_root(std::string_view text) {
 std::string required_api_token() {
     std::string token(trim(get_env("KERNELPAD_API_TOKEN").value_or("")));
     if (token.empty()) {
-        throw bad_input("no API token is set", "set KERNELPAD_API_TOKEN to the service's");
+        throw bad_input("no API token is set", "set KERNELPAD_API_TOKEN to one of the service's");
     }
     return token;
 }
@@ -117,6 +117,13 @@ Error ServiceClient::refusal_of(const http::Response& response) const {
     const Fields problem(document, "problem");
     const bool is_our_fault = response.status == 400 || response.status == 403 || response.status == 413;
     return {is_our_fault ? ErrorKind::bad_input : ErrorKind::failed, problem.text("detail"), problem.text("hint")};
+}
+
+Async<json::value> ServiceClient::ask_once(http::Request request) {
+    ServiceCall call{.request = std::move(request), .patience = Millis(0)};
+    const http::Response response = co_await send(call);
+    co_return response.body.empty() ? json::value()
+                                    : parse_json(response.body, fmt::format("the answer of {}", m_root));
 }
 
 Async<std::vector<Gpu>> ServiceClient::list_gpus() {

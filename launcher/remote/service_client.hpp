@@ -40,6 +40,9 @@ public:
     // Returns a success. Throws the service's refusal, as bad input where it is the caller's fault.
     Async<http::Response> send(ServiceCall& call);
 
+    // For a request that is not to be repeated. Returns the answer's JSON, or null if it has no body.
+    Async<json::value> ask_once(http::Request request);
+
     // These two give up soon, so that a wrong address costs no long wait.
     // Without workflows and runner labels, which are the service's affair.
     Async<std::vector<Gpu>> list_gpus();

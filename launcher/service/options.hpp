@@ -23,6 +23,11 @@ struct Options {
 
     ServiceLimits backends;
     std::size_t unfinished_jobs = 10'000;
+    // For each user. See user_quota.cpp for what holds without them.
+    std::optional<std::uint64_t> user_jobs;
+    std::optional<std::uint64_t> user_bytes;
+    // See Line.
+    std::size_t runs_ahead = 3;
     std::size_t connections = 4096;
     // Longer than for one run from the command line: near a deadline, jobs queue behind each other.
     std::chrono::seconds queue_timeout = std::chrono::hours(6);

@@ -11,9 +11,6 @@
 namespace kernelpad {
 namespace {
 
-// Importing PyTorch from a cold disk is the slow part.
-constexpr std::chrono::seconds k_describe_limit{180};
-
 struct ToolNeed {
     const char* name;
     // The machines on which it is missed.
@@ -30,16 +27,6 @@ constexpr std::array k_tool_needs{
     ToolNeed{"ncu", Runtime::cuda, "CUDA counters in profiles", "install Nsight Compute and put ncu on PATH"},
     ToolNeed{"rocprofv3", Runtime::rocm, "ROCm profiles", "install rocprofiler-sdk, from ROCm 6.2 or newer"},
 };
-
-json::value ask_runner(const fs::path& runner) {
-    const std::optional<ToolOutput> output = run_tool({.argv = {runner.string(), "--describe"}}, k_describe_limit);
-    if (!output || output->timed_out || output->exit_code != 0) {
-        const std::string_view cause = !output || output->timed_out ? "no answer" : trim(output->err);
-        throw failure(fmt::format("{} cannot describe this machine: {}", runner.string(), cause),
-                      "run it with --describe to see all that it says");
-    }
-    return parse_json(output->out, "the runner's description");
-}
 
 Finding check_version(const fs::path& runner, const Fields& description) {
     const std::string detail = fmt::format("{} {}", runner.string(), description.text("version"));

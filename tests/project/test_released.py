@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from serving import Service
+from launching import scripted_config
+from serving import Service, refusal
 from standin import StandIn, result_json, scripted
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -67,3 +70,28 @@ def test_a_service_keeps_its_jobs_and_links_and_finishes_what_was_left(tmp_path,
             assert service.wait(queued)["result"]["system"]["hostname"] == "while it was away"
             assert service.wait(waiting)["result"]["system"]["hostname"] == waiting["task"]
         assert len(github.runs) == 3
+
+
+def test_a_database_of_version_1_gets_owners_and_keeps_a_large_result(tmp_path: Path) -> None:
+    with tarfile.open(RELEASED / "service-1" / "data.tar.gz") as archive:
+        archive.extractall(tmp_path)
+    jobs = json.loads((RELEASED / "service-1" / "jobs.json").read_text())["jobs"]
+    finished, file = jobs[-1], tmp_path / "data" / "kernelpad.db"
+    large = {**finished["result"], "warnings": [f"ü€{number}" for number in range(100_001)]}
+    with closing(sqlite3.connect(file)) as database, database:
+        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        database.execute("UPDATE results SET whole = ?1, for_page = ?1", [json.dumps(large, ensure_ascii=False)])
+
+    with StandIn(tmp_path, scripted()) as github:
+        github.add_run(), github.add_run()
+        with Service(tmp_path, "--user-mib", 2, env=github.env) as service:
+            owner = service.as_user("sample")
+            assert owner.job(finished)["result"] == large
+            assert service.get("/s/" + finished["page_url"].split("/s/")[1] + "job.json")["result"] == large
+            assert [job["id"] for job in owner.get("/v1/jobs")["jobs"]] == [job["id"] for job in jobs]
+            assert service.as_user("other").get("/v1/jobs")["jobs"] == []
+            more = owner.request("POST", "/v1/jobs", {"config": scripted_config(), "gpu": "CPU"})
+            assert "a user's limit" in refusal(more, 507)
+    with closing(sqlite3.connect(file)) as database:
+        pragmas = ("user_version", "auto_vacuum", "integrity_check")
+        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas] == [2, 1, "ok"]

@@ -122,6 +122,8 @@ def visit_jobs(call, github, jobs):
     call("listGpus", 200)
     call("listQueues", 200)
     call("getQueue", 200, gpu="MI300")
+    call("cancelJobs", 400, match="part")
+    assert call("cancelJobs", 202, user="nobody").json == {"cancelled": 0}
     call("deleteJob", 409, id=waiting["id"])
     call("cancelJob", 202, id=waiting["id"])
     call("getJob", 200, id=call.service.wait(waiting)["id"])
@@ -161,11 +163,18 @@ def visit_links(call, profiled):
         call("getSharedFile", 200, token=token_of(url), file=url.rpartition("/")[2])
     call("deleteTrace", 204, id=stored["id"])
     call("redirectToPage", 308, token=token_of(profiled["page_url"]))
-    for name in ("getHealth", "getMetrics"):
+    for name in ("getHealth", "getReadiness", "getMetrics"):
         call(name, 200)
     assert call("getOpenApi", 200).json == DOCUMENT
     for asset in re.findall(r'assets/([^"]+)"', call("getOperatorPage", 200).body.decode()):
         call("getAsset", 304, asset=asset, If_None_Match=call("getAsset", 200, asset=asset).headers["ETag"])
+
+
+def visit_tokens(call):
+    issued = call("createToken", 201, {"user": "ada", "role": "submit"}).json
+    call("createToken", 400, {"user": "ada", "role": "king"})
+    call("listTokens", 200)
+    call("revokeToken", 204, id=issued["id"])
 
 
 def visit_webhook(call):
@@ -198,19 +207,25 @@ def visit_while_stopping(call):
 
 def visit_a_full_disk(call, disk):
     finished, waiting, last = (call.service.wait(call.service.submit(), "queued") for _ in range(3))
+    trace = call("uploadTrace", 201, b"[]").json
+    token = call("createToken", 201, {"user": "ada", "role": "submit"}).json
+    # Last, since a job's end empties the database's log, which could otherwise make room later.
     call("cancelJob", 202, id=finished["id"])
     call.service.wait(finished)
-    trace = call("uploadTrace", 201, b"[]").json
     with pytest.raises(OSError, match="No space"):
         (disk / "filler").write_bytes(bytes(5 << 20))
     call("submitJob", 507, {"config": scripted_config(), "gpu": "CPU"})
     call("uploadTrace", 507, b"[]")
+    call("getReadiness", 503)
+    call("createToken", 507, {"user": "ada", "role": "submit"})
+    call("revokeToken", 507, id=token["id"])
     call("cancelJob", 202, id=waiting["id"])
     call("deleteJob", 507, id=finished["id"])
     call("deleteTrace", 507, id=trace["id"])
     with pytest.raises(OSError, match="No space"):
         (disk / "/".join("a" * 100)).mkdir(parents=True)
     call("cancelJob", 507, id=last["id"])
+    call("cancelJobs", 507, id=last["id"])
     call("takeWebhook", 403, b"{}")
     call.service.kill()
 
@@ -231,6 +246,7 @@ def test_every_operation_and_class_of_status_answers_as_documented(tmp_path, ker
             visit_jobs(call, github, [*jobs, call.finished(config=scripted_config(), gpu="CPU")])
             visit_artifacts(call, github)
             visit_links(call, jobs[0])
+            visit_tokens(call)
             visit_webhook(call)
             visit_with_wrong_token_and_names(call)
             visit_while_stopping(call)
@@ -244,6 +260,68 @@ def test_every_operation_and_class_of_status_answers_as_documented(tmp_path, ker
         (name, status[0]) for name, (*_, operation) in OPERATIONS.items() for status in operation["responses"]
     }
     assert documented - {(name, str(status)[0]) for name, status in call.seen} == set()
+
+
+# What a submit token gets from each route under /v1, for what is its user's and for what is another's. An admin gets
+# the first for both, and where both are 403, the third.
+ACCESS = {
+    "submitJob": (202, 202),
+    "listJobs": (200, 200),
+    "getJob": (200, 404),
+    "followJob": (200, 404),
+    "cancelJob": (200, 404),
+    "deleteJob": (204, 404),
+    "listJobArtifacts": (200, 404),
+    "listJobFiles": (200, 404),
+    "getJobFile": (200, 404),
+    "listGpus": (200, 200),
+    "listQueues": (200, 200),
+    "getQueue": (200, 200),
+    "uploadTrace": (201, 201),
+    "deleteTrace": (204, 404),
+    "cancelJobs": (403, 403, 202),
+    "listRunArtifacts": (403, 403, 200),
+    "listRunFiles": (403, 403, 200),
+    "getRunFile": (403, 403, 200),
+    "createToken": (403, 403, 201),
+    "listTokens": (403, 403, 200),
+    "revokeToken": (403, 403, 204),
+}
+
+
+def test_every_route_keeps_every_role_to_its_own(service: Service) -> None:
+    open_routes = {name for name, (*_, operation) in OPERATIONS.items() if operation.get("security") == []}
+    assert set(OPERATIONS) - open_routes == set(ACCESS)
+    assert [name for name in open_routes if OPERATIONS[name][1].startswith("/v1")] == []
+
+    ada, bob, admin, revoked = (
+        service.as_user(*each) for each in (["ada"], ["bob"], ["root", "admin"], ["ada", "admin"])
+    )
+    service.request("DELETE", f"/v1/tokens/{revoked.token_id}")
+    bodies = {
+        "submitJob": {"config": scripted_config(), "gpu": "CPU"},
+        "uploadTrace": b"[]",
+        "createToken": {"user": "eve", "role": "admin"},
+    }
+    kept = ada.wait(ada.submit())
+
+    def arguments_of(name: str) -> dict[str, str]:
+        """They all name what is ada's."""
+        make_id = {
+            "deleteJob": lambda: ada.wait(ada.submit())["id"],
+            "deleteTrace": lambda: ada.request("POST", "/v1/traces", b"[]").json["id"],
+            "revokeToken": lambda: service.as_user("ada").token_id,
+        }
+        known = {"run": kept["run"]["id"], "name": "run-result", "path": "result.json", "gpu": "CPU"}
+        known["id"] = make_id.get(name, lambda: kept["id"])()
+        names = re.findall("{(.+?)}", OPERATIONS[name][1])
+        return {"user": "nobody"} if name == "cancelJobs" else {each: known[each] for each in names}
+
+    for name, (own, others, *admins) in ACCESS.items():
+        for_admin = admins[0] if admins else own
+        for caller, status in ((revoked, 401), (bob, others), (ada, own), (admin, for_admin), (service, for_admin)):
+            Tour(caller)(name, status, bodies.get(name), **arguments_of(name))
+        Tour(service)(name, 401, bodies.get(name), **arguments_of(name), Authorization="")
 
 
 def test_the_check_notices_what_is_not_documented(tmp_path):

@@ -5,6 +5,7 @@ with Service(tmp_path, "--allow-local", env=github.env) as service:
 """
 
 import contextlib
+import copy
 import http.client
 import json
 import subprocess
@@ -42,14 +43,16 @@ def parse_events(text):
 
 
 class Service:
-    """Unpaced, unless the test says otherwise."""
+    """It sends every job to GitHub at once, unless the test says otherwise."""
 
     token = "the-services-api-token"
+    token_id = None
 
     def __init__(self, folder, *flags, env=None, data=None):
         self.folder = folder
         self.data = data or folder / "data"
-        self.flags = [*flags] if "--dispatch-rate" in flags else [*flags, "--dispatch-rate", 0]
+        # The last of a flag counts.
+        self.flags = ["--dispatch-rate", 0, "--runs-ahead", 0, *flags]
         self.variables = {"KERNELPAD_API_TOKEN": self.token, **(env or {})}
         # Words before the binary's name.
         self.prefix = []
@@ -129,6 +132,14 @@ class Service:
         answer = self.request("POST", "/v1/jobs", body, {"Idempotency-Key": key})
         assert answer.status == 202, answer.body
         return answer.json
+
+    def as_user(self, user: str, role: str = "submit") -> "Service":
+        """The same service, reached with a new token."""
+        issued = self.request("POST", "/v1/tokens", {"user": user, "role": role})
+        assert issued.status == 201, issued.body
+        other = copy.copy(self)
+        other.token, other.token_id = issued.json["token"], issued.json["id"]
+        return other
 
     def job(self, job):
         return self.get(f"/v1/jobs/{job['id']}")

@@ -32,6 +32,8 @@ constexpr std::chrono::minutes k_default_branch_life{10};
 // So many jobs of one GPU may hold their sources at once; a large one counts as several.
 constexpr std::size_t k_loaded_jobs = 32;
 constexpr std::uint64_t k_bytes_of_a_turn = 512 * k_kib;
+constexpr std::chrono::seconds k_probe_life{5};
+constexpr std::chrono::seconds k_longest_probe{2};
 
 template <typename T>
 Async<T> declined_if_refused(Async<T> read) {
@@ -158,6 +160,19 @@ public:
 
     Async<std::string> explain_end(RunId id) override { return github::post_mortem(m_client, id, k_log_lines_shown); }
 
+    [[nodiscard]] std::optional<Error> known_trouble() override { return m_client->trouble(); }
+
+    // An idle service makes no request that would show it. This one is conditional, and so mostly free.
+    Async<std::optional<Error>> look_for_trouble() override {
+        const Semaphore::Permit turn = co_await m_probe_turn.acquire();
+        if (steady_now() >= m_probe_expiry) {
+            m_probe_failure = co_await probe();
+            m_probe_expiry = steady_now() + k_probe_life;
+        }
+        const std::optional<Error> seen = known_trouble();
+        co_return seen ? seen : m_probe_failure;
+    }
+
     Async<std::optional<std::uint64_t>> find_job_id(RunId id) override {
         const std::vector<github::RunJob> jobs = co_await github::list_jobs(*m_client, id);
         const auto ran = [](const github::RunJob& job) { return job.conclusion != "skipped"; };
@@ -174,6 +189,23 @@ public:
     void take_news(const github::Run& run) override { m_poller->take_news(run); }
 
 private:
+    // Only what known_trouble() cannot know of.
+    Async<std::optional<Error>> probe() {
+        const auto answers = [this] { return usage().counted + usage().not_modified; };
+        const std::uint64_t before = answers();
+        github::Repository repository;
+        try {
+            co_await run_until(store_result(github::get_repository(*m_client), repository),
+                               steady_now() + k_longest_probe);
+        } catch (const Error& error) {
+            co_return known_trouble() ? std::nullopt : std::optional(error);
+        }
+        // It may have waited behind other requests, whose answers count as well.
+        co_return answers() == before && !known_trouble()
+            ? std::optional(Error(ErrorKind::unavailable, "GitHub does not answer"))
+            : std::nullopt;
+    }
+
     Async<github::StartedRun> find_or_start(const Job& job, github::Dispatch dispatch, StopSignal& stop) {
         if (job.earlier.run) {
             m_dispatcher.resume(dispatch, *job.earlier.run);
@@ -221,7 +253,7 @@ private:
             }
         };
         co_await m_encoder.run(encode);
-        dispatch.inputs = {{"run_id", job.key}, {"payload", payload}};
+        dispatch.inputs = {{"run_id", job.key}, {"payload", ""}};
         // GitHub refuses an input that the workflow does not declare.
         if (job.gpu->runner) {
             dispatch.inputs["runner"] = *job.gpu->runner;
@@ -229,13 +261,15 @@ private:
         dispatch.ref = co_await ref();
 
         // Whether keys and quotes count against the limit is not known, so they are counted.
-        if (write_json(dispatch.inputs).size() > github::k_max_input_characters) {
+        // A payload has no character that JSON escapes.
+        if (write_json(dispatch.inputs).size() + payload.size() > github::k_max_input_characters) {
             m_client->notice(
                 "the job is too large for a workflow's inputs; it goes as an encrypted git blob, "
                 "which needs kernelpad's runner");
             const std::string reference = co_await github::store_sealed_blob(*m_client, std::move(bytes));
-            dispatch.inputs["payload"] = m_key.bytes ? seal_payload(*m_key.bytes, reference) : reference;
+            payload = m_key.bytes ? seal_payload(*m_key.bytes, reference) : reference;
         }
+        dispatch.inputs["payload"] = payload;
     }
 
     // Jobs that start together ask once.
@@ -261,6 +295,9 @@ private:
     std::string m_ref;
     SteadyTime m_ref_expiry;
     Semaphore m_ref_turn{1};
+    std::optional<Error> m_probe_failure;
+    SteadyTime m_probe_expiry;
+    Semaphore m_probe_turn{1};
     PayloadKey m_key;
     // One thread, so that jobs keep their order.
     SerialThread m_encoder;

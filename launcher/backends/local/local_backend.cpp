@@ -13,8 +13,10 @@
 
 #include "common/base/process.hpp"
 #include "common/job/payload.hpp"
+#include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/backends/local/gpu_pool.hpp"
 #include "launcher/backends/local/local_store.hpp"
 #include "launcher/index/spool.hpp"
 
@@ -23,11 +25,14 @@ namespace {
 
 constexpr std::size_t k_longest_runner_line = 4096;
 constexpr Millis k_local_poll{100};
+// Importing PyTorch from a cold disk is the slow part.
+constexpr std::chrono::seconds k_describe_limit{180};
+constexpr std::uint64_t k_bytes_between_pauses = 4 * k_mib;
 constexpr int k_inherited_lock = 3;
 constexpr LocalRetention k_service_retention{.runs = 1000, .bytes = 2 * k_gib, .has_ids_from_clock = true};
 
 // Without credentials, and without what would make the runner act as part of a workflow that we are in.
-Environment runner_environment() {
+Environment runner_environment(const GpuPool::Lease* gpus) {
     Environment environment = current_environment();
     std::erase_if(environment, [](const auto& variable) {
         const std::string& name = variable.first;
@@ -37,6 +42,9 @@ Environment runner_environment() {
         // That one makes the runner insist on a sandbox.
         return is_services || (is_githubs && name != "GITHUB_ACTIONS");
     });
+    if (gpus != nullptr) {
+        gpus->apply_to(environment);
+    }
     return environment;
 }
 
@@ -61,13 +69,13 @@ void publish_loss(RunFeed& feed, const Error& error) {
 // One runner process, from its start to its record.
 class LocalRun {
 public:
-    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner)
-        : m_store(std::move(store)), m_claim(std::move(claim)), m_output(make_pipe()) {
+    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner, std::unique_ptr<GpuPool::Lease> gpus)
+        : m_store(std::move(store)), m_claim(std::move(claim)), m_gpus(std::move(gpus)), m_output(make_pipe()) {
         const int sink = m_output.write_end.get();
         // With the lock in its hands too, a runner that outlives us can be waited for.
         m_child.emplace(Command{
             .argv = {runner},
-            .environment = runner_environment(),
+            .environment = runner_environment(m_gpus.get()),
             .folder = m_store.work_folder(m_claim.id),
             .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}, {k_inherited_lock, m_claim.lock.get()}}});
         m_output.write_end.close();
@@ -99,6 +107,7 @@ public:
         co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
 
         const LocalRecord record = run->conclude(run->m_child->wait());
+        run->m_gpus.reset();
         const std::function<void()> seal = [&] { run->m_store.seal(run->m_claim.id, record); };
         try {
             co_await in_background(seal);
@@ -172,6 +181,7 @@ private:
 
     LocalStore m_store;
     LocalStore::Claim m_claim;
+    std::unique_ptr<GpuPool::Lease> m_gpus;
     Pipe m_output;
     std::optional<Child> m_child;
     Descriptor m_exit;
@@ -225,7 +235,13 @@ class StoredFile final : public StoredBytes {
 public:
     explicit StoredFile(const fs::path& path) : m_source(file_source(path)) {}
 
-    Async<> read_all(ByteSink sink) override { co_return copy_bytes(*m_source, 0, m_source->size(), sink); }
+    Async<> read_all(ByteSink sink) override {
+        for (std::uint64_t offset = 0; offset < m_source->size(); offset += k_bytes_between_pauses) {
+            copy_bytes(*m_source, offset, std::min(k_bytes_between_pauses, m_source->size() - offset), sink);
+            // Lets the event loop serve others.
+            co_await sleep_for(Millis(0));
+        }
+    }
 
     Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) override {
         copy_bytes(*m_source, offset, length, sink);
@@ -238,8 +254,8 @@ private:
 
 class LocalBackend final : public Backend {
 public:
-    LocalBackend(Executor executor, LocalStore store, std::size_t jobs_at_once)
-        : m_executor(std::move(executor)), m_store(std::move(store)), m_turns(jobs_at_once) {}
+    LocalBackend(Executor executor, LocalStore store, std::size_t jobs_at_once, std::unique_ptr<GpuPool> gpus)
+        : m_executor(std::move(executor)), m_store(std::move(store)), m_turns(jobs_at_once), m_gpus(std::move(gpus)) {}
 
     [[nodiscard]] Patience patience() const override { return {.cancel = std::chrono::seconds(10)}; }
 
@@ -247,6 +263,8 @@ public:
 
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
         const std::optional<RunId> earlier = job.earlier.run;
+        std::unique_ptr<GpuPool::Lease> gpus;
+        co_await run_until(store_result(lease_gpus(job), gpus), k_never, &stop);
         bool is_adopted = false;
         if (earlier) {
             is_adopted = co_await adopt_run(m_store, *earlier, stop);
@@ -260,11 +278,16 @@ public:
 
         const fs::path runner = find_runner();
         LocalStore::Claim claim = m_store.claim();
-        const std::string payload = encode_payload(job.config);
+        const std::function<void()> write_payload = [&] {
+            write_file(m_store.work_folder(claim.id) / "payload.json", encode_payload(job.config));
+        };
         StartRecord record{.run = claim.id};
+        if (gpus) {
+            record.sends["gpus"] = json_array(gpus->devices());
+        }
         co_await job.save_start(StartStep::about_to_start, std::move(record));
-        write_file(m_store.work_folder(claim.id) / "payload.json", payload);
-        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner);
+        co_await in_background(write_payload);
+        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner, std::move(gpus));
         std::erase_if(m_runs, [](const auto& entry) { return entry.second.expired(); });
         m_runs[run->feed()->id] = run;
         spawn(m_executor, LocalRun::supervise(run));
@@ -306,11 +329,23 @@ public:
     }
 
 private:
+    // Null if there is nothing to share out. A runner that outlived its service still has the GPUs that it was given.
+    Async<std::unique_ptr<GpuPool::Lease>> lease_gpus(const Job& job) {
+        if (!m_gpus || row_of(job.config.lang).runtime == Runtime::cpu) {
+            co_return nullptr;
+        }
+        const json::value sends = job.earlier.sends;
+        auto earlier = Fields(sends, "the job's start").get_or<std::vector<std::string>>("gpus", {});
+        const std::size_t count = job.config.multi_gpu ? m_gpus->size() : 1;
+        co_return co_await m_gpus->lease(count, std::move(earlier));
+    }
+
     [[nodiscard]] LocalRecord record_of(RunId id) const { return m_store.read(id).value_or(LocalRecord()); }
 
     Executor m_executor;
     LocalStore m_store;
     Semaphore m_turns;
+    std::unique_ptr<GpuPool> m_gpus;
     std::map<RunId, std::weak_ptr<LocalRun>> m_runs;
 };
 
@@ -328,11 +363,25 @@ fs::path find_runner() {
     return fs::absolute(*runner);
 }
 
+json::value ask_runner(const fs::path& runner) {
+    const std::optional<ToolOutput> output = run_tool({.argv = {runner.string(), "--describe"}}, k_describe_limit);
+    if (!output || output->timed_out || output->exit_code != 0) {
+        const std::string_view cause = !output || output->timed_out ? "no answer" : trim(output->err);
+        throw failure(fmt::format("{} cannot describe this machine: {}", runner.string(), cause),
+                      "run it with --describe to see all that it says");
+    }
+    return parse_json(output->out, "the runner's description");
+}
+
 OpenBackend open_local_backend(const BackendSetup& setup) {
     const LocalStore store(setup.runs_folder ? *setup.runs_folder : state_folder() / "runs",
                            setup.service ? k_service_retention : LocalRetention());
     const std::size_t jobs_at_once = setup.service ? setup.service->local_jobs : 1;
-    OpenBackend local{std::make_unique<LocalBackend>(setup.executor, store, jobs_at_once)};
+    std::unique_ptr<GpuPool> gpus;
+    if (jobs_at_once > 1) {
+        gpus = GpuPool::of_machine(ask_runner(find_runner()), current_environment());
+    }
+    OpenBackend local{std::make_unique<LocalBackend>(setup.executor, store, jobs_at_once, std::move(gpus))};
     if (jobs_at_once == 0) {
         local.refusal.emplace(Declined::Reason::not_allowed, "this service runs no local jobs",
                               "it would have to be started with --allow-local");

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "common/base/environment.hpp"
 #include "launcher/backends/backends.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/remote/remote_job.hpp"
@@ -47,36 +47,29 @@ Result run_directly(const RunVerbFlags& flags, const JobOptions& options, Consol
                             [&] { return loop.run(run_job(*backend, job, options, progress, stop)); });
 }
 
-Result run_on_service(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
-    if (flags.settings.repo || flags.settings.ref || flags.settings.api_url) {
-        throw bad_input("--repo, --ref and --api-url do not go with --server", "the service has its own settings");
-    }
-    Settings settings = load_settings(flags.settings);
-
-    EventLoop loop;
-    JobProgress progress(loop, console);
-    ServiceClient service(*flags.server, settings, [&progress](std::string_view text) {
-        progress.on_progress({Phase::other, std::string(text)});
-    });
-    settings.gpus = loop.run(service.list_gpus());
-    const Draft draft = job_from(flags, settings, console);
+RemoteResult run_on_service(const RunVerbFlags& flags, const JobOptions& options, Console& console) {
+    NamedService service(*flags.server, flags.settings, console);
+    service.settings.gpus = service.loop.run(service.client.list_gpus());
+    const Draft draft = job_from(flags, service.settings, console);
 
     StopSignal stop;
-    stop_on_interrupt(loop, stop, console);
-    return run_and_remember(draft.config, *flags.server, console,
-                            [&] { return loop.run(run_remote_job(service, draft, options, progress, stop)); });
+    stop_on_interrupt(service.loop, stop, console);
+    RemoteResult remote;
+    remote.result = run_and_remember(draft.config, *flags.server, console, [&] {
+        remote = service.loop.run(run_remote_job(service.client, draft, options, service.progress, stop));
+        return std::move(remote.result);
+    });
+    return remote;
 }
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
     const JobOptions options{.queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout),
                              .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
                              .wants_job_id = flags.output.records.has_value()};
-    Result result = flags.server ? run_on_service(flags, options, console) : run_directly(flags, options, console);
-    if (get_env("GITHUB_ACTIONS")) {
-        // What a workflow prints may be public.
-        result.private_failure.clear();
-    }
-    return deliver_result(result, flags.output, console);
+    auto [result, page_url] =
+        flags.server ? run_on_service(flags, options, console) : RemoteResult{run_directly(flags, options, console)};
+    hide_secrets_in_workflow(result);
+    return deliver_result(result, flags.output, console, page_url);
 }
 
 }  // namespace
@@ -89,8 +82,7 @@ Action verbs::run(Flags& flags) {
                  "Cancel the run if no runner has taken it by then (default: 3600, or the service's)");
     flags.option("--run-timeout", "SECONDS", target->run_timeout,
                  "Cancel the run if it takes longer (default: the limits of the build and all stages, plus set-up)");
-    flags.option("--server", "URL", target->server,
-                 "Have this service run the job, with KERNELPAD_API_TOKEN; --local then means its machine");
+    add_server_flag(flags, target->server, "Have this service run the job; --local then means its machine");
     add_github_flags(flags, target->settings);
     flags.examples({"kernelpad run examples/softmax-cpp --local", "kernelpad run my-task kernel.cu --gpu NVIDIA",
                     "kernelpad run my-task --gpu MI300 --mode benchmark --profile",

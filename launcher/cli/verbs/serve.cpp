@@ -19,6 +19,9 @@ struct ServeFlags {
     bool allow_local = false;
     std::optional<std::int64_t> local_jobs;
     std::optional<std::int64_t> max_jobs;
+    std::optional<std::int64_t> user_jobs;
+    std::optional<std::int64_t> user_mib;
+    std::optional<std::int64_t> runs_ahead;
     std::optional<std::int64_t> max_connections;
     std::optional<double> keep_days;
     std::optional<std::int64_t> quota_mib;
@@ -86,6 +89,13 @@ service::Options service_options(const ServeFlags& flags) {
         count_of("--dispatch-rate", flags.dispatch_rate, 0, options.backends.dispatches_per_minute);
     options.backends.local_jobs = flags.allow_local ? count_of("--local-jobs", flags.local_jobs, 1, 1) : 0;
     options.unfinished_jobs = count_of("--max-jobs", flags.max_jobs, 1, options.unfinished_jobs);
+    if (flags.user_jobs) {
+        options.user_jobs = count_of("--user-jobs", flags.user_jobs, 1, 0);
+    }
+    if (flags.user_mib) {
+        options.user_bytes = count_of("--user-mib", flags.user_mib, 1, 0) * k_mib;
+    }
+    options.runs_ahead = count_of("--runs-ahead", flags.runs_ahead, 0, options.runs_ahead);
     options.connections = count_of("--max-connections", flags.max_connections, 1, options.connections);
     options.quota_bytes = count_of("--quota-mib", flags.quota_mib, 1, options.quota_bytes / k_mib) * k_mib;
     options.queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout).value_or(options.queue_timeout);
@@ -117,14 +127,21 @@ Action verbs::serve(Flags& flags) {
                  "What links begin with; by default the address listened on");
     flags.option("--dispatch-rate", "PER_MINUTE", target->dispatch_rate, "By default 60; 0 turns pacing off");
     flags.flag("--allow-local", target->allow_local, "Take jobs that ask to run on this machine");
-    flags.option("--local-jobs", "N", target->local_jobs, "How many of those run at a time (default: 1)");
+    flags.option("--local-jobs", "N", target->local_jobs,
+                 "How many of those run at a time, each on a GPU of its own (default: 1)");
     flags.option("--max-jobs", "N", target->max_jobs, "Refuse new jobs while so many are unfinished (default: 10000)");
+    flags.option("--user-jobs", "N", target->user_jobs,
+                 "The same for each user (default: 200, for submit tokens only)");
+    flags.option("--user-mib", "MIB", target->user_mib,
+                 "What each user may store (default: 1024, for submit tokens only)");
+    flags.option("--runs-ahead", "N", target->runs_ahead,
+                 "Runs queued on GitHub for a GPU, beyond what its runners take (default: 3; 0 sends all)");
     flags.option("--max-connections", "N", target->max_connections, "Event streams included (default: 4096)");
     flags.option("--keep-days", "DAYS", target->keep_days, "How long finished jobs and traces are kept (default: 28)");
     flags.option("--quota-mib", "MIB", target->quota_mib,
                  "For profiles and traces; beyond it new ones are refused (default: 10240)");
     flags.option("--queue-timeout", "SECONDS", target->queue_timeout,
-                 "Cancel a run that no runner has taken by then (default: 21600)");
+                 "Cancel a job that no runner has taken by then (default: 21600)");
     flags.option("--perfetto-ui", "URL", target->settings.perfetto_ui, "Where the Perfetto UI is served");
     add_github_flags(flags, target->settings);
     flags.examples({"kernelpad serve --data data --allow-local",

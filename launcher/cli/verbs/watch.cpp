@@ -1,7 +1,9 @@
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/remote/remote_job.hpp"
 
 namespace kernelpad {
 namespace {
@@ -9,7 +11,18 @@ namespace {
 struct WatchFlags {
     RunFlags run;
     OutputFlags output;
+    std::optional<std::string> server;
 };
+
+ExitCode watch_on_service(const WatchFlags& flags, Console& console) {
+    NamedService service(*flags.server, flags.run.settings, console);
+    check_output_flags(flags.output);
+    StopSignal stop;
+    stop_on_interrupt(service.loop, stop, console);
+    auto [result, page_url] = service.loop.run(watch_remote_job(service.client, flags.run.run, service.progress, stop));
+    hide_secrets_in_workflow(result);
+    return deliver_result(result, flags.output, console, page_url);
+}
 
 ExitCode watch_and_report(const WatchFlags& flags, Console& console) {
     NamedRun run(flags.run, console);
@@ -29,8 +42,11 @@ Action verbs::watch(Flags& flags) {
     add_run_flags(flags, target->run);
     add_output_flags(flags, target->output);
     add_commit_flag(flags, target->output);
+    add_server_flag(flags, target->server, "RUN is the id of a job of this service");
     flags.examples({"kernelpad watch 20471130582", "kernelpad watch --local 7 --json"});
-    return [target](Console& console) { return watch_and_report(*target, console); };
+    return [target](Console& console) {
+        return target->server ? watch_on_service(*target, console) : watch_and_report(*target, console);
+    };
 }
 
 }  // namespace kernelpad

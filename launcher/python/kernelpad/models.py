@@ -32,6 +32,7 @@ class Job:
     verdict: str | None
     score: float | None
     result: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
+    position: int | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/format.h>
 
-#include "common/base/crypto.hpp"
 #include "common/base/encoding.hpp"
 #include "common/base/enum_names.hpp"
 #include "common/text/text.hpp"
@@ -112,9 +111,9 @@ Parameters parse_form(std::string_view text) {
     return parameters;
 }
 
-void Router::add(std::string method, std::string_view pattern, RouteHandler handler) {
+void Router::add(std::string method, std::string_view pattern, RouteHandler handler, Role least_role) {
     const std::vector<std::string_view> segments = split(pattern.substr(1), '/');
-    m_routes.push_back({std::move(method), {segments.begin(), segments.end()}, std::move(handler)});
+    m_routes.push_back({std::move(method), {segments.begin(), segments.end()}, std::move(handler), least_role});
 }
 
 Async<http::Reply> Router::handle(http::Request request, http::RequestBody& body) {
@@ -142,17 +141,22 @@ Async<http::Reply> Router::route(http::Request request, http::RequestBody& body)
     for (const std::string_view segment : split(path.substr(1), '/')) {
         segments.push_back(decoded(segment));
     }
-    if (segments.front() == "v1") {
-        require_token(request);
-    }
+    const bool is_api = segments.front() == "v1";
+    Token caller = is_api ? require_token(request) : Token();
 
     std::vector<std::string_view> allowed;
     for (const Route& candidate : m_routes) {
         std::optional<Parameters> values = match(candidate.segments, segments);
         if (values && candidate.method == request.method) {
+            if (is_api && caller.role < candidate.least_role) {
+                throw http::Refusal(403, "only an admin's token may do that");
+            }
             Parameters query = parse_form(target.substr(std::min(path.size() + 1, target.size())));
-            Call call{
-                .request = std::move(request), .body = body, .path = *std::move(values), .query = std::move(query)};
+            Call call{.request = std::move(request),
+                      .body = body,
+                      .path = *std::move(values),
+                      .query = std::move(query),
+                      .caller = std::move(caller)};
             co_return co_await candidate.handler(call);
         }
         if (values && std::ranges::count(allowed, candidate.method) == 0) {
@@ -168,19 +172,32 @@ Async<http::Reply> Router::route(http::Request request, http::RequestBody& body)
     co_return reply;
 }
 
-void Router::require_token(const http::Request& request) const {
+const Token& Router::require_token(const http::Request& request) const {
     constexpr std::string_view scheme = "bearer ";
     const std::string_view credentials = request.headers.text("Authorization");
-    if (to_lower(credentials.substr(0, scheme.size())) != scheme ||
-        !are_equal_secrets(trim(credentials.substr(scheme.size())), m_api_token)) {
+    const bool is_bearer = to_lower(credentials.substr(0, scheme.size())) == scheme;
+    const Token* token = is_bearer ? m_tokens.find(trim(credentials.substr(scheme.size()))) : nullptr;
+    if (token == nullptr) {
         throw http::Refusal(401, credentials.empty() ? "the API token is missing" : "the API token is wrong",
-                            "send 'Authorization: Bearer TOKEN' with the service's KERNELPAD_API_TOKEN");
+                            "send 'Authorization: Bearer TOKEN' with a token of this service");
     }
+    return *token;
 }
 
 http::Reply json_text_reply(std::string text, int status) {
     http::Reply reply{.response = {.status = status, .body = std::move(text)}};
     reply.response.headers.set("Content-Type", "application/json");
+    return reply;
+}
+
+http::Reply shared_json_reply(std::shared_ptr<const std::string> text) {
+    constexpr std::size_t cheap_to_copy = 64 * k_kib;
+    if (text->size() <= cheap_to_copy) {
+        return json_text_reply(*text);
+    }
+    http::Reply reply = json_text_reply("");
+    reply.length = text->size();
+    reply.stream = [text = std::move(text)](http::ReplyWriter& writer) { return writer.write(*text); };
     return reply;
 }
 

@@ -8,6 +8,7 @@
 
 #include "common/http/server.hpp"
 #include "common/json/json.hpp"
+#include "launcher/service/store/tokens.hpp"
 
 namespace kernelpad::service {
 
@@ -23,6 +24,8 @@ struct Call {
     // By the names in the route's pattern, decoded.
     Parameters path;
     Parameters query;
+    // Outside /v1 it is nobody's, and has no hash.
+    Token caller;
 
     // An empty value counts as none.
     [[nodiscard]] std::optional<std::string> find_query(std::string_view name) const;
@@ -32,13 +35,14 @@ struct Call {
 // The handler outlives every call, and every stream that it returns.
 using RouteHandler = std::function<Async<http::Reply>(Call&)>;
 
-// Picks a request's route, demands the API token for all that lies under /v1, and words errors as problem+json.
+// Picks a request's route, demands a token for all that lies under /v1, and words errors as problem+json.
 class Router {
 public:
-    explicit Router(std::string api_token) : m_api_token(std::move(api_token)) {}
+    explicit Router(const Tokens& tokens) : m_tokens(tokens) {}
 
     // In `pattern`, "{name}" stands for one segment and a final "{name...}" for the rest. The first match wins.
-    void add(std::string method, std::string_view pattern, RouteHandler handler);
+    // Under /v1 a route is for admins, unless it says otherwise. Its handler must then keep a caller to their own.
+    void add(std::string method, std::string_view pattern, RouteHandler handler, Role least_role = Role::admin);
 
     // Adds nosniff, no-referrer, no-store and a policy that lets nothing run, unless the route set these headers.
     Async<http::Reply> handle(http::Request request, http::RequestBody& body);
@@ -51,12 +55,13 @@ private:
         std::string method;
         std::vector<std::string> segments;
         RouteHandler handler;
+        Role least_role;
     };
 
     Async<http::Reply> route(http::Request request, http::RequestBody& body);
-    void require_token(const http::Request& request) const;
+    [[nodiscard]] const Token& require_token(const http::Request& request) const;
 
-    std::string m_api_token;
+    const Tokens& m_tokens;
     std::vector<Route> m_routes;
     std::map<int, std::uint64_t> m_replies;
 };
@@ -64,6 +69,8 @@ private:
 [[nodiscard]] http::Reply json_reply(const json::value& document, int status = 200);
 // For a document that is written already.
 [[nodiscard]] http::Reply json_text_reply(std::string text, int status = 200);
+// The same, where many readers must share one copy.
+[[nodiscard]] http::Reply shared_json_reply(std::shared_ptr<const std::string> text);
 [[nodiscard]] http::Reply problem_reply(const http::Refusal& refusal);
 
 // For Content-Disposition: has a browser save the reply under that name, whatever it holds.

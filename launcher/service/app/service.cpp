@@ -1,10 +1,10 @@
 #include "launcher/service/app/service.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include "common/http/url.hpp"
 #include "launcher/backends/backends.hpp"
+#include "launcher/service/app/resources.hpp"
 #include "launcher/service/discord/announcer.hpp"
 #include "launcher/service/log.hpp"
 #include "launcher/service/routes/routes.hpp"
@@ -46,39 +46,34 @@ Backends backends_for(const Executor& executor, const Options& options) {
     return backends;
 }
 
-// The usual soft limit of 1,024 descriptors is less than one event stream for each job of a busy hour.
-void allow_descriptors(std::size_t connections) {
-    const rlim_t wanted = (2 * connections) + 1024;
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < wanted) {
-        limit.rlim_cur = std::min(wanted, limit.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 // Puts the parts together, and takes them through their start and their end.
 class Service {
 public:
-    Service(const Executor& executor, Options options)
+    Service(const Executor& executor, Options options, ClientDescriptors descriptors)
         : m_options(std::move(options)),
+          m_page_turns((descriptors.connections + 1) / 2),
+          m_file_turns(descriptors.files),
           m_backends(backends_for(executor, m_options)),
           m_data(m_options.data),
           m_store(open_sqlite_store(m_data.database())),
-          m_router(api_token_for(m_options, m_data)),
+          m_tokens(*m_store, api_token_for(m_options, m_data)),
+          m_router(m_tokens),
           m_server(executor, m_options.host, m_options.port, std::bind_front(&Router::handle, &m_router),
-                   {.connections = m_options.connections, .refuse = problem_reply}),
+                   {.connections = descriptors.connections, .refuse = problem_reply}),
           m_links{.public_url = m_options.public_url.value_or(address()),
                   .perfetto_ui = m_options.settings.perfetto_ui},
           m_shares(*m_store, m_data, m_options),
           m_profiles(m_shares, m_links),
           m_runner(*m_store, m_backends, m_profiles, m_options),
           m_jobs(executor, *m_store, m_data, m_runner, m_options, std::bind_front(&Service::announce, this)),
-          m_parts{m_options, m_links, m_data, *m_store, m_jobs, m_shares, m_backends} {
+          m_parts{m_options, m_links,    m_data,   *m_store,     m_jobs,
+                  m_shares,  m_backends, m_tokens, m_page_turns, m_file_turns} {
         if (const std::optional<std::string>& webhook = m_options.settings.discord_webhook) {
             m_announcer.emplace(executor, *m_store, *webhook, m_links.public_url, network_options(m_options.settings));
         }
         add_artifact_routes(m_router, m_parts);
         add_job_routes(m_router, m_parts);
+        add_token_routes(m_router, m_parts);
         add_gpu_routes(m_router, m_parts);
         add_share_routes(m_router, m_parts);
         add_webhook_route(m_router, m_parts);
@@ -91,6 +86,7 @@ public:
     Async<> run(StopSignal& stop) {
         const Executor executor = co_await asio::this_coro::executor;
         log(fmt::format("listening on {}; links begin with {}", address(), m_links.public_url));
+        co_await m_tokens.load();
         co_await m_shares.load();
         if (m_announcer) {
             co_await m_announcer->resume();
@@ -159,9 +155,12 @@ private:
     }
 
     const Options m_options;
+    Semaphore m_page_turns;
+    Semaphore m_file_turns;
     Backends m_backends;
     DataFolder m_data;
     std::unique_ptr<Store> m_store;
+    Tokens m_tokens;
     Router m_router;
     http::Server m_server;
     Links m_links;
@@ -182,10 +181,11 @@ void serve(Options options, const std::function<void(const std::string&)>& on_li
         throw bad_input(fmt::format("there is no API token, and {} is not a loopback address", options.host),
                         "set KERNELPAD_API_TOKEN, for one to the output of `openssl rand -hex 24`");
     }
-    allow_descriptors(options.connections);
+    const ClientDescriptors descriptors = divide_descriptors(options);
+    keep_heap_small();
 
     EventLoop loop;
-    Service service(loop.executor(), std::move(options));
+    Service service(loop.executor(), std::move(options), descriptors);
     StopSignal stop;
     loop.on_interrupt([&stop] {
         if (stop.is_requested()) {

@@ -175,13 +175,15 @@ private:
 
     Async<> send_ending(std::string job_id) {
         using enum DiscordWebhook::Outcome;
-        const std::optional<StoredJob> job = co_await m_store.find_job(JobKey::id, job_id, WithResult::yes);
+        std::optional<StoredJob> job = co_await m_store.find_job(JobKey::id, job_id, WithResult::yes);
         if (!job) {
             throw failure("it has expired");
         }
+        co_await load_result(m_store, *job);
         json::object embed;
         const auto render = [&] { embed = discord_embed(*job, m_public_url); };
         co_await in_background(render);
+        job.reset();
 
         // An edit can be repeated. A post cannot, so a crash from here on must not bring it back.
         const bool is_post = m_messages.at(job_id).id.empty();

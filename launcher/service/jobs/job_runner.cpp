@@ -36,6 +36,14 @@ Result result_of_failure(const JobRecord& job, const std::exception& failure) {
     return result;
 }
 
+// All that is large, and that only the start of a run reads.
+void forget_inputs(Config& config) {
+    config.sources = std::vector<SourceFile>();
+    config.headers = std::vector<SourceFile>();
+    config.tests = std::vector<Case>();
+    config.benchmarks = std::vector<Case>();
+}
+
 }  // namespace
 
 // One call of run_job(), and what the job holds meanwhile.
@@ -46,26 +54,49 @@ public:
     Attempt& operator=(const Attempt&) = delete;
     ~Attempt() { set_busy(false); }
 
-    Async<Result> run(int number) {
+    Async<> run(int number, std::unique_ptr<Result>& result) {
+        Backend& backend = require_backend();
+        co_await wait_in_line();
+        co_await wait_for_turn(backend);
+        co_await load();
+        const JobOptions options{.queue_timeout = m_runner.queue_timeout_of(m_record),
+                                 .run_timeout = m_record.run_timeout,
+                                 .wants_job_id = m_record.wants_job_id,
+                                 .is_resumable = true,
+                                 .already_queued = m_live.place().held_back(),
+                                 .memory = &m_live.memory()};
+        co_await run_job(backend, *m_job, options, m_live, m_live.cancellation(), result);
+        co_await m_runner.m_profiles.keep(m_record, backend, *result, number < k_most_tries_for_profile);
+    }
+
+private:
+    [[nodiscard]] Backend& require_backend() const {
         const auto entry = m_runner.m_backends.find(m_record.backend);
         if (entry == m_runner.m_backends.end() || entry->second.refusal) {
             // Like every slip in the settings, this may be put right by the next start.
             throw Error(ErrorKind::unavailable,
                         fmt::format("the service was restarted without the {} backend", m_record.backend));
         }
-        Backend& backend = *entry->second.backend;
-        co_await wait_for_turn(backend);
-        co_await load();
-        const JobOptions options{.queue_timeout = m_record.queue_timeout.value_or(m_runner.m_options.queue_timeout),
-                                 .run_timeout = m_record.run_timeout,
-                                 .wants_job_id = m_record.wants_job_id,
-                                 .is_resumable = true};
-        Result result = co_await run_job(backend, m_job, options, m_live, m_live.cancellation());
-        co_await m_runner.m_profiles.keep(m_record, backend, result, number < k_most_tries_for_profile);
-        co_return result;
+        return *entry->second.backend;
     }
 
-private:
+    Async<> wait_in_line() {
+        Line::Place& place = m_live.place();
+        if (m_record.start.run) {
+            co_return;
+        }
+        if (place.step() == Line::Step::aside) {
+            place.move_to(Line::Step::waiting);
+        }
+        co_await place.wait(m_runner.queue_timeout_of(m_record), m_live.cancellation());
+        if (!m_record.start.sends.empty()) {
+            // The search for its run can take minutes. It goes on even without a turn, be it only to cancel the run.
+            place.move_to(Line::Step::sent);
+        } else if (place.step() == Line::Step::waiting && !m_record.is_cancel_requested) {
+            throw missed_queue_timeout(m_runner.queue_timeout_of(m_record));
+        }
+    }
+
     Async<> wait_for_turn(Backend& backend) {
         const Ticket ticket{m_record.gpu, m_record.config_bytes, m_record.start.run.has_value()};
         const bool has_turn =
@@ -78,15 +109,16 @@ private:
 
     Async<> load() {
         const std::string config = co_await m_runner.m_store.read_config(m_record.id);
+        m_job = std::make_unique<Job>();
         const std::function<void()> parse = [&] {
-            m_job.config = config_from_json(parse_json(config, "the config", ErrorKind::failed, JsonDialect::python));
+            m_job->config = config_from_json(parse_json(config, "the config", ErrorKind::failed, JsonDialect::python));
         };
         co_await m_runner.m_parser.run(parse);
-        m_job.gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
-        m_job.key = m_record.id;
-        m_job.set_result_key(m_record.private_key);
-        m_job.earlier = m_record.start;
-        m_job.save_start = std::bind_front(&Attempt::save_start, this);
+        m_job->gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
+        m_job->key = m_record.id;
+        m_job->set_result_key(m_record.private_key);
+        m_job->earlier = m_record.start;
+        m_job->save_start = std::bind_front(&Attempt::save_start, this);
     }
 
     Async<> save_start(StartStep step, StartRecord start) {
@@ -100,12 +132,14 @@ private:
         if (start != m_record.start) {
             co_await m_live.save_start(std::move(start));
         }
+        if (m_live.place().step() == Line::Step::called) {
+            m_live.place().move_to(Line::Step::sent);
+        }
         if (step == StartStep::handed_over) {
-            if (m_record.start.run != m_job.earlier.run) {
+            if (m_record.start.run != m_job->earlier.run) {
                 log(fmt::format("job {} is run {}", m_record.id, *m_record.start.run));
             }
-            m_job.config.sources.clear();
-            m_job.config.headers.clear();
+            forget_inputs(m_job->config);
             m_turn.reset();
             set_busy(false);
         }
@@ -121,37 +155,51 @@ private:
     JobRunner& m_runner;
     LiveJob& m_live;
     const JobRecord& m_record;
-    Job m_job;
+    std::unique_ptr<Job> m_job;
     Semaphore::Permit m_turn;
     bool m_is_busy = false;
 };
 
-Async<Result> JobRunner::run(LiveJob& job) {
-    const JobRecord& record = job.record();
+Async<std::unique_ptr<Result>> JobRunner::run(LiveJob& job) {
     // Not from the job's arrival: in a rush the wait for a turn alone can be longer than its patience.
     SteadyTime first_failure = k_never;
     for (int number = 1;; ++number) {
+        std::unique_ptr<Result> result;
         try {
             Attempt attempt(*this, job);
-            co_return co_await attempt.run(number);
+            co_await attempt.run(number, result);
         } catch (const std::exception& error) {
             first_failure = std::min(first_failure, steady_now());
-            // A run is looked for until it must be over, be it only to cancel it.
-            const bool has_run = record.start.run.has_value();
-            const SteadyTime give_up_at = first_failure + record.queue_timeout.value_or(m_options.queue_timeout) +
-                                          (has_run ? k_longest_run : std::chrono::hours(0));
-            // A cancelled job is not over while a dispatch of it may yet turn into a run.
-            const bool may_pass =
-                record.is_cancel_requested && !has_run ? !record.start.sends.empty() : is_outage(error);
-            if (!may_pass || steady_now() >= give_up_at) {
-                co_return result_of_failure(record, error);
-            }
-            log(fmt::format("job {} will try again: {}", record.id, error.what()));
-            job.on_progress({Phase::retrying, error.what()});
+            result = take_failure(job, error, first_failure);
+        }
+        if (result) {
+            co_return result;
         }
         const Millis pause = k_first_pause * std::min(number, k_longest_pause);
-        co_await sleep_until(steady_now() + pause, record.is_cancel_requested ? nullptr : &job.cancellation());
+        co_await sleep_until(steady_now() + pause, job.record().is_cancel_requested ? nullptr : &job.cancellation());
     }
+}
+
+std::unique_ptr<Result> JobRunner::take_failure(LiveJob& job, const std::exception& error,
+                                                SteadyTime first_failure) const {
+    const JobRecord& record = job.record();
+    // A run is looked for until it must be over, be it only to cancel it.
+    const bool has_run = record.start.run.has_value();
+    const SteadyTime give_up_at =
+        first_failure + queue_timeout_of(record) + (has_run ? k_longest_run : std::chrono::hours(0));
+    // A cancelled job is not over while a dispatch of it may yet turn into a run.
+    const bool may_pass = record.is_cancel_requested && !has_run ? !record.start.sends.empty() : is_outage(error);
+    if (!may_pass || steady_now() >= give_up_at) {
+        return std::make_unique<Result>(result_of_failure(record, error));
+    }
+    log(fmt::format("job {} will try again: {}", record.id, error.what()));
+    job.on_progress({Phase::retrying, error.what()});
+    job.memory().release();
+    // So that a job which cannot be sent holds up no other.
+    if (!has_run) {
+        job.place().move_to(Line::Step::aside);
+    }
+    return nullptr;
 }
 
 Async<> JobRunner::drain() {

@@ -15,7 +15,7 @@ public:
         : m_store(store), m_backends(backends), m_profiles(profiles), m_options(options) {}
 
     // Sits out outages. Any other failure becomes the result.
-    Async<Result> run(LiveJob& job);
+    Async<std::unique_ptr<Result>> run(LiveJob& job);
 
     // Starts nothing more, and returns once every job that was started is handed over or finished.
     Async<> drain();
@@ -23,6 +23,13 @@ public:
 
 private:
     class Attempt;
+
+    [[nodiscard]] std::chrono::seconds queue_timeout_of(const JobRecord& job) const {
+        return job.queue_timeout.value_or(m_options.queue_timeout);
+    }
+    // Null if the job is to be tried again.
+    [[nodiscard]] std::unique_ptr<Result> take_failure(LiveJob& job, const std::exception& error,
+                                                       SteadyTime first_failure) const;
 
     Store& m_store;
     const Backends& m_backends;

@@ -4,29 +4,37 @@
 
 #include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
+#include "launcher/service/store/user_quota.hpp"
 
 namespace kernelpad::service {
+namespace {
+
+// Of results as JSON. Each takes several times that until it is stored.
+constexpr std::uint64_t k_result_bytes_at_once = 24 * k_mib;
+
+std::string line_of(const JobRecord& job) {
+    return job.is_local() ? "" : job.gpu;
+}
+
+}  // namespace
 
 Jobs::Jobs(Executor executor, Store& store, const DataFolder& data, JobRunner& runner, const Options& options,
            LiveJob::OnStored on_change)
-    : m_executor(std::move(executor)),
-      m_store(store),
+    : m_store(store),
       m_data(data),
       m_runner(runner),
       m_options(options),
-      m_on_change(std::move(on_change)) {}
+      m_shared{std::move(executor), store, std::move(on_change), MemoryBudget(k_result_bytes_at_once)} {}
 
 Async<> Jobs::resume() {
-    std::vector<StoredJob> unfinished;
-    for (const JobState state : {JobState::accepted, JobState::queued, JobState::running}) {
-        const JobFilter filter{.state = state, .limit = INT32_MAX};
-        std::vector<StoredJob> jobs = co_await m_store.list_jobs(filter);
-        std::ranges::move(jobs, std::back_inserter(unfinished));
-    }
+    const JobFilter filter{.is_unfinished = true};
+    std::vector<StoredJob> unfinished = co_await m_store.list_jobs(filter);
     if (!unfinished.empty()) {
         log(fmt::format("unfinished jobs to take up: {}", unfinished.size()));
     }
-    std::ranges::sort(unfinished, {}, &StoredJob::sequence);
+    // The lines must know of all runs before they let another job out.
+    std::ranges::sort(unfinished, {},
+                      [](const StoredJob& job) { return std::pair(!job.record.start.run, job.sequence); });
     for (StoredJob& job : unfinished) {
         job.record.is_cancel_requested = job.record.is_cancel_requested || m_data.has_cancel_note(job.record.id);
         start(std::move(job.record));
@@ -38,12 +46,18 @@ Async<StoredJob> Jobs::submit(Submission submission, std::optional<std::string> 
     std::optional<Idempotency> idempotency;
     std::optional<StoredJob> twin;
     if (idempotency_key) {
+        // Each submitter has keys of their own. No key holds a line break.
+        if (submission.record.is_from_submitter) {
+            idempotency_key->insert(0, submission.record.user + "\n");
+        }
         idempotency = {.key = *idempotency_key, .fingerprint = submission.fingerprint};
         // Before the limits, which do not apply to a job that is here already.
         twin = co_await m_store.find_job(JobKey::idempotency_key, *idempotency_key, WithResult::yes);
     }
     if (!twin) {
         check_room(submission);
+        Owner owner = submission.record.owner();
+        co_await require_byte_quota(m_store, m_options, std::move(owner), submission.config.size());
         twin = co_await m_store.add_job(submission.record, std::move(submission.config), std::move(idempotency));
     }
     if (twin && twin->fingerprint != submission.fingerprint) {
@@ -65,12 +79,40 @@ Async<bool> Jobs::cancel(std::string id) {
     if (live == m_live.end()) {
         co_return false;
     }
-    const std::shared_ptr<LiveJob> job = live->second;
-    const bool is_stored = co_await job->request_cancel();
-    if (!is_stored && m_live.contains(id)) {
-        m_data.note_cancel(id);
-    }
+    live->second->request_cancel();
+    co_await save_cancel(live->second);
     co_return true;
+}
+
+Async<std::size_t> Jobs::cancel_all(JobFilter filter) {
+    filter.is_unfinished = true;
+    const std::vector<StoredJob> matching = co_await m_store.list_jobs(std::move(filter));
+    // All before any wait, or the end of one would give the next its turn.
+    std::vector<std::shared_ptr<LiveJob>> cancelled;
+    for (const StoredJob& job : matching) {
+        if (const auto live = m_live.find(job.record.id); live != m_live.end()) {
+            cancelled.emplace_back(live->second)->request_cancel();
+        }
+    }
+    for (const std::shared_ptr<LiveJob>& job : cancelled) {
+        if (m_live.contains(job->record().id)) {
+            co_await save_cancel(job);
+        }
+    }
+    co_return cancelled.size();
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
+Async<> Jobs::save_cancel(std::shared_ptr<LiveJob> job) {
+    const bool is_stored = co_await job->save_cancel();
+    if (!is_stored && m_live.contains(job->record().id)) {
+        m_data.note_cancel(job->record().id);
+    }
+}
+
+std::optional<std::size_t> Jobs::position_of(const std::string& id) const {
+    const auto live = m_live.find(id);
+    return live != m_live.end() ? live->second->place().position() : std::nullopt;
 }
 
 Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadline) {
@@ -83,6 +125,10 @@ Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadl
 
 void Jobs::close() {
     m_is_closed = true;
+    wake_followers();
+}
+
+void Jobs::wake_followers() {
     for (const auto& [id, job] : m_live) {
         job->changed().notify();
     }
@@ -92,7 +138,7 @@ std::map<std::string, JobCounts> Jobs::count_unfinished() const {
     std::map<std::string, JobCounts> counts;
     for (const auto& [id, job] : m_live) {
         const JobRecord& record = job->record();
-        ++counts[record.is_local() ? "" : record.gpu].at(static_cast<std::size_t>(record.state()));
+        ++counts[line_of(record)].at(static_cast<std::size_t>(record.state()));
     }
     return counts;
 }
@@ -106,26 +152,38 @@ void Jobs::check_room(const Submission& submission) const {
                        fmt::format("{} jobs are waiting or running, which is the limit", m_live.size()),
                        "send the job again later");
     }
+    const auto own = m_unfinished_by_user.find(submission.record.user);
+    require_job_quota(m_options, submission.record.owner(), own != m_unfinished_by_user.end() ? own->second : 0);
     // It is written twice: to the log, and from there to the database.
     m_data.require_room(2 * submission.config.size());
 }
 
 void Jobs::start(JobRecord record) {
-    m_on_change(record);
-    auto job = std::make_shared<LiveJob>(m_executor, m_store, std::move(record), m_on_change);
+    m_shared.on_stored(record);
+    ++m_unfinished_by_user[record.user];
+    Line& line = m_lines.try_emplace(line_of(record), m_options.runs_ahead).first->second;
+    auto job = std::make_shared<LiveJob>(m_shared, line, std::move(record));
     m_live.emplace(job->record().id, job);
-    spawn(m_executor, see_through(std::move(job)));
+    spawn(m_shared.executor, see_through(std::move(job)));
 }
 
 Async<> Jobs::see_through(std::shared_ptr<LiveJob> job) {
-    Result result = co_await m_runner.run(*job);
-    const Verdict verdict = result.verdict;
-    const std::string why = result.error.empty() ? "" : fmt::format(": {}", first_line(result.error));
-    co_await job->finish(std::move(result), m_options.keep);
-    m_data.remove_cancel_note(job->record().id);
-    m_live.erase(job->record().id);
+    std::unique_ptr<Result> result = co_await m_runner.run(*job);
+    co_await conclude(*job, std::move(result));
+}
+
+Async<> Jobs::conclude(LiveJob& job, std::unique_ptr<Result> result) {
+    const JobRecord& record = job.record();
+    const Verdict verdict = result->verdict;
+    const std::string why = result->error.empty() ? "" : fmt::format(": {}", first_line(result->error));
+    co_await job.finish(std::move(result), m_options.keep);
+    m_data.remove_cancel_note(record.id);
+    m_live.erase(record.id);
+    if (--m_unfinished_by_user[record.user] == 0) {
+        m_unfinished_by_user.erase(record.user);
+    }
     ++m_finished[verdict];
-    log(fmt::format("job {} finished as {}{}", job->record().id, name_of(verdict), why));
+    log(fmt::format("job {} finished as {}{}", record.id, name_of(verdict), why));
 }
 
 }  // namespace kernelpad::service

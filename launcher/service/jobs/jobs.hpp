@@ -26,9 +26,15 @@ public:
     // Does nothing to a job that is finished. Returns whether it was not.
     // Throws StoreFull if the request would not outlast a restart.
     Async<bool> cancel(std::string id);
+    // The same for all that match. Returns how many were not finished.
+    Async<std::size_t> cancel_all(JobFilter filter);
 
-    // Returns when more than `known` events are stored, at the deadline, or on close().
+    // Among those that wait for its GPU, from 1. Nothing once it has left.
+    [[nodiscard]] std::optional<std::size_t> position_of(const std::string& id) const;
+
+    // Returns when more than `known` events are stored, at the deadline, or on wake_followers().
     Async<> wait_for_event(std::string id, std::size_t known, SteadyTime deadline);
+    void wake_followers();
 
     // Refuses new jobs, and returns when leaving would cut nothing short. Runs that were handed over go on.
     Async<> drain() { return m_runner.drain(); }
@@ -44,16 +50,20 @@ public:
 
 private:
     void check_room(const Submission& submission) const;
+    Async<> save_cancel(std::shared_ptr<LiveJob> job);
     void start(JobRecord record);
     Async<> see_through(std::shared_ptr<LiveJob> job);
+    Async<> conclude(LiveJob& job, std::unique_ptr<Result> result);
 
-    Executor m_executor;
     Store& m_store;
     const DataFolder& m_data;
     JobRunner& m_runner;
     const Options& m_options;
-    LiveJob::OnStored m_on_change;
+    LiveJob::Shared m_shared;
 
+    // By GPU, with local jobs under "".
+    std::map<std::string, Line> m_lines;
+    std::map<std::string, std::size_t> m_unfinished_by_user;
     std::map<std::string, std::shared_ptr<LiveJob>> m_live;
     // One job is admitted at a time, so that the limits hold.
     Semaphore m_admission{1};

@@ -18,14 +18,17 @@ constexpr Millis k_store_retry{1000};
 
 }  // namespace
 
-LiveJob::LiveJob(Executor executor, Store& store, JobRecord record, OnStored on_stored)
-    : m_executor(std::move(executor)),
-      m_store(store),
+LiveJob::LiveJob(Shared& shared, Line& line, JobRecord record)
+    : m_shared(shared),
       m_record(std::move(record)),
-      m_on_stored(std::move(on_stored)),
+      m_place(line, m_record.user),
+      m_memory(shared.result_memory),
       m_stored_events(m_record.history.size()) {
     if (m_record.is_cancel_requested) {
         m_cancellation.request();
+    }
+    if (m_record.state() != JobState::running) {
+        m_place.move_to(m_record.start.run ? Line::Step::sent : Line::Step::waiting);
     }
 }
 
@@ -38,15 +41,22 @@ void LiveJob::on_progress(const Progress& progress) {
         state = std::max(before, phase == Phase::queued ? JobState::queued : JobState::running);
         phase = state == JobState::queued ? Phase::queued : Phase::running;
     }
+    // A quick run is never seen running.
+    if (phase == Phase::running || phase == Phase::fetching_result) {
+        m_place.note_taken();
+    }
     if (phase != Phase::starting && add_event(state, {phase, printable_line(progress.detail, k_longest_detail)})) {
-        spawn(m_executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
+        spawn(m_shared.executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
     }
 }
 
-Async<bool> LiveJob::request_cancel() {
+void LiveJob::request_cancel() {
     m_record.is_cancel_requested = true;
     m_cancellation.request();
-    co_return co_await try_to_save(m_record, std::nullopt);
+}
+
+Async<bool> LiveJob::save_cancel() {
+    co_return co_await try_to_save(m_record);
 }
 
 Async<> LiveJob::save_start(StartRecord start) {
@@ -55,27 +65,32 @@ Async<> LiveJob::save_start(StartRecord start) {
         add_event(JobState::queued, {Phase::queued});
     }
     for (bool is_saved = false; !is_saved;) {
-        is_saved = co_await try_to_save(m_record, std::nullopt);
+        is_saved = co_await try_to_save(m_record);
     }
 }
 
-Async<> LiveJob::finish(Result result, std::chrono::seconds keep) {
+Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds keep) {
     m_is_finishing = true;
+    m_place.move_to(Line::Step::aside);
     const WallTime now = wall_now();
     // A copy, so that no other write can store the end without its result.
     JobRecord finished = m_record;
     finished.history.push_back({.state = JobState::finished, .progress = {Phase::finished}, .at = now});
-    finished.verdict = result.verdict;
-    finished.score_seconds = result.score_seconds;
+    finished.verdict = result->verdict;
+    finished.score_seconds = result->score_seconds;
     finished.expires_at = now + keep;
     finished.private_key.clear();
-    result.warnings.insert(result.warnings.end(), finished.warnings.begin(), finished.warnings.end());
-    StoredResult stored;
-    stored.whole = write_json(to_json(result));
-    stored.for_page = page_result(std::move(result), finished);
+    result->warnings.insert(result->warnings.end(), finished.warnings.begin(), finished.warnings.end());
+    const auto stored = std::make_shared<StoredResult>();
+    const std::function<void()> write = [&] {
+        stored->whole = write_json(to_json(*result));
+        stored->for_page = page_result(std::move(*result), finished);
+    };
+    co_await in_background(write);
     for (bool is_saved = false; !is_saved;) {
         is_saved = co_await try_to_save(finished, stored);
     }
+    m_memory.release();
 }
 
 bool LiveJob::add_event(JobState state, Progress progress) {
@@ -90,18 +105,18 @@ bool LiveJob::add_event(JobState state, Progress progress) {
 Async<> LiveJob::save_later(std::shared_ptr<LiveJob> self, Millis delay) {
     co_await sleep_for(delay);
     while (!self->m_is_finishing && self->m_stored_events < self->m_record.history.size()) {
-        co_await self->try_to_save(self->m_record, std::nullopt);
+        co_await self->try_to_save(self->m_record);
     }
 }
 
-Async<bool> LiveJob::try_to_save(JobRecord record, std::optional<StoredResult> result) {
+Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result) {
     try {
-        co_await m_store.update_job(record, std::move(result));
+        co_await m_shared.store.update_job(record, std::move(result));
         m_has_complained = false;
         if (record.history.size() > m_stored_events) {
             m_stored_events = record.history.size();
             m_changed.notify();
-            m_on_stored(record);
+            m_shared.on_stored(record);
         }
         co_return true;
     } catch (const Error& error) {

@@ -3,7 +3,9 @@
 #include <functional>
 #include <memory>
 
+#include "launcher/index/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
+#include "launcher/service/jobs/line.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {
@@ -14,35 +16,48 @@ class LiveJob final : public JobObserver, public std::enable_shared_from_this<Li
 public:
     using OnStored = std::function<void(const JobRecord&)>;
 
-    // `on_stored` hears of new events once they are on disk.
-    LiveJob(Executor executor, Store& store, JobRecord record, OnStored on_stored);
+    // What all jobs have in common. It outlives them.
+    struct Shared {
+        Executor executor;
+        Store& store;
+        // Hears of new events once they are on disk.
+        OnStored on_stored;
+        MemoryBudget result_memory;
+    };
+
+    // Takes its place in the line at once.
+    LiveJob(Shared& shared, Line& line, JobRecord record);
 
     [[nodiscard]] const JobRecord& record() const { return m_record; }
     [[nodiscard]] std::size_t stored_events() const { return m_stored_events; }
     [[nodiscard]] Wakeup& changed() { return m_changed; }
     [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
 
+    [[nodiscard]] Line::Place& place() { return m_place; }
+    [[nodiscard]] MemoryBudget::Share& memory() { return m_memory; }
+
     // These are stored soon, or with the next change.
     void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
 
-    // On a full disk it is acted on all the same, and stored with the next change. False if so.
-    Async<bool> request_cancel();
+    void request_cancel();
+    // False if the disk is full. It is then stored with the next change.
+    Async<bool> save_cancel();
 
     // These return once it is on disk, however long the disk is full.
     Async<> save_start(StartRecord start);
-    Async<> finish(Result result, std::chrono::seconds keep);
+    Async<> finish(std::unique_ptr<Result> result, std::chrono::seconds keep);
 
 private:
     bool add_event(JobState state, Progress progress);
     static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
     // False, after a wait, if it failed.
-    Async<bool> try_to_save(JobRecord record, std::optional<StoredResult> result);
+    Async<bool> try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result = nullptr);
 
-    Executor m_executor;
-    Store& m_store;
+    Shared& m_shared;
     JobRecord m_record;
-    OnStored m_on_stored;
+    Line::Place m_place;
+    MemoryBudget::Share m_memory;
     std::size_t m_stored_events;
     bool m_is_finishing = false;
     bool m_has_complained = false;

@@ -14,8 +14,6 @@
 namespace kernelpad::service {
 namespace {
 
-constexpr std::size_t k_longest_label_bytes = 256;
-
 // A mistyped "local" would otherwise send the job to GitHub.
 void refuse_mistyped_keys(const Fields& fields) {
     static constexpr std::array<std::string_view, 7> known{"config",        "gpu",         "local",        "user",
@@ -30,7 +28,8 @@ void refuse_mistyped_keys(const Fields& fields) {
 
 }  // namespace
 
-Submission read_submission(std::string_view body, const Options& options, const Backends& backends) {
+Submission read_submission(std::string_view body, const Token& caller, const Options& options,
+                           const Backends& backends) {
     if (const std::optional<std::size_t> offset = find_invalid_utf8(body)) {
         throw bad_input(fmt::format("the request is not UTF-8, from byte {} on", *offset));
     }
@@ -56,8 +55,8 @@ Submission read_submission(std::string_view body, const Options& options, const 
         throw Declined(Declined::Reason::too_large,
                        fmt::format("the config is larger than the limit of {}", format_bytes(k_max_config_bytes)));
     }
-    const std::string user = fields.text("user");
-    if (user.size() > k_longest_label_bytes) {
+    const Owner owner = caller.owner_for(fields.text("user"));
+    if (owner.user.size() > k_longest_label_bytes) {
         throw fields.error("user", fmt::format("is longer than {} bytes", k_longest_label_bytes));
     }
 
@@ -68,7 +67,8 @@ Submission read_submission(std::string_view body, const Options& options, const 
         .backend = backend,
         .mode = config.mode,
         .task = clean_utf8(config.task_name.substr(0, k_longest_label_bytes)),
-        .user = clean_utf8(user),
+        .user = clean_utf8(owner.user),
+        .is_from_submitter = owner.is_submitter,
         .config_bytes = config_text.size(),
         .warnings = config_warnings(*fields.raw("config")),
         .queue_timeout = checked_timeout("queue_timeout", fields.find<std::int64_t>("queue_timeout")),
@@ -80,7 +80,7 @@ Submission read_submission(std::string_view body, const Options& options, const 
     // Of what was understood, so that the order of the keys makes no difference.
     const json::array terms{record.gpu,
                             is_local,
-                            user,
+                            owner.user,
                             record.queue_timeout.value_or(std::chrono::seconds(0)).count(),
                             record.run_timeout.value_or(std::chrono::seconds(0)).count(),
                             record.wants_job_id};

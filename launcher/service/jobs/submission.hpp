@@ -10,6 +10,8 @@ namespace kernelpad::service {
 // Room for the largest config, and for a client's white space and escapes.
 inline constexpr std::uint64_t k_max_submission_bytes = k_max_config_bytes + (2 * k_mib);
 
+inline constexpr std::size_t k_longest_label_bytes = 256;
+
 // A job that has been checked and can be stored.
 struct Submission {
     JobRecord record;
@@ -19,6 +21,7 @@ struct Submission {
 };
 
 // Reads the body of POST /v1/jobs. Throws bad input or Declined. It may take a while.
-[[nodiscard]] Submission read_submission(std::string_view body, const Options& options, const Backends& backends);
+[[nodiscard]] Submission read_submission(std::string_view body, const Token& caller, const Options& options,
+                                         const Backends& backends);
 
 }  // namespace kernelpad::service

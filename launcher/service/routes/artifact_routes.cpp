@@ -19,7 +19,7 @@ RunKey run_on(const Parts& parts, std::string_view backend, RunId id, bool is_ov
 // Nothing for a job that has no run yet.
 Async<std::optional<RunKey>> find_run(const Parts& parts, Call& call) {
     if (call.path.contains("id")) {
-        const StoredJob job = co_await parts.require_job(JobKey::id, call.path["id"], WithResult::no);
+        const StoredJob job = co_await parts.require_callers_job(call, WithResult::no);
         const JobRecord& record = job.record;
         co_return record.start.run
             ? std::optional(run_on(parts, record.backend, *record.start.run, record.verdict.has_value()))
@@ -47,13 +47,13 @@ Async<http::Reply> get_index(const Parts& parts, const Library& library, Call& c
         co_return json_text_reply(R"({"artifacts":[]})");
     }
     const std::shared_ptr<const RunIndex> index = co_await library->index(*run);
-    co_return json_text_reply(index->text);
+    co_return shared_json_reply(std::shared_ptr<const std::string>(index, &index->text));
 }
 
 Async<http::Reply> list_files(const Parts& parts, const Library& library, Call& call) {
     const RunKey run = co_await require_run(parts, call);
     const std::shared_ptr<const OpenArtifact> artifact = co_await library->open(run, call.path["name"]);
-    co_return json_text_reply(artifact->listing());
+    co_return shared_json_reply(std::shared_ptr<const std::string>(artifact, &artifact->listing()));
 }
 
 Async<http::Reply> get_file(const Parts& parts, const Library& library, Call& call) {
@@ -70,11 +70,13 @@ Async<http::Reply> get_file(const Parts& parts, const Library& library, Call& ca
 
 void add_artifact_routes(Router& router, const Parts& parts) {
     const auto library = std::make_shared<ArtifactLibrary>(parts.data.scratch());
-    for (const std::string index : {"/v1/runs/{run}/artifacts", "/v1/jobs/{id}/artifacts"}) {
-        router.add("GET", index, std::bind_front(get_index, parts, library));
-        router.add("GET", index + "/{name}/files", std::bind_front(list_files, parts, library));
-        router.add("GET", index + "/{name}/files/{path...}", std::bind_front(get_file, parts, library));
-    }
+    const auto add = [&](const std::string& index, Role role) {
+        router.add("GET", index, std::bind_front(get_index, parts, library), role);
+        router.add("GET", index + "/{name}/files", std::bind_front(list_files, parts, library), role);
+        router.add("GET", index + "/{name}/files/{path...}", std::bind_front(get_file, parts, library), role);
+    };
+    add("/v1/runs/{run}/artifacts", Role::admin);
+    add("/v1/jobs/{id}/artifacts", Role::submit);
 }
 
 }  // namespace kernelpad::service

@@ -25,31 +25,70 @@ StoredJob as_of_event(const StoredJob& job, std::size_t number) {
     return {.record = std::move(then)};
 }
 
-Async<> write_events(const Parts& parts, std::string job_id, std::size_t sent, WithResult with_result, JobView view,
-                     http::ReplyWriter& writer) {
-    co_await writer.write("retry: 1000\n\n");
-    for (std::string last_data;;) {
-        const StoredJob job = co_await parts.require_job(JobKey::id, job_id, with_result);
-        std::string text;
-        while (sent < job.record.history.size()) {
-            std::string data = view(as_of_event(job, ++sent));
-            if (data != last_data) {
-                text += fmt::format("id: {}\ndata: {}\n\n", sent, data);
-                last_data = std::move(data);
+class EventStream {
+public:
+    EventStream(const Parts& parts, std::string job_id, std::string token_hash, std::size_t sent,
+                WithResult with_result)
+        : m_parts(&parts),
+          m_job_id(std::move(job_id)),
+          m_token_hash(std::move(token_hash)),
+          m_sent(sent),
+          m_with_result(with_result) {}
+
+    Async<> operator()(http::ReplyWriter& writer) {
+        co_await writer.write("retry: 1000\n\n");
+        while (m_token_hash.empty() || m_parts->tokens.is_valid(m_token_hash)) {
+            const bool is_finished = co_await write_news(writer);
+            if (is_finished || m_parts->jobs.is_closed()) {
+                co_return;
+            }
+            co_await m_parts->jobs.wait_for_event(m_job_id, m_sent, steady_now() + k_heartbeat);
+        }
+    }
+
+private:
+    // In a frame of its own, since thousands of streams wait at once. Returns whether the job is finished.
+    Async<bool> write_news(http::ReplyWriter& writer) {
+        const StoredJob job = co_await m_parts->require_job(JobKey::id, m_job_id, m_with_result);
+        const JobText text = news_of(job);
+        co_await text.write_to(writer);
+        co_return job.record.state() == JobState::finished;
+    }
+
+    JobText news_of(const StoredJob& job) {
+        JobText text(m_parts->store);
+        while (m_sent < job.record.history.size()) {
+            const StoredJob then = as_of_event(job, ++m_sent);
+            const json::object view =
+                view_of(*m_parts, then.record, m_with_result, m_sent == job.record.history.size());
+            const std::size_t look = std::hash<std::string>()(write_json(view));
+            if (std::exchange(m_last_look, look) != look) {
+                text.append(fmt::format("id: {}\ndata: ", m_sent));
+                append_view(text, view, then, m_with_result);
+                text.append("\n\n");
             }
         }
-        co_await writer.write(text.empty() ? ": still here\n\n" : std::string_view(text));
-        if (job.record.state() == JobState::finished || parts.jobs.is_closed()) {
-            co_return;
+        if (text.size() == 0) {
+            // A step forward in the line is no event, which would have to be stored for every job behind.
+            const std::optional<std::size_t> position =
+                m_with_result == WithResult::yes ? m_parts->jobs.position_of(m_job_id) : std::nullopt;
+            text.append(position ? fmt::format(": position {}\n\n", *position) : ": still here\n\n");
         }
-        co_await parts.jobs.wait_for_event(job_id, sent, steady_now() + k_heartbeat);
+        return text;
     }
-}
+
+    const Parts* m_parts;
+    std::string m_job_id;
+    // Empty for a page's.
+    std::string m_token_hash;
+    std::size_t m_sent;
+    WithResult m_with_result;
+    std::size_t m_last_look = 0;
+};
 
 }  // namespace
 
-http::Reply event_stream(const Parts& parts, const Call& call, const JobRecord& job, WithResult with_result,
-                         JobView view) {
+http::Reply event_stream(const Parts& parts, const Call& call, const JobRecord& job, WithResult with_result) {
     const std::string_view last_id = call.request.headers.text("Last-Event-ID");
     const std::optional<std::size_t> claimed = last_id.empty() ? 0 : parse_number<std::size_t>(last_id);
     if (!claimed) {
@@ -60,10 +99,7 @@ http::Reply event_stream(const Parts& parts, const Call& call, const JobRecord& 
         // This is what stops a browser from connecting again.
         return {.response = {.status = 204}};
     }
-    http::Reply reply{
-        .stream = [&parts, id = job.id, sent, with_result, view = std::move(view)](http::ReplyWriter& writer) {
-            return write_events(parts, id, sent, with_result, view, writer);
-        }};
+    http::Reply reply{.stream = EventStream(parts, job.id, call.caller.hash, sent, with_result)};
     reply.response.headers.set("Content-Type", "text/event-stream");
     // For nginx, which would hold the events back.
     reply.response.headers.set("X-Accel-Buffering", "no");

@@ -11,30 +11,46 @@ Async<http::Reply> list_gpus(const Parts& parts, Call& /*call*/) {
 }
 
 // As kernelbot's RunnerQueueStatus. The jobs are this service's own, so counting them costs no request.
+json::object queue_view(std::string_view runner, std::string_view gpu, const JobCounts& counts,
+                        std::optional<std::size_t> idle, const std::optional<Declined>& refusal) {
+    const auto [accepted, queued, running] = counts;
+    json::object status;
+    status["runner"] = runner;
+    status["gpu"] = gpu;
+    status["queued_jobs"] = accepted + queued;
+    status["running_jobs"] = running;
+    status["available_runners"] = json_or_null(idle);
+    status["status"] = refusal ? "unavailable" : "available";
+    status["error"] = refusal ? json::value(refusal->what()) : json::value();
+    return status;
+}
+
 Async<json::object> queue_status(const Parts& parts, const Gpu& gpu) {
     const auto& [backend, refusal] = parts.backends.at(gpu.backend);
     std::optional<std::size_t> idle;
     if (!refusal) {
         idle = co_await backend->count_idle_runners(gpu);
     }
-    const auto [accepted, queued, running] = parts.jobs.count_unfinished()[gpu.name];
-    json::object status;
-    status["runner"] = "GitHub";
-    status["gpu"] = gpu.name;
-    status["queued_jobs"] = accepted + queued;
-    status["running_jobs"] = running;
-    status["available_runners"] = json_or_null(idle);
-    status["status"] = refusal ? "unavailable" : "available";
-    status["error"] = refusal ? json::value(refusal->what()) : json::value();
-    co_return status;
+    co_return queue_view("GitHub", gpu.name, parts.jobs.count_unfinished()[gpu.name], idle, refusal);
+}
+
+json::value local_queue_status(const Parts& parts) {
+    const std::size_t places = parts.options.backends.local_jobs;
+    if (places == 0) {
+        return nullptr;
+    }
+    const JobCounts counts = parts.jobs.count_unfinished()[""];
+    return queue_view("Local", "", counts, places - std::min(places, counts.back()), std::nullopt);
 }
 
 Async<http::Reply> list_queues(const Parts& parts, Call& /*call*/) {
+    const std::vector<std::string> troubles = co_await parts.look_for_troubles();
     json::array queues;
     for (const Gpu& gpu : parts.options.settings.gpus) {
         queues.emplace_back(co_await queue_status(parts, gpu));
     }
-    co_return json_reply(json::object{{"queues", std::move(queues)}});
+    co_return json_reply(json::object{
+        {"queues", std::move(queues)}, {"local", local_queue_status(parts)}, {"troubles", json_array(troubles)}});
 }
 
 Async<http::Reply> get_queue(const Parts& parts, Call& call) {
@@ -50,9 +66,9 @@ Async<http::Reply> get_queue(const Parts& parts, Call& call) {
 }  // namespace
 
 void add_gpu_routes(Router& router, const Parts& parts) {
-    router.add("GET", "/v1/gpus", std::bind_front(list_gpus, parts));
-    router.add("GET", "/v1/queues", std::bind_front(list_queues, parts));
-    router.add("GET", "/v1/queues/{gpu}", std::bind_front(get_queue, parts));
+    router.add("GET", "/v1/gpus", std::bind_front(list_gpus, parts), Role::submit);
+    router.add("GET", "/v1/queues", std::bind_front(list_queues, parts), Role::submit);
+    router.add("GET", "/v1/queues/{gpu}", std::bind_front(get_queue, parts), Role::submit);
 }
 
 }  // namespace kernelpad::service

@@ -16,10 +16,12 @@ json::value time_of(const JobRecord& job, JobState state) {
     return event == job.history.end() ? json::value() : json::value(format_precise_time(event->at));
 }
 
-void add_public_members(const JobRecord& job, json::object& view) {
+void add_public_members(const Parts& parts, const JobRecord& job, bool is_current, json::object& view) {
     view["state"] = name_of(job.state());
     view["phase"] = name_of(job.history.back().progress.phase);
     view["status"] = job.history.back().progress.words();
+    view["position"] =
+        is_current && job.state() == JobState::accepted ? json_or_null(parts.jobs.position_of(job.id)) : json::value();
     view["gpu"] = job.gpu;
     view["local"] = job.is_local();
     view["mode"] = name_of(job.mode);
@@ -37,30 +39,53 @@ void add_public_members(const JobRecord& job, json::object& view) {
     view["score"] = json_or_null(job.score_seconds);
 }
 
-// The result is JSON already, and too large to be parsed only to be written again.
-std::string with_result_of(const StoredJob& job, const json::object& view) {
-    std::string text = write_json(view);
-    text.pop_back();
-    return text.append(R"(,"result":)").append(job.result ? std::string_view(*job.result) : "null").append("}");
+json::value trouble_of(const Parts& parts, const JobRecord& job) {
+    Backend* backend = job.verdict ? nullptr : parts.find_backend(job.backend);
+    const std::optional<Error> trouble = backend != nullptr ? backend->known_trouble() : std::nullopt;
+    return trouble ? json::value(trouble->what()) : json::value();
+}
+
+// The links in a result are as old as the result.
+json::value profile_url_of(const Parts& parts, const JobRecord& job) {
+    const Share* share = job.verdict ? parts.shares.find(profile_token(job)) : nullptr;
+    return share != nullptr ? json::value(parts.links.page(share->token)) : json::value();
+}
+
+json::object api_view(const Parts& parts, const JobRecord& job, bool is_current) {
+    json::object view{{"id", job.id}, {"page_url", parts.links.page(job.page_token)}};
+    add_public_members(parts, job, is_current, view);
+    return view;
+}
+
+json::object page_view(const Parts& parts, const JobRecord& job, bool is_current) {
+    if (job.mode == Mode::private_) {
+        return {{"state", name_of(job.state())}, {"mode", name_of(job.mode)}, {"verdict", verdict_of(job)}};
+    }
+    json::object view{{"perfetto_ui", parts.links.perfetto_ui},
+                      {"profile_url", profile_url_of(parts, job)},
+                      {"trouble", is_current ? trouble_of(parts, job) : json::value()}};
+    add_public_members(parts, job, is_current, view);
+    return view;
 }
 
 }  // namespace
 
-std::string api_view(const StoredJob& job, const Links& links, WithResult with_result) {
-    json::object view{{"id", job.record.id}, {"page_url", links.page(job.record.page_token)}};
-    add_public_members(job.record, view);
-    return with_result == WithResult::no ? write_json(view) : with_result_of(job, view);
+json::object view_of(const Parts& parts, const JobRecord& job, WithResult with_result, bool is_current) {
+    return with_result == WithResult::for_page ? page_view(parts, job, is_current) : api_view(parts, job, is_current);
 }
 
-std::string page_view(const StoredJob& job, const Links& links) {
-    const JobRecord& record = job.record;
-    if (record.mode == Mode::private_) {
-        return write_json(
-            {{"state", name_of(record.state())}, {"mode", name_of(record.mode)}, {"verdict", verdict_of(record)}});
+void append_view(JobText& text, const json::object& view, const StoredJob& job, WithResult with_result) {
+    if (with_result == WithResult::no || (with_result == WithResult::for_page && job.record.mode == Mode::private_)) {
+        text.append(write_json(view));
+    } else {
+        text.append_with_result(view, job);
     }
-    json::object view{{"perfetto_ui", links.perfetto_ui}};
-    add_public_members(record, view);
-    return with_result_of(job, view);
+}
+
+http::Reply job_reply(const Parts& parts, const StoredJob& job, WithResult with_result, int status) {
+    JobText text(parts.store);
+    append_view(text, view_of(parts, job.record, with_result), job, with_result);
+    return std::move(text).as_json_reply(status);
 }
 
 }  // namespace kernelpad::service

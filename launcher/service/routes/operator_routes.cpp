@@ -98,6 +98,14 @@ Async<http::Reply> get_health(const Parts& parts, Call& /*call*/) {
     co_return json_reply(json::object{{"status", "ok"}});
 }
 
+Async<http::Reply> get_readiness(const Parts& parts, Call& /*call*/) {
+    const std::vector<std::string> troubles = co_await parts.look_for_troubles();
+    if (!troubles.empty()) {
+        throw http::Refusal(503, fmt::to_string(fmt::join(troubles, "; ")), "", std::chrono::seconds(5));
+    }
+    co_return json_reply(json::object{{"status", "ok"}});
+}
+
 Async<http::Reply> get_openapi(Call& /*call*/) {
     co_return json_text_reply(std::string(openapi_files().front().bytes));
 }
@@ -106,6 +114,7 @@ Async<http::Reply> get_openapi(Call& /*call*/) {
 
 void add_operator_routes(Router& router, const Parts& parts, const http::Server& server) {
     router.add("GET", "/healthz", std::bind_front(get_health, parts));
+    router.add("GET", "/readyz", std::bind_front(get_readiness, parts));
     router.add("GET", "/metrics", std::bind_front(get_metrics, parts, &router, &server));
     router.add("GET", "/openapi.json", get_openapi);
 }

@@ -3,6 +3,7 @@
 #include "launcher/backends/github/github_backend.hpp"
 #include "launcher/service/api/router.hpp"
 #include "launcher/service/jobs/jobs.hpp"
+#include "launcher/service/routes/job_text.hpp"
 
 namespace kernelpad::service {
 
@@ -15,6 +16,10 @@ struct Parts {
     Jobs& jobs;
     Shares& shares;
     const Backends& backends;
+    Tokens& tokens;
+    // For the event streams of pages, and for clients that hold a file open.
+    Semaphore& page_turns;
+    Semaphore& file_turns;
 
     // Null if the service was started without it.
     [[nodiscard]] Backend* find_backend(std::string_view name) const {
@@ -25,19 +30,30 @@ struct Parts {
 
     // Throws a 404 if there is none, or it has expired.
     Async<StoredJob> require_job(JobKey key, std::string value, WithResult with_result) const;
+    // The same for the job of the path's {id}, if the caller may reach it.
+    Async<StoredJob> require_callers_job(const Call& call, WithResult with_result) const;
+    // Throws a 401 if it was revoked while its request arrived.
+    void require_valid(const Token& caller) const;
+    // Throws Declined.
+    [[nodiscard]] Semaphore::Permit require_file_turn() const;
+
+    // Why the service cannot carry out jobs now.
+    Async<std::vector<std::string>> look_for_troubles() const;
 };
 
 // /v1/jobs
 void add_job_routes(Router& router, const Parts& parts);
 // /v1/jobs/{id}/artifacts and /v1/runs/{run}/artifacts
 void add_artifact_routes(Router& router, const Parts& parts);
+// /v1/tokens
+void add_token_routes(Router& router, const Parts& parts);
 // /v1/gpus and /v1/queues
 void add_gpu_routes(Router& router, const Parts& parts);
 // /s and /v1/traces
 void add_share_routes(Router& router, const Parts& parts);
 // /webhooks/github
 void add_webhook_route(Router& router, const Parts& parts);
-// /healthz, /metrics and /openapi.json
+// /healthz, /readyz, /metrics and /openapi.json
 void add_operator_routes(Router& router, const Parts& parts, const http::Server& server);
 
 }  // namespace kernelpad::service

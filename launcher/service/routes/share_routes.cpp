@@ -4,6 +4,7 @@
 #include "common/text/text.hpp"
 #include "common/trace/trace_id.hpp"
 #include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/store/user_quota.hpp"
 #include "launcher/service/web/pages.hpp"
 #include "launcher/view/trace_check.hpp"
 #include "launcher/view/viewed_trace.hpp"
@@ -29,25 +30,26 @@ Async<http::Reply> get_page(const Parts& parts, Call& call) {
 
 Async<http::Reply> get_page_data(const Parts& parts, Call& call) {
     const StoredJob job = co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::for_page);
-    co_return json_text_reply(page_view(job, parts.links));
+    co_return job_reply(parts, job, WithResult::for_page);
 }
 
 // Links are public, so their readers may not crowd out the API's clients.
-Async<http::Reply> get_page_events(const Parts& parts, const std::shared_ptr<std::size_t>& open_streams, Call& call) {
+Async<http::Reply> get_page_events(const Parts& parts, Call& call) {
     const StoredJob job = co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::no);
-    if (2 * *open_streams >= parts.options.connections) {
+    Semaphore::Permit turn = parts.page_turns.try_acquire();
+    if (!turn) {
         throw http::Refusal(429, "too many pages are following their jobs", "", std::chrono::seconds(10));
     }
-    ++*open_streams;
-    const std::shared_ptr<void> place(nullptr, [open_streams](void* /*none*/) { --*open_streams; });
-    co_return event_stream(parts, call, job.record, WithResult::for_page,
-                           [&parts, place](const StoredJob& then) { return page_view(then, parts.links); });
+    http::Reply reply = event_stream(parts, call, job.record, WithResult::for_page);
+    reply.permit = std::move(turn);
+    co_return reply;
 }
 
 Async<http::Reply> get_shared_file(const Parts& parts, Call& call) {
     const std::string& name = call.path["file"];
     http::Reply reply{.file = parts.shares.open_file(call.path["token"], name)};
     if (reply.file) {
+        reply.permit = parts.require_file_turn();
         reply.response.headers.set("Content-Type", "application/octet-stream");
         reply.response.headers.set("Content-Disposition", attachment_named(name));
     } else {
@@ -62,7 +64,10 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     const std::uint64_t limit = parts.shares.size_limit();
     const auto announced = parse_number<std::uint64_t>(call.request.headers.text("Content-Length"));
     const std::uint64_t expected = announced <= limit ? announced.value_or(0) : 0;
+    const Owner owner = call.caller.owner_for(call.find_query("user").value_or(""));
     parts.shares.require_quota(expected);
+    co_await require_byte_quota(parts.store, parts.options, owner, expected);
+    const Semaphore::Permit turn = parts.require_file_turn();
     TempDir draft = parts.shares.draft(expected);
     const fs::path upload = draft.path() / "upload";
     AtomicFile file(upload);
@@ -71,6 +76,7 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
         file.write(bytes);
     };
     co_await call.body.read_into(keep, limit);
+    parts.require_valid(call.caller);
     file.commit();
 
     ViewedTrace trace;
@@ -85,13 +91,12 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
             "the body is no trace: " + replace_all(error.what(), upload.native(), "it"),
             error.hint().empty() ? "send trace event JSON or a Perfetto trace, plain or gzip" : error.hint());
     }
-    const std::string name =
-        shared_file_name(call.find_query("user").value_or(""),
-                         call.find_query("trace_id").value_or(trace.id.value_or(tracing::expand_trace_id("{uuid}", 0))),
-                         call.find_query("name").value_or(usual_trace_name(upload)));
+    const std::string name = shared_file_name(
+        owner.user, call.find_query("trace_id").value_or(trace.id.value_or(tracing::expand_trace_id("{uuid}", 0))),
+        call.find_query("name").value_or(usual_trace_name(upload)));
     fs::rename(upload, draft.path() / name);
 
-    const Share share = co_await parts.shares.publish(std::move(draft), new_token());
+    const Share share = co_await parts.shares.publish(std::move(draft), new_token(), owner);
     const std::string url = parts.links.file(share.token, name);
     co_return json_reply(json::object{{"id", share.token},
                                       {"url", url},
@@ -101,7 +106,12 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
 }
 
 Async<http::Reply> delete_trace(const Parts& parts, Call& call) {
-    const bool was_kept = co_await parts.shares.withdraw(call.path["id"]);
+    const Share* share = parts.shares.find(call.path["id"]);
+    // Anyone with the link knows the id.
+    bool was_kept = share != nullptr && (call.caller.is_admin() || share->user == call.caller.user);
+    if (was_kept) {
+        was_kept = co_await parts.shares.withdraw(call.path["id"]);
+    }
     if (!was_kept) {
         throw http::Refusal(404, "there is no such trace, or it has expired");
     }
@@ -114,10 +124,10 @@ void add_share_routes(Router& router, const Parts& parts) {
     router.add("GET", "/s/{token}", redirect_to_page);
     router.add("GET", "/s/{token}/", std::bind_front(get_page, parts));
     router.add("GET", "/s/{token}/job.json", std::bind_front(get_page_data, parts));
-    router.add("GET", "/s/{token}/events", std::bind_front(get_page_events, parts, std::make_shared<std::size_t>()));
+    router.add("GET", "/s/{token}/events", std::bind_front(get_page_events, parts));
     router.add("GET", "/s/{token}/{file}", std::bind_front(get_shared_file, parts));
-    router.add("POST", "/v1/traces", std::bind_front(post_trace, parts));
-    router.add("DELETE", "/v1/traces/{id}", std::bind_front(delete_trace, parts));
+    router.add("POST", "/v1/traces", std::bind_front(post_trace, parts), Role::submit);
+    router.add("DELETE", "/v1/traces/{id}", std::bind_front(delete_trace, parts), Role::submit);
 }
 
 }  // namespace kernelpad::service

@@ -143,7 +143,8 @@ Async<> ProfileKeeper::copy_and_link(const JobRecord& job, Backend& backend, Res
         }
     };
     co_await in_background(fill);
-    co_await m_shares.publish(std::move(draft), profile_token(job));
+    Owner owner = job.owner();
+    co_await m_shares.publish(std::move(draft), profile_token(job), std::move(owner));
 }
 
 }  // namespace kernelpad::service

@@ -5,6 +5,7 @@
 
 #include "common/text/text.hpp"
 #include "launcher/service/log.hpp"
+#include "launcher/service/store/user_quota.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -59,8 +60,8 @@ TempDir Shares::draft(std::uint64_t bytes) const {
     return TempDir(m_data.scratch());
 }
 
-Async<Share> Shares::publish(TempDir draft, std::string token) {
-    Share share{.token = token, .expires_at = wall_now() + m_options.keep};
+Async<Share> Shares::publish(TempDir draft, std::string token, Owner owner) {
+    Share share{.token = token, .expires_at = wall_now() + m_options.keep, .user = owner.user};
     const std::function<void()> sync = [&] { share.bytes = sync_folder(draft.path()); };
     co_await in_background(sync);
     if (share.bytes > size_limit()) {
@@ -73,6 +74,7 @@ Async<Share> Shares::publish(TempDir draft, std::string token) {
         co_await remove(token);
     }
     require_quota(share.bytes);
+    co_await require_byte_quota(m_store, m_options, std::move(owner), share.bytes);
 
     const std::function<void()> move_in = [&] {
         remove_tree(m_data.shares() / token);
@@ -86,10 +88,13 @@ Async<Share> Shares::publish(TempDir draft, std::string token) {
     co_return share;
 }
 
-Descriptor Shares::open_file(const std::string& token, const std::string& name) const {
+const Share* Shares::find(const std::string& token) const {
     const auto share = m_shares.find(token);
-    if (share == m_shares.end() || share->second.expires_at <= wall_now() || unsafe_path_reason(name) ||
-        contains(name, "/")) {
+    return share != m_shares.end() && share->second.expires_at > wall_now() ? &share->second : nullptr;
+}
+
+Descriptor Shares::open_file(const std::string& token, const std::string& name) const {
+    if (find(token) == nullptr || unsafe_path_reason(name) || contains(name, "/")) {
         return {};
     }
     return Descriptor(open((m_data.shares() / token / name).c_str(), O_RDONLY | O_CLOEXEC));

@@ -24,8 +24,10 @@ public:
     // A folder to fill with about so many bytes. Throws StoreFull.
     [[nodiscard]] TempDir draft(std::uint64_t bytes) const;
     // Puts the draft's files behind the token, in place of any that were. They are on disk when it returns.
-    Async<Share> publish(TempDir draft, std::string token);
+    Async<Share> publish(TempDir draft, std::string token, Owner owner);
 
+    // Null if there is none, or no longer.
+    [[nodiscard]] const Share* find(const std::string& token) const;
     // Closed if there is no such file, or no longer.
     [[nodiscard]] Descriptor open_file(const std::string& token, const std::string& name) const;
 

@@ -29,6 +29,7 @@ static void declare(Keys& keys, JobRecord& record) {
     keys.require("mode", record.mode);
     keys.add("task", record.task);
     keys.add("user", record.user);
+    keys.add_if_set("from_submitter", record.is_from_submitter);
     keys.add("config_bytes", record.config_bytes);
     keys.add("warnings", record.warnings);
     keys.add("queue_timeout", record.queue_timeout);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "launcher/launch/backend.hpp"
+#include "launcher/service/store/token.hpp"
 
 namespace kernelpad::service {
 
@@ -31,6 +32,8 @@ struct JobRecord {
     // Both may be empty, and are a user's text.
     std::string task;
     std::string user;
+    // See Owner.
+    bool is_from_submitter = false;
     std::uint64_t config_bytes = 0;
     // About the config, for the result.
     std::vector<std::string> warnings;
@@ -52,6 +55,11 @@ struct JobRecord {
     std::optional<WallTime> expires_at;
 
     [[nodiscard]] JobState state() const { return history.back().state; }
+    [[nodiscard]] Owner owner() const { return {.user = user, .is_submitter = is_from_submitter}; }
+    // To that user's `submit` token. A private job that an admin ran for them could give its secret seed away.
+    [[nodiscard]] bool is_open_to(std::string_view name) const {
+        return name == user && (is_from_submitter || mode != Mode::private_);
+    }
     // The key `local` of the API and of stored records.
     [[nodiscard]] bool is_local() const { return backend == k_local_backend; }
 };

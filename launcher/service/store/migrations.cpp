@@ -46,7 +46,48 @@ constexpr std::string_view k_version_1 = R"(
     CREATE TABLE shares (token TEXT PRIMARY KEY, bytes INTEGER NOT NULL, expires_at INTEGER NOT NULL);
 )";
 
-constexpr std::array k_migrations{k_version_1};
+// `bytes` counts against the user: the config while there is one, and then the result.
+// A result of more than 64 KiB is empty in `results` and lies in `result_pieces`, since SQLite can only reach a part of
+// a value by reading all before it. Stored ones are halved until they fit, for the same reason.
+constexpr std::string_view k_version_2 = R"(
+    CREATE TABLE tokens (
+        id         TEXT PRIMARY KEY,
+        hash       TEXT NOT NULL UNIQUE,
+        user       TEXT NOT NULL,
+        role       TEXT NOT NULL,
+        created_at INTEGER NOT NULL
+    );
+
+    ALTER TABLE shares ADD COLUMN user TEXT NOT NULL DEFAULT '';
+    CREATE INDEX shares_by_user ON shares (user);
+    ALTER TABLE jobs ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+    UPDATE jobs SET bytes = coalesce(
+        (SELECT length(CAST(config AS BLOB)) FROM configs WHERE job_id = id),
+        (SELECT length(CAST(whole AS BLOB)) + length(CAST(for_page AS BLOB)) FROM results WHERE job = sequence), 0);
+
+    CREATE TABLE result_pieces (
+        job         INTEGER NOT NULL REFERENCES jobs (sequence) ON DELETE CASCADE,
+        is_for_page INTEGER NOT NULL,
+        start       INTEGER NOT NULL,
+        piece       BLOB NOT NULL,
+        PRIMARY KEY (job, is_for_page, start)
+    );
+    WITH RECURSIVE
+        two (second) AS (VALUES (0), (1)),
+        texts (job, is_for_page, piece) AS (
+            SELECT job, second, CAST(iif(second, for_page, whole) AS BLOB) FROM results, two),
+        parts (job, is_for_page, start, piece) AS (
+            SELECT job, is_for_page, 0, piece FROM texts WHERE length(piece) > 65536
+            UNION ALL
+            SELECT job, is_for_page, start + second * (length(piece) / 2),
+                   iif(second, substr(piece, length(piece) / 2 + 1), substr(piece, 1, length(piece) / 2))
+            FROM parts, two WHERE length(piece) > 65536)
+    INSERT INTO result_pieces SELECT * FROM parts WHERE length(piece) <= 65536;
+    UPDATE results SET whole = '' WHERE job IN (SELECT job FROM result_pieces WHERE NOT is_for_page);
+    UPDATE results SET for_page = '' WHERE job IN (SELECT job FROM result_pieces WHERE is_for_page);
+)";
+
+constexpr std::array k_migrations{k_version_1, k_version_2};
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/async/serial_thread.hpp"
+#include "launcher/service/log.hpp"
 #include "launcher/service/store/migrations.hpp"
 
 namespace kernelpad::service {
@@ -24,11 +25,44 @@ Value name_or_null(const std::optional<Enum>& value) {
     return value ? Value(name_of(*value)) : Value();
 }
 
+Value stored_size(std::uint64_t bytes) {
+    return static_cast<std::int64_t>(bytes);
+}
+
+WallTime time_in(const Row& row, int column) {
+    return WallTime(std::chrono::microseconds(row.integer(column)));
+}
+
 StoredJob job_in(const Row& row) {
     return {.record = job_record_from_json(parse_json(row.text(1), "a stored job")),
             .sequence = row.integer(0),
-            .fingerprint = row.text(2),
-            .result = std::optional<std::string>(row.find_text(3))};
+            .fingerprint = row.text(2)};
+}
+
+// The part of a query after WHERE. The values borrow from the filter.
+std::string conditions_of(const JobFilter& filter, std::vector<Value>& values) {
+    std::string sql = "sequence < ?";
+    values.emplace_back(filter.before_sequence.value_or(INT64_MAX));
+    const auto require = [&](std::string_view condition, const Value& value) {
+        if (value != Value()) {
+            sql.append(" AND ").append(condition);
+            values.insert(values.end(), std::ranges::count(condition, '?'), value);
+        }
+    };
+    const auto text_or_null = [](const std::optional<std::string>& text) { return text ? Value(*text) : Value(); };
+    const auto require_text = [&](std::string_view column, const std::optional<std::string>& text) {
+        require(filter.matches_part ? fmt::format("instr(lower({}), lower(?))", column) : fmt::format("{} = ?", column),
+                text_or_null(text));
+    };
+    require("state = ?", name_or_null(filter.state));
+    require("verdict = ?", name_or_null(filter.verdict));
+    require_text("gpu", filter.gpu);
+    require_text("user", filter.user);
+    require_text("task", filter.task);
+    require("id BETWEEN lower(?) AND lower(?) || '~'", text_or_null(filter.id_prefix));
+    require("user = ? AND (json_extract(record, '$.from_submitter') OR json_extract(record, '$.mode') != 'private')",
+            text_or_null(filter.open_to));
+    return filter.is_unfinished ? sql + " AND verdict IS NULL" : sql;
 }
 
 // Its thread waits for the disk, so that the event loop never does.
@@ -42,6 +76,7 @@ public:
             "ON");
         // In KiB: room for the upper levels of every index, so that a look-up reads little more than its rows.
         m_database.run_script("PRAGMA cache_size = -8192");
+        shrink_with_deletions();
         m_database.empty_log();
     }
 
@@ -59,7 +94,7 @@ public:
         });
     }
 
-    Async<> update_job(JobRecord record, std::optional<StoredResult> result) override {
+    Async<> update_job(JobRecord record, std::shared_ptr<const StoredResult> result) override {
         return write([this, record = std::move(record), result = std::move(result)] {
             const std::size_t changed = m_database.run(
                 "UPDATE jobs SET state = ?, verdict = ?, expires_at = ?, record = ? WHERE id = ? AND verdict IS NULL",
@@ -68,8 +103,7 @@ public:
                  record.id});
             if (changed > 0 && result) {
                 m_database.run("DELETE FROM configs WHERE job_id = ?", {record.id});
-                m_database.run("INSERT INTO results SELECT sequence, ?, ? FROM jobs WHERE id = ?",
-                               {result->for_page, result->whole, record.id});
+                insert_result(record.id, *result);
                 m_log_holds_erased_data = true;
             }
         });
@@ -81,6 +115,23 @@ public:
 
     Async<std::vector<StoredJob>> list_jobs(JobFilter filter) override {
         return call([this, filter = std::move(filter)] { return select_jobs(filter); });
+    }
+
+    Async<std::string> read_result(ResultPlace place, std::uint64_t start) override {
+        return call([this, place, start] {
+            std::string piece;
+            const auto take = [&piece](const Row& row) { piece = row.text(0); };
+            m_database.run("SELECT piece FROM result_pieces WHERE job = ? AND is_for_page = ? AND start = ?",
+                           {place.sequence, std::int64_t{place.is_for_page}, stored_size(start)}, take);
+            if (piece.empty() && start == 0) {
+                m_database.run("SELECT iif(?, for_page, whole) FROM results WHERE job = ?",
+                               {std::int64_t{place.is_for_page}, place.sequence}, take);
+            }
+            if (piece.empty()) {
+                throw failure("the job has been deleted");
+            }
+            return piece;
+        });
     }
 
     Async<std::string> read_config(std::string job_id) override {
@@ -111,8 +162,8 @@ public:
 
     Async<> add_share(Share share) override {
         return write([this, share = std::move(share)] {
-            m_database.run("INSERT INTO shares VALUES (?, ?, ?)", {share.token, static_cast<std::int64_t>(share.bytes),
-                                                                   stored_microseconds(share.expires_at)});
+            m_database.run("INSERT INTO shares VALUES (?, ?, ?, ?)",
+                           {share.token, stored_size(share.bytes), stored_microseconds(share.expires_at), share.user});
         });
     }
 
@@ -124,12 +175,49 @@ public:
     Async<std::vector<Share>> list_shares() override {
         return call([this] {
             std::vector<Share> shares;
-            m_database.run("SELECT token, bytes, expires_at FROM shares", {}, [&shares](const Row& row) {
+            m_database.run("SELECT token, bytes, expires_at, user FROM shares", {}, [&shares](const Row& row) {
                 shares.push_back({.token = row.text(0),
                                   .bytes = static_cast<std::uint64_t>(row.integer(1)),
-                                  .expires_at = WallTime(std::chrono::microseconds(row.integer(2)))});
+                                  .expires_at = time_in(row, 2),
+                                  .user = row.text(3)});
             });
             return shares;
+        });
+    }
+
+    Async<std::uint64_t> count_bytes_of(std::string user) override {
+        return call([this, user = std::move(user)] {
+            std::uint64_t bytes = 0;
+            m_database.run(
+                "SELECT sum(bytes) FROM jobs WHERE user = ?1 UNION ALL SELECT sum(bytes) FROM shares WHERE user = ?1",
+                {user}, [&bytes](const Row& row) { bytes += row.integer(0); });
+            return bytes;
+        });
+    }
+
+    Async<> add_token(Token token) override {
+        return write([this, token = std::move(token)] {
+            m_database.run(
+                "INSERT INTO tokens VALUES (?, ?, ?, ?, ?)",
+                {token.id, token.hash, token.user, name_of(token.role), stored_microseconds(token.created_at)});
+        });
+    }
+
+    Async<bool> remove_token(std::string id) override {
+        return call([this, id = std::move(id)] { return m_database.run("DELETE FROM tokens WHERE id = ?", {id}) > 0; });
+    }
+
+    Async<std::vector<Token>> list_tokens() override {
+        return call([this] {
+            std::vector<Token> tokens;
+            m_database.run("SELECT id, hash, user, role, created_at FROM tokens", {}, [&tokens](const Row& row) {
+                tokens.push_back({.id = row.text(0),
+                                  .hash = row.text(1),
+                                  .user = row.text(2),
+                                  .role = parse_enum<Role>(row.text(3)),
+                                  .created_at = time_in(row, 4)});
+            });
+            return tokens;
         });
     }
 
@@ -180,13 +268,43 @@ private:
         co_await m_thread.run(task);
     }
 
+    // Otherwise the file keeps the largest size that it ever had. SQLite can only switch this on by copying all of it.
+    void shrink_with_deletions() {
+        try {
+            if (m_database.integer("PRAGMA auto_vacuum") == 0) {
+                m_database.run_script("PRAGMA auto_vacuum = FULL; VACUUM");
+            }
+        } catch (const Error& error) {
+            log(fmt::format("the database will not shrink until a start has room to copy it: {}", error.what()));
+        }
+    }
+
+    void insert_result(const std::string& job_id, const StoredResult& result) {
+        std::int64_t sequence = 0;
+        m_database.run("UPDATE jobs SET bytes = ? WHERE id = ? RETURNING sequence",
+                       {stored_size(result.whole.size() + result.for_page.size()), job_id},
+                       [&sequence](const Row& row) { sequence = row.integer(0); });
+        const auto unless_in_pieces = [&](std::string_view text, std::int64_t is_for_page) {
+            if (text.size() <= k_result_piece_bytes) {
+                return text;
+            }
+            for (std::size_t start = 0; start < text.size(); start += k_result_piece_bytes) {
+                m_database.run("INSERT INTO result_pieces VALUES (?, ?, ?, CAST(? AS BLOB))",
+                               {sequence, is_for_page, stored_size(start), text.substr(start, k_result_piece_bytes)});
+            }
+            return std::string_view();
+        };
+        m_database.run("INSERT INTO results VALUES (?, ?, ?)",
+                       {sequence, unless_in_pieces(result.for_page, 1), unless_in_pieces(result.whole, 0)});
+    }
+
     void insert_job(const JobRecord& record, const std::string& config, const std::optional<Idempotency>& idempotency) {
         m_database.run(
-            "INSERT INTO jobs (id, page_token, idempotency_key, fingerprint, state, gpu, user, task, record)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO jobs (id, page_token, idempotency_key, fingerprint, state, gpu, user, task, record, bytes)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             {record.id, record.page_token, idempotency ? Value(idempotency->key) : Value(),
              idempotency ? Value(idempotency->fingerprint) : Value(), name_of(record.state()), record.gpu, record.user,
-             record.task, write_json(to_json(record))});
+             record.task, write_json(to_json(record)), stored_size(config.size())});
         m_database.run("INSERT INTO configs VALUES (?, ?)", {record.id, config});
     }
 
@@ -198,29 +316,33 @@ private:
         m_database.run(
             fmt::format("SELECT sequence, record, fingerprint, {} FROM jobs WHERE {} = ?",
                         results.at(static_cast<std::size_t>(with_result)), columns.at(static_cast<std::size_t>(key))),
-            {value}, [&job](const Row& row) { job = job_in(row); });
+            {value}, [&job](const Row& row) {
+                job = job_in(row);
+                job->result = row.find_text(3);
+            });
+        if (job && job->result) {
+            job->place = {job->sequence, with_result == WithResult::for_page, job->result->size()};
+        }
+        if (job && job->result == "") {
+            job->result.reset();
+            m_database.run(
+                "SELECT start + length(piece) FROM result_pieces WHERE job = ? AND is_for_page = ?"
+                " ORDER BY start DESC LIMIT 1",
+                {job->sequence, std::int64_t{job->place.is_for_page}},
+                [&job](const Row& row) { job->place.bytes = row.integer(0); });
+        }
         return job;
     }
 
     std::vector<StoredJob> select_jobs(const JobFilter& filter) {
-        std::string sql = "SELECT sequence, record, fingerprint, NULL FROM jobs WHERE sequence < ?";
-        std::vector<Value> values{filter.before_sequence.value_or(INT64_MAX)};
-        const auto text_or_null = [](const std::optional<std::string>& text) { return text ? Value(*text) : Value(); };
-        const std::array<std::pair<const char*, Value>, 5> conditions{{{"state", name_or_null(filter.state)},
-                                                                       {"verdict", name_or_null(filter.verdict)},
-                                                                       {"gpu", text_or_null(filter.gpu)},
-                                                                       {"user", text_or_null(filter.user)},
-                                                                       {"task", text_or_null(filter.task)}}};
-        for (const auto& [column, value] : conditions) {
-            if (value != Value()) {
-                sql += fmt::format(" AND {} = ?", column);
-                values.push_back(value);
-            }
-        }
-        values.emplace_back(static_cast<std::int64_t>(filter.limit));
+        std::vector<Value> values;
+        const std::string conditions = conditions_of(filter, values);
+        values.push_back(stored_size(filter.limit));
         std::vector<StoredJob> jobs;
-        m_database.run(sql + " ORDER BY sequence DESC LIMIT ?", values,
-                       [&jobs](const Row& row) { jobs.push_back(job_in(row)); });
+        m_database.run(
+            fmt::format("SELECT sequence, record, fingerprint FROM jobs WHERE {} ORDER BY sequence DESC LIMIT ?",
+                        conditions),
+            values, [&jobs](const Row& row) { jobs.push_back(job_in(row)); });
         return jobs;
     }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,12 +17,23 @@ struct Idempotency {
     std::string fingerprint;
 };
 
+inline constexpr std::size_t k_result_piece_bytes = 64 * k_kib;
+
+// Where Store::read_result() finds a result.
+struct ResultPlace {
+    std::int64_t sequence = 0;
+    bool is_for_page = false;
+    // 0 if there is none, or it was not asked for.
+    std::uint64_t bytes = 0;
+};
+
 struct StoredJob {
     JobRecord record;
     // Grows with each job.
     std::int64_t sequence = 0;
     std::string fingerprint;
-    // As JSON, if it was asked for and the job is finished.
+    ResultPlace place;
+    // As JSON, if it is there and no larger than a piece.
     std::optional<std::string> result;
 };
 
@@ -41,8 +53,14 @@ struct JobFilter {
     std::optional<std::string> gpu;
     std::optional<std::string> user;
     std::optional<std::string> task;
+    // Those three need only hold the text, in either case.
+    bool matches_part = false;
+    std::optional<std::string> id_prefix;
+    // See JobRecord::is_open_to().
+    std::optional<std::string> open_to;
+    bool is_unfinished = false;
     std::optional<std::int64_t> before_sequence;
-    std::size_t limit = 0;
+    std::size_t limit = INT32_MAX;
 };
 
 // A folder of files behind one link.
@@ -50,6 +68,7 @@ struct Share {
     std::string token;
     std::uint64_t bytes = 0;
     WallTime expires_at;
+    std::string user;
 };
 
 // A job whose message on Discord does not show its end yet.
@@ -77,10 +96,12 @@ public:
     virtual Async<std::optional<StoredJob>> add_job(JobRecord record, std::string config,
                                                     std::optional<Idempotency> idempotency) = 0;
     // With a result it also erases the config.
-    virtual Async<> update_job(JobRecord record, std::optional<StoredResult> result) = 0;
+    virtual Async<> update_job(JobRecord record, std::shared_ptr<const StoredResult> result) = 0;
     virtual Async<std::optional<StoredJob>> find_job(JobKey key, std::string value, WithResult with_result) = 0;
     // Newest first, without results.
     virtual Async<std::vector<StoredJob>> list_jobs(JobFilter filter) = 0;
+    // The piece that begins at `start`: 0, or where the last one ended. Throws if the job is gone.
+    virtual Async<std::string> read_result(ResultPlace place, std::uint64_t start) = 0;
     virtual Async<std::string> read_config(std::string job_id) = 0;
     // With all that belongs to it.
     virtual Async<> remove_job(std::string job_id) = 0;
@@ -91,9 +112,20 @@ public:
     virtual Async<> remove_share(std::string token) = 0;
     virtual Async<std::vector<Share>> list_shares() = 0;
 
+    // Of the user's jobs and shares.
+    virtual Async<std::uint64_t> count_bytes_of(std::string user) = 0;
+
+    virtual Async<> add_token(Token token) = 0;
+    // False if there is none.
+    virtual Async<bool> remove_token(std::string id) = 0;
+    virtual Async<std::vector<Token>> list_tokens() = 0;
+
     virtual Async<> save_announcement(Announcement announcement) = 0;
     virtual Async<> remove_announcement(std::string job_id) = 0;
     virtual Async<std::vector<Announcement>> list_announcements() = 0;
 };
+
+// Fills in `job.result` however large it is.
+Async<> load_result(Store& store, StoredJob& job);
 
 }  // namespace kernelpad::service

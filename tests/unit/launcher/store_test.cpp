@@ -32,8 +32,9 @@ TEST_CASE("a late write does not take back a job's end") {
     finished.verdict = Verdict::passed;
 
     loop.run(store->add_job(accepted, "{}", std::nullopt));
-    loop.run(store->update_job(finished, StoredResult{.whole = "[1]", .for_page = "[]"}));
-    loop.run(store->update_job(accepted, std::nullopt));
+    loop.run(
+        store->update_job(finished, std::make_shared<StoredResult>(StoredResult{.whole = "[1]", .for_page = "[]"})));
+    loop.run(store->update_job(accepted, nullptr));
 
     const StoredJob job = loop.run(store->find_job(JobKey::page_token, "p", WithResult::yes)).value();
     CHECK(job.record.state() == JobState::finished);

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/async/async.hpp"
+#include "common/base/environment.hpp"
+#include "common/json/json.hpp"
+
+namespace kernelpad {
+
+// Shares out this machine's GPUs among jobs that run side by side, so that none is timed beside another.
+class GpuPool {
+public:
+    // Gives them back when it goes.
+    class Lease {
+    public:
+        Lease(GpuPool& pool, Semaphore::Permit permit, std::vector<std::string> devices);
+        Lease(const Lease&) = delete;
+        Lease& operator=(const Lease&) = delete;
+        ~Lease();
+
+        [[nodiscard]] const std::vector<std::string>& devices() const { return m_devices; }
+        // Hides the other GPUs from a process that gets this environment.
+        void apply_to(Environment& environment) const;
+
+    private:
+        GpuPool& m_pool;
+        Semaphore::Permit m_permit;
+        std::vector<std::string> m_devices;
+    };
+
+    // From what `kernelpad-runner --describe` said in this environment. Null unless there are several GPUs.
+    [[nodiscard]] static std::unique_ptr<GpuPool> of_machine(const json::value& description,
+                                                             const Environment& environment);
+    // `devices` as that variable names them.
+    GpuPool(std::string variable, std::vector<std::string> devices);
+
+    [[nodiscard]] std::size_t size() const { return m_devices.size(); }
+    // Waits for so many, in the order of asking. It takes those of `preferred` that are free.
+    Async<std::unique_ptr<Lease>> lease(std::size_t count, std::vector<std::string> preferred = {});
+
+private:
+    std::string m_variable;
+    std::vector<std::string> m_devices;
+    std::set<std::string> m_leased;
+    Semaphore m_free;
+};
+
+}  // namespace kernelpad

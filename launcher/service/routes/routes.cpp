@@ -1,0 +1,64 @@
+#include "launcher/service/routes/routes.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+// Another's job looks like none, so that nobody learns which ids exist.
+http::Refusal no_such_job() {
+    return {404, "there is no such job, or it has expired"};
+}
+
+}  // namespace
+
+Async<StoredJob> Parts::require_job(JobKey key, std::string value, WithResult with_result) const {
+    std::optional<StoredJob> job = co_await store.find_job(key, std::move(value), with_result);
+    if (!job || job->record.expires_at.value_or(WallTime::max()) <= wall_now()) {
+        throw no_such_job();
+    }
+    co_return *std::move(job);
+}
+
+Async<StoredJob> Parts::require_callers_job(const Call& call, WithResult with_result) const {
+    StoredJob job = co_await require_job(JobKey::id, call.path.at("id"), with_result);
+    if (!call.caller.is_admin() && !job.record.is_open_to(call.caller.user)) {
+        throw no_such_job();
+    }
+    co_return job;
+}
+
+void Parts::require_valid(const Token& caller) const {
+    if (!tokens.is_valid(caller.hash)) {
+        throw http::Refusal(401, "the API token has been revoked");
+    }
+}
+
+Semaphore::Permit Parts::require_file_turn() const {
+    Semaphore::Permit turn = file_turns.try_acquire();
+    if (!turn) {
+        throw Declined(Declined::Reason::busy, "too many files are being sent or received");
+    }
+    return turn;
+}
+
+Async<std::vector<std::string>> Parts::look_for_troubles() const {
+    std::vector<std::string> troubles;
+    if (jobs.is_draining()) {
+        troubles.emplace_back("the service is stopping");
+    }
+    try {
+        data.require_room(0);
+    } catch (const StoreFull& full) {
+        troubles.emplace_back(full.what());
+    }
+    for (const auto& entry : backends) {
+        if (!entry.second.refusal) {
+            const std::optional<Error> trouble = co_await entry.second.backend->look_for_trouble();
+            if (trouble) {
+                troubles.emplace_back(trouble->what());
+            }
+        }
+    }
+    co_return troubles;
+}
+
+}  // namespace kernelpad::service

@@ -1,0 +1,60 @@
+#include <fmt/core.h>
+
+#include "common/json/fields.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "launcher/service/log.hpp"
+#include "launcher/service/routes/routes.hpp"
+
+namespace kernelpad::service {
+namespace {
+
+json::object token_view(const Token& token) {
+    return {{"id", token.id},
+            {"user", token.user},
+            {"role", name_of(token.role)},
+            {"created_at", format_precise_time(token.created_at)}};
+}
+
+Async<http::Reply> post_token(const Parts& parts, Call& call) {
+    const std::string body = co_await call.body.read(4 * k_kib);
+    parts.require_valid(call.caller);
+    const json::value document = parse_json(body, "the request", ErrorKind::bad_input);
+    const Fields fields(document, "request", ErrorKind::bad_input);
+    const auto user = fields.get<std::string>("user");
+    if (user.empty() || user.size() > k_longest_label_bytes || printable_line(trim(user)) != user) {
+        throw fields.error("user", fmt::format("must be 1 to {} bytes of printable text, with no space at either end",
+                                               k_longest_label_bytes));
+    }
+    const auto role = parse_enum<Role>(fields.get<std::string>("role"));
+
+    const Tokens::Issued issued = co_await parts.tokens.issue(user, role);
+    log(fmt::format("token {} issued: {} for {}", issued.token.id, name_of(role), user));
+    json::object view = token_view(issued.token);
+    view["token"] = issued.secret;
+    co_return json_reply(view, 201);
+}
+
+Async<http::Reply> list_tokens(const Parts& parts, Call& /*call*/) {
+    co_return json_reply(json::object{{"tokens", json_array(parts.tokens.list(), token_view)}});
+}
+
+Async<http::Reply> delete_token(const Parts& parts, Call& call) {
+    const bool was_known = co_await parts.tokens.revoke(call.path["id"]);
+    if (!was_known) {
+        throw http::Refusal(404, "there is no such token", "give its id, as the list of tokens has it");
+    }
+    parts.jobs.wake_followers();
+    log(fmt::format("token {} revoked", call.path["id"]));
+    co_return http::Reply{.response = {.status = 204}};
+}
+
+}  // namespace
+
+void add_token_routes(Router& router, const Parts& parts) {
+    router.add("POST", "/v1/tokens", std::bind_front(post_token, parts));
+    router.add("GET", "/v1/tokens", std::bind_front(list_tokens, parts));
+    router.add("DELETE", "/v1/tokens/{id}", std::bind_front(delete_token, parts));
+}
+
+}  // namespace kernelpad::service

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "launcher/service/options.hpp"
+#include "launcher/service/store/store.hpp"
+
+namespace kernelpad::service {
+
+// Throws Declined if a user who has so many unfinished jobs may have no other.
+void require_job_quota(const Options& options, const Owner& owner, std::size_t unfinished_jobs);
+
+// Throws StoreFull if so many more bytes would pass the user's limit.
+Async<> require_byte_quota(Store& store, const Options& options, Owner owner, std::uint64_t bytes);
+
+}  // namespace kernelpad::service
