@@ -2,18 +2,24 @@
 
 import base64
 import contextlib
+import gzip
 import json
 import urllib.parse
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
-from browser import PHONE, ask_perfetto, chromium, serve_perfetto
+from browser import PHONE, Tab, ask_perfetto, chromium, serve_perfetto
 from launching import scripted_config, wait_until
 from serving import Service
-from standin import StandIn
+from standin import StandIn, faults
 from stored_results import benchmark_lines, kernelbot_result, stage, timed_result
 from support import EXAMPLES
 
 HOSTILE = """<img src=/planted onerror="alert(1)"></pre><script>alert(2)</script>&lt;"""
+NewTab = Callable[..., AbstractContextManager[Tab]]
 BUILT = {"nvcc_found": True, "success": True, "command": "nvcc eval.cu", "stdout": "", "stderr": "", "exit_code": 0}
 
 
@@ -42,12 +48,12 @@ class Site:
 
 
 @contextlib.contextmanager
-def running_site(folder):
+def running_site(folder, *flags):
     def waits(_github, run):
         run.cancelled.wait()
         run.finish("cancelled")
 
-    with StandIn(folder, waits) as github, Service(folder, env=github.env) as service:
+    with StandIn(folder, waits) as github, Service(folder, *flags, env=github.env) as service:
         yield Site(github, service)
 
 
@@ -445,3 +451,182 @@ def test_the_operator_pages_filters_and_cancels(new_tab, tmp_path):
         tab.wait("#jobs-problem:has-text('cannot be reached')")
         site.service.start()
         tab.wait("#jobs-problem:empty", "attached")
+
+
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "submission.py", line 3, in run\n    1 / 0\nZeroDivisionError: no\n'
+)
+# Those of 16 characters or fewer, which any column of a phone has room for.
+BROKEN_WORDS = """(() => {
+  const broken = [], walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    for (const { 0: word, index } of node.data.matchAll(/\\b\\w{2,16}\\b/g)) {
+      const range = new Range();
+      range.setStart(node, index);
+      range.setEnd(node, index + word.length);
+      const lines = new Set([...range.getClientRects()].map((box) => Math.round(box.top)));
+      if (lines.size > 1 && !node.parentElement.closest(".unseen, thead")) broken.push(word);
+    }
+  }
+  return broken;
+})()"""
+
+
+def profiled(index: int, **outcome: object) -> dict[str, object]:
+    profile = {"profiler": "Nsight-Compute", "trace": "", "download_url": None}
+    return stage(benchmark_lines({f"size: {index}": 5}), **outcome) | {"profile": profile}
+
+
+def test_a_profile_that_crashed_leads_the_page_of_a_job_that_passed(site: Site, tab: Tab) -> None:
+    runs = {f"profile.{index}": profiled(index) for index in range(8)}
+    runs["profile.7"] = profiled(7, passed=False, exit_code=1, stdout="chatter\n" * 300, stderr=TRACEBACK)
+    result = kernelbot_result({"benchmark": stage(benchmark_lines({"size: 1": 5})), **runs}) | {"verdict": "passed"}
+    show(tab, site.finished(result, mode="benchmark"))
+
+    assert "but the profile of benchmark 7 did not (crashed)" in tab.innerText("#summary")
+    assert tab.texts("h2")[:3] == ["Passed", "Profiles", "Benchmarks"]
+    assert tab.texts("#profiles h3")[0] == "Benchmark 7 size: 7"
+    assert [words for words in ("Every stage", "profile.7") if words in tab.innerText("main")] == []
+
+
+def test_an_exception_comes_before_what_was_printed(site: Site, tab: Tab) -> None:
+    crashed = checked("", passed=False, exit_code=1, stdout="chatter\n" * 300, stderr="chatter\n" * 300 + TRACEBACK)
+    show(tab, site.finished(kernelbot_result({"test": crashed})))
+
+    assert tab.innerText("#summary .reason") == "ZeroDivisionError: no"
+    assert TRACEBACK.strip() in tab.innerText("#tests")
+    assert "chatter" not in tab.innerText("main")
+
+
+def test_the_page_rounds_as_the_terminal_does(
+    site: Site, tab: Tab, kernelpad: Callable[..., CompletedProcess[str]], tmp_path: Path
+) -> None:
+    means = [1125, 1375, 12_250, 122_500, 123_500, 9997, 99_970, 1005]
+    for err in (0, 125, 2500):
+        result = timed_result({f"size: {index}": mean for index, mean in enumerate(means)}, err=err)
+        show(tab, site.finished(result, mode="benchmark"))
+        (tmp_path / "result.json").write_text(json.dumps(result))
+        report = " ".join(kernelpad("report", "result.json", expect=0).stdout.split())
+        shown = [f"{row[0]} {row[2]}" for row in tab.rows(".timings")]
+        assert (len(shown), [row for row in shown if row not in report]) == (len(means), [])
+
+
+def test_the_profiles_links_follow_the_public_url_and_go_with_the_profile(new_tab: NewTab, tmp_path: Path) -> None:
+    with running_site(tmp_path, "--public-url", "https://old.test") as site, new_tab(site.service.url) as tab:
+        job, run = site.submit(mode="profile")
+        run.upload("profile-data", {"profile.0/trace.json.gz": gzip.compress(b'{"traceEvents": []}')})
+        site.end(run, kernelbot_result({"profile.0": profiled(0)}))
+        trace = site.service.wait(job)["result"]["runs"]["profile.0"]["trace_url"]
+        site.service.stop()
+        site.service.flags += ["--public-url", "https://new.test"]
+        site.service.start()
+        page = {"page_url": job["page_url"].replace("https://old.test", site.service.url)}
+        show(tab, page)
+        link = urllib.parse.unquote(tab.getAttribute("text=Perfetto link", "href"))
+        assert link.endswith("#!/?url=" + trace.replace("old.test", "new.test"))
+
+        assert site.service.request("DELETE", "/v1/traces/" + trace.split("/")[-2]).status == 204
+        show(tab, page)
+        assert tab.texts("#profiles :is(a, button)") == ["Download (needs a GitHub login)"]
+
+
+def test_a_waiting_job_shows_its_position_and_an_outage(new_tab: NewTab, tmp_path: Path) -> None:
+    with running_site(tmp_path, "--runs-ahead", 1) as site, new_tab(site.service.url) as tab:
+        site.submit()
+        ahead, job = site.service.submit(), site.service.submit()
+        show(tab, job)
+        tab.wait("#summary:has-text('number 2 in line')")
+        site.service.request("POST", f"/v1/jobs/{ahead['id']}/cancel")
+        tab.wait("#summary:has-text('number 1 in line')")
+
+        site.github.inject("*", faults.answer(503, "Down for repairs"), times=None)
+        tab.wait("#summary .warnings:has-text('Down for repairs')")
+        site.github.clear_faults()
+        tab.wait("#summary .warnings", "detached")
+        assert_quiet(tab, site.service)
+
+
+def test_a_local_job_has_a_queue_and_plain_names(new_tab: NewTab, tmp_path: Path) -> None:
+    config = scripted_config(
+        mode="profile", benchmarks=[{"size": 1}], sources={"eval.py": "import time; time.sleep(99)"}
+    )
+    with Service(tmp_path, "--allow-local") as service, new_tab(service.url) as tab:
+        jobs = [service.submit(config, local=True) for _ in range(2)]
+        show(tab, jobs[0])
+        tab.wait("#summary:has-text('Running the profile of benchmark 0.')")
+        sign_in(tab, service.url, service.token)
+        tab.wait("#queues li")
+        assert tab.texts("#queues li :is(h3, dd)") == ["This machine", "1", "1", "0"]
+        tab.wait("#jobs tbody tr:has-text('number 1 in line')")
+        assert "An accepted job is stored, and waits here for its turn" in tab.innerText("main")
+        for job in reversed(jobs):
+            service.request("POST", f"/v1/jobs/{job['id']}/cancel")
+
+
+def test_the_operator_is_told_of_a_refused_token_and_the_tiles_keep_up(new_tab: NewTab, tmp_path: Path) -> None:
+    with running_site(tmp_path) as site, new_tab(site.service.url) as tab:
+        sign_in(tab, site.service.url, site.service.token)
+        tab.wait("#queues li")
+        site.submit()
+        tab.wait("#queues li:has(h3:text-is('CPU')) dd:text-is('1')")
+        site.github.tokens = {"renewed"}
+        tab.wait("#troubles:has-text('GitHub refuses the token')")
+        assert tab.audit() == []
+
+        asked = [url.split("?")[0].rpartition("/v1/")[2] for url in tab.log()["requests"]]
+        assert asked.count("queues") >= asked.count("jobs") - 3
+
+
+def test_a_cancel_that_was_sent_cannot_be_taken_back(site: Site, tab: Tab) -> None:
+    job, _ = site.submit(task="doomed")
+    sign_in(tab, site.service.url, site.service.token)
+    tab.click("tr:has-text('doomed') button")
+    click = "document.querySelector('#confirm-yes').click() ?? document.querySelector('#confirm-no').disabled"
+    assert tab.evaluate(click) is True
+    assert site.service.wait(job)["verdict"] == "cancelled"
+    tab.wait("dialog", "hidden")
+    assert not tab.isDisabled("#confirm-no")
+
+
+def test_paging_keeps_its_place_and_filters_take_a_part_or_an_id(new_tab: NewTab, tmp_path: Path) -> None:
+    with running_site(tmp_path, "--runs-ahead", 1) as site, new_tab(site.service.url) as tab:
+        jobs = [
+            site.service.submit(scripted_config(task_name=f"Task-{index}"), user=f"u{index}") for index in range(55)
+        ]
+
+        def wait_for_tasks(*indices: int) -> None:
+            wait_until(lambda: tab.texts("#jobs tbody a") == [f"Task-{index}" for index in indices])
+
+        sign_in(tab, site.service.url, site.service.token)
+        wait_for_tasks(*range(54, 29, -1))
+        tab.click("#older")
+        wait_for_tasks(*range(29, 4, -1))
+        assert tab.evaluate("document.querySelector('#jobs tbody tr').getBoundingClientRect().top") >= 0
+        site.service.submit()
+        tab.goto(tab.url())
+        wait_for_tasks(*range(29, 4, -1))
+        assert tab.innerText("#page-number") == "Page 2"
+
+        tab.fill("[name=task]", "task-5")
+        wait_for_tasks(54, 53, 52, 51, 50, 5)
+        tab.fill("[name=id]", jobs[52]["id"][:8])
+        wait_for_tasks(52)
+
+
+def test_no_word_breaks_in_the_middle_on_a_phone(site: Site, tab: Tab) -> None:
+    result = full_result(lambda label: f"{label} misconfiguration unrecoverable")
+    job = site.finished(result, mode="leaderboard", task="matrix multiplication", user="Konstantinopoulo", gpu="MI300")
+
+    def assert_whole_words() -> None:
+        for width in (320, 360, 414):
+            tab.setViewportSize(PHONE | {"width": width})
+            assert tab.evaluate(BROKEN_WORDS) == []
+        assert_fits_a_phone(tab)
+
+    show(tab, job)
+    assert_whole_words()
+    sign_in(tab, site.service.url, site.service.token)
+    tab.fill("[name=id]", job["id"])
+    wait_until(lambda: len(tab.rows("#jobs")) == 1)
+    tab.wait("#queues li")
+    assert_whole_words()

@@ -9,6 +9,16 @@ const TIME_UNITS = [
 ];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
+/**
+ * As toFixed(), but an exact tie goes to the even digit, as in the terminal.
+ * @param {number} amount
+ * @param {number} decimals
+ */
+function fixed(amount, decimals) {
+  const isTie = Math.abs((amount * 2 ** (decimals + 1)) % 2) === 1;
+  return (isTie ? (2 * Math.round((amount * 10 ** decimals) / 2)) / 10 ** decimals : amount).toFixed(decimals);
+}
+
 /** @param {number} nanoseconds */
 export function timeUnitFor(nanoseconds) {
   return TIME_UNITS.find((unit) => Math.abs(nanoseconds) < 999.5 * unit.size) ?? { symbol: "s", size: 1e9 };
@@ -23,7 +33,7 @@ function decimalsForThreeDigits(amount) {
 export function formatNanoseconds(nanoseconds) {
   const unit = timeUnitFor(nanoseconds);
   const amount = nanoseconds / unit.size;
-  return `${amount.toFixed(decimalsForThreeDigits(amount))} ${unit.symbol}`;
+  return `${fixed(amount, decimalsForThreeDigits(amount))} ${unit.symbol}`;
 }
 
 /**
@@ -35,8 +45,9 @@ export function formatMeasurement(meanNs, errorNs) {
   if (!errorNs) return formatNanoseconds(meanNs);
   const unit = timeUnitFor(meanNs);
   const [mean, error] = [meanNs / unit.size, errorNs / unit.size];
-  const decimals = Math.min(Math.max(-Math.floor(Math.log10(error)), decimalsForThreeDigits(mean)), 4);
-  return `${mean.toFixed(decimals)} ± ${error.toFixed(decimals)} ${unit.symbol}`;
+  const forMean = mean < 10 ? 2 : mean < 100 ? 1 : 0;
+  const decimals = Math.min(Math.max(-Math.floor(Math.log10(error)), forMean), 4);
+  return `${fixed(mean, decimals)} ± ${fixed(error, decimals)} ${unit.symbol}`;
 }
 
 /**
@@ -60,17 +71,17 @@ export function formatDuration(milliseconds) {
 export function formatBytes(bytes) {
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), BYTE_UNITS.length - 1);
   const amount = bytes / 1024 ** power;
-  return `${amount.toFixed(Number.isInteger(amount) ? 0 : 1)} ${BYTE_UNITS[power]}`;
+  return `${fixed(amount, Number.isInteger(amount) ? 0 : 1)} ${BYTE_UNITS[power]}`;
 }
 
 /** @param {number} count */
 export function formatCount(count) {
-  return count.toLocaleString("en", { maximumFractionDigits: 0 });
+  return count.toLocaleString("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
 }
 
 /** @param {number} percent */
 export function formatPercent(percent) {
-  return `${percent.toFixed(1)}%`;
+  return `${fixed(percent, 1)}%`;
 }
 
 /** @param {string} text */

@@ -40,6 +40,14 @@ export function lookOf(job) {
   return job.verdict ? VERDICTS[job.verdict] : STATES[job.state];
 }
 
+/**
+ * A local job's status is a line of the runner's log, which names a profile run by its key.
+ * @param {{status: string}} job
+ */
+export function statusOf({ status }) {
+  return status.replace(/\bprofile\.(\d+)\b/g, "the profile of benchmark $1");
+}
+
 /** @param {Omit<Look, "word">} look */
 export function icon({ tone, shape }) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));

@@ -24,6 +24,7 @@ interface JobFields {
   state: State;
   phase: string;
   status: string;
+  position: number | null;
   gpu: string;
   local: boolean;
   task: string | null;
@@ -44,6 +45,8 @@ export interface Job extends JobFields {
   mode: "test" | "benchmark" | "leaderboard" | "profile" | "compile";
   result: Result | null;
   perfetto_ui: string;
+  profile_url: string | null;
+  trouble: string | null;
 }
 
 /** As /v1/jobs has it. */

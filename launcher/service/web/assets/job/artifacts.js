@@ -10,7 +10,8 @@ import { card } from "./parts.js";
  * The index is as old as the result, so its own flag is not enough.
  * @param {Artifact} artifact
  */
-const hasExpired = ({ expired, expires_at }) => expired || (expires_at !== null && Date.parse(expires_at) < Date.now());
+export const hasExpired = ({ expired, expires_at }) =>
+  expired || (expires_at !== null && Date.parse(expires_at) < Date.now());
 
 /** @param {Result} result */
 export function artifactsCard({ artifacts }) {

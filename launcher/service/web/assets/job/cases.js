@@ -84,6 +84,12 @@ export function isProfile(key) {
   return key.startsWith("profile");
 }
 
+/**
+ * Of a profile run.
+ * @param {string} key
+ */
+export const benchmarkOf = (key) => key.slice(key.indexOf(".") + 1);
+
 /** @param {string} key */
 export function stageTitle(key) {
   const titles = new Map([

@@ -6,6 +6,8 @@ import { STATES } from "../status.js";
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 10_000;
 const HIDDEN_POLL_MS = 15_000;
+// A step forward in the line, or trouble with GitHub, makes no event.
+const POLL_MS = 4000;
 
 /**
  * @typedef {object} Listener
@@ -46,20 +48,29 @@ async function stream(known, { onJob, onConnection }) {
   const order = Object.keys(STATES);
   const source = new EventSource("events");
   const over = new AbortController();
+  let shown = known;
+  let poll = 0;
   const outcome = await new Promise((resolve) => {
+    /** @param {Job | PrivateJob} job */
+    const take = (job) => {
+      // Each stream starts at the job's first event, and an answer can be overtaken.
+      const isOld = order.indexOf(job.state) < order.indexOf(shown.state);
+      if (!isOld && !over.signal.aborted && JSON.stringify(job) !== JSON.stringify(shown)) {
+        shown = job;
+        onJob(job);
+      }
+      if (job.state === "finished") resolve("finished");
+    };
+    poll = setInterval(() => fetchJob().then((job) => typeof job === "object" && take(job)), POLL_MS);
     source.onerror = () => resolve("refused");
     source.onopen = () => {
       source.onerror = () => resolve("broken");
       onConnection("live");
     };
-    source.onmessage = (event) => {
-      const job = JSON.parse(event.data);
-      // Each stream starts at the job's first event.
-      if (order.indexOf(job.state) >= order.indexOf(known.state)) onJob(job);
-      if (job.state === "finished") resolve("finished");
-    };
+    source.onmessage = (event) => take(JSON.parse(event.data));
     document.addEventListener("visibilitychange", () => resolve("hidden"), { signal: over.signal });
   });
+  clearInterval(poll);
   source.close();
   over.abort();
   return outcome;

@@ -6,6 +6,7 @@ import { timeElement } from "../format.js";
 import { lookOf } from "../status.js";
 import { artifactsCard } from "./artifacts.js";
 import { buildCard } from "./build.js";
+import { failedProfiles } from "./failures.js";
 import { follow } from "./follow.js";
 import { machineCard } from "./machine.js";
 import { profilesCard } from "./profiles.js";
@@ -18,9 +19,9 @@ import { timelineCard } from "./timeline.js";
  * @param {Result} result
  */
 function details(job, result) {
+  const [stages, profiles] = [stageCards(result), profilesCard(job, result)];
   return [
-    ...stageCards(result),
-    profilesCard(result, job.perfetto_ui),
+    ...(failedProfiles(result).length > 0 ? [profiles, ...stages] : [...stages, profiles]),
     buildCard(result),
     timelineCard(job),
     h("div", { class: "pair" }, machineCard(result), artifactsCard(result)),

@@ -5,6 +5,7 @@
 import { h } from "../dom.js";
 import { formatBytes, formatCount, formatDuration } from "../format.js";
 import { icon } from "../status.js";
+import { exceptionIn } from "./failures.js";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes begin with one
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
@@ -82,17 +83,19 @@ export function specElement(spec) {
 }
 
 /**
- * How a stage's harness ended, and what it printed.
+ * How a stage's harness ended, and then what it printed.
  * @param {StartedStage} stage
  */
 export function harnessOutput({ run, verdict, reason, usage, warnings: sentences }) {
   const failed = verdict !== "passed";
   const cause = reason || (verdict === "crashed" && `the harness ended with code ${run.exit_code}`);
+  const exception = failed && exceptionIn(run);
   return [
     cause && h("p", { class: "reason" }, cause),
+    exception && disclosure({ title: "Exception", open: true }, excerpt(exception.traceback)),
     warnings(sentences),
-    output("Standard output", run.stdout, failed),
-    output("Standard error", run.stderr, failed),
+    output("Standard error", run.stderr, failed && !exception),
+    output("Standard output", run.stdout, failed && !exception),
     failed &&
       facts({
         "Exit code": String(run.exit_code),

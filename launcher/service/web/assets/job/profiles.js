@@ -1,10 +1,11 @@
 // The profile runs, with the ways to their traces.
 
-/** @import { Result, Stage, StartedStage } from "../types.js" */
+/** @import { Job, Result, Stage, StartedStage } from "../types.js" */
 import { appendSome, h, isWebUrl, link, say } from "../dom.js";
 import { openInPerfetto } from "../perfetto.js";
 import { badge, VERDICTS } from "../status.js";
-import { casesIn, isProfile, startedStages } from "./cases.js";
+import { hasExpired } from "./artifacts.js";
+import { benchmarkOf, casesIn, isProfile, startedStages } from "./cases.js";
 import { kernelTables } from "./kernels.js";
 import { card, excerpt, facts, harnessOutput, output, specElement, warnings } from "./parts.js";
 
@@ -18,14 +19,26 @@ const LOCAL_TRACES = "http://127.0.0.1:9001/";
 const besidePage = (url) => `../${new URL(url).pathname.split("/").slice(-2).join("/")}`;
 
 /**
+ * Where a file of the profile is now, if it is still kept. The result has its address as it was then.
+ * @param {Job} job
+ * @param {string | null | undefined} url
+ */
+function keptAt(job, url) {
+  return isWebUrl(url) && job.profile_url ? job.profile_url + new URL(url).pathname.split("/").at(-1) : null;
+}
+
+/** @param {Stage} stage */
+const zoomOf = (stage) => stage.perfetto_url?.match(/&(visStart=\d+&visEnd=\d+)/)?.[1];
+
+/**
  * The UI, zoomed as the run's direct link has it.
  * @param {string} ui
  * @param {Stage} stage
  */
 function perfettoAddress(ui, stage) {
   const address = new URL(ui);
-  const zoom = stage.perfetto_url?.match(/&(visStart=\d+&visEnd=\d+)/);
-  if (zoom && !address.hash) address.hash = `!/?${zoom[1]}`;
+  const zoom = zoomOf(stage);
+  if (zoom && !address.hash) address.hash = `!/?${zoom}`;
   return address;
 }
 
@@ -61,11 +74,14 @@ function perfettoButton(address, { path, title }, status) {
 
 /**
  * A UI on https may fetch a trace over plain http from one address only, so any other such link would lead nowhere.
+ * @param {string} ui
+ * @param {string} trace
  * @param {Stage} stage
  */
-function directLink({ perfetto_url: url, trace_url: trace = "" }) {
-  const isBlocked = url?.startsWith("https:") && trace.startsWith("http:") && !trace.startsWith(LOCAL_TRACES);
-  return isWebUrl(url) && !isBlocked && link(url, "Perfetto link");
+function directLink(ui, trace, stage) {
+  const isBlocked = ui.startsWith("https:") && trace.startsWith("http:") && !trace.startsWith(LOCAL_TRACES);
+  const query = [`url=${encodeURIComponent(trace)}`, zoomOf(stage)].filter(Boolean).join("&");
+  return !isBlocked && link(`${ui.replace(/\/?$/, "/")}#!/?${query}`, "Perfetto link");
 }
 
 /** @param {string} base64 */
@@ -79,12 +95,15 @@ function decoded(base64) {
 
 /**
  * @param {{key: string, stage: StartedStage}} run
- * @param {string} ui
+ * @param {Job} job
  */
-function profileRun({ key, stage }, ui) {
-  const { kernels = [], dropped_metadata: dropped = [], trace_url: traceUrl } = stage;
+function profileRun({ key, stage }, job) {
+  const { kernels = [], dropped_metadata: dropped = [] } = stage;
+  const ui = job.perfetto_ui;
+  const title = `Benchmark ${benchmarkOf(key)}`;
   const [benchmark] = casesIn(stage.run.result, "benchmark");
-  const path = isWebUrl(traceUrl) && besidePage(traceUrl);
+  const traceUrl = keptAt(job, stage.trace_url);
+  const path = traceUrl && besidePage(traceUrl);
   const status = h("p", { class: "muted", role: "status" });
   return h(
     "article",
@@ -92,44 +111,55 @@ function profileRun({ key, stage }, ui) {
     h(
       "header",
       {},
-      h("h3", {}, `Benchmark ${key.slice(key.indexOf(".") + 1)} `, benchmark && specElement(benchmark.spec)),
+      h("h3", {}, `${title} `, benchmark && specElement(benchmark.spec)),
       stage.verdict !== "passed" && badge(VERDICTS[stage.verdict]),
-      path && perfettoButton(perfettoAddress(ui, stage), { path, title: stage.trace_id ?? key }, status),
+      path && perfettoButton(perfettoAddress(ui, stage), { path, title: stage.trace_id ?? title }, status),
     ),
     status,
     benchmark?.message && excerpt(benchmark.message),
+    stage.verdict !== "passed" && harnessOutput(stage),
     kernelTables(kernels),
     output("Report", decoded(stage.run.result["benchmark.0.report"] ?? ""), kernels.length === 0),
-    harnessOutput(stage),
+    stage.verdict === "passed" && harnessOutput(stage),
     dropped.length > 0 && warnings([`left out of the trace for its size: ${dropped.join(", ")}`]),
     facts({
       Profiler: stage.profile?.profiler,
       "Trace id": stage.trace_id && h("code", {}, stage.trace_id),
       Trace: path && h("a", { href: path, download: true }, "Download"),
-      "To share": directLink(stage),
+      "To share": traceUrl && directLink(ui, traceUrl, stage),
     }),
   );
 }
 
 /**
  * One zip holds all the runs.
- * @param {Stage[]} stages
+ * @param {Job} job
+ * @param {Result} result
  */
-function download(stages) {
-  const kept = stages.map((stage) => stage.share_url).find(isWebUrl);
+function download(job, { runs, artifacts }) {
+  const stages = Object.values(runs);
+  const shared = stages.map((stage) => stage.share_url).find(isWebUrl);
+  const kept = keptAt(job, shared);
   if (kept) return h("a", { class: "button", href: besidePage(kept), download: true }, "Download the profile");
   const onGitHub = stages.map((stage) => stage.profile?.download_url).find(isWebUrl);
-  return onGitHub && h("a", { class: "button", href: onGitHub }, "Download (needs a GitHub login)");
+  if (onGitHub && !artifacts.some((one) => one.public_download_url === onGitHub && hasExpired(one))) {
+    return h("a", { class: "button", href: onGitHub }, "Download (needs a GitHub login)");
+  }
+  return (shared || onGitHub) && h("span", { class: "muted" }, "The profile's files are no longer kept.");
 }
 
 /**
+ * Runs that did not pass come first, so that none hides behind the button.
+ * @param {Job} job
  * @param {Result} result
- * @param {string} ui the address of the Perfetto UI
  */
-export function profilesCard(result, ui) {
-  const runs = startedStages(result).filter(({ key }) => isProfile(key));
+export function profilesCard(job, result) {
+  const runs = startedStages(result)
+    .filter(({ key }) => isProfile(key))
+    .toSorted((a, b) => Number(a.stage.verdict === "passed") - Number(b.stage.verdict === "passed"));
   if (runs.length === 0) return null;
   const list = h("div");
-  const more = appendSome(list, runs, (run) => profileRun(run, ui), RUNS_SHOWN);
-  return card({ id: "profiles", title: "Profiles", aside: download(runs.map((run) => run.stage)) }, list, more);
+  const failed = runs.filter(({ stage }) => stage.verdict !== "passed").length;
+  const more = appendSome(list, runs, (run) => profileRun(run, job), Math.max(RUNS_SHOWN, failed));
+  return card({ id: "profiles", title: "Profiles", aside: download(job, result) }, list, more);
 }

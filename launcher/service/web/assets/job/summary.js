@@ -3,8 +3,9 @@
 /** @import { Job, PrivateJob, Result, State, Verdict } from "../types.js" */
 import { h, isWebUrl, link } from "../dom.js";
 import { capitalized, formatDuration, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
-import { icon, lookOf, STATES } from "../status.js";
-import { wasStarted } from "./cases.js";
+import { icon, lookOf, STATES, statusOf, VERDICTS } from "../status.js";
+import { benchmarkOf, wasStarted } from "./cases.js";
+import { failedProfiles, reasonOf } from "./failures.js";
 import { warnings } from "./parts.js";
 
 /** @type {Record<Verdict, string>} */
@@ -96,18 +97,22 @@ function steps(job) {
   return h("ol", { class: "steps", "aria-label": "Progress" }, items);
 }
 
-/** @param {Job | PrivateJob} job */
-function meaningOf(job) {
-  if (job.verdict) return MEANINGS[job.verdict];
-  if (job.mode === "private") return WAITS[job.state];
-  if (job.cancel_requested) return "The job is being cancelled.";
-  return job.phase === job.state ? WAITS[job.state] : `${capitalized(job.status)}.`;
+/** @param {Result} result */
+function meaningOfPass(result) {
+  const [first, ...others] = failedProfiles(result);
+  if (!first) return MEANINGS.passed;
+  const which = `the profile of benchmark ${benchmarkOf(first.key)}`;
+  const more = others.length > 0 ? `, nor did ${others.length} more` : "";
+  return `The benchmarks passed, but ${which} did not (${VERDICTS[first.stage.verdict].word.toLowerCase()})${more}.`;
 }
 
-/** @param {Result} result */
-function reasonOf({ verdict, error, hint, runs }) {
-  if (error) return hint ? `${error}\nHint: ${hint}` : error;
-  return verdict !== "passed" && Object.values(runs).find((stage) => stage.verdict === verdict)?.reason;
+/** @param {Job | PrivateJob} job */
+function meaningOf(job) {
+  if (job.mode === "private") return job.verdict ? MEANINGS[job.verdict] : WAITS[job.state];
+  if (job.verdict) return job.verdict === "passed" && job.result ? meaningOfPass(job.result) : MEANINGS[job.verdict];
+  if (job.cancel_requested) return "The job is being cancelled.";
+  if (job.phase !== job.state) return `${capitalized(statusOf(job))}.`;
+  return job.position ? `${WAITS[job.state]} It is number ${job.position} in line.` : WAITS[job.state];
 }
 
 /**
@@ -124,12 +129,14 @@ export function summaryCard(job) {
   const look = lookOf(job);
   const open = job.mode === "private" ? null : job;
   const reason = open?.result && reasonOf(open.result);
+  const trouble = open?.trouble && `${open.trouble}. The job is kept, and goes on once that has passed.`;
   return h(
     "section",
     { class: `card summary ${look.tone}`, id: "summary", "aria-label": "Summary" },
     h("div", { class: "outcome" }, icon(look), h("h2", {}, look.word), h("p", { class: "muted" }, meaningOf(job))),
     open && figures(open),
-    reason && h("p", { class: "reason" }, reason),
+    reason && h("p", { class: job.verdict === "passed" ? "reason bad" : "reason" }, reason),
+    trouble && warnings([trouble]),
     open && (open.result ? warnings(warningsOf(open.result)) : steps(open)),
   );
 }

@@ -1,7 +1,8 @@
-// The filters of the job list. They are kept in the address, so that a view can be reloaded or passed on.
+// The filters of the job list.
 
 import { byId, h } from "../dom.js";
 import { STATES, VERDICTS } from "../status.js";
+import { fromAddress, keepInAddress } from "./address.js";
 
 const TYPING_PAUSE_MS = 300;
 
@@ -10,7 +11,7 @@ const fields = /** @type {(HTMLInputElement | HTMLSelectElement)[]} */ ([...form
 
 /** The filters that are set, as parameters of /v1/jobs. */
 export function chosenFilters() {
-  return new URLSearchParams(fields.filter((field) => field.value).map((field) => [field.name, field.value]));
+  return new URLSearchParams(fields.map(({ name, value }) => [name, value.trim()]).filter(([, value]) => value));
 }
 
 /** @param {() => void} onChange */
@@ -18,14 +19,11 @@ export function setUpFilters(onChange) {
   for (const [name, looks] of Object.entries({ state: STATES, verdict: VERDICTS })) {
     form[name].append(...Object.entries(looks).map(([value, { word }]) => h("option", { value }, word)));
   }
-  const given = new URLSearchParams(location.search);
-  for (const field of fields) field.value = given.get(field.name) ?? "";
+  for (const field of fields) field.value = fromAddress(field.name);
 
   let timer = 0;
   const apply = () => {
-    const address = new URL(location.href);
-    address.search = String(chosenFilters());
-    history.replaceState(null, "", address);
+    keepInAddress(Object.fromEntries(fields.map(({ name, value }) => [name, value])));
     onChange();
   };
   form.oninput = (event) => {

@@ -4,14 +4,15 @@
 /** @import { ListedJob } from "../types.js" */
 import { byId, fill, h, link, say } from "../dom.js";
 import { formatElapsed, formatNanoseconds, timeElement } from "../format.js";
-import { badge, lookOf } from "../status.js";
+import { badge, lookOf, statusOf } from "../status.js";
 import { tableAround, tableRow } from "../table.js";
+import { fromAddress, keepInAddress } from "./address.js";
 import { askToCancel, describe } from "./cancel.js";
 import { chosenFilters, setUpFilters } from "./filters.js";
 import { Poller } from "./poller.js";
+import { queues } from "./queues.js";
 
 const PAGE_SIZE = 25;
-const PERIOD_MS = 2000;
 
 /** @type {Intl.DateTimeFormatOptions} */
 const SUBMITTED = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
@@ -25,8 +26,18 @@ function cancelButton(job) {
     askToCancel(job, () => {
       byId("jobs-title").focus({ preventScroll: true });
       jobs.refresh();
+      queues.refresh();
     });
   return button;
+}
+
+/**
+ * What its state alone does not say.
+ * @param {ListedJob} job
+ */
+function remarkOn(job) {
+  const words = job.phase !== job.state ? statusOf(job) : job.position && `number ${job.position} in line`;
+  return Boolean(words) && h("p", { class: "remark muted" }, String(words));
 }
 
 /** @type {Column<ListedJob>[]} */
@@ -41,9 +52,10 @@ const COLUMNS = [
         link(job.page_url, job.task || "Job"),
         " ",
         h("code", { class: "muted", title: job.id }, job.id.slice(0, 8)),
+        remarkOn(job),
       ),
   },
-  { title: "State", kind: "bare", cell: (job) => h("span", { title: job.status }, badge(lookOf(job))) },
+  { title: "State", kind: "bare", cell: (job) => badge(lookOf(job)) },
   { title: "User", kind: "text", cell: (job) => job.user },
   { title: "GPU", kind: "text", cell: (job) => (job.local ? `${job.gpu} local`.trim() : job.gpu) },
   { title: "Mode", kind: "text", cell: (job) => job.mode },
@@ -71,7 +83,7 @@ let rows = new Map();
  * Those that lead from the first page to this one.
  * @type {string[]}
  */
-let cursors = [];
+let cursors = fromAddress("pages").match(/\d+/g)?.slice() ?? [];
 
 /**
  * Touches only the rows that changed, so that a refresh takes away neither focus nor a selection.
@@ -96,7 +108,18 @@ function showRows(listed) {
 /** @param {string[]} path */
 function turnTo(path) {
   cursors = path;
+  keepInAddress({ pages: path.join("-") });
   jobs.refresh();
+}
+
+/**
+ * The buttons are below the list, and the one that was pressed may become disabled.
+ * @param {string[]} path
+ */
+function turnAndRead(path) {
+  turnTo(path);
+  byId("jobs-title").focus({ preventScroll: true });
+  byId("jobs-title").scrollIntoView({ block: "nearest" });
 }
 
 /** @param {{jobs: ListedJob[], next_cursor: string | null}} page */
@@ -112,13 +135,14 @@ function show({ jobs: listed, next_cursor: next }) {
   const here = cursors;
   say(byId("page-number"), `Page ${here.length + 1}`);
   newer.disabled = here.length === 0;
-  newer.onclick = () => turnTo(here.slice(0, -1));
+  newer.onclick = () => turnAndRead(here.slice(0, -1));
   older.disabled = next === null;
-  older.onclick = () => next && turnTo([...here, next]);
+  older.onclick = () => next && turnAndRead([...here, next]);
 }
 
 function path() {
   const query = chosenFilters();
+  query.set("match", "part");
   query.set("limit", String(PAGE_SIZE));
   query.set("results", "false");
   if (cursors.length > 0) query.set("cursor", cursors[cursors.length - 1]);
@@ -126,6 +150,6 @@ function path() {
   return `jobs?${String(query).replaceAll("+", "%20")}`;
 }
 
-export const jobs = new Poller({ path, show, problem: byId("jobs-problem"), periodMs: PERIOD_MS });
+export const jobs = new Poller({ path, show, problem: byId("jobs-problem") });
 
 setUpFilters(() => turnTo([]));

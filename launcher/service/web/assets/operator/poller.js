@@ -3,6 +3,9 @@
 import { say } from "../dom.js";
 import { call } from "./api.js";
 
+// One for all parts, so that they agree.
+const PERIOD_MS = 2000;
+
 /** @template Answer */
 export class Poller {
   #options;
@@ -10,7 +13,7 @@ export class Poller {
   // An answer counts only if nothing was asked after it.
   #round = 0;
 
-  /** @param {{path: () => string, show: (answer: Answer) => void, problem: Element, periodMs: number}} options */
+  /** @param {{path: () => string, show: (answer: Answer) => void, problem: Element}} options */
   constructor(options) {
     this.#options = options;
   }
@@ -29,7 +32,7 @@ export class Poller {
       if (round !== this.#round) return;
       say(problem, `${/** @type {Error} */ (error).message} Trying again.`);
     }
-    this.#wait(this.#options.periodMs);
+    this.#wait(PERIOD_MS);
   }
 
   stop() {
