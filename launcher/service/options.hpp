@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/limits.hpp"
 #include "launcher/launch/backend.hpp"
@@ -26,6 +27,8 @@ struct Options {
     // For each user. See user_quota.cpp for what holds without them.
     std::optional<std::uint64_t> user_jobs;
     std::optional<std::uint64_t> user_bytes;
+    // Of the runners' machines: what the config of a `submit` token may name. Every sandbox shows the first anyway.
+    std::vector<fs::path> user_folders{"/usr"};
     // See Line.
     std::size_t runs_ahead = 3;
     std::size_t connections = 4096;

@@ -60,6 +60,8 @@ def test_on_loopback_a_token_is_generated_shown_and_kept(tmp_path, github):
         (["--public-url", "https://example.test/?a=b"], "--public-url"),
         (["--dispatch-rate", "-1"], "--dispatch-rate must be"),
         (["--keep-days", "0"], "--keep-days must be"),
+        (["--user-jobs", "0"], "--user-jobs must be"),
+        (["--user-folder", "include"], "absolute path"),
         (["--local-jobs", "2"], "needs --allow-local"),
     ],
 )

@@ -92,6 +92,23 @@ def test_a_private_job_that_an_admin_ran_is_hidden_from_its_user(service: Servic
     assert ada.request("GET", f"/v1/jobs/{hidden['id']}").status == 404
 
 
+def test_a_submitters_job_is_shown_no_folder_that_was_not_allowed(tmp_path: Path, github: StandIn) -> None:
+    def job(**options: list[str]) -> dict[str, object]:
+        return JOB | {"config": scripted_config(lang="cpp", sources={"a.cpp": ""}, **options)}
+
+    with Service(tmp_path, "--user-folder", "/opt/kittens/", env=github.env) as service:
+        ada, shares = service.as_user("ada"), str(service.data / "shares")
+        for body in (
+            *(job(include_dirs=[folder]) for folder in (shares, "/", "/opt/kittens2", "/usr/../etc", "../../shares")),
+            *(job(compile_flags=[option + shares]) for option in ("-I", "-isystem", "-L")),
+            job(compile_flags=["-L", shares]),
+        ):
+            assert "--user-folder" in refusal(ada.request("POST", "/v1/jobs", body), 403)
+        allowed = job(include_dirs=["include", "/opt/kittens", "/opt/kittens/include"], compile_flags=["-L/usr/lib"])
+        assert ada.request("POST", "/v1/jobs", allowed).status == 202
+        assert service.request("POST", "/v1/jobs", job(include_dirs=[shares])).status == 202
+
+
 def test_a_submitter_cancels_only_their_own(service: Service, github: StandIn) -> None:
     github.runner = scripted(queued=None)
     ada, bob = service.as_user("ada"), service.as_user("bob")

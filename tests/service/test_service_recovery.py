@@ -265,7 +265,10 @@ def test_a_cancel_on_a_full_disk_outlasts_a_restart(tmp_path, github):
     service = Service(tmp_path, "--dispatch-rate", 1, env=github.env, data=tmp_path / "disk" / "data")
     with small_disk(tmp_path / "disk") as (service.prefix, disk), service:
         service.wait(service.submit(), "queued")
-        unsent = service.submit()
+        unsent, ended = service.submit(), service.submit()
+        # A job's end empties the database's log, which could otherwise make room later.
+        service.request("POST", f"/v1/jobs/{ended['id']}/cancel")
+        service.wait(ended)
         with pytest.raises(OSError, match="No space"):
             (disk / "filler").write_bytes(bytes(5 << 20))
         answer = service.request("POST", f"/v1/jobs/{unsent['id']}/cancel")

@@ -14,7 +14,8 @@ constexpr std::size_t k_most_runs_polled_alone = 4;
 // Runs that lie too deep in the list fall due in hundreds, and would take every connection from the results.
 constexpr std::size_t k_most_routine_reads = 4;
 constexpr int k_most_artifact_pages = 20;
-constexpr std::size_t k_most_recent_artifacts = 10'000;
+// Two readings of so many pages.
+constexpr std::size_t k_most_recent_artifacts = github::k_page_size * k_most_artifact_pages * 2;
 // Beyond those that the followed runs would fill, for the runs of others in between.
 constexpr std::size_t k_spare_run_pages = 20;
 constexpr std::size_t k_most_early_news = 256;

@@ -21,6 +21,7 @@ struct ServeFlags {
     std::optional<std::int64_t> max_jobs;
     std::optional<std::int64_t> user_jobs;
     std::optional<std::int64_t> user_mib;
+    std::vector<std::string> user_folders;
     std::optional<std::int64_t> runs_ahead;
     std::optional<std::int64_t> max_connections;
     std::optional<double> keep_days;
@@ -95,6 +96,11 @@ service::Options service_options(const ServeFlags& flags) {
     if (flags.user_mib) {
         options.user_bytes = count_of("--user-mib", flags.user_mib, 1, 0) * k_mib;
     }
+    for (const std::string& folder : flags.user_folders) {
+        if (!options.user_folders.emplace_back(folder).is_absolute()) {
+            throw bad_input(fmt::format("--user-folder '{}' must be an absolute path", folder));
+        }
+    }
     options.runs_ahead = count_of("--runs-ahead", flags.runs_ahead, 0, options.runs_ahead);
     options.connections = count_of("--max-connections", flags.max_connections, 1, options.connections);
     options.quota_bytes = count_of("--quota-mib", flags.quota_mib, 1, options.quota_bytes / k_mib) * k_mib;
@@ -134,6 +140,8 @@ Action verbs::serve(Flags& flags) {
                  "The same for each user (default: 200, for submit tokens only)");
     flags.option("--user-mib", "MIB", target->user_mib,
                  "What each user may store (default: 1024, for submit tokens only)");
+    flags.option("--user-folder", "DIR", target->user_folders,
+                 "A folder of the runners that a submit token's job may read, beside /usr; repeatable");
     flags.option("--runs-ahead", "N", target->runs_ahead,
                  "Runs queued on GitHub for a GPU, beyond what its runners take (default: 3; 0 sends all)");
     flags.option("--max-connections", "N", target->max_connections, "Event streams included (default: 4096)");

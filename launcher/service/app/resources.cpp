@@ -43,7 +43,7 @@ ClientDescriptors divide_descriptors(const Options& options) {
 // Left alone, glibc moves its threshold up to the size of the largest result, and each thread then keeps that much.
 void keep_heap_small() {
     mallopt(M_MMAP_THRESHOLD, k_mib);
-    mallopt(M_TRIM_THRESHOLD, 4 * k_mib);
+    mallopt(M_TRIM_THRESHOLD, 2 * k_mib);
     mallopt(M_ARENA_MAX, 2);
 }
 

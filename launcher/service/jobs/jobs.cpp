@@ -115,10 +115,14 @@ std::optional<std::size_t> Jobs::position_of(const std::string& id) const {
     return live != m_live.end() ? live->second->place().position() : std::nullopt;
 }
 
-Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadline) {
+bool Jobs::has_news(const std::string& id, std::size_t known) const {
     const auto live = m_live.find(id);
-    const std::shared_ptr<LiveJob> job = live != m_live.end() ? live->second : nullptr;
-    if (job && job->stored_events() <= known && !m_is_closed) {
+    return live == m_live.end() || live->second->stored_events() > known;
+}
+
+Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadline) {
+    if (!has_news(id, known) && !m_is_closed) {
+        const std::shared_ptr<LiveJob> job = m_live.at(id);
         co_await job->changed().wait(deadline);
     }
 }

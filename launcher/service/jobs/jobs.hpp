@@ -32,6 +32,8 @@ public:
     // Among those that wait for its GPU, from 1. Nothing once it has left.
     [[nodiscard]] std::optional<std::size_t> position_of(const std::string& id) const;
 
+    // False if the job is not finished, and no more than `known` events are stored.
+    [[nodiscard]] bool has_news(const std::string& id, std::size_t known) const;
     // Returns when more than `known` events are stored, at the deadline, or on wake_followers().
     Async<> wait_for_event(std::string id, std::size_t known, SteadyTime deadline);
     void wake_followers();

@@ -26,6 +26,31 @@ void refuse_mistyped_keys(const Fields& fields) {
     }
 }
 
+// The runner trusts a task, and shows its sandbox every folder that it names: other people's jobs, for one.
+void refuse_foreign_folders(const Config& config, const std::vector<fs::path>& allowed) {
+    std::vector<fs::path> named(config.include_dirs.begin(), config.include_dirs.end());
+    for (const std::string_view flag : config.compile_flags) {
+        // With no option, it is the value of the one before.
+        for (const std::string_view option : {"", "-I", "-isystem", "-L"}) {
+            if (flag.starts_with(option) && flag.substr(option.size()).starts_with('/')) {
+                named.emplace_back(flag.substr(option.size()));
+            }
+        }
+    }
+    for (const fs::path& path : named) {
+        const auto holds_it = [&path](const fs::path& folder) {
+            const fs::path within = path.lexically_relative(folder);
+            return !within.empty() && *within.begin() != "..";
+        };
+        if (std::ranges::count(path, fs::path("..")) > 0 ||
+            (path.is_absolute() && std::ranges::none_of(allowed, holds_it))) {
+            throw Declined(Declined::Reason::not_allowed,
+                           fmt::format("a submit token's job may not name the folder '{}'", path.string()),
+                           "put the files into the job, or ask the operator for --user-folder");
+        }
+    }
+}
+
 }  // namespace
 
 Submission read_submission(std::string_view body, const Token& caller, const Options& options,
@@ -50,6 +75,9 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
         throw fields.error("config", "is missing");
     }
     const Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
+    if (!caller.is_admin()) {
+        refuse_foreign_folders(config, options.user_folders);
+    }
     std::string config_text = write_json(to_json(config), JsonStyle::python);
     if (config_text.size() > k_max_config_bytes) {
         throw Declined(Declined::Reason::too_large,

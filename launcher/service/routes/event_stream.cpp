@@ -38,7 +38,12 @@ public:
     Async<> operator()(http::ReplyWriter& writer) {
         co_await writer.write("retry: 1000\n\n");
         while (m_token_hash.empty() || m_parts->tokens.is_valid(m_token_hash)) {
-            const bool is_finished = co_await write_news(writer);
+            bool is_finished = false;
+            if (m_parts->jobs.has_news(m_job_id, m_sent)) {
+                is_finished = co_await write_news(writer);
+            } else {
+                co_await write_heartbeat(writer);
+            }
             if (is_finished || m_parts->jobs.is_closed()) {
                 co_return;
             }
@@ -55,6 +60,14 @@ private:
         co_return job.record.state() == JobState::finished;
     }
 
+    // A step forward in the line is no event, which would have to be stored for every job behind.
+    Async<> write_heartbeat(http::ReplyWriter& writer) const {
+        const std::optional<std::size_t> position =
+            m_with_result == WithResult::yes ? m_parts->jobs.position_of(m_job_id) : std::nullopt;
+        const std::string text = position ? fmt::format(": position {}\n\n", *position) : ": still here\n\n";
+        co_await writer.write(text);
+    }
+
     JobText news_of(const StoredJob& job) {
         JobText text(m_parts->store);
         while (m_sent < job.record.history.size()) {
@@ -67,12 +80,6 @@ private:
                 append_view(text, view, then, m_with_result);
                 text.append("\n\n");
             }
-        }
-        if (text.size() == 0) {
-            // A step forward in the line is no event, which would have to be stored for every job behind.
-            const std::optional<std::size_t> position =
-                m_with_result == WithResult::yes ? m_parts->jobs.position_of(m_job_id) : std::nullopt;
-            text.append(position ? fmt::format(": position {}\n\n", *position) : ": still here\n\n");
         }
         return text;
     }
