@@ -136,6 +136,10 @@ public:
         const github::StartedRun started = co_await find_or_start(job, std::move(dispatch), stop);
         record.run = started.id;
         record.url = started.html_url;
+        // Only several sends can have left a duplicate to look for, and a service holds thousands of records.
+        if (sends.count <= 1) {
+            record.sends = json::object();
+        }
         co_await job.save_start(StartStep::handed_over, record);
         co_return m_poller->follow_new(started);
     }

@@ -44,7 +44,7 @@ ClientDescriptors divide_descriptors(const Options& options) {
 void keep_heap_small() {
     mallopt(M_MMAP_THRESHOLD, k_mib);
     mallopt(M_TRIM_THRESHOLD, 2 * k_mib);
-    mallopt(M_ARENA_MAX, 2);
+    mallopt(M_ARENA_MAX, 1);
 }
 
 }  // namespace kernelpad::service

@@ -75,7 +75,7 @@ public:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = "
             "ON");
         // In KiB: room for the upper levels of every index, so that a look-up reads little more than its rows.
-        m_database.run_script("PRAGMA cache_size = -8192");
+        m_database.run_script("PRAGMA cache_size = -4096");
         shrink_with_deletions();
         m_database.empty_log();
     }
