@@ -142,8 +142,8 @@ def test_a_user_has_only_so_many_unfinished_jobs(tmp_path: Path, github: StandIn
     github.runner = scripted(queued=None)
     with Service(tmp_path, "--user-jobs", 2, env=github.env) as service:
         ada = service.as_user("ada")
-        first = ada.submit(key="first")
-        ada.submit(gpu="NVIDIA")
+        first = ada.wait(ada.submit(key="first"), "queued")
+        ada.wait(ada.submit(gpu="NVIDIA"), "queued")
         service.kill()
         service.start()
         for sender in (ada, service):
