@@ -25,7 +25,7 @@ constexpr std::string_view k_usage = R"(Evaluates one job in the working folder.
 Usage: kernelpad-runner [--describe | --prepare | --version | --help]
 
 The job comes from payload.json, which is deleted, or else from the event file at GITHUB_EVENT_PATH.
-The answer is result.json, with profiles under profile_data/.
+The answer is result.json, with profiles under profile_data/ and compiler output under build_output/.
 
 Options:
   --describe   Print this machine's GPUs, isolation level and toolchains as JSON
@@ -87,15 +87,15 @@ void get_ready_for_sandboxes() {
 ExitCode run_job() {
     get_ready_for_sandboxes();
     const fs::path result_file = fs::absolute("result.json");
-    const fs::path profile_folder = fs::absolute("profile_data");
     remove_tree(result_file);
-    remove_tree(profile_folder);
+    remove_tree(fs::absolute(k_profile_folder));
+    remove_tree(fs::absolute(k_listings_folder));
 
     Result result;
     ExitCode code = evaluated;
     try {
         const Config config = read_job_input();
-        result = evaluate(config, profile_folder);
+        result = evaluate(config, fs::current_path());
         name_artifact(config, result.verdict);
         code = result.success ? evaluated : not_evaluated;
     } catch (const std::exception& error) {

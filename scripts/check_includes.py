@@ -28,8 +28,8 @@ CONFINED = {
     "sqlite3": r"launcher/(service/store/sqlite|profiles/database)\.cpp",
 }
 
-# Compiled with each task, far from this tree, so its headers know only each other.
-HARNESS = PurePosixPath("runner/harness/kernelpad")
+# Compiled with each task, far from this tree, so the files of each know only each other.
+STANDALONE = (PurePosixPath("runner/harness/kernelpad"), PurePosixPath("launcher/setup/new_task/native"))
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
@@ -61,7 +61,7 @@ def find_fault(include: Include) -> str | None:
         brings_library = str(include.header).startswith(library) or re.fullmatch(files, str(include.header))
         if brings_library and not re.fullmatch(files, str(include.file)):
             return f"only {files} may include it"
-    if include.file.parent == HARNESS:
+    if include.file.parent in STANDALONE:
         is_outside = include.is_ours or (include.is_quoted and len(include.header.parts) > 1)
         return "the harness must stand alone" if is_outside else None
     if not include.is_ours:

@@ -1,4 +1,5 @@
-# An example of kernelpad in a repository's CI: it measures two kernels and turns red if the second is slower.
+# An example of kernelpad in a repository's CI: it tests two kernels, times them in turn in one job, and turns red if
+# the second is slower.
 # Start it with candidate=examples/softmax-cpp/slow.cpp to see that.
 name: Regression gate # zizmor: ignore[concurrency-limits] A concurrency group would cancel the runs that wait in it.
 
@@ -17,10 +18,14 @@ on:
         description: The kernel as it would be
         type: string
         default: examples/softmax-cpp/submission.cpp
-      threshold:
-        description: By how many percent it may be slower. Hosted CPUs differ far more than GPUs of one kind.
+      against:
+        description: The revision that has the baseline
         type: string
-        default: "100"
+        default: HEAD
+      threshold:
+        description: By how many percent it may be slower
+        type: string
+        default: "10"
 
 permissions: {}
 
@@ -30,30 +35,25 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:
-      actions: write # To start, follow and cancel the runs that measure.
+      actions: write # To start, follow and cancel the run that measures.
       contents: read # For the checkout.
     steps:
       - name: Check out
         uses: actions/checkout@9c091bb21b7c1c1d1991bb908d89e4e9dddfe3e0 # v7.0.0
         with:
           persist-credentials: false
+          fetch-depth: 0
 
       - name: Set up kernelpad
         uses: ./.github/actions/kernelpad/setup
 
-      - name: Measure the baseline
-        id: before
-        uses: ./.github/actions/kernelpad/run
-        with:
-          task: ${{ inputs.task }}
-          submission: ${{ inputs.baseline }}
-
-      - name: Measure the candidate and compare
+      - name: Measure both and compare
         uses: ./.github/actions/kernelpad/run
         with:
           task: ${{ inputs.task }}
           submission: ${{ inputs.candidate }}
-          baseline: ${{ steps.before.outputs.result }}
+          against: ${{ inputs.against }}
+          base-submission: ${{ inputs.baseline }}
           threshold: ${{ inputs.threshold }}
           records: records
 

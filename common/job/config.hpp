@@ -19,6 +19,7 @@ namespace kernelpad {
 
 enum class Mode { test, benchmark, leaderboard, private_, profile, compile };
 enum class RankingBy { last, mean, geom };
+enum class Emit { ptx, sass, asm_ };
 
 template <>
 struct EnumNames<Mode> {
@@ -30,6 +31,11 @@ struct EnumNames<RankingBy> {
     static constexpr std::string_view noun = "ranking_by";
     static constexpr std::array names{"last", "mean", "geom"};
 };
+template <>
+struct EnumNames<Emit> {
+    static constexpr std::string_view noun = "kind of compiler output";
+    static constexpr std::array names{"ptx", "sass", "asm"};
+};
 
 struct SourceFile {
     std::string name;
@@ -39,6 +45,22 @@ struct SourceFile {
 struct Define {
     std::string name;
     std::optional<std::string> value;
+};
+
+// See variants.hpp.
+struct Variant {
+    std::string name;
+    // Keys that take the place of the job's. `sources` and `headers` go file by file, and null removes one.
+    json::object changes;
+};
+
+struct Rounds {
+    // The fewest whose bounds leave out a wild round on each side.
+    std::uint64_t max = 11;
+    // No round begins after this.
+    std::chrono::seconds time_limit{900};
+    // If set, the second variant is compared with the first, and rounds end once no case is in doubt.
+    std::optional<double> threshold_percent;
 };
 
 inline constexpr std::chrono::seconds k_default_stage_timeout{180};
@@ -86,11 +108,17 @@ struct Config {
     AuditOptions audit;
     // In base64, the public key to which a private job's result is sealed.
     std::string result_key;
+    // What goes into the artifact build-output.
+    std::vector<Emit> emit;
+    bool sanitize = false;
+    std::vector<Variant> variants;
+    Rounds rounds;
 };
 
 // Checks with validate(). Unknown keys are ignored.
 [[nodiscard]] Config config_from_json(const json::value& value, JsonPath* fault = nullptr);
 [[nodiscard]] json::object to_json(const Config& config);
+[[nodiscard]] json::object to_json(const std::vector<Define>& defines);
 [[nodiscard]] std::vector<std::string_view> config_keys();
 
 // Throws bad input unless a runner can act on the config: safe file names, cases for the mode, sane limits.

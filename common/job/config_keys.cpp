@@ -26,13 +26,7 @@ struct Codec<std::vector<SourceFile>> {
 
 template <>
 struct Codec<std::vector<Define>> {
-    static json::value write(const std::vector<Define>& defines) {
-        json::object object;
-        for (const Define& define : defines) {
-            object[define.name] = json_or_null(define.value);
-        }
-        return object;
-    }
+    static json::value write(const std::vector<Define>& defines) { return to_json(defines); }
 
     static std::vector<Define> read(const Fields& fields, std::string_view key) {
         std::vector<Define> defines;
@@ -54,6 +48,17 @@ struct Codec<MetadataGroups> {
             groups.insert(parse_enum<MetadataGroup>(name));
         }
         return groups;
+    }
+};
+
+template <>
+struct Codec<std::vector<Emit>> {
+    static json::value write(const std::vector<Emit>& kinds) { return json_array(kinds, name_of<Emit>); }
+
+    static std::vector<Emit> read(const Fields& fields, std::string_view key) {
+        std::vector<Emit> kinds;
+        std::ranges::transform(fields.get<std::vector<std::string>>(key), std::back_inserter(kinds), parse_enum<Emit>);
+        return kinds;
     }
 };
 
@@ -85,6 +90,17 @@ void declare(Keys& keys, CaseWork& work) {
     keys.add_if_set("flops", work.flops);
 }
 
+static void declare(Keys& keys, Variant& variant) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
+    keys.require("name", variant.name);
+    keys.add_others(variant.changes);
+}
+
+static void declare(Keys& keys, Rounds& rounds) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
+    keys.add("max", rounds.max);
+    keys.add("time_limit", rounds.time_limit);
+    keys.add_if_set("threshold_percent", rounds.threshold_percent);
+}
+
 // What kernelbot does not send is written only if it is set, so that a plain job's config reads like kernelbot's.
 static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
     keys.require("lang", config.lang);
@@ -108,6 +124,10 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("runtime", config.runtime);
     keys.add_if_set("audit", config.audit);
     keys.add_if_set("result_key", config.result_key);
+    keys.add_if_set("emit", config.emit);
+    keys.add_if_set("sanitize", config.sanitize);
+    keys.add("variants", config.variants, !config.variants.empty());
+    keys.add("rounds", config.rounds, !config.variants.empty());
 
     static const ProfileOptions defaults;
     keys.add_if_set("profile", config.profile.after_benchmarks);
@@ -146,6 +166,14 @@ Config config_from_json(const json::value& value, JsonPath* fault) {
 
 json::object to_json(const Config& config) {
     return write_keys(config);
+}
+
+json::object to_json(const std::vector<Define>& defines) {
+    json::object object;
+    for (const Define& define : defines) {
+        object[define.name] = json_or_null(define.value);
+    }
+    return object;
 }
 
 std::vector<std::string_view> config_keys() {

@@ -10,6 +10,7 @@
 #include "common/job/config.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/job/stages.hpp"
+#include "common/job/variants.hpp"
 #include "common/text/ascii.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
@@ -100,6 +101,26 @@ void validate_profile_options(const Config& config) {
     const auto is_unfit = [](const std::string& id) { return id.empty() || id.size() > k_max_trace_id_bytes; };
     if (is_unfit(options.trace_id_template) || std::ranges::any_of(options.trace_ids, is_unfit)) {
         throw bad_input(fmt::format("a trace id must have 1 to {} bytes", k_max_trace_id_bytes));
+    }
+}
+
+void validate_inspection(const Config& config) {
+    for (const Emit kind : config.emit) {
+        if (!row_of(config.lang).is_compiled || (config.lang == Lang::cu) == (kind == Emit::asm_)) {
+            throw bad_input(fmt::format("a {} task cannot emit {}", name_of(config.lang), name_of(kind)),
+                            "ptx and sass are for cu, and asm is for hip and cpp");
+        }
+    }
+    if (!config.emit.empty() && config.mode == Mode::private_) {
+        throw bad_input("a private job cannot emit the compiler's output, since artifacts are public");
+    }
+    if (config.sanitize && config.mode != Mode::test) {
+        throw bad_input("only a job in mode test can be sanitized, since a sanitizer spoils every time");
+    }
+    if (config.sanitize && config.lang != Lang::cpp && required_runtime(config) != Runtime::cuda) {
+        throw bad_input(fmt::format("there is no sanitizer for a {} task on {}", name_of(config.lang),
+                                    name_of(required_runtime(config))),
+                        "there is one for cpp and cu, and for py on an NVIDIA GPU");
     }
 }
 
@@ -240,6 +261,8 @@ void validate(const Config& config, JsonPath* fault) {
     validate_build_options(config);
     validate_cases(config);
     validate_profile_options(config);
+    validate_inspection(config);
+    validate_variants(config);
     if (longest_job_time(config) > k_max_job_time) {
         throw bad_input(
             fmt::format("the stages' time-outs add up to more than the limit of {} hours", k_max_job_time.count()),

@@ -28,6 +28,20 @@ Verdict overall_verdict(const std::vector<EvalResult>& runs) {
     return runs.empty() ? Verdict::error : Verdict::passed;
 }
 
+void refuse_if_unheeded(Result& result, const Config& config) {
+    const bool lacks_variants = result.variants.size() != config.variants.size();
+    if (was_not_carried_out(result.verdict) || (!lacks_variants && (!config.sanitize || !result.sanitizer.empty()))) {
+        return;
+    }
+    result.success = false;
+    result.verdict = Verdict::error;
+    result.error = lacks_variants ? "the runner does not know variants, and ran one plain job in their place"
+                                  : "the runner knows no sanitizer, and ran the tests without one";
+    result.hint = "update kernelpad on the runner, and on the service if there is one";
+    result.runs.clear();
+    result.variants.clear();
+}
+
 std::optional<double> score_of(const Result& result, RankingBy ranking_by) {
     const EvalResult* ranked = result.find_run(StageKind::leaderboard);
     if (ranked == nullptr || !ranked->run || !ranked->run->success || !ranked->run->passed) {

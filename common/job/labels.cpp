@@ -43,13 +43,16 @@ void label_result(Result& result, const Config& config) {
     if (!result.submission) {
         result.submission = submission_label(config);
     }
+    if (result.defines.empty() && result.variants.empty()) {
+        result.defines = to_json(config.defines);
+    }
     if (result.label.empty()) {
         result.label = config.label;
     }
     if (!result.commit) {
         result.commit = config.commit;
     }
-    if (!config.work.empty()) {
+    if (!config.work.empty() && result.variants.empty()) {
         add_work(result, config);
     }
 }

@@ -105,6 +105,8 @@ struct KernelResources {
     std::uint64_t shared_bytes = 0;
     // Bytes that a thread stores because its registers ran out.
     std::uint64_t spills = 0;
+    // A thread's local memory, spills included.
+    std::optional<std::uint64_t> stack_bytes;
 };
 
 // What a profiler says of one kernel, over all its calls.
@@ -207,6 +209,37 @@ struct Timing {
     std::vector<TimedPhase> phases;
 };
 
+// How much slower one program is than another; see paired.hpp. A few rounds give no bounds.
+struct PairedChange {
+    double percent = 0;
+    std::optional<double> low_percent;
+    std::optional<double> high_percent;
+};
+
+struct TimedCase {
+    std::string spec;
+    // For each round, the harness's best time, or its mean if it gives none. Never empty.
+    std::vector<double> times_ns;
+};
+
+struct VariantResult {
+    std::string name;
+    Verdict verdict = Verdict::error;
+    std::string reason;
+    std::optional<SubmissionLabel> submission;
+    json::object defines;
+    // Its tests, and its median round or the one that failed.
+    std::vector<EvalResult> runs;
+
+    // The rest is for one that passed.
+    std::vector<TimedCase> cases;
+    // The median over the rounds of its cases' times, combined by ranking_by.
+    std::optional<double> time_ns;
+    // Against the first variant of the result.
+    std::optional<PairedChange> change;
+    bool is_within_noise = false;
+};
+
 struct Result {
     // Whether the job was evaluated, whatever the verdict. If not, `error` says why.
     bool success = false;
@@ -224,10 +257,17 @@ struct Result {
     std::string isolation;
     TaskLabel task;
     std::optional<SubmissionLabel> submission;
+    json::object defines;
     std::string label;
     std::optional<Commit> commit;
     Machine machine;
     std::vector<std::string> warnings;
+
+    // What the tests ran under, if anything.
+    std::string sanitizer;
+    // Best first, and the rest of the result is the best one's. With a threshold: the base, then the new one, whose
+    // result it is.
+    std::vector<VariantResult> variants;
 
     // Why a private job failed. It may quote the submission, and so the seed: it is for operators alone.
     std::string private_failure;

@@ -2,6 +2,7 @@
 
 #include "common/job/judge.hpp"
 #include "common/job/result.hpp"
+#include "common/job/variants.hpp"
 #include "common/json/keys.hpp"
 
 // Each declare() is static and outside an unnamed namespace, where Keys would not find it.
@@ -108,6 +109,7 @@ static void declare(Keys& keys, KernelResources& kernel) {
     keys.add("registers", kernel.registers);
     keys.add("shared_bytes", kernel.shared_bytes);
     keys.add("spills", kernel.spills);
+    keys.add_if_set("stack_bytes", kernel.stack_bytes);
 }
 
 static void declare(Keys& keys, KernelSummary& kernel) {
@@ -226,6 +228,49 @@ struct Codec<std::vector<EvalResult>> {
     }
 };
 
+// The times of a case's rounds.
+template <>
+struct Codec<std::vector<double>> {
+    static json::value write(const std::vector<double>& times) { return json_array(times); }
+
+    static std::vector<double> read(const Fields& fields, std::string_view key) {
+        const auto is_time = [](const json::value& one) { return one.is_number() && one.to_number<double>() > 0; };
+        const json::array* list = fields.raw(key)->if_array();
+        if (list == nullptr || list->empty() || list->size() > k_max_rounds || !std::ranges::all_of(*list, is_time)) {
+            throw fields.error(key, fmt::format("must be a list of 1 to {} numbers above 0", k_max_rounds));
+        }
+        std::vector<double> times;
+        for (const json::value& one : *list) {
+            times.push_back(one.to_number<double>());
+        }
+        return times;
+    }
+};
+
+static void declare(Keys& keys, TimedCase& one) {
+    keys.add("spec", one.spec);
+    keys.require("times_ns", one.times_ns);
+}
+
+static void declare(Keys& keys, PairedChange& change) {
+    keys.add("percent", change.percent);
+    keys.add("low_percent", change.low_percent);
+    keys.add("high_percent", change.high_percent);
+}
+
+static void declare(Keys& keys, VariantResult& variant) {
+    keys.require("name", variant.name);
+    keys.require("verdict", variant.verdict);
+    keys.add("reason", variant.reason);
+    keys.add("submission", variant.submission);
+    keys.add("defines", variant.defines);
+    keys.add("time_ns", variant.time_ns);
+    keys.add("change", variant.change);
+    keys.add("within_noise", variant.is_within_noise);
+    keys.add("cases", variant.cases);
+    keys.add("runs", variant.runs);
+}
+
 static void declare(Keys& keys, Result& result) {
     int version = k_result_schema_version;
     keys.add("schema_version", version);
@@ -237,6 +282,7 @@ static void declare(Keys& keys, Result& result) {
     keys.add("warnings", result.warnings);
     keys.add("task", result.task);
     keys.add_if_set("submission", result.submission);
+    keys.add_if_set("defines", result.defines);
     keys.add_if_set("label", result.label);
     keys.add_if_set("commit", result.commit);
     keys.add("system", result.system);
@@ -245,6 +291,8 @@ static void declare(Keys& keys, Result& result) {
     keys.add("timing", result.timing, !result.timing.phases.empty());
     // What --json prints for a job that could not be carried out has no runs.
     result.success ? keys.require("runs", result.runs) : keys.add("runs", result.runs);
+    keys.add_if_set("sanitizer", result.sanitizer);
+    keys.add("variants", result.variants, !result.variants.empty());
     keys.add("workflow_run", result.workflow_run);
     keys.add("artifacts", result.artifacts);
     keys.add_if_set("hint", result.hint);

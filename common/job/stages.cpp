@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "common/job/variants.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -69,7 +71,17 @@ std::vector<Stage> plan_stages(const Config& config) {
 }
 
 std::chrono::seconds longest_job_time(const Config& config) {
-    std::chrono::seconds total = k_build_timeout;
+    if (!config.variants.empty()) {
+        // The last round may begin just within the limit.
+        std::chrono::seconds all = config.rounds.time_limit;
+        for (const Variant& variant : config.variants) {
+            const Config own = config_of(config, variant);
+            all += longest_job_time(own) + own.test_timeout;
+        }
+        return all;
+    }
+    // A failure under a sanitizer is tried again without it.
+    std::chrono::seconds total = k_build_timeout + (config.sanitize ? config.test_timeout : std::chrono::seconds(0));
     for (const Stage& stage : plan_stages(config)) {
         total += stage.timeout * row_of(stage.kind).max_starts;
     }

@@ -47,6 +47,10 @@ std::optional<Commit> head_of(const fs::path& folder) {
     return head;
 }
 
+std::string resolve_revision(const fs::path& folder, const std::string& revision) {
+    return ask_git(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+}
+
 }  // namespace
 
 std::optional<Commit> find_commit(const fs::path& folder, const std::optional<std::string>& revision) {
@@ -54,8 +58,7 @@ std::optional<Commit> find_commit(const fs::path& folder, const std::optional<st
     if (!revision) {
         return head;
     }
-    std::string sha =
-        ask_git(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", *revision + "^{commit}"});
+    std::string sha = resolve_revision(folder, *revision);
     if (!is_commit_hash(sha)) {
         sha = to_lower(*revision);
     }
@@ -64,6 +67,48 @@ std::optional<Commit> find_commit(const fs::path& folder, const std::optional<st
                         "give the hash, as `git rev-parse HEAD` prints it");
     }
     return head && head->sha == sha ? *head : Commit{.sha = sha, .repo = head ? head->repo : ""};
+}
+
+fs::path find_checkout(const fs::path& folder) {
+    const std::string root = ask_git(folder, {"rev-parse", "--show-toplevel"});
+    if (root.empty()) {
+        throw bad_input(
+            fmt::format("git finds no checkout that holds {}", fs::absolute(folder / ".").parent_path().string()),
+            "`git status` in that folder says why");
+    }
+    return fs::canonical(root);
+}
+
+RevisionTree::RevisionTree(fs::path checkout, const std::string& revision)
+    : m_checkout(std::move(checkout)),
+      m_commit{.sha = resolve_revision(m_checkout, revision), .repo = repo_of_origin(m_checkout)} {
+    if (!is_commit_hash(m_commit.sha)) {
+        throw bad_input(fmt::format("'{}' is no revision of the checkout {}", revision, m_checkout.string()),
+                        "a shallow clone must fetch it first");
+    }
+    // Through an index of its own, since `git archive` leaves out and rewrites files by their attributes.
+    Environment environment = current_environment();
+    environment["GIT_INDEX_FILE"] = m_temporary.path() / "index";
+    const std::vector<std::vector<std::string>> steps{
+        {"read-tree", m_commit.sha}, {"checkout-index", "--all", "--prefix=" + folder().string() + '/'}};
+    for (std::vector<std::string> argv : steps) {
+        argv.insert(argv.begin(), {"git", "-C", m_checkout.string(), "-c", "core.splitIndex=false", "-c",
+                                   "core.sparseCheckout=false"});
+        const std::optional<ToolOutput> done =
+            run_tool({.argv = argv, .environment = environment}, std::chrono::minutes(10));
+        if (!done || done->exit_code != 0) {
+            throw failure(fmt::format("git cannot write the files of {}: {}", revision, done ? trim(done->err) : ""));
+        }
+    }
+}
+
+fs::path RevisionTree::twin_of(const fs::path& file) const {
+    const fs::path parent = fs::weakly_canonical(fs::absolute(file).parent_path());
+    const fs::path within = (parent / file.filename()).lexically_relative(m_checkout);
+    if (*within.begin() == "..") {
+        throw bad_input(fmt::format("{} is outside the checkout {}", file.string(), m_checkout.string()));
+    }
+    return folder() / within;
 }
 
 }  // namespace kernelpad

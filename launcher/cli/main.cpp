@@ -11,6 +11,9 @@ namespace {
 
 const std::array k_verbs{
     Verb{"run", "Run a job and report it", verbs::run},
+    Verb{"sweep", "Rank kernels and their parameters in one job", verbs::sweep},
+    Verb{"gate", "Measure the working tree beside a git revision, and fail on a regression", verbs::gate},
+    Verb{"new", "Write a small task that passes", verbs::new_task},
     Verb{"pack", "Print the config that run would send", verbs::pack},
     Verb{"check", "Validate tasks and show their cases as the harness reads them", verbs::check},
     Verb{"watch", "Follow a workflow run or a service's job, and report its result", verbs::watch},

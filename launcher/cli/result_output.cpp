@@ -1,6 +1,7 @@
 #include "launcher/cli/result_output.hpp"
 
 #include "common/base/environment.hpp"
+#include "common/job/judge.hpp"
 #include "launcher/base/checkout.hpp"
 #include "launcher/cli/output_format.hpp"
 #include "launcher/records/record_files.hpp"
@@ -10,19 +11,14 @@ namespace kernelpad {
 namespace {
 
 ExitCode exit_code_of(Verdict verdict) {
-    switch (verdict) {
-    case Verdict::passed:
-        return ExitCode::passed;
-    case Verdict::no_device:
-    case Verdict::cancelled:
-    case Verdict::error:
+    if (was_not_carried_out(verdict)) {
         return ExitCode::not_carried_out;
-    default:
-        return ExitCode::submission_failed;
     }
+    return verdict == Verdict::passed ? ExitCode::passed : ExitCode::submission_failed;
 }
 
-// Does not throw: a full disk must not cost the user the report.
+}  // namespace
+
 bool try_write_records(Result result, const OutputFlags& flags, Console& console) {
     try {
         if (flags.commit || !result.commit) {
@@ -41,8 +37,6 @@ bool try_write_records(Result result, const OutputFlags& flags, Console& console
         return false;
     }
 }
-
-}  // namespace
 
 void add_output_flags(Flags& flags, OutputFlags& target) {
     add_format_flag(flags, target.format);

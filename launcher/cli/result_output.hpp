@@ -27,6 +27,10 @@ void check_output_flags(const OutputFlags& flags);
 // What a workflow prints may be public.
 void hide_secrets_in_workflow(Result& result);
 
+
+// Does not throw: a full disk must not cost the user the report.
+[[nodiscard]] bool try_write_records(Result result, const OutputFlags& flags, Console& console);
+
 // Prints the report or the JSON, writes the records, and gives the verdict's exit code.
 // The report of a service's job ends with the link to its page.
 [[nodiscard]] ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console,

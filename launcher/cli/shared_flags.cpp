@@ -7,13 +7,10 @@ void add_job_flags(Flags& flags, JobRequest& target) {
     flags.argument("SUBMISSION", target.submission, "The kernel; by default the submission.* beside task.yml");
     flags.option("--config", "FILE", target.config_file, "A config JSON, in place of TASK");
     flags.option("--mode", "MODE", target.mode, "One of " + enum_choices<Mode>() + "; by default test");
-    flags.option("--gpu", "NAME", target.gpu,
-                 "Where to run; by default the submission's #!POPCORN gpu, else the task's");
-    flags.flag("--local,--dry-run", target.local, "Run on this machine, without GitHub");
-    flags.option("--arch", "ARCH", target.arch, "What to compile for, such as 90a or gfx942");
-    flags.option("--seed", "N", target.seed, "In place of the task's seed");
-    flags.option("--label", "TEXT", target.label, "Your own words for the job, kept in its result and the history");
-    flags.option("--commit", "REV", target.commit, "The commit being measured; by default the submission's checkout's");
+    add_target_flags(flags, target);
+    add_define_flag(flags, target);
+    flags.option("--emit", "LIST", target.emit, "Put ptx, sass or asm into the artifact build-output");
+    flags.flag("--sanitize", target.sanitize, "Run the tests under compute-sanitizer, or ASan and UBSan");
     flags.flag("--profile", target.profile, "Add profile runs after the benchmarks");
     flags.option("--benchmark", "INDEX", target.benchmarks, "Profile only this benchmark, from 0; repeatable");
     flags.option("--profiler", "NAME", target.profiler, "One of " + enum_choices<Profiler>());
@@ -23,9 +20,29 @@ void add_job_flags(Flags& flags, JobRequest& target) {
                  "all, none, or some of " + enum_choices<MetadataGroup>());
 }
 
-Draft prepare_job(const JobRequest& request, const Settings& settings, Console& console) {
-    console.warn(settings.warnings);
-    return draft_job(request, settings.gpus, std::bind_front(&Console::warn, &console));
+void add_define_flag(Flags& flags, JobRequest& target) {
+    flags.option("-D,--define", "NAME=VALUE", target.defines,
+                 "A macro, or for Python, an environment variable; repeatable");
+}
+
+void add_target_flags(Flags& flags, JobRequest& target) {
+    flags.option("--gpu", "NAME", target.gpu,
+                 "Where to run; by default the submission's #!POPCORN gpu, else the task's");
+    flags.flag("--local,--dry-run", target.local, "Run on this machine, without GitHub");
+    flags.option("--arch", "ARCH", target.arch, "What to compile for, such as 90a or gfx942");
+    flags.option("--seed", "N", target.seed, "In place of the task's seed");
+    flags.option("--label", "TEXT", target.label, "Your own words for the job, kept in its result and the history");
+    flags.option("--commit", "REV", target.commit, "The commit being measured; by default the submission's checkout's");
+}
+
+void add_round_flags(Flags& flags, RoundFlags& target, const std::string& help_of_rounds) {
+    flags.option("--rounds", "N", target.rounds, help_of_rounds);
+    flags.option("--time-limit", "SECONDS", target.time_limit, "Begin no round after this long; by default 900");
+}
+
+Rounds rounds_from(const RoundFlags& flags, std::uint64_t default_rounds) {
+    return {.max = flags.rounds ? static_cast<std::uint64_t>(*flags.rounds) : default_rounds,
+            .time_limit = flags.time_limit ? std::chrono::seconds(*flags.time_limit) : Rounds().time_limit};
 }
 
 void add_settings_file_flag(Flags& flags, SettingFlags& target) {

@@ -9,8 +9,17 @@ namespace kernelpad {
 
 // Those that shape a config.
 void add_job_flags(Flags& flags, JobRequest& target);
-// draft_job(), with its warnings and those of the settings on the console.
-[[nodiscard]] Draft prepare_job(const JobRequest& request, const Settings& settings, Console& console);
+// Parts of them: -D, and those that say where the job runs and what it is called.
+void add_define_flag(Flags& flags, JobRequest& target);
+void add_target_flags(Flags& flags, JobRequest& target);
+
+struct RoundFlags {
+    std::optional<std::int64_t> rounds;
+    std::optional<std::int64_t> time_limit;
+};
+
+void add_round_flags(Flags& flags, RoundFlags& target, const std::string& help_of_rounds);
+[[nodiscard]] Rounds rounds_from(const RoundFlags& flags, std::uint64_t default_rounds);
 
 // --settings
 void add_settings_file_flag(Flags& flags, SettingFlags& target);

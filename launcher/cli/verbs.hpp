@@ -6,6 +6,9 @@
 namespace kernelpad::verbs {
 
 Action run(Flags& flags);
+Action sweep(Flags& flags);
+Action gate(Flags& flags);
+Action new_task(Flags& flags);
 Action pack(Flags& flags);
 Action check(Flags& flags);
 Action watch(Flags& flags);

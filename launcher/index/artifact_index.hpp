@@ -10,6 +10,7 @@ namespace kernelpad {
 
 inline constexpr std::string_view k_result_artifact = "run-result";
 inline constexpr std::string_view k_profile_artifact = "profile-data";
+inline constexpr std::string_view k_build_artifact = "build-output";
 inline constexpr std::string_view k_result_member = "result.json";
 
 // Re-runs can leave several of one name. Null if there is none.

@@ -302,6 +302,7 @@ Result opened(Result result, std::string_view private_key) {
 
 // kernelbot's runner writes neither a label nor a score, and passes over what it does not know.
 void complete_from_config(Result& result, const Config& config) {
+    refuse_if_unheeded(result, config);
     label_result(result, config);
     if (!result.score_seconds && result.verdict == Verdict::passed) {
         result.score_seconds = score_of(result, config.ranking_by);
@@ -309,6 +310,10 @@ void complete_from_config(Result& result, const Config& config) {
     if (config.profile.after_benchmarks && result.verdict == Verdict::passed &&
         std::ranges::none_of(result.runs, &EvalResult::is_profile)) {
         result.warnings.emplace_back("the runner made no profile; kernelbot's makes one only in mode profile");
+    }
+    if (!config.emit.empty() && result.verdict == Verdict::passed &&
+        find_newest(result.artifacts, k_build_artifact) == nullptr) {
+        result.warnings.emplace_back("there is no artifact build-output; older runners and workflows make none");
     }
 }
 

@@ -1,22 +1,13 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/job/paired.hpp"
 #include "launcher/records/measurements.hpp"
 
 namespace kernelpad {
-
-// `undecided` is slower by more than the threshold, but by less than the noise.
-enum class Change { same, slower, faster, undecided };
-
-template <>
-struct EnumNames<Change> {
-    static constexpr std::string_view noun = "change";
-    static constexpr std::array names{"same", "slower", "faster", "undecided"};
-};
 
 struct ComparedCase {
     // The spec, after the task and the hardware where the files hold several.
@@ -24,6 +15,7 @@ struct ComparedCase {
     double before_ns = 0;
     double after_ns = 0;
     double noise_percent = 0;
+    // Undecided if it is slower by more than the threshold, but by less than the noise.
     Change change = Change::same;
 
     [[nodiscard]] double change_percent() const { return (after_ns - before_ns) * 100 / before_ns; }

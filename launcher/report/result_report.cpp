@@ -8,6 +8,7 @@
 #include "launcher/records/timings.hpp"
 #include "launcher/report/reports.hpp"
 #include "launcher/report/stage_report.hpp"
+#include "launcher/report/variant_report.hpp"
 
 namespace kernelpad {
 namespace {
@@ -42,6 +43,12 @@ void add_what_was_measured(Document& document, const Result& result) {
         facts.push_back(
             fmt::format("{} (sha256 {})", result.submission->name, result.submission->sha256.substr(0, digits_shown)));
     }
+    for (const auto& [name, value] : result.defines) {
+        facts.push_back(fmt::format("{}{}", std::string_view(name), value.is_null() ? "" : "=" + python_str(value)));
+    }
+    if (!result.sanitizer.empty()) {
+        facts.push_back("under " + result.sanitizer);
+    }
     if (result.commit) {
         facts.push_back("commit " + result.commit->sha.substr(0, digits_shown));
     }
@@ -55,10 +62,11 @@ void add_what_was_measured(Document& document, const Result& result) {
 
 void add_kernel_resources(Document& document, const std::vector<KernelResources>& kernels) {
     using enum Table::Align;
-    Table table{{{"kernel"}, {"registers", right}, {"shared memory", right}, {"spills", right}}};
+    Table table{{{"kernel"}, {"registers", right}, {"shared memory", right}, {"spills", right}, {"stack", right}}};
     for (const KernelResources& kernel : kernels) {
         table.rows.push_back({printable_line(kernel.name, k_name_width), std::to_string(kernel.registers),
-                              format_bytes(kernel.shared_bytes), format_bytes(kernel.spills)});
+                              format_bytes(kernel.shared_bytes), format_bytes(kernel.spills),
+                              kernel.stack_bytes ? format_bytes(*kernel.stack_bytes) : "-"});
     }
     document.table(std::move(table));
     for (const KernelResources& kernel : kernels) {
@@ -160,6 +168,8 @@ void add_verdict(Document& document, const Result& result) {
     for (const Artifact& artifact : result.artifacts) {
         if (artifact.name == k_result_artifact) {
             document.detail("result", artifact.public_download_url);
+        } else if (artifact.name == k_build_artifact) {
+            document.detail("build", artifact.public_download_url);
         }
     }
 }
@@ -183,6 +193,9 @@ Document describe_result(const Result& result) {
         for (const std::string& warning : run.warnings) {
             document.warning(warning);
         }
+    }
+    if (!result.variants.empty()) {
+        add_variants(document, result.variants);
     }
     if (result.audit) {
         add_audit(document, *result.audit);

@@ -109,7 +109,33 @@ void apply_profile_options(const JobRequest& request, Config& config) {
     }
 }
 
+void apply_build_options(const JobRequest& request, Config& config) {
+    for (const std::string& text : request.defines) {
+        set_define(config, parse_define(text));
+    }
+    if (request.emit) {
+        config.emit.clear();
+        std::ranges::transform(split(*request.emit, ','), std::back_inserter(config.emit), parse_enum<Emit>);
+    }
+    config.sanitize = config.sanitize || request.sanitize;
+}
+
 }  // namespace
+
+Define parse_define(std::string_view text) {
+    const std::size_t equals = text.find('=');
+    Define define{.name = std::string(text.substr(0, equals))};
+    if (equals != std::string_view::npos) {
+        define.value = text.substr(equals + 1);
+    }
+    validate_define(define);
+    return define;
+}
+
+void set_define(Config& config, const Define& define) {
+    std::erase_if(config.defines, [&](const Define& other) { return other.name == define.name; });
+    config.defines.push_back(define);
+}
 
 Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn) {
     if (request.task.has_value() == request.config_file.has_value()) {
@@ -127,6 +153,7 @@ Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const O
     if (request.config_file && request.commit) {
         config.commit = find_commit({}, request.commit);
     }
+    apply_build_options(request, config);
     apply_profile_options(request, config);
     try {
         return draft_job(std::move(config), gpu, request.local);

@@ -108,7 +108,8 @@ private:
     }
 
     void check_defines() {
-        const YamlNode* defines = m_root.at("config").find("defines");
+        const YamlNode* config = m_root.find("config");
+        const YamlNode* defines = config != nullptr ? config->find("defines") : nullptr;
         if (defines == nullptr) {
             return;
         }

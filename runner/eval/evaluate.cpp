@@ -15,7 +15,9 @@
 #include "runner/eval/private_result.hpp"
 #include "runner/eval/ranked_audit.hpp"
 #include "runner/eval/redact.hpp"
+#include "runner/eval/rounds.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
+#include "runner/eval/sanitizer.hpp"
 #include "runner/profile/profile_stage.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/system/cancellation.hpp"
@@ -107,14 +109,25 @@ struct Workplace {
     Sandbox sandbox;
 };
 
-class Evaluation {
+class Evaluation final : public Contender {
 public:
-    Evaluation(const Config& config, fs::path profile_folder)
-        : m_config(config), m_profile_folder(std::move(profile_folder)), m_stages(plan_stages(config)) {}
+    Evaluation(const Config& config, fs::path folder, bool& wants_preparation)
+        : m_config(config),
+          m_folder(std::move(folder)),
+          m_stages(plan_stages(config)),
+          m_wants_preparation(wants_preparation) {}
 
-    [[nodiscard]] bool wants_preparation() const { return m_wants_preparation; }
+    EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) override {
+        try {
+            return m_runner->run(stage, instrumentation).result;
+        } catch (const std::exception& error) {
+            return stage_not_run(stage.key, Verdict::error, message_with_hint(error));
+        }
+    }
 
-    Result run() {
+    void save_memory() override { m_build.starter->go_cold("the job has too many variants to keep all warm"); }
+
+    Result run() override {
         try {
             build_and_run();
         } catch (const std::exception& error) {
@@ -139,14 +152,14 @@ public:
 
 private:
     void build_and_run() {
-        const RunnerSettings settings = read_runner_settings(current_environment());
+        const RunnerSettings& settings = m_settings = read_runner_settings(current_environment());
         // Each of these three starts programs and waits for them.
         auto toolchain = std::async(std::launch::async, find_toolchain, m_config.lang);
         auto prepared = std::async(std::launch::async, [&] { return std::make_unique<const Workplace>(settings); });
         // kernelbot names no runtime, and leaves it to the workflow.
         const Runtime runtime =
             m_config.runtime || row_of(m_config.lang).runtime ? required_runtime(m_config) : settings.device;
-        const Gpus gpus = find_gpus(runtime);
+        const Gpus& gpus = m_gpus = find_gpus(runtime);
         m_result.system = describe_system(gpus);
         m_result.machine = describe_machine(gpus);
         m_lack = lack_of_devices(m_config, gpus, runtime);
@@ -159,10 +172,10 @@ private:
             return;
         }
 
-        const std::unique_ptr<const Workplace> workplace = prepared.get();
-        const Sandbox& sandbox = workplace->sandbox;
+        m_workplace = prepared.get();
+        const Sandbox& sandbox = m_workplace->sandbox;
         m_result.isolation = name_of(sandbox.isolation());
-        const BuildContext context{m_config, settings, gpus, sandbox};
+        const BuildContext& context = m_context.emplace(BuildContext{m_config, settings, gpus, sandbox});
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
@@ -172,16 +185,20 @@ private:
             audit.emplace(context, tools);
         }
         note_time("set-up");
-        const Build build = build_job(context, tools);
+        const Build& build = m_build = build_job(context, tools);
         const double imports = build.starter ? build.starter->import_seconds() : 0;
         m_result.timing.phases.push_back({"imports", imports});
         note_time("build", build.is_warm).seconds -= imports;
-        m_wants_preparation = build.wants_preparation;
+        m_wants_preparation = m_wants_preparation || build.wants_preparation;
         m_phases.push_back({"build", start, std::chrono::system_clock::now()});
         m_result.system.torch = build.torch_version;
         m_result.machine.compiler = build.compiler;
         m_result.machine.compiler_version = build.compiler_version;
         m_result.warnings = build.warnings;
+        m_result.sanitizer = sanitizer_name(m_config);
+        if (!build.listings.empty() && fs::exists(build.listings)) {
+            fs::copy(build.listings, m_folder / k_listings_folder, fs::copy_options::recursive);
+        }
 
         if (build.verdict != Verdict::passed || m_config.mode == Mode::compile) {
             end_at_build(build, build.verdict, build.reason);
@@ -214,7 +231,7 @@ private:
     }
 
     void run_stages(const BuildContext& context, const Build& build, std::optional<RankedAudit>& audit) {
-        SandboxedStages runner(context, build);
+        SandboxedStages& runner = m_runner.emplace(context, build);
         std::uint64_t bulk = 0;
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
@@ -265,6 +282,9 @@ private:
     }
 
     EvalResult run_stage(const BuildContext& context, const Stage& stage, StageRunner& runner) const {
+        if (m_config.sanitize) {
+            return run_sanitized(m_config, stage, runner);
+        }
         if (stage.kind != StageKind::profile) {
             return runner.run(stage, {}).result;
         }
@@ -276,7 +296,7 @@ private:
             .runtime = context.gpus.runtime,
             .earlier_phases = m_phases,
             .ordinal = static_cast<std::size_t>(std::ranges::count_if(m_result.runs, &EvalResult::is_profile)),
-            .output_folder = m_profile_folder,
+            .output_folder = m_folder / k_profile_folder,
             .scratch_folder = scratch,
         };
         return run_profile_stage(profile, stage, runner);
@@ -302,23 +322,32 @@ private:
     }
 
     const Config& m_config;
-    fs::path m_profile_folder;
+    fs::path m_folder;
     std::vector<Stage> m_stages;
     std::vector<Phase> m_phases;
     std::chrono::steady_clock::time_point m_noted_until = std::chrono::steady_clock::now();
     std::string m_lack;
-    bool m_wants_preparation = false;
+    bool& m_wants_preparation;
     Result m_result;
+
+    // Each refers to those before it.
+    RunnerSettings m_settings;
+    Gpus m_gpus;
+    std::unique_ptr<const Workplace> m_workplace;
+    std::optional<BuildContext> m_context;
+    Build m_build;
+    std::optional<SandboxedStages> m_runner;
 };
 
 }  // namespace
 
-Result evaluate(const Config& config, const fs::path& profile_folder) {
+Result evaluate(const Config& config, const fs::path& folder) {
     Descriptor no_preparation = hold_off_preparation();
-    Evaluation evaluation(config, profile_folder);
-    Result result = evaluation.run();
+    bool wants_preparation = false;
+    const auto enter = [&](const Config& one) { return std::make_unique<Evaluation>(one, folder, wants_preparation); };
+    Result result = config.variants.empty() ? enter(config)->run() : evaluate_variants(config, enter);
     no_preparation.close();
-    if (evaluation.wants_preparation()) {
+    if (wants_preparation) {
         start_preparing_when_idle();
     }
     if (config.mode == Mode::private_) {

@@ -8,9 +8,12 @@
 
 namespace kernelpad {
 
-// Builds the submission and runs its stages. Profiles go under `profile_folder`.
+inline constexpr const char* k_profile_folder = "profile_data";
+inline constexpr const char* k_listings_folder = "build_output";
+
+// Builds the submission and runs its stages. Profiles and compiler output go into their folders under `folder`.
 // Whatever goes wrong, the answer is a result that the job's sender can read.
-[[nodiscard]] Result evaluate(const Config& config, const fs::path& profile_folder);
+[[nodiscard]] Result evaluate(const Config& config, const fs::path& folder);
 
 // For a job that could not even be read.
 [[nodiscard]] Result unreadable_job(const std::exception& error);

@@ -107,9 +107,9 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
         wait_for_idle_gpus(gpus, m_context.settings.busy_timeout);
     }
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
-    // A profiler must see the process start.
-    const Started started =
-        start(command, stage.kind == StageKind::profile ? Starter::Wish::cold : Starter::Wish::warm, parser);
+    // A profiler or a sanitizer must see the process start.
+    const bool is_watched = stage.kind == StageKind::profile || !instrumentation.wrapper.empty();
+    const Started started = start(command, is_watched ? Starter::Wish::cold : Starter::Wish::warm, parser);
     const ConfinedOutcome& outcome = started.outcome;
     const GpuReadings after = read_gpu_state(gpus);
 

@@ -39,6 +39,8 @@ struct Build {
     std::vector<KernelResources> resources;
     std::vector<std::string> warnings;
     std::unique_ptr<Starter> starter;
+    // The folder with what the config's `emit` asks for, or none.
+    fs::path listings;
     // Whether the pre-compile step was forked from a template.
     bool is_warm = false;
     // A later job would gain from `kernelpad-runner --prepare`.

@@ -32,6 +32,7 @@ struct Dialect {
     std::string_view arch_flag;
     Flags for_both_steps;
     Flags for_compiling;
+    Flags for_listing{"-S"};
     Environment variables;
 };
 
@@ -43,7 +44,8 @@ Dialect dialect_of(const Config& config) {
             .arch_flag = "-gencode=arch=compute_{0},code=sm_{0}",
             .for_both_steps = {"-forward-unknown-to-host-compiler"},
             .for_compiling = {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing", "--expt-extended-lambda",
-                              "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"}};
+                              "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"},
+            .for_listing = {"-ptx"}};
         // Lets Nsight Compute show source lines. It does not change the code.
         if (!task_gives(config, {"-G", "--device-debug"})) {
             nvcc.for_compiling.emplace_back("-lineinfo");
@@ -54,8 +56,14 @@ Dialect dialect_of(const Config& config) {
         return {.default_arch = "gfx90a",
                 .arch_flag = "--offload-arch={}",
                 .for_compiling = {"-x", "hip", "-fno-strict-aliasing", "-Rpass-analysis=kernel-resource-usage"},
+                .for_listing = {"-S", "--cuda-device-only"},
                 .variables = {{"HIP_PLATFORM", "amd"}}};
     case Lang::cpp:
+        if (config.sanitize) {
+            return {.for_both_steps = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all",
+                                       "-fno-omit-frame-pointer", "-g1"}};
+        }
+        return {};
     case Lang::py:
         return {};
     }
@@ -110,6 +118,9 @@ std::string as_operand(const std::string& file) {
 std::vector<std::string> compile_flags(const Config& config, const std::string& arch) {
     Flags flags = flags_of_both_steps(config, arch);
     flags.emplace_back("-DNDEBUG");
+    if (config.sanitize) {
+        flags.emplace_back("-DKERNELPAD_SANITIZED");
+    }
     add_flags(flags, dialect_of(config).for_compiling);
     flags.push_back(fmt::format("-I{}", k_harness_include_folder));
     for (const std::string& folder : config.include_dirs) {
@@ -138,6 +149,10 @@ std::vector<std::string> link_flags(const Config& config, const std::string& arc
     }
     flags.emplace_back("-ldl");
     return flags;
+}
+
+std::vector<std::string> listing_flags(const Config& config) {
+    return dialect_of(config).for_listing;
 }
 
 Environment compiler_variables(const Config& config) {

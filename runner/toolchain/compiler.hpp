@@ -32,6 +32,8 @@ inline constexpr std::string_view k_harness_include_folder = "../include";
 [[nodiscard]] std::vector<std::string> compile_flags(const Config& config, const std::string& arch);
 // What follows the objects.
 [[nodiscard]] std::vector<std::string> link_flags(const Config& config, const std::string& arch);
+// In place of -c, for ptx or asm.
+[[nodiscard]] std::vector<std::string> listing_flags(const Config& config);
 [[nodiscard]] Environment compiler_variables(const Config& config);
 
 // The absolute folders that the task gives with `option`, which is -I, -isystem or -L.

@@ -45,6 +45,8 @@ struct BuildStep {
     // "compiling eval.cu"
     std::string action;
     std::vector<std::string> argv;
+    // Beyond what the compiler sees.
+    std::vector<fs::path> read_only;
     Ending ending;
     CompilerOutput output;
     std::optional<Inputs> inputs;
@@ -73,6 +75,8 @@ private:
     void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
     [[nodiscard]] std::string cache_key(const SourceFile& source) const;
     [[nodiscard]] std::vector<KernelResources> resources_of(const std::vector<BuildStep>& steps) const;
+    void add_listings(Build& build) const;
+    [[nodiscard]] std::string write_listing(std::size_t index, Emit kind, const fs::path& folder) const;
     [[nodiscard]] HarnessProgram program() const;
 
     [[nodiscard]] fs::path object_path(std::size_t index) const {
@@ -196,6 +200,7 @@ Build NativeBuilder::build() {
 
     if (failed == steps.end()) {
         build.resources = resources_of(steps);
+        add_listings(build);
     } else {
         build.verdict = std::holds_alternative<Cancelled>(failed->ending) ? Verdict::cancelled : Verdict::compile_error;
         build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed->ending), failed->action);
@@ -298,12 +303,13 @@ ConfinedCommand NativeBuilder::compiler_command() const {
 void NativeBuilder::run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const {
     ConfinedCommand command = compiler_command();
     command.argv = step.argv;
-    const bool is_link = destination.extension() != ".o";
-    if (is_link) {
+    std::ranges::copy(step.read_only, std::back_inserter(command.read_only));
+    const bool is_after_objects = destination.extension() != ".o";
+    if (is_after_objects) {
         command.read_only.push_back(m_job / "objects");
     }
-    auto [outcome, inputs] = is_link ? CompilerRun{m_context.sandbox.run(box, command)}
-                                     : run_compiler(m_context.sandbox, box, command, m_task);
+    auto [outcome, inputs] = is_after_objects ? CompilerRun{m_context.sandbox.run(box, command)}
+                                              : run_compiler(m_context.sandbox, box, command, m_task);
     step.inputs = std::move(inputs);
     step.output = {std::move(outcome.out), std::move(outcome.err)};
     step.ending =
@@ -356,6 +362,48 @@ std::vector<KernelResources> NativeBuilder::resources_of(const std::vector<Build
         kernels[i].name = printable_line(names[i], k_max_kernel_name_width);
     }
     return kernels;
+}
+
+// Of the submission, or of every source if it is only included.
+void NativeBuilder::add_listings(Build& build) const {
+    const std::set<std::string> submission = m_context.submission_names();
+    const auto is_submission = [&](const SourceFile* source) { return submission.contains(source->name); };
+    const bool wants_all = std::ranges::none_of(m_sources, is_submission);
+    for (const Emit kind : std::set(m_config.emit.begin(), m_config.emit.end())) {
+        build.listings = m_job / "listings";
+        for (std::size_t index = 0; index < m_sources.size(); ++index) {
+            const bool is_wanted = wants_all || is_submission(m_sources[index]);
+            if (const std::string fault = is_wanted ? write_listing(index, kind, build.listings) : ""; !fault.empty()) {
+                build.warnings.push_back(
+                    fmt::format("there is no {} of {}: {}", name_of(kind), m_sources[index]->name, fault));
+            }
+        }
+    }
+}
+
+// Returns why it could not, or "".
+std::string NativeBuilder::write_listing(std::size_t index, Emit kind, const fs::path& folder) const {
+    const std::string& source = m_sources[index]->name;
+    const Box box(m_job / "listing");
+    const fs::path listing = box.work() / "listing.txt";
+    BuildStep step;
+    if (kind != Emit::sass) {
+        step.argv = compile_flags(m_config, m_arch);
+        step.argv.insert(step.argv.begin(), m_compiler.program);
+        std::ranges::copy(listing_flags(m_config), std::back_inserter(step.argv));
+        step.argv.insert(step.argv.end(), {as_operand(source), "-o", listing});
+    } else if (const std::optional<fs::path> tool = locate_tool("cuobjdump")) {
+        // It starts nvdisasm, which lies beside it.
+        step.read_only = {tool->parent_path()};
+        step.argv = {"/bin/sh",          "-c",   R"(PATH="${0%/*}:$PATH" "$0" -sass "$1" > "$2")", *tool,
+                     object_path(index), listing};
+    } else {
+        return "cuobjdump is not installed on this machine";
+    }
+    const fs::path destination = folder / fmt::format("{}.{}", source, name_of(kind));
+    create_folders(destination.parent_path());
+    run(box, step, listing, destination);
+    return step.failed() ? quote_error(step) : "";
 }
 
 HarnessProgram NativeBuilder::program() const {

@@ -32,9 +32,13 @@ void read_ptxas_line(std::string_view line, std::vector<KernelResources>& kernel
     } else if (!kernels.empty() && is_ptxas_frame(line)) {
         // The functions that a kernel calls follow it, and their spills are its spills.
         kernels.back().spills += number_before(line, " bytes spill stores");
+        kernels.back().stack_bytes = kernels.back().stack_bytes.value_or(number_before(line, " bytes stack frame"));
     } else if (!kernels.empty() && contains(line, ": Used ")) {
         kernels.back().registers = number_before(line, " registers");
         kernels.back().shared_bytes = number_before(line, " bytes smem");
+        if (contains(line, " bytes cumulative stack size")) {
+            kernels.back().stack_bytes = number_before(line, " bytes cumulative stack size");
+        }
     }
 }
 
@@ -51,6 +55,8 @@ void read_hip_remark(std::string_view line, std::vector<KernelResources>& kernel
         kernels.back().registers += number;
     } else if (key == "VGPRs Spill") {
         kernels.back().spills = number * k_vector_register_bytes;
+    } else if (key.starts_with("ScratchSize")) {
+        kernels.back().stack_bytes = number;
     } else if (key.starts_with("LDS Size")) {
         kernels.back().shared_bytes = number;
     }

@@ -207,6 +207,7 @@ def test_gpu_code_builds_without_a_gpu_and_reports_its_resources(machine, lang, 
     tile, spill = kernels["tile(float*)"], kernels["void spill<160>(float volatile*)"]
     assert (tile["shared_bytes"], tile["spills"]) == (1024, 0)
     assert 0 < tile["registers"] < spill["registers"] and spill["spills"] > 0
+    assert tile["stack_bytes"] == 0 < spill["stack_bytes"]
 
     tested = machine.evaluate(native_job(KERNELS, lang=lang, arch=arch), **variables).expect("no_device")
     assert (tested.exit_code, counts(tested)) == (0, (0, 2))

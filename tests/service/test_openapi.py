@@ -9,6 +9,7 @@ import re
 import jsonschema
 import pytest
 from launching import example_config, scripted_config, wait_until
+from runner_support import python_job
 from serving import Service, small_disk
 from standin import StandIn, faults, real_runner, scripted
 from support import ROOT
@@ -322,6 +323,17 @@ def test_every_route_keeps_every_role_to_its_own(service: Service) -> None:
         for caller, status in ((revoked, 401), (bob, others), (ada, own), (admin, for_admin), (service, for_admin)):
             Tour(caller)(name, status, bodies.get(name), **arguments_of(name))
         Tour(service)(name, 401, bodies.get(name), **arguments_of(name), Authorization="")
+
+
+def test_a_job_with_variants_is_as_documented(tmp_path, kernelpad):
+    config = python_job(mode="benchmark", variants=[{"name": "a", "defines": {"A": "1"}}], rounds={"max": 1})
+    (tmp_path / "job.json").write_text(json.dumps(config))
+
+    result = json.loads(kernelpad("run", "--config", "job.json", "--local", "--json", expect=0).stdout)
+
+    validate(config, {"$ref": "#/components/schemas/Config"})
+    validate(result, {"$ref": "#/components/schemas/Result"})
+    assert result["variants"][0]["time_ns"] == 4000
 
 
 def test_the_check_notices_what_is_not_documented(tmp_path):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 from act import REPOSITORY, RUN_ID, TOKEN, Act
+from runner_support import native_job
 from standin import StandIn
 from support import BUILD, EXAMPLES, KERNELPAD, ROOT, RUNNER, decode_payload, encode_payload, need_tool, run_program
 
@@ -223,3 +224,13 @@ def test_kernelpads_own_repository_builds_itself_again_when_its_source_changes(a
     for text in ("one", "two"):
         (act.repository / "runner" / "file").write_text(text)
         assert act.run("cpu_workflow.yml", job()).journal == ["build --no-tests", "save", "upload run-result"]
+
+
+def test_the_compilers_output_is_uploaded_before_the_result(act):
+    act.install(RUNNER)
+    payload = encode_payload(native_job(mode="compile", emit=["asm"]))
+
+    run = act.run("cpu_workflow.yml", {"run_id": "one", "payload": payload})
+
+    assert run.journal == ["upload build-output 1", "upload run-result"], run.log
+    assert b"answer" in run.files("build-output")["submission.cpp.asm"]

@@ -77,10 +77,12 @@ void LocalStore::seal(RunId id, LocalRecord record) const {
             record.artifacts.push_back(describe_zip(zip_path(id, name), name, record.artifacts.size() + 1));
         }
     };
-    const fs::path profile = work_folder(id) / "profile_data";
     const fs::path result = work_folder(id) / k_result_member;
-    if (fs::is_directory(profile)) {
-        add(k_profile_artifact, members_under(profile));
+    for (const auto& [name, written] :
+         {std::pair{k_profile_artifact, "profile_data"}, {k_build_artifact, "build_output"}}) {
+        if (fs::is_directory(work_folder(id) / written)) {
+            add(name, members_under(work_folder(id) / written));
+        }
     }
     if (fs::is_regular_file(result)) {
         add(k_result_artifact, {{.name = std::string(k_result_member), .source = result}});

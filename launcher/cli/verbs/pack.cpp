@@ -22,7 +22,9 @@ std::string sealed_if_keyed(const std::string& payload) {
 }
 
 ExitCode pack_job(const PackOptions& options, Console& console) {
-    const Config config = prepare_job(options.job, load_settings(options.settings), console).config;
+    const Settings settings = load_settings(options.settings);
+    console.warn(settings.warnings);
+    const Config config = draft_job(options.job, settings.gpus, std::bind_front(&Console::warn, &console)).config;
     // Made either way: it enforces the size limit.
     const std::string payload = encode_payload(config);
     if (!options.payload) {

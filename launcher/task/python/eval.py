@@ -127,7 +127,8 @@ class Evaluator:
 
     def measure(self, data_for: Callable[[int], object]) -> Lines:
         """Until the mean is steady or the time is spent."""
-        deadline = time.monotonic() + (3.0 if is_on_gpu() else 0.3)
+        budget_ms = float(os.environ.get("KERNELPAD_ROUND_MS", 3000 if is_on_gpu() else 300))
+        deadline = time.monotonic() + budget_ms / 1000
         times = [self.checked_run(data_for(iteration)) for iteration in (1, 2, 3)]
         while True:
             mean, deviation = statistics.fmean(times), statistics.stdev(times)

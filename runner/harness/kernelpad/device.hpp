@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -27,8 +30,17 @@ namespace kernelpad::harness {
 
 namespace detail {
 
+// They follow each Buffer, whose start so keeps the allocator's alignment. A sanitizer sees more without them.
+#ifdef KERNELPAD_SANITIZED
+inline constexpr std::size_t k_guard_bytes = 0;
+#else
+inline constexpr std::size_t k_guard_bytes = 1024;
+#endif
+inline constexpr unsigned char k_guard_value = 0xA5;
+
 struct Allocation {
     void* memory;
+    // Without the guard.
     std::size_t bytes;
 
     // Those of the Buffers that exist, oldest first. An audit hands them to another process.
@@ -36,7 +48,25 @@ struct Allocation {
         thread_local std::vector<Allocation> allocations;
         return allocations;
     }
+
+    [[nodiscard]] void* guard() const { return static_cast<char*>(memory) + bytes; }
 };
+
+// Says so if anything has written to the guard of a Buffer that exists.
+[[nodiscard]] inline std::optional<std::string> find_overrun() {
+    std::vector<unsigned char> guard(k_guard_bytes);
+    for (const Allocation& buffer : Allocation::all()) {
+        if (!guard.empty()) {
+            device::download(guard.data(), buffer.guard(), guard.size());
+        }
+        const auto hit = std::find_if(guard.begin(), guard.end(), [](auto byte) { return byte != k_guard_value; });
+        if (hit != guard.end()) {
+            return "the kernel wrote past the end of a Buffer of " + std::to_string(buffer.bytes) + " bytes, at byte " +
+                   std::to_string(buffer.bytes + static_cast<std::size_t>(hit - guard.begin()));
+        }
+    }
+    return std::nullopt;
+}
 
 }  // namespace detail
 
@@ -86,8 +116,12 @@ private:
         if (size == 0) {
             return nullptr;
         }
-        detail::Allocation::all().push_back({device::allocate(size * sizeof(T)), size * sizeof(T)});
-        return detail::Allocation::all().back().memory;
+        const detail::Allocation made{device::allocate((size * sizeof(T)) + detail::k_guard_bytes), size * sizeof(T)};
+        if constexpr (detail::k_guard_bytes != 0) {
+            device::fill(made.guard(), detail::k_guard_value, detail::k_guard_bytes);
+        }
+        detail::Allocation::all().push_back(made);
+        return made.memory;
     }
 
     std::size_t m_size;

@@ -95,6 +95,9 @@ private:
 
     void check() {
         const Timeline::Span span(m_timeline, "check");
+        if (const Mismatch overrun = detail::find_overrun()) {
+            throw CaseFailure(*overrun);
+        }
         if (const Mismatch mismatch = m_problem->check()) {
             throw CaseFailure(*mismatch);
         }

@@ -4,6 +4,8 @@
 //
 //     int main(int argc, char** argv) { return kernelpad::harness::evaluate<Softmax>(argc, argv); }
 
+#include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -47,11 +49,19 @@ enum class Mode { test, benchmark, leaderboard, profile };
     return static_cast<std::uint64_t>(*seed);
 }
 
+// Where variants take turns, many short rounds tell more than a few long ones.
+[[nodiscard]] inline Options fitted_to_round(Options options) {
+    if (const auto limit = from_text<std::int64_t>(take_variable("KERNELPAD_ROUND_MS").value_or(""))) {
+        options.stop.time_budget = std::min(options.stop.time_budget, std::chrono::milliseconds(*limit));
+    }
+    return options;
+}
+
 // One start of the harness: every case of one mode.
 template <Problem P>
 class Stage {
 public:
-    Stage(Mode mode, const Options& options) : m_mode(mode), m_options(options) {}
+    Stage(Mode mode, const Options& options) : m_mode(mode), m_options(fitted_to_round(options)) {}
 
     [[nodiscard]] Exit run(const std::vector<Case>& cases) {
         const std::string kind = m_mode == Mode::test ? "test" : "benchmark";

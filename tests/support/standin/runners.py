@@ -42,6 +42,8 @@ def real_runner(github, run, **variables):
     run.steps = [("Check out", "success"), ("Evaluate", "failure" if process.returncode else "success")]
     if profile := _files_under(work / "profile_data"):
         run.upload("profile-data", profile)
+    if listings := _files_under(work / "build_output"):
+        run.upload("build-output", listings)
     if (work / "result.json").exists():
         outputs = dict(line.split("=", 1) for line in (folder / "output").read_text().splitlines())
         run.upload(outputs.get("result-artifact", "run-result"), {"result.json": (work / "result.json").read_bytes()})

@@ -62,6 +62,7 @@ TEST_CASE("a kernel's spills include those of the functions that it calls") {
     CHECK(kernels[0].registers == 32);
     CHECK(kernels[0].shared_bytes == 4224);
     CHECK(kernels[0].spills == 16);
+    CHECK(kernels[0].stack_bytes == 8);
     CHECK(without_resource_reports(report) == "k.cu(3): warning: unused\n");
 }
 

@@ -9,7 +9,7 @@ inputs:
     description: Whether to upload the artifact benchmark-records.
     default: "false"
   profile-retention-days:
-    description: How long to keep the artifact profile-data.
+    description: How long to keep the artifacts profile-data and build-output.
     default: "1"
   use-release:
     description: Whether to take the published runner, if the source has one, in place of building it.
@@ -58,6 +58,16 @@ runs:
       with:
         name: profile-data
         path: ${{ steps.job.outputs.folder }}/profile_data
+        if-no-files-found: ignore
+        overwrite: true
+        retention-days: ${{ inputs.profile-retention-days }}
+
+    - name: Upload the compiler's output
+      if: ${{ !cancelled() && steps.job.outputs.folder != '' }}
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: build-output
+        path: ${{ steps.job.outputs.folder }}/build_output
         if-no-files-found: ignore
         overwrite: true
         retention-days: ${{ inputs.profile-retention-days }}

@@ -8,6 +8,12 @@ check_inputs() {
     command -v kernelpad > /dev/null || fail "kernelpad is not on PATH: use the action kernelpad/setup before this one"
     [[ -n $INPUT_TASK ]] || fail "the input task is missing"
     [[ $INPUT_THRESHOLD =~ ^[0-9]+(\.[0-9]+)?$ ]] || fail "the threshold '$INPUT_THRESHOLD' is not a number of percent"
+    [[ $INPUT_COMMENT =~ ^(true|false)$ ]] || fail "comment must be true or false, not '$INPUT_COMMENT'"
+    if [[ -n $INPUT_AGAINST ]]; then
+        [[ -z $INPUT_BASELINE && $INPUT_MODE == benchmark ]] || fail "against goes with neither baseline nor mode"
+    elif [[ -n $INPUT_BASE_SUBMISSION || $INPUT_COMMENT == true ]]; then
+        fail "base-submission and comment need the input against"
+    fi
     if [[ -n $INPUT_BASELINE ]]; then
         [[ -e $INPUT_BASELINE ]] || fail "the baseline $INPUT_BASELINE does not exist"
         [[ $INPUT_MODE =~ ^(benchmark|leaderboard|private)$ ]] ||
@@ -16,11 +22,10 @@ check_inputs() {
 }
 
 # A cancelled step signals only this shell, and kernelpad must hear of it to cancel the run on the GPU.
-run_task() {
+send() {
     local child status
-    kernelpad run --json --mode "$INPUT_MODE" --repo "$INPUT_REPOSITORY" ${INPUT_REF:+--ref "$INPUT_REF"} \
-        ${INPUT_GPU:+--gpu "$INPUT_GPU"} ${INPUT_RECORDS:+--records "$INPUT_RECORDS"} \
-        -- "$INPUT_TASK" ${INPUT_SUBMISSION:+"$INPUT_SUBMISSION"} > "$1" &
+    kernelpad "$1" --json --repo "$INPUT_REPOSITORY" ${INPUT_REF:+--ref "$INPUT_REF"} \
+        ${INPUT_GPU:+--gpu "$INPUT_GPU"} ${INPUT_RECORDS:+--records "$INPUT_RECORDS"} "${@:2}" > "$result" &
     child=$!
     trap 'kill -INT "$child"' INT TERM
     wait "$child"
@@ -43,9 +48,39 @@ compare_with_baseline() {
     ((status == 0)) || fail "a case is more than $INPUT_THRESHOLD% slower than the baseline"
 }
 
+run_gate() {
+    local status=0 summary=$folder/summary.md
+    quoting send gate --against "$INPUT_AGAINST" --threshold "$INPUT_THRESHOLD" --summary "$summary" \
+        ${INPUT_SUBMISSION:+--submission "$INPUT_SUBMISSION"} \
+        ${INPUT_BASE_SUBMISSION:+--base-submission "$INPUT_BASE_SUBMISSION"} -- "$INPUT_TASK" || status=$?
+    if [[ -s $summary ]]; then
+        set_output result "$result"
+        quoting cat "$summary"
+        add_to_summary "$summary"
+    else
+        quoting cat "$result"
+        # An earlier commit's table must not stay as if it were this one's.
+        echo "### ❌ The gate could not be run; the job's log says why" > "$summary"
+    fi
+    if [[ $INPUT_COMMENT == true ]] && ! bash "$(dirname "$0")/comment.sh" "$summary"; then
+        annotate warning "cannot comment: that needs curl, jq and 'pull-requests: write', which a fork's pull request lacks"
+    fi
+    case $status in
+    0) ;;
+    1) fail "the gate did not pass: $(grep '^### ' "$summary" | tail -1 | cut -d' ' -f3-)" ;;
+    2) fail "the task or an input is not valid; nothing was started" ;;
+    *) fail "the job could not be carried out" ;;
+    esac
+}
+
 check_inputs
 folder=$(mktemp -d "$RUNNER_TEMP/kernelpad-run.XXXXXX")
 result=$folder/result.json
+
+if [[ -n $INPUT_AGAINST ]]; then
+    run_gate
+    exit
+fi
 
 # A copy, or records written into the baseline's folder would be compared with themselves.
 if [[ -n $INPUT_BASELINE ]]; then
@@ -54,7 +89,7 @@ if [[ -n $INPUT_BASELINE ]]; then
 fi
 
 status=0
-quoting run_task "$result" || status=$?
+quoting send run --mode "$INPUT_MODE" -- "$INPUT_TASK" ${INPUT_SUBMISSION:+"$INPUT_SUBMISSION"} || status=$?
 # Without a job there is no result, only an error.
 if grep -q '"runs":' "$result"; then
     set_output result "$result"

@@ -1,0 +1,61 @@
+#include "launcher/task/sweep.hpp"
+
+#include "launcher/cli/job_sender.hpp"
+#include "launcher/cli/result_output.hpp"
+#include "launcher/cli/shared_flags.hpp"
+#include "launcher/cli/verbs.hpp"
+
+namespace kernelpad {
+namespace {
+
+struct SweepFlags {
+    std::string task;
+    std::vector<std::string> files;
+    std::vector<std::string> choices;
+    JobRequest job;
+    RoundFlags rounds;
+    OutputFlags output;
+    SendFlags send;
+};
+
+ExitCode run_sweep(const SweepFlags& flags, Console& console) {
+    check_output_flags(flags.output);
+    const JobSender sender(flags.send, flags.output.records.has_value(), console);
+    JobRequest request = flags.job;
+    request.task = flags.task;
+    request.submission = flags.files.front();
+    request.mode = name_of(Mode::benchmark);
+    // The first file picks the GPU for all.
+    Draft draft = sender.draft(request);
+    request.gpu = draft.gpu ? std::optional(draft.gpu->name) : std::nullopt;
+
+    std::vector<SweptFile> files;
+    for (const std::string& file : flags.files) {
+        request.submission = file;
+        files.push_back({file, draft_job(request, sender.gpus(), [](auto /*told_already*/) {}).config});
+    }
+    draft.config.variants = sweep_variants(draft.config, files, flags.choices);
+    draft.config.rounds = rounds_from(flags.rounds, Rounds().max);
+    validate(draft.config);
+    const auto [result, page_url] = sender.send(draft);
+    return deliver_result(result, flags.output, console, page_url);
+}
+
+}  // namespace
+
+Action verbs::sweep(Flags& flags) {
+    const auto target = std::make_shared<SweepFlags>();
+    flags.argument("TASK", target->task, "A task.yml or its folder");
+    flags.argument("FILE", target->files, "The kernels to try");
+    flags.option("-D,--define", "NAME=A,B", target->choices,
+                 "Try each value of this macro, or for Python, environment variable; repeatable");
+    add_round_flags(flags, target->rounds, "How often each variant is timed; by default 11");
+    add_target_flags(flags, target->job);
+    add_output_flags(flags, target->output);
+    add_send_flags(flags, target->send);
+    flags.examples({"kernelpad sweep my-task naive.cu tiled.cu --gpu NVIDIA",
+                    "kernelpad sweep my-task tiled.cu -D TILE=16,32,64 -D UNROLL=1,4 --local"});
+    return [target](Console& console) { return run_sweep(*target, console); };
+}
+
+}  // namespace kernelpad
