@@ -17,7 +17,7 @@ def section(text, title):
 
 
 def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
+    return set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", text))
 
 
 @pytest.fixture

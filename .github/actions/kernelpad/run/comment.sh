@@ -11,9 +11,9 @@ github_api() {
 
 # Anyone can write the marker, so the author counts too.
 find_comment() {
-    local page=0 comments id=
-    while [[ -z $id ]]; do
-        comments=$(github_api "$number/comments?per_page=100&page=$((++page))") || return
+    local page comments id=
+    for ((page = 1; ${#id} == 0; ++page)); do
+        comments=$(github_api "$number/comments?per_page=100&page=$page") || return
         id=$(jq --arg marker "$marker" \
             'first(.[] | select(.user.login == "github-actions[bot]" and (.body | startswith($marker))) | .id)' \
             <<< "$comments") || return
