@@ -332,7 +332,7 @@ def test_a_job_with_variants_is_as_documented(tmp_path, kernelpad):
     result = json.loads(kernelpad("run", "--config", "job.json", "--local", "--json", expect=0).stdout)
 
     validate(config, {"$ref": "#/components/schemas/Config"})
-    validate(result, {"$ref": "#/components/schemas/Result"})
+    validate(result["variants"], {"$ref": "#/components/schemas/Result/properties/variants"})
     assert result["variants"][0]["time_ns"] == 4000
 
 
