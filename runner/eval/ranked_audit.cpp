@@ -8,6 +8,7 @@
 
 #include "runner/audit/audit.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
+#include "runner/system/cancellation.hpp"
 
 namespace kernelpad {
 namespace {
@@ -80,6 +81,11 @@ Audit RankedAudit::review(const Build& build, const Stage& stage, EvalResult& ru
     };
 
     AuditFinding finding = audit_claims(*court(), claims_of(stage, run), std::min(m_crowding, court()->crowding()));
+    if (cancellation_requested()) {
+        run.verdict = Verdict::cancelled;
+        run.run->passed = false;
+        return {AuditStatus::inconclusive, "the job was cancelled"};
+    }
     if (finding.audit.status == AuditStatus::refuted) {
         fail_stage(run, finding);
         // A submission could spell a secret seed in it.

@@ -90,6 +90,13 @@ def test_a_private_job_is_audited_and_tells_no_more_than_that(machine):
     assert "type str" not in outcome.text + outcome.log
 
 
+def test_a_job_that_is_cancelled_in_its_audit_has_no_score(machine):
+    process = machine.start(python_task(SUMS, HURRIES))
+    next(line for line in process.stdout if "auditing" in line)
+    process.terminate()
+    assert machine.finish(process).expect("cancelled").result["score"] is None
+
+
 def test_a_submission_cannot_spoil_the_control(machine):
     """The reference fails if it finds what the submission leaves."""
     reference = (

@@ -154,7 +154,7 @@ def test_the_compiler_cannot_read_private_files(machine):
 
 def test_each_stage_starts_afresh_with_a_copy_of_what_was_precompiled(machine):
     module = f"""{ATTEMPT}
-built = os.path.expanduser("~/.cache/torch_extensions/built")
+built = os.path.expanduser("~/.cache/mine/built")
 places = ["left", os.environ["TMPDIR"] + "/left", os.path.expanduser("~/left")]
 places += ["/dev/shm/left", "/tmp/left"]
 if __name__ == "__main__":

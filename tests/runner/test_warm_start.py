@@ -276,6 +276,8 @@ if not os.path.exists(path):
     time.sleep(0.5)
     open(path, "w").write(f"{os.urandom(4).hex()} {os.environ.get('POPCORN_SEED')}")
     os.symlink("built", path + "-link")
+elif __name__ == "__main__":
+    open(path, "a").write(" and again")
 """
 
 

@@ -89,6 +89,14 @@ def test_warnings_are_shown_once_and_as_text(service, github, discord):
     assert warnings == ["⚠️ `@everyone isolation is landlock`", "⚠️ `GPU 0 was busy`"]
 
 
+def test_the_audit_is_shown_and_a_doubt_with_its_reason(service, github, discord):
+    result = json.loads(result_json()) | {"audit": {"status": "inconclusive", "reason": "@everyone is busy"}}
+    finish(github, service, service.submit(), json.dumps(result))
+    wait_until(lambda: discord.titles == ["Passed"])
+
+    assert "Audit: inconclusive `@everyone is busy`" in discord.shown[0]["description"].splitlines()
+
+
 def test_the_ending_has_timings_and_links_that_need_no_login(service, discord, kernelpad):
     config = example_config(kernelpad, "--mode", "leaderboard", "--profile", "--benchmark", 0)
     job = service.wait(service.submit(config=config, local=True))

@@ -498,6 +498,33 @@ def test_an_exception_comes_before_what_was_printed(site: Site, tab: Tab) -> Non
     assert "chatter" not in tab.innerText("main")
 
 
+def test_the_audit_stands_beside_the_score(site, tab):
+    case = {"spec": "size: 1", "claimed_ns": 2000, "audited_ns": 1900, "resolution_ns": 50e3}
+    result = timed_result({"size: 1": 2000}) | {"score": 2e-6}
+    audit = {"status": "inconclusive", "reason": HOSTILE, "cases": [case]}
+    show(tab, site.finished(result | {"audit": audit}, mode="benchmark"))
+
+    assert tab.innerText("#summary .figures").lower().split()[:5] == ["score", "2.00", "µs", "audit", "inconclusive"]
+    assert tab.rows("#audit") == [["size: 1", "2.00 µs", "1.90 µs", "50.0 µs"]]
+    assert HOSTILE in tab.innerText("#audit") and tab.audit() == []
+
+
+def test_a_sweeps_variants_stand_side_by_side(site, tab):
+    variants = [
+        {"name": "TILE=8", "verdict": "passed", "time_ns": 2000, "change": {"percent": 0}, "within_noise": True},
+        {"name": "TILE=16", "verdict": "passed", "time_ns": 2010, "change": {"percent": 0.5}, "within_noise": True},
+        {"name": HOSTILE, "verdict": "crashed", "reason": "killed by SIGSEGV"},
+    ]
+    show(tab, site.finished(timed_result({"size: 1": 2000}) | {"variants": variants}, mode="benchmark"))
+
+    assert tab.rows("#variants") == [
+        ["TILE=8", "2.00 µs", "", ""],
+        ["TILE=16", "2.01 µs", "+0.5%", "Within noise of the first"],
+        [HOSTILE, "", "", "Crashed: killed by SIGSEGV"],
+    ]
+    assert tab.audit() == []
+
+
 def test_the_page_rounds_as_the_terminal_does(
     site: Site, tab: Tab, kernelpad: Callable[..., CompletedProcess[str]], tmp_path: Path
 ) -> None:

@@ -84,6 +84,23 @@ export interface Result {
   isolation: string;
   runs: Record<string, Stage>;
   artifacts: Artifact[];
+  audit?: Audit;
+  variants?: Variant[];
+}
+
+export interface Audit {
+  status: "confirmed" | "refuted" | "inconclusive" | "unsupported";
+  reason: string;
+  cases: { spec: string; claimed_ns: number; audited_ns: number; resolution_ns: number }[];
+}
+
+export interface Variant {
+  name: string;
+  verdict: Verdict;
+  reason: string;
+  time_ns: number | null;
+  change: { percent: number } | null;
+  within_noise: boolean;
 }
 
 export interface Command {

@@ -5,6 +5,7 @@ import { byId, fill, h, say } from "../dom.js";
 import { timeElement } from "../format.js";
 import { lookOf } from "../status.js";
 import { artifactsCard } from "./artifacts.js";
+import { auditCard } from "./audit.js";
 import { buildCard } from "./build.js";
 import { failedProfiles } from "./failures.js";
 import { follow } from "./follow.js";
@@ -13,6 +14,7 @@ import { profilesCard } from "./profiles.js";
 import { stageCards } from "./stages.js";
 import { heading, nameOf, summaryCard } from "./summary.js";
 import { timelineCard } from "./timeline.js";
+import { variantsCard } from "./variants.js";
 
 /**
  * @param {Job} job
@@ -21,7 +23,9 @@ import { timelineCard } from "./timeline.js";
 function details(job, result) {
   const [stages, profiles] = [stageCards(result), profilesCard(job, result)];
   return [
+    variantsCard(result.variants),
     ...(failedProfiles(result).length > 0 ? [profiles, ...stages] : [...stages, profiles]),
+    auditCard(result.audit),
     buildCard(result),
     timelineCard(job),
     h("div", { class: "pair" }, machineCard(result), artifactsCard(result)),

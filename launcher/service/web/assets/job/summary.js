@@ -76,6 +76,7 @@ function figures(job) {
     "dl",
     { class: "figures" },
     job.score !== null && figure("Score", formatNanoseconds(job.score * 1e9)),
+    job.result?.audit && figure("Audit", capitalized(job.result.audit.status)),
     job.finished_at
       ? figure("Took", formatDuration(Date.parse(job.finished_at) - Date.parse(job.created_at)))
       : figure("So far", stopwatch(job.created_at)),
@@ -109,6 +110,7 @@ function meaningOfPass(result) {
 /** @param {Job | PrivateJob} job */
 function meaningOf(job) {
   if (job.mode === "private") return job.verdict ? MEANINGS[job.verdict] : WAITS[job.state];
+  if (job.result?.audit?.status === "refuted") return "The harness reported a pass, and the audit refuted it.";
   if (job.verdict) return job.verdict === "passed" && job.result ? meaningOfPass(job.result) : MEANINGS[job.verdict];
   if (job.cancel_requested) return "The job is being cancelled.";
   if (job.phase !== job.state) return `${capitalized(statusOf(job))}.`;
