@@ -27,7 +27,6 @@ void check_output_flags(const OutputFlags& flags);
 // What a workflow prints may be public.
 void hide_secrets_in_workflow(Result& result);
 
-
 // Does not throw: a full disk must not cost the user the report.
 [[nodiscard]] bool try_write_records(Result result, const OutputFlags& flags, Console& console);
 
