@@ -76,7 +76,7 @@ std::optional<std::string> hex_decode(std::string_view text) {
     for (; text.size() >= 2; text.remove_prefix(2)) {
         unsigned char byte = 0;
         const char* end = text.data() + 2;
-        if (std::from_chars(text.data(), end, byte, 16).ptr != end) {
+        if (std::from_chars(end - 2, end, byte, 16).ptr != end) {
             return std::nullopt;
         }
         bytes += static_cast<char>(byte);

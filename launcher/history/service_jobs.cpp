@@ -34,11 +34,19 @@ HistoryEntry entry_of_service_job(const Fields& job, const std::string& address)
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, std::size_t limit) {
     std::vector<HistoryEntry> entries;
+    // A submit token sees only its own jobs, under a name that we do not know. Only an admin's may list tokens.
+    std::string own = "&user=" + percent_encode(current_user_name());
+    try {
+        ServiceCall probe{.request = {.url = "/v1/tokens"}, .patience = std::chrono::seconds(1)};
+        co_await service.send(probe);
+    } catch (const Error&) {
+        own.clear();
+    }
     std::string cursor;
     while (entries.size() < limit) {
         ServiceCall call{.patience = std::chrono::seconds(10)};
-        call.request.url = fmt::format("/v1/jobs?user={}&limit={}{}", percent_encode(current_user_name()),
-                                       std::min(limit - entries.size(), k_jobs_in_a_page), cursor);
+        call.request.url =
+            fmt::format("/v1/jobs?limit={}{}{}", std::min(limit - entries.size(), k_jobs_in_a_page), own, cursor);
         const http::Response response = co_await service.send(call);
         const json::value document = parse_json(response.body, "the service's list of jobs");
         const Fields page(document, "answer");

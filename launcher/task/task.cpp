@@ -112,7 +112,7 @@ void use_built_in_harness(const YamlNode& list, std::vector<SourceFile> files, C
     const auto has = [&](std::string_view name) { return std::ranges::count(files, name, &SourceFile::name) > 0; };
     if (has(harness.name) || !has("reference.py") || !has("submission.py")) {
         throw list.error("config is missing, and the built-in harness needs reference.py, submission.py and no eval.py",
-                         "for a harness of your own, add `config: {main: eval.py}`");
+                         "list those two under files, or name a harness of your own with `config: {main: eval.py}`");
     }
     config.main = harness.name;
     config.sources = std::move(files);
@@ -200,7 +200,7 @@ void read_stage_timeout(const YamlNode& root, std::string_view key, std::chrono:
     }
 }
 
-AuditOptions read_audit(const YamlNode& node) {
+AuditOptions read_audit(const YamlNode& node, const Config& config) {
     if (node.kind != YamlNode::Kind::map) {
         return {.is_on = node.boolean()};
     }
@@ -210,6 +210,15 @@ AuditOptions read_audit(const YamlNode& node) {
         if (const YamlNode* name = node.find(key)) {
             options.*member = name->text();
             name->blame([name] { validate_function_name(name->text()); });
+            // A typo would otherwise turn the audit off.
+            const std::string function = name->text().substr(name->text().rfind('.') + 1);
+            const auto has_it = [&](const SourceFile& file) {
+                return contains(file.text, function + "(") || contains(file.text, function + " ") ||
+                       contains(file.text, function + "\n");
+            };
+            if (std::ranges::none_of(config.sources, has_it)) {
+                throw name->error(fmt::format("no file of the task has the name '{}'", function));
+            }
         }
     }
     return options;
@@ -226,7 +235,7 @@ void read_evaluation(const YamlNode& root, Config& config) {
         config.seed = node->integer();
     }
     if (const YamlNode* node = root.find("audit")) {
-        config.audit = read_audit(*node);
+        config.audit = read_audit(*node, config);
     }
     config.tests = read_task_cases(root.find("tests"), config.multi_gpu);
     config.benchmarks = read_task_cases(root.find("benchmarks"), config.multi_gpu);

@@ -124,9 +124,9 @@ private:
             conclude(AuditStatus::inconclusive, "the audit fails here without the submission too: " +
                                                     control.wrong.value_or(control.trouble + control.detail));
         } else if (m_court.has_reference() && !m_court.time_reference(m_claim.parameters, 0)) {
-            conclude(
-                AuditStatus::inconclusive,
-                "the submission fails the audit, but the harness does not call a kernel as it would the reference");
+            conclude(AuditStatus::inconclusive,
+                     "the submission fails the audit, but so does the reference as a submission in the harness; is the "
+                     "kernel named and called as the audit expects?");
         } else if (played.wrong) {
             refute(Verdict::wrong_answer, "the output is wrong for a fresh input", ": " + *played.wrong);
         } else {
@@ -218,8 +218,11 @@ AuditFinding audit_claims(Court& court, const std::vector<Claim>& claims, double
         }
     }
     if (whole.audit.status == AuditStatus::confirmed) {
-        whole.audit.reason = fmt::format("the outputs were right and the times held in {} of {} benchmarks",
-                                         whole.audit.cases.size(), claims.size());
+        const auto is_brief = [](const AuditedCase& one) { return one.claimed_ns < one.resolution_ns; };
+        const auto brief = std::ranges::count_if(whole.audit.cases, is_brief);
+        whole.audit.reason = fmt::format(
+            "the outputs were right and no time was refuted in {} of {} benchmarks{}", whole.audit.cases.size(),
+            claims.size(), brief > 0 ? fmt::format("; {} of these times are below the resolution", brief) : "");
     } else if (!whole.audit.cases.empty()) {
         whole.audit.status = AuditStatus::inconclusive;
     }

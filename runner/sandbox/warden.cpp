@@ -146,10 +146,12 @@ void exec_under_warden(const Orders& orders, const std::function<void()>& exec) 
             close(descriptor);
         }
     }
-    while (listener < 0) {
+    if (listener >= 0) {
+        serve(listener, orders);
+    }
+    while (true) {
         pause();
     }
-    serve(listener, orders);
 }
 
 std::optional<std::set<std::string>> read_lookups(std::string_view log) {

@@ -1,7 +1,7 @@
 """The audit, on forgeries and on honest submissions.
 
 The forgeries are those of `scripts/forgeries.py` for `rmsnorm-torch` and `softmax-cpp`. The honest submissions are the
-ten odd ones of `tests/support/audited_jobs.py`. Each of their jobs has five benchmarks, and each benchmark is audited
+odd ones of `tests/support/audited_jobs.py`. Each of their jobs has five benchmarks, and each benchmark is audited
 by a referee and a player of its own. For half of the jobs, every core has a busy neighbour that comes and goes.
 """
 

@@ -140,6 +140,8 @@ def test_the_history_lists_jobs_of_every_place_newest_first(kernelpad, answer, t
     assert (served["label"], served["task"]) == ("served", "scale")
     assert answer("report", served["id"])["label"] == answer("report", served["id"].rstrip("/"))["label"] == "served"
     assert "has expired" in kernelpad("report", f"{service.url}/s/none/", expect=2).stderr
+    theirs = {"KERNELPAD_API_TOKEN": service.as_user("someone else").token}
+    assert [entry["label"] for entry in answer("history", "--server", service.url, env=theirs)["runs"]] == [None]
 
 
 def test_report_and_compare_take_entries_links_and_zips(kernelpad, answer, task, tmp_path):

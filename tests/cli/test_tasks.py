@@ -271,3 +271,21 @@ def test_a_repeat_is_found_among_the_most_benchmarks_whatever_the_order_of_its_k
     (task / "task.yml").write_text(TASK + cases + "  - {seed: 2, size: 1}\nranking_by: geom\n")
     warnings = kernelpad("check", "add", expect=0).stderr.splitlines()
     assert warnings == ["warning: add/task.yml:10011: this benchmark repeats the one at add/task.yml:14"]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("{kernel: launch}", "no file of the task has the name 'launch'"),
+        ("{check: 'a b'}", "'a b' is not the name of a function"),
+        ("{chek: x}", "chek"),
+    ],
+)
+def test_a_wrong_name_for_the_audit_is_refused(kernelpad, task, text, problem):
+    (task / "task.yml").write_text(f"{TASK}audit: {text}\n")
+    assert problem in kernelpad("check", task, expect=2).stderr
+
+
+def test_the_audit_can_be_turned_off(kernelpad, task):
+    (task / "task.yml").write_text(f"{TASK}audit: false\n")
+    assert json.loads(kernelpad("pack", task, expect=0).stdout)["audit"] is False

@@ -1,5 +1,7 @@
 """The audit through the real runner. Its decisions about times are in unit/runner/audit_test.cpp."""
 
+import re
+
 import pytest
 from audited_jobs import HONEST, PATH_WITH_TORCH, example_job, forged_job, forgeries_of, python_task
 from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, native_job, python_job
@@ -36,7 +38,7 @@ def cache(tmp_path_factory):
 
 
 def evaluate(machine, config, cache):
-    if "import torch" in str(config).replace("dataclasses, ", ""):
+    if re.search("import .*(torch|numpy)", "".join(config["sources"].values())):
         need_tool("torch/bin/python3")
         return machine.evaluate(config, PATH=PATH_WITH_TORCH, OMP_NUM_THREADS=1)
     return machine.evaluate(config, KERNELPAD_HOME=cache)
@@ -82,6 +84,17 @@ def test_a_forged_time_is_shown_beside_the_true_one(machine):
     outcome = machine.evaluate(python_task(SUMS, HURRIES)).expect("invalid_result")
     [case] = outcome.result["audit"]["cases"]
     assert case["audited_ns"] + case["resolution_ns"] >= 10e6 > case["claimed_ns"]
+
+
+def test_arrays_are_handed_over_so_quickly_that_a_forged_time_shows(machine, cache):
+    reference = """
+    import numpy
+    def generate_input(size, seed): return numpy.random.default_rng(seed).random(size * 2000)
+    def ref_kernel(values): return numpy.sort(values)
+    def check_implementation(values, output): return numpy.array_equal(output, numpy.sort(values))
+    """
+    hurried = HURRIES.replace("sum(values)", "__import__('numpy').sort(values)").replace("0.01", "0.004")
+    assert status_of(evaluate(machine, python_task(reference, hurried), cache))[0] == "refuted"
 
 
 def test_a_private_job_is_audited_and_tells_no_more_than_that(machine):
@@ -153,7 +166,7 @@ def with_two_arguments():
             "inconclusive",
             "the task's reference reads slower in the audit too",
         ),
-        (with_two_arguments, "inconclusive", "the harness does not call a kernel as it would the reference"),
+        (with_two_arguments, "inconclusive", "so does the reference as a submission in the harness"),
         (lambda: softmax_with("(m_input.data()", "(m_logits.data()"), "unsupported", "must lead into a Buffer"),
         (
             lambda: softmax_with("m_logits.size()) {}", RANDOM_SIZE),
@@ -194,3 +207,24 @@ def test_a_harness_that_may_not_see_the_host_refutes_no_time_on_a_gpu(machine):
     assert outcome.result["system"]["runtime"] == "CUDA"
     assert status_of(outcome)[1].endswith("this harness may not count that much time on the host")
     assert status_of(machine.evaluate(python_task(SUMS, HURRIES)))[0] == "refuted"
+
+
+@pytest.mark.parametrize("mistake", ["del ref_kernel", "TOLERANCE = 1e-3"])
+def test_a_mistake_in_the_reference_is_not_the_submissions(machine, mistake):
+    machine.evaluate(python_task(SUMS + mistake, "custom_kernel = sum", mode="test")).expect("error")
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        ("[1.00001, collections.defaultdict(int, a=(2,))]", "passed"),
+        ("(1.001, {'a': [2]})", "wrong_answer"),
+        ("(1.0, {'b': [2]})", "wrong_answer"),
+        ("(1.0, {'a': [2.0]})", "wrong_answer"),
+        ("(float('nan'), {'a': [2]})", "wrong_answer"),
+    ],
+)
+def test_the_built_in_check_goes_by_values_and_not_by_containers(machine, answer, verdict):
+    reference = SUMS + "def ref_kernel(values): return 1.0, {'a': [2]}"
+    submission = f"import collections\ndef custom_kernel(values): return {answer}"
+    machine.evaluate(python_task(reference, submission, mode="test")).expect(verdict)

@@ -311,3 +311,8 @@ def test_the_real_pytorch_is_seeded_anew_and_reads_the_submissions_variables(mac
     autotune, *draws = zip(*(json.loads(run["run"]["stdout"]) for run in outcome.runs.values()), strict=True)
     assert (autotune, [len(set(each)) for each in draws]) == ((True,) * 3, [3, 3])
     assert all(starts(outcome)[stage] for stage in outcome.runs)
+
+
+def test_a_profile_run_starts_cold(machine):
+    outcome = evaluate(machine, python_job("import torch", mode="benchmark", profile=True)).expect("passed")
+    assert [starts(outcome)[stage] for stage in outcome.runs] == [True, False]

@@ -98,6 +98,15 @@ HONEST = {
         more=CONFIG,
     ),
     "a few microseconds": lambda: torch_task("x[0, :8].clone()", "data + 1"),
+    "NumPy": lambda: python_task(
+        """
+        import numpy
+        def generate_input(size, seed):
+            x = numpy.random.default_rng(seed).random((size, size))
+            return x, x.T, x[::2, 1::3], x > 0.5, x[:0], numpy.array(x[0, 0])
+        def ref_kernel(data): return [each * 2 for each in data], data[0].sum(), data[1].flags.f_contiguous
+        """
+    ),
     "plain Python": lambda: example_job("prefix-sum-python"),
     "C++": lambda: example_job("softmax-cpp"),
 }

@@ -332,8 +332,8 @@ std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor, git
 
 OpenBackend open_github_backend(const BackendSetup& setup) {
     if (setup.service && !setup.settings.repo) {
-        const Error error =
-            bad_input("this service has no repository on GitHub", R"(ask for a local job, with "local": true)");
+        const Error error = bad_input("this service has no repository on GitHub",
+                                      R"(ask for a local job, with --local or "local": true)");
         return {.refusal = Declined(Declined::Reason::refused, error)};
     }
     github::ClientOptions options = github_options(setup.settings);

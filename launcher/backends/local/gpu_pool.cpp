@@ -63,8 +63,10 @@ Async<std::unique_ptr<GpuPool::Lease>> GpuPool::lease(std::size_t count, std::ve
     Semaphore::Permit permit = co_await m_free.acquire(count);
     std::vector<std::string> devices = m_devices;
     std::erase_if(devices, [this](const std::string& device) { return m_leased.contains(device); });
-    std::ranges::stable_partition(
-        devices, [&preferred](const std::string& device) { return std::ranges::count(preferred, device) > 0; });
+    // In the machine's order, but for those that are preferred.
+    std::ranges::sort(devices, {}, [&](const std::string& device) {
+        return std::pair(std::ranges::count(preferred, device) == 0, std::ranges::find(m_devices, device));
+    });
     devices.resize(std::min(count, devices.size()));
     co_return std::make_unique<Lease>(*this, std::move(permit), std::move(devices));
 }

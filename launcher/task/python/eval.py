@@ -33,6 +33,9 @@ MODES = ("test", "benchmark", "leaderboard", "profile")
 # Only if the task uses it. On ROCm it answers to "cuda" too.
 torch: Any = sys.modules.get("torch")
 run_kernel = getattr(reference, "run_kernel", lambda kernel, data: kernel(data))
+# Read at once, so that a fault here is not taken for the submission's.
+RELATIVE, ABSOLUTE = getattr(reference, "TOLERANCE", (1e-4, 1e-6))
+ref_kernel = None if hasattr(reference, "check_implementation") else reference.ref_kernel
 
 # The keys to report for one case, without their "test.0." or "benchmark.0.".
 Lines = dict[str, object]
@@ -43,32 +46,38 @@ class WrongOutputError(Exception):
 
 
 def mismatch(actual: Any, expected: Any, where: str = "the output") -> str:
-    relative, absolute = getattr(reference, "TOLERANCE", (1e-4, 1e-6))
+    for kind in (list | tuple, dict):
+        if isinstance(expected, kind) and isinstance(actual, kind):
+            actual, expected = (dict(each) if kind is dict else list(each) for each in (actual, expected))
+    # NumPy's scalars count as Python's.
+    actual, expected = (
+        each.item() if hasattr(each, "item") and not hasattr(each, "__len__") else each for each in (actual, expected)
+    )
     # A subclass could put off its work until it is compared.
     if type(actual) is not type(expected):
         return f"{where} is of type {type(actual).__name__}, expected {type(expected).__name__}"
     if torch and isinstance(expected, torch.Tensor):
         exact = not (expected.is_floating_point() or expected.is_complex())
         try:
-            torch.testing.assert_close(actual, expected, rtol=0 if exact else relative, atol=0 if exact else absolute)
+            torch.testing.assert_close(actual, expected, rtol=0 if exact else RELATIVE, atol=0 if exact else ABSOLUTE)
         except AssertionError as error:
             return f"{where}: {error}"
         return ""
     if hasattr(expected, "tolist"):
         return mismatch(actual.tolist(), expected.tolist(), where)
-    if isinstance(expected, list | tuple | dict):
+    if isinstance(expected, list | dict):
         keys = expected.keys() if isinstance(expected, dict) else range(len(expected))
         if len(actual) != len(expected) or (isinstance(expected, dict) and actual.keys() != keys):
             return f"{where} has {len(actual)} values or other keys, expected {len(expected)}"
         if set(map(type, expected)) <= {int, float} and list(map(type, actual)) == list(map(type, expected)):
             keys = range(0) if actual == expected else keys
         return next(filter(None, (mismatch(actual[key], expected[key], f"{where}[{key!r}]") for key in keys)), "")
-    is_close = isinstance(expected, float) and abs(actual - expected) <= absolute + relative * abs(expected) < math.inf
+    is_close = isinstance(expected, float) and abs(actual - expected) <= ABSOLUTE + RELATIVE * abs(expected) < math.inf
     return "" if is_close or actual == expected else f"{where} is {actual!r}, expected {expected!r}"
 
 
 check_implementation = getattr(
-    reference, "check_implementation", lambda data, output: mismatch(output, run_kernel(reference.ref_kernel, data))
+    reference, "check_implementation", lambda data, output: mismatch(output, run_kernel(ref_kernel, data))
 )
 
 

@@ -1,7 +1,7 @@
 """How inputs and outputs travel between the referee and the player.
 
-Tensors go through a block of shared memory on their own device, and all else through a socket. A pickle goes only to
-the player. What comes back is JSON and plain bytes.
+Tensors and arrays go through a block of shared memory on their own device, and all else through a socket. A pickle
+goes only to the player. What comes back is JSON and plain bytes.
 """
 
 from __future__ import annotations
@@ -12,12 +12,15 @@ import functools
 import importlib
 import io
 import json
+import math
 import mmap
 import os
 import pickle
 import socket
 import struct
 import sys
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 ALIGNMENT = 512
@@ -45,6 +48,43 @@ def on_one_argument(kernel: Any, orders: dict[str, Any]) -> Any:
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())) and not value.dtype.hasobject  # type: ignore[attr-defined]
+
+
+class HostStorage:
+    """Memory outside PyTorch, with what we use of a storage's interface: new, or that of a contiguous array."""
+
+    device = SimpleNamespace(type="cpu")
+
+    def __init__(self, size: int, array: Any = None) -> None:
+        self.size, self.owner = size, ctypes.create_string_buffer(size + ALIGNMENT) if array is None else array
+        self.address = aligned(ctypes.addressof(self.owner)) if array is None else int(array.ctypes.data)
+
+    def data_ptr(self) -> int:
+        return self.address
+
+    def nbytes(self) -> int:
+        return self.size
+
+
+def new_storage(device: str, size: int) -> Any:
+    """Its pages have been touched."""
+    if "torch" not in sys.modules:
+        return HostStorage(size)
+    torch = sys.modules["torch"]
+    storage = torch.empty(size, dtype=torch.uint8, device=device).untyped_storage()
+    if device == "cpu":
+        ctypes.memset(storage.data_ptr(), 0, size)
+    return storage
+
+
+def flattened(array: Any) -> tuple[HostStorage, str]:
+    """With the order of its elements."""
+    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    return HostStorage(array.nbytes, sys.modules["numpy"].asarray(array, order=order)), order
 
 
 class Link:
@@ -152,10 +192,14 @@ class Layout:
 
 def pack_input(value: object) -> tuple[bytes, list[Any]]:
     """A pickle without the tensors' data, and their storages. Views of one storage stay views of one."""
-    storages: dict[int, Any] = {}
+    storages: dict[object, Any] = {}
 
     class Packer(pickle.Pickler):
         def persistent_id(self, item: Any) -> object:
+            if is_array(item) and type(item).__name__ == "ndarray":
+                flat, order = flattened(item)
+                storages[len(storages), "array"] = flat
+                return len(storages) - 1, item.dtype, item.shape, order
             if (
                 not is_tensor(item)
                 or type(item) is not sys.modules["torch"].Tensor
@@ -174,6 +218,10 @@ def pack_input(value: object) -> tuple[bytes, list[Any]]:
 def unpack_input(packed: bytes, storages: list[Any]) -> object:
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, reference: Any) -> object:
+            if isinstance(reference[-1], str):
+                index, dtype, shape, order = reference
+                memory = (ctypes.c_char * storages[index].nbytes()).from_address(storages[index].data_ptr())
+                return sys.modules["numpy"].ndarray(shape, dtype, memory, order=order)
             index, dtype, view, requires_grad = reference
             tensor = sys.modules["torch"].empty(0, dtype=dtype, device=storages[index].device)
             return tensor.set_(storages[index], *view).requires_grad_(requires_grad)
@@ -202,17 +250,20 @@ def describe_output(value: Any, layout: Layout, tensors: list[tuple[Place, Any]]
         return {"dict": describe_output(list(value.items()), layout, tensors)}
     if isinstance(value, bytes):
         return {"bytes": base64.b64encode(value).decode()}
-    if hasattr(value, "__array_interface__") and not value.dtype.hasobject:
-        kind = "array" if hasattr(value, "__len__") else "scalar"
-        return {kind: [value.dtype.str, value.shape, base64.b64encode(value.tobytes()).decode()]}
+    if is_array(value):
+        flat, order = flattened(value)
+        tensors.append((layout.place("cpu", flat.nbytes()), flat))
+        return {"array": [tensors[-1][0], value.dtype.str, value.shape, order]}
+    if issubclass(type(value), getattr(sys.modules.get("numpy"), "generic", ())):
+        return {"scalar": [value.dtype.str, base64.b64encode(value.tobytes()).decode()]}
     for plain in (int, float, str):
         if isinstance(value, plain):
             return plain(value)
     raise TypeError(f"an output of type {type(value).__name__} cannot be handed over")
 
 
-def rebuild_outputs(text: bytes, fill: Any) -> list[object]:
-    """From the player's description, of which nothing is trusted. fill(place, tensor) checks the place."""
+def rebuild_outputs(text: bytes, check: Callable[[Place], object], fill: Callable[[Place, int], None]) -> list[object]:
+    """Nothing in the player's description is trusted. `check` throws for a place that was not handed over."""
 
     def rebuild(tagged: dict[str, Any]) -> object:
         [(kind, content)] = tagged.items()
@@ -222,11 +273,21 @@ def rebuild_outputs(text: bytes, fill: Any) -> list[object]:
             span = torch.empty_strided(shape, strides, dtype=dtype, device="meta")
             if not span.untyped_storage().nbytes() == span.numel() * span.element_size() == place[2]:
                 raise ValueError("a tensor does not fill its place")
-            return fill(place, lambda: torch.empty_strided(shape, strides, dtype=dtype, device=place[0]))
-        if kind in ("array", "scalar"):
-            numpy, (name, shape, data) = importlib.import_module("numpy"), content
-            array = numpy.frombuffer(base64.b64decode(data), dtype=str(name)).reshape(shape).copy()
-            return array if kind == "array" else array[()]
+            check(place)
+            tensor = torch.empty_strided(shape, strides, dtype=dtype, device=place[0])
+            fill(place, tensor.data_ptr())
+            return tensor
+        if kind == "array":
+            numpy, (place, name, shape, order) = importlib.import_module("numpy"), content
+            dtype = numpy.dtype(str(name))
+            if dtype.hasobject or place[0] != "cpu" or math.prod(shape) * dtype.itemsize != place[2]:
+                raise ValueError("an array does not fill its place")
+            check(place)
+            array = numpy.empty(shape, dtype, order)
+            fill(place, array.ctypes.data)
+            return array
+        if kind == "scalar":
+            return importlib.import_module("numpy").frombuffer(base64.b64decode(content[1]), str(content[0]))[0]
         makers: dict[str, Any] = {"tuple": tuple, "dict": dict, "bytes": base64.b64decode}
         return makers[kind](content)
 

@@ -6,8 +6,6 @@ With the submission in it, nothing here is trusted.
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import importlib
 import json
 import os
 import pickle
@@ -23,6 +21,7 @@ from kernelpad_handover import (
     Place,
     describe_output,
     find_function,
+    new_storage,
     on_one_argument,
     unpack_input,
 )
@@ -48,10 +47,7 @@ class Player:
     def storage(self, call: int, index: int, place: Place) -> Any:
         device, _, size = place
         if (key := (call, index, device, size)) not in self.storages:
-            torch = importlib.import_module("torch")
-            self.storages[key] = torch.empty(size, dtype=torch.uint8, device=device).untyped_storage()
-            if device == "cpu":
-                ctypes.memset(self.storages[key].data_ptr(), 0, size)
+            self.storages[key] = new_storage(device, size)
         return self.storages[key]
 
     def wait(self) -> None:

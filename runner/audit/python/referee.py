@@ -17,7 +17,6 @@ import runpy
 import secrets
 import sys
 import time
-from collections.abc import Callable
 from typing import Any
 
 from kernelpad_handover import (
@@ -28,6 +27,7 @@ from kernelpad_handover import (
     Place,
     describe_output,
     find_function,
+    new_storage,
     on_one_argument,
     pack_input,
     rebuild_outputs,
@@ -86,6 +86,9 @@ def fingerprint(data: object) -> bytes:
     packed, storages = pack_input(data)
     digest = hashlib.sha256(packed)
     for storage in storages:
+        if storage.device.type == "cpu":
+            digest.update(ctypes.string_at(storage.data_ptr(), storage.nbytes()))
+            continue
         start = sys.modules["torch"].empty(0, dtype=sys.modules["torch"].uint8, device=storage.device).set_(storage)
         sample = start[:: max(1, storage.nbytes() // 65_521) | 1].cpu().contiguous()
         digest.update(ctypes.string_at(sample.data_ptr(), sample.numel()))
@@ -112,7 +115,7 @@ def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     calls = max(1, min(math.ceil(ROUND_NANOSECONDS / max(1, orders["claimed_ns"])), int(affordable)))
     say("calls", calls)
     # A checker may take a tensor where the reference gives a number.
-    devices = [*both.ends, *["cpu"] * ("torch" in sys.modules)]
+    devices = [*both.ends, "cpu"]
     return {"calls": calls, "room": {key: calls * (OUTPUT_ROOM * outputs.ends.get(key, 0) + 4096) for key in devices}}
 
 
@@ -121,11 +124,9 @@ class Referee:
         self.task, self.plan, self.link = task, plan, link
         self.blocks: dict[str, Block] = {}
         # Out of the player's reach.
-        self.kept: dict[str, Any] = {}
+        self.kept = {device: new_storage(device, size) for device, size in plan["room"].items()}
         # An input that is never played. Another may be announced only if its pickle says no more than this one's.
         self.plain_pickle = pack_input(task.generate(secrets.randbits(31)))[0]
-        if torch := sys.modules.get("torch"):
-            self.kept = {key: torch.zeros(size, dtype=torch.uint8, device=key) for key, size in plan["room"].items()}
 
     def announce(self, packed: list[tuple[bytes, list[Any]]]) -> tuple[list[list[Place]], dict[str, int], bytes]:
         layout = Layout()
@@ -167,20 +168,21 @@ class Referee:
         ends, _, description = self.link.receive().partition(b"\n")
         for device, kept in self.kept.items():
             start, block = starts.get(device, 0), self.blocks[device]
-            used[device] = max(0, min(int(json.loads(ends).get(device, 0)) - start, kept.numel()))
+            used[device] = max(0, min(int(json.loads(ends).get(device, 0)) - start, kept.nbytes()))
             block.copy(kept.data_ptr(), block.address + start, used[device])
         self.wait()
         elapsed = time.perf_counter_ns() - began
 
-        def fill(place: Place, make: Callable[[], Any]) -> object:
-            device, offset, size = place[0], int(place[1]) - starts.get(place[0], 0), int(place[2])
-            if not 0 <= offset <= offset + size <= used[device]:
-                raise ValueError("a tensor lies outside what was handed over")
-            tensor = make()
-            self.blocks[device].copy(tensor.data_ptr(), self.kept[device].data_ptr() + offset, size)
-            return tensor
+        def offset_of(place: Place) -> int:
+            offset = int(place[1]) - starts.get(place[0], 0)
+            if not 0 <= offset <= offset + int(place[2]) <= used[place[0]]:
+                raise ValueError("an output lies outside what was handed over")
+            return offset
 
-        outputs = rebuild_outputs(description, fill)
+        def fill(place: Place, address: int) -> None:
+            self.blocks[place[0]].copy(address, self.kept[place[0]].data_ptr() + offset_of(place), int(place[2]))
+
+        outputs = rebuild_outputs(description, offset_of, fill)
         self.wait()
         return elapsed, outputs
 

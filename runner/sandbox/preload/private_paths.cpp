@@ -61,8 +61,8 @@ void normalise(const char* path, Path& normal) {
     for (std::size_t length = 0; *(path += std::strspn(path, "/")) != '\0'; path += length) {
         length = std::strcspn(path, "/");
         if (length == 2 && std::strncmp(path, "..", 2) == 0) {
-            while (size > 0 && normal[--size] != '/') {
-            }
+            const void* slash = memrchr(normal.data(), '/', size);
+            size = slash != nullptr ? static_cast<const char*>(slash) - normal.data() : 0;
         } else if (length != 1 || *path != '.') {
             normal[size] = '/';
             std::memcpy(&normal[size + 1], path, length);
@@ -209,6 +209,11 @@ const char* shared_memory_path(const char* prefix, Word name) {
     return path.data();
 }
 
+FILE* open_temporary_stream() {
+    const int file = open("/tmp", O_TMPFILE | O_RDWR, S_IRUSR | S_IWUSR);
+    return file >= 0 ? fdopen(file, "w+") : nullptr;
+}
+
 // sem_open() opens its file without going through open().
 Word open_semaphore(Word name, int flags, mode_t mode, unsigned value) {
     const char* path = shared_memory_path("sem.", name);
@@ -274,7 +279,7 @@ INTERPOSE(posix_spawnp, next(a, path_argument(b), c, d, e, with_own_variables(f)
 INTERPOSE(faccessat, check_access(next(a, path_argument(b), c, d, e, f), a, b, c))
 INTERPOSE(bind, use_address(next, a, b, c))
 INTERPOSE(connect, use_address(next, a, b, c))
-INTERPOSE(tmpfile, reinterpret_cast<Word>(fdopen(open("/tmp", O_TMPFILE | O_RDWR, S_IRUSR | S_IWUSR), "w+")))
+INTERPOSE(tmpfile, reinterpret_cast<Word>(open_temporary_stream()))
 INTERPOSE(shm_open, open(shared_memory_path("", a), static_cast<int>(b) | O_NOFOLLOW | O_CLOEXEC, static_cast<mode_t>(c)))
 INTERPOSE(shm_unlink, unlink(shared_memory_path("", a)))
 INTERPOSE(sem_open, open_semaphore(a, static_cast<int>(b), static_cast<mode_t>(c), static_cast<unsigned>(d)))

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "common/async/async.hpp"
 #include "common/base/error.hpp"
@@ -109,7 +110,7 @@ TEST_CASE("a proxy's password is taken as typed, and no part of it for the addre
         for (const std::string scheme : {"http://", ""}) {
             CAPTURE(password);
             const http::Proxy proxy =
-                http::proxy_from({{"HTTPS_PROXY", scheme + "ada:" + password + "@proxy.test:3128/"}});
+                http::proxy_from({{"HTTPS_PROXY", fmt::format("{}ada:{}@proxy.test:3128/", scheme, password)}});
             CHECK(proxy.url.value().authority() == "proxy.test:3128");
             CHECK(proxy.url.value().userinfo == "ada:" + password);
         }
