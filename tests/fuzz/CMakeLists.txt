@@ -26,7 +26,8 @@ foreach(source
     common/base/encoding common/base/error common/json/fields common/json/json_parse common/json/json_write common/text/text common/text/utf8
     common/base/crypto common/base/files common/base/interrupts common/json/located_json common/text/spelling common/base/text_file common/job/cases common/job/config_keys
     common/job/config_validation common/job/judge common/job/payload
-    common/job/profile_options common/job/result_lines common/job/stages
+    common/job/profile_options common/job/result_lines common/job/stages common/job/variants
+    common/job/result_keys common/job/artifact common/base/clock
     runner/eval/redact runner/eval/result_parser runner/eval/stage_verdict runner/sandbox/ending tests/fuzz/properties)
   string(MAKE_C_IDENTIFIER ${source} name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)

@@ -124,6 +124,9 @@ def test_task_yml_names_other_functions_or_turns_the_audit_off(machine):
     config["sources"]["own.py"] = (
         SUMS.replace("generate_input", "make") + "def judge(data, out): return out == sum(data), 'off by one'"
     )
+    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace(
+        "import custom_kernel", "import other as custom_kernel"
+    )
     names = {"generate": "own.make", "check": "own.judge", "reference": "own.ref_kernel", "kernel": "other"}
     assert status_of(machine.evaluate(config | {"audit": names}))[1].endswith("off by one")
     assert status_of(machine.evaluate(config | {"audit": False})) == ("unsupported", "the task turns the audit off")
