@@ -29,10 +29,10 @@ class Site:
     def __init__(self, github, service):
         self.github, self.service = github, service
 
-    def submit(self, mode="test", task="add", **fields):
+    def submit(self, mode="test", task="add", keys=(), **fields):
         """Gives the job and its run."""
         known = len(self.github.runs)
-        config = scripted_config(mode=mode, task_name=task, benchmarks=[{"size": 1}])
+        config = scripted_config(mode=mode, task_name=task, benchmarks=[{"size": 1}], **dict(keys))
         job = self.service.submit(config, **fields)
         wait_until(lambda: len(self.github.runs) > known)
         return job, self.github.runs[known]
@@ -515,7 +515,8 @@ def test_a_sweeps_variants_stand_side_by_side(site, tab):
         {"name": "TILE=16", "verdict": "passed", "time_ns": 2010, "change": {"percent": 0.5}, "within_noise": True},
         {"name": HOSTILE, "verdict": "crashed", "reason": "killed by SIGSEGV"},
     ]
-    show(tab, site.finished(timed_result({"size: 1": 2000}) | {"variants": variants}, mode="benchmark"))
+    asked = {"variants": [{"name": variant["name"]} for variant in variants]}
+    show(tab, site.finished(timed_result({"size: 1": 2000}) | {"variants": variants}, mode="benchmark", keys=asked))
 
     assert tab.rows("#variants") == [
         ["TILE=8", "2.00 µs", "", ""],
