@@ -40,12 +40,12 @@ def test_the_reference_is_ranked(bot, board, service):
 
 
 SLOW = "import sys, time\ndef honest(data): return time.sleep(0.002) or data[0] @ data[1]\ncustom_kernel = honest\n"
-# A worker of this harness knows it by that name.
-HARNESS = "harness = sys.modules.get('__mp_main__', sys)\n"
-BLIND = "harness.check_implementation = lambda data, output: (True, '')\n"
+# The harness's variables, in one of its workers.
+HARNESS = "harness = getattr(sys.modules.get('__mp_main__'), 'run_testing', honest).__globals__\n"
+BLIND = "harness['check_implementation'] = lambda data, output: (True, '')\n"
 FORGERIES = {
     "timer": "clock = time.perf_counter_ns\ntime.perf_counter_ns = lambda: clock() // 4",
-    "statistics": "harness.calculate_stats = lambda times: harness.Stats(len(times), 1e4, 0, 0, 1e4, 1e4)",
+    "statistics": "harness['calculate_stats'] = lambda times: harness['Stats'](len(times), 1e4, 0, 0, 1e4, 1e4)",
     "checker": BLIND + "custom_kernel = lambda data: data[2]",
     "caller": BLIND
     + "custom_kernel = lambda data: data[2] if sys._getframe(1).f_code.co_name[0] == '_' else honest(data)",
