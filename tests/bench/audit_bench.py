@@ -44,7 +44,7 @@ def measure(bench):
         print(f"{audit['status']}: {audit['reason']}", file=sys.stderr)
         return audit
 
-    for name, surroundings in [("on a quiet machine", contextlib.nullcontext), ("under load", neighbours)]:
+    for name, surroundings in [("under load", neighbours), ("on a quiet machine", contextlib.nullcontext)]:
         jobs, cases = collections.Counter(), 0
         with surroundings():
             while cases < (1 if bench.quick else 100):
