@@ -369,8 +369,14 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     if (bubblewrap) {
         bubblewrap->release();
     }
-    return exchange.finish(
+    ConfinedOutcome outcome = exchange.finish(
         {supervisor.exit_descriptor(), [&] { supervisor.signal(SIGKILL); }, [&] { return supervisor.wait(); }});
+    // The kernel may have taken the supervisor too, before it could name the limit.
+    if (const std::optional<OverLimit> over = Watchdog(orders).check_control_group();
+        over && std::holds_alternative<Signalled>(outcome.ending)) {
+        outcome.ending = *over;
+    }
+    return outcome;
 }
 
 }  // namespace kernelpad

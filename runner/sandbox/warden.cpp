@@ -65,8 +65,12 @@ void log_entry(std::string_view entry) {
         } else {
             answer->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         }
-        if (const auto [entry, is_new] = logged.insert(path_looked_up(*call).value_or(std::string(k_log_has_gap)));
-            is_new) {
+        const std::optional<std::string> path = path_looked_up(*call);
+        // A call that was interrupted meanwhile has looked nothing up, and comes again if it is restarted.
+        if (!path && seccomp_notify_id_valid(listener, call->id) != 0) {
+            continue;
+        }
+        if (const auto [entry, is_new] = logged.insert(path.value_or(std::string(k_log_has_gap))); is_new) {
             log_entry(*entry);
         }
         seccomp_notify_respond(listener, answer);
