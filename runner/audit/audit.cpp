@@ -23,7 +23,10 @@ constexpr std::size_t k_checked_rounds = 6;
 constexpr std::size_t k_fewest_rounds = 3;
 constexpr std::size_t k_fewest_rounds_to_refute = 8;
 constexpr std::size_t k_most_rounds = 100;
-constexpr std::array k_seconds_of_looks{1.0, 2.0};
+constexpr double k_seconds_of_look = 1;
+// A look is clear if the machine's speed around it does not explain what it saw.
+constexpr std::size_t k_clear_looks_to_refute = 3;
+constexpr std::size_t k_most_looks = 6;
 
 // Only idle sittings count towards it, since a submission could spend the others' time to have fewer cases audited.
 constexpr std::chrono::seconds k_idle_budget{5};
@@ -31,6 +34,13 @@ constexpr std::size_t k_fewest_cases = 3;
 
 double quickest(const std::vector<double>& rounds) {
     return std::ranges::min(rounds);
+}
+
+// Stands for all but the first, which is unlike the others, and compares with the quickest of a player's.
+double low_round(const std::vector<double>& rounds) {
+    std::vector<double> later(rounds.begin() + 1, rounds.end());
+    std::ranges::sort(later);
+    return later[rounds.size() / 4];
 }
 
 class CaseAudit {
@@ -41,28 +51,28 @@ public:
     // Whether the case can be audited at all.
     bool measure_handover() {
         Sitting idle = sit(Role::idle, [](const auto& rounds, double seconds) {
-            return rounds.size() >= (seconds < k_seconds_of_looks.front() ? k_idle_rounds : k_fewest_rounds);
+            return rounds.size() >= (seconds < k_seconds_of_look ? k_idle_rounds : k_fewest_rounds);
         });
         if (idle.failed()) {
             conclude(AuditStatus::unsupported,
                      idle.wrong ? "the task's reference fails the audit: " + *idle.wrong : idle.trouble + idle.detail);
             return false;
         }
-        // The first round is unlike the others. A low one of the rest compares with the quickest of a player's.
-        std::sort(idle.rounds_ns.begin() + 1, idle.rounds_ns.end());
-        m_handover_ns = std::max(m_handover_ns, idle.rounds_ns[1 + (idle.rounds_ns.size() / 4)]);
+        m_handover_ns = std::max(m_handover_ns, low_round(idle.rounds_ns));
         m_idle = std::move(idle);
         return true;
     }
 
     void try_submission() {
         double audited_ns = HUGE_VAL;
-        for (const double seconds : k_seconds_of_looks) {
+        std::size_t clear_looks = 0;
+        for (std::size_t look = 0; look < k_most_looks && clear_looks < k_clear_looks_to_refute; ++look) {
             // The machine may have changed since.
-            if (audited_ns != HUGE_VAL && !measure_handover()) {
+            if (look > 0 && !measure_handover()) {
                 return;
             }
-            const Sitting played = play(Role::submission, m_claim.mean_ns, seconds);
+            const double crowding_before = look > 0 ? m_court.crowding() : m_crowding;
+            const Sitting played = play(Role::submission, m_claim.mean_ns, k_seconds_of_look);
             if (played.failed()) {
                 judge_failure(played);
                 return;
@@ -76,10 +86,13 @@ public:
                                "the inputs are the same for every seed, so an output could be remembered");
                 return;
             }
+            const double slowdown = std::max({m_crowding, crowding_before, m_court.crowding()}) / m_crowding;
+            clear_looks += quickest(played.rounds_ns) > slowdown * (m_handover_ns + limit_for(m_claim.mean_ns)) ? 1 : 0;
         }
         const std::string gap = fmt::format("a call takes at least {}, and the harness reported {}",
                                             format_nanoseconds(audited_ns), format_nanoseconds(m_claim.mean_ns));
-        const std::string excuse = find_excuse(audited_ns);
+        const std::string excuse =
+            clear_looks < k_clear_looks_to_refute ? "the machine has become busier since" : find_excuse(audited_ns);
         excuse.empty() ? refute(Verdict::invalid_result, gap, "")
                        : conclude(AuditStatus::inconclusive, fmt::format("{}, but {}", gap, excuse));
     }
@@ -136,11 +149,6 @@ private:
 
     // Why an honest submission might read that slow, or "".
     [[nodiscard]] std::string find_excuse(double audited_ns) const {
-        const double crowding = std::max(m_court.crowding(), m_court.crowding());
-        double limit_ns = limit_for(m_claim.mean_ns) * std::max(1.0, crowding / m_crowding);
-        if (audited_ns <= limit_ns) {
-            return "the machine has become busier since";
-        }
         if (!m_court.has_reference()) {
             return {};
         }
@@ -148,12 +156,16 @@ private:
         if (!fair) {
             return "the harness gives no time for the task's reference to compare with";
         }
-        const Sitting control = play(Role::reference, fair->mean_ns / k_tolerance, k_seconds_of_looks.back());
+        const Sitting control = play(Role::reference, fair->mean_ns / k_tolerance, 2 * k_seconds_of_look);
         if (control.failed()) {
             return "the task's reference fails the audit";
         }
-        limit_ns += std::max(0.0, less_handover(control) - fair->mean_ns);
-        if (less_handover(control) > limit_for(fair->mean_ns) || audited_ns <= limit_ns) {
+        // What the audit adds to an honest time. The quickest round would understate it, but a slow reference's noise
+        // must not count as more than the hand-over.
+        const double added_ns = std::max(
+            {0.0, less_handover(control) - fair->mean_ns,
+             std::min(m_handover_ns, low_round(control.rounds_ns) - low_round(m_idle.rounds_ns) - fair->mean_ns)});
+        if (less_handover(control) > limit_for(fair->mean_ns) || audited_ns <= limit_for(m_claim.mean_ns) + added_ns) {
             return fmt::format("the task's reference reads slower in the audit too, at {} for {}",
                                format_nanoseconds(less_handover(control)), format_nanoseconds(fair->mean_ns));
         }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <ctime>
 #include <future>
+#include <random>
 
 #include "runner/system/host.hpp"
 
@@ -11,18 +12,26 @@ namespace {
 
 // Several of the scheduler's turns.
 constexpr std::chrono::milliseconds k_crowding_trial{25};
+constexpr int k_steps_in_piece = 5000;
 
-// The share of a CPU that this thread gets when it wants a whole one.
-double share_of_cpu() {
+// The time for a fixed piece of work. A share of the CPU would miss what only a virtual machine's host knows of, such
+// as a neighbour on the same core.
+double time_for_work() {
     const auto used = [] {
         timespec time{};
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
         return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
     };
     const auto began = std::chrono::steady_clock::now();
-    for (const auto end = used() + k_crowding_trial; used() < end;) {
+    std::mt19937_64 work(std::random_device{}());
+    volatile std::uint64_t sink = 0;
+    double pieces = 0;
+    for (const auto end = used() + k_crowding_trial; used() < end; ++pieces) {
+        for (int step = 0; step < k_steps_in_piece; ++step) {
+            sink = sink + work();
+        }
     }
-    return std::chrono::duration<double>(k_crowding_trial) / (std::chrono::steady_clock::now() - began);
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count() / pieces;
 }
 
 }  // namespace
@@ -30,14 +39,14 @@ double share_of_cpu() {
 double Court::crowding() const {
     std::vector<std::future<double>> threads(usable_cpus());
     for (std::future<double>& thread : threads) {
-        thread = std::async(std::launch::async, share_of_cpu);
+        thread = std::async(std::launch::async, time_for_work);
     }
     // A parallel kernel waits for its slowest thread.
-    double least = 1;
+    double slowest = 0;
     for (std::future<double>& thread : threads) {
-        least = std::min(least, thread.get());
+        slowest = std::max(slowest, thread.get());
     }
-    return 1 / least;
+    return slowest;
 }
 
 }  // namespace kernelpad

@@ -75,7 +75,7 @@ public:
     }
     // How much of the host's time in a call the harness may leave out. Nothing if only a trial can tell.
     [[nodiscard]] virtual std::optional<double> unseen_host_ns() const = 0;
-    // 1 on an idle machine, and 2 if a thread gets half of a CPU.
+    // Has no unit. It doubles if a thread gets half of a CPU, or the CPU runs at half of its speed.
     [[nodiscard]] virtual double crowding() const;
 };
 

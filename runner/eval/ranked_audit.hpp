@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "common/job/stages.hpp"
 #include "runner/audit/courts.hpp"
 
@@ -23,7 +25,7 @@ private:
     const BuildContext& m_context;
     Proceedings m_proceedings;
     CourtOrReason m_court;
-    double m_crowding = 1;
+    double m_crowding = HUGE_VAL;
 };
 
 }  // namespace kernelpad

@@ -83,14 +83,15 @@ class Player:
             self.output = self.kernel(data)
             self.wait()
             tensors: list[tuple[Place, Any]] = []
-            descriptions.append(describe_output(self.output, layout, tensors))
+            # As text at once: outputs that piled up would give each call fresh pages, which no idle call pays for.
+            descriptions.append(json.dumps(describe_output(self.output, layout, tensors)))
             self.wait()
             for (device, offset, size), tensor in tensors:
                 if offset + size > self.blocks[device].size:
                     raise ValueError("the output is many times as large as the reference's")
                 self.blocks[device].copy(self.blocks[device].address + offset, tensor.data_ptr(), size)
         self.wait()
-        self.link.send(json.dumps(layout.ends).encode() + b"\n" + json.dumps(descriptions).encode())
+        self.link.send(f"{json.dumps(layout.ends)}\n[{','.join(descriptions)}]".encode())
 
 
 def main() -> None:

@@ -19,8 +19,8 @@ struct FakeCourt : Court {
             sitting.trouble = "the player exited with code 1";
             return sitting;
         }
-        const double own_ns = order.role == Role::submission && earlier == 0
-                                  ? first_look_ns.value_or(true_ns[order.role])
+        const double own_ns = order.role == Role::submission && std::cmp_less(earlier, first_looks_ns.size())
+                                  ? first_looks_ns.at(static_cast<std::size_t>(earlier))
                                   : true_ns[order.role];
         do {
             sitting.rounds_ns.push_back(handover_ns + own_ns + (sitting.rounds_ns.size() % 3 == 0 ? 50e6 : 0));
@@ -34,18 +34,21 @@ struct FakeCourt : Court {
     [[nodiscard]] std::optional<double> unseen_host_ns() const override {
         return hidden_ns ? std::nullopt : std::optional(0.0);
     }
-    [[nodiscard]] double crowding() const override { return crowding_now; }
+    [[nodiscard]] double crowding() const override {
+        return sittings.contains(Role::submission) && sittings.at(Role::submission) > crowded_looks ? 1 : crowding_now;
+    }
 
     Audit audit(double claimed_ns, std::size_t cases = 1) {
         return audit_claims(*this, std::vector(cases, Claim{0, {{"n", 1}}, claimed_ns}), 1).audit;
     }
 
     std::map<Role, double> true_ns{{Role::submission, 10e6}, {Role::reference, 30e6}};
-    std::optional<double> first_look_ns;
+    std::vector<double> first_looks_ns;
     double reference_claim_ns = 30e6;
     double handover_ns = 1e6;
     std::optional<double> hidden_ns;
     double crowding_now = 1;
+    int crowded_looks = 100;
     std::set<Role> failing;
     std::map<Role, int> sittings;
 };
@@ -63,13 +66,30 @@ TEST_CASE("half the true time is refuted, also where the hand-over takes longer 
         FakeCourt court;
         court.handover_ns = handover_ns;
         CHECK(court.audit(5e6, 3).status == AuditStatus::refuted);
-        CHECK(court.sittings[Role::submission] == 2);
+        CHECK(court.sittings[Role::submission] == 3);
     }
 }
 
-TEST_CASE_FIXTURE(FakeCourt, "a slow first look is not the last word") {
-    first_look_ns = 40e6;
+TEST_CASE_FIXTURE(FakeCourt, "two slow looks are not the last word") {
+    first_looks_ns = {40e6, 40e6};
     CHECK(audit(10e6).status == AuditStatus::confirmed);
+}
+
+TEST_CASE("a slow spell of the machine is waited out, for an honest time and for a forged one") {
+    for (const auto& [claimed_ns, status] : {std::pair{10e6, AuditStatus::confirmed}, {6e6, AuditStatus::refuted}}) {
+        FakeCourt court;
+        court.first_looks_ns = {16e6, 16e6};
+        court.crowding_now = 2;
+        court.crowded_looks = 2;
+        CHECK(court.audit(claimed_ns).status == status);
+    }
+}
+
+TEST_CASE_FIXTURE(FakeCourt, "a slower machine stretches the hand-over too") {
+    handover_ns = 100e6;
+    first_looks_ns = std::vector(10, 65e6);
+    crowding_now = 1.5;
+    CHECK(audit(10e6).status == AuditStatus::inconclusive);
 }
 
 TEST_CASE("what would slow an honest kernel too leaves the audit inconclusive") {
