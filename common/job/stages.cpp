@@ -80,9 +80,10 @@ std::chrono::seconds longest_job_time(const Config& config) {
         }
         return all;
     }
-    // A failure under a sanitizer is tried again without it.
-    std::chrono::seconds total = k_build_timeout + (config.sanitize ? config.test_timeout : std::chrono::seconds(0));
-    for (const Stage& stage : plan_stages(config)) {
+    const std::vector<Stage> stages = plan_stages(config);
+    // The first may be tried again, cold or without its sanitizer.
+    std::chrono::seconds total = k_build_timeout + (stages.empty() ? std::chrono::seconds(0) : stages.front().timeout);
+    for (const Stage& stage : stages) {
         total += stage.timeout * row_of(stage.kind).max_starts;
     }
     // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.

@@ -36,6 +36,15 @@ RunResult run_result_of(const ConfinedCommand& command, const ConfinedOutcome& o
             .result = std::move(lines)};
 }
 
+// Of a start that did not work. A lock that was held across the fork hangs it without using the CPU, so a kernel that
+// is merely slow, or spins, is not given its time twice.
+bool may_be_the_forks_fault(const ConfinedOutcome& outcome) {
+    if (std::holds_alternative<TimedOut>(outcome.ending)) {
+        return outcome.usage.cpu_seconds < outcome.seconds / 4;
+    }
+    return !std::holds_alternative<Cancelled>(outcome.ending) && !std::holds_alternative<Refused>(outcome.ending);
+}
+
 }  // namespace
 
 ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumentation& instrumentation) const {
@@ -73,15 +82,12 @@ Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, Resu
         }
         const Ending& ending = started->outcome.ending;
         const bool worked = exited_cleanly(ending) || exit_code_of(ending) == k_exit_wrong_results;
-        const bool was_stopped = std::holds_alternative<TimedOut>(ending) ||
-                                 std::holds_alternative<Cancelled>(ending) || std::holds_alternative<Refused>(ending);
         m_was_warm = started->is_warm;
         m_has_worked_warm = m_has_worked_warm || (m_was_warm && worked);
-        if (!m_was_warm || m_has_worked_warm || was_stopped) {
+        if (!m_was_warm || m_has_worked_warm || !may_be_the_forks_fault(started->outcome)) {
             return *std::move(started);
         }
-        // The fork may be to blame, in some way that nobody has thought of.
-        m_starter.go_cold("a stage crashed, so it was started again");
+        m_starter.go_cold("a stage crashed or hung, so it was started again");
     }
 }
 

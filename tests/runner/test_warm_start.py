@@ -228,6 +228,16 @@ def test_a_template_that_is_unfit_means_a_cold_start(machine, addition, reason):
     assert outcome.result["timing"]["start"] == "cold" and reason in outcome.result["timing"]["why_cold"]
 
 
+@pytest.mark.parametrize("cases", [IN_WORKER, IN_HARNESS], ids=["worker", "harness"])
+def test_a_fork_that_hangs_is_started_again_cold_and_a_kernel_that_spins_is_not(machine, cases):
+    hangs_if_forked = "import torch\nif torch.IMPORTED_BY != os.getpid(): time.sleep(100)"
+    outcome = evaluate(machine, python_job(hangs_if_forked, tests=cases, test_timeout=3)).expect("passed")
+    assert "hung" in outcome.result["timing"]["why_cold"]
+
+    spins = python_job("import torch\nwhile True: pass", tests=cases, test_timeout=3)
+    assert evaluate(machine, spins).expect("timed_out").result["timing"]["start"] == "warm"
+
+
 @pytest.mark.parametrize(
     ("body", "limit", "verdict", "reason"),
     [
