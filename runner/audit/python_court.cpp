@@ -41,6 +41,11 @@ std::string reference_as_submission(const AuditOptions& options, double delay_ns
                        bare_name(options.kernel), delay_ns);
 }
 
+// Beside the hooks, where a sandbox that is running already can see them.
+fs::path scripts_of(const Starter& starter) {
+    return fs::path(starter.program().startup_variables.at("PYTHONPATH")) / "audit";
+}
+
 class PythonCourt final : public Court {
 public:
     PythonCourt(const BuildContext& context, const PythonInstall& python, const Proceedings& proceedings)
@@ -50,6 +55,14 @@ public:
           m_referee(context.sandbox, referee_program(), referee_plan()) {}
 
     void settle() override { m_referee.wait_for_imports(); }
+
+    [[nodiscard]] std::string open() override {
+        for (const EmbeddedFile& file : audit_scripts()) {
+            write_file(scripts_of(m_referee) / file.name, file.bytes);
+            write_file(scripts_of(*m_proceedings.build->starter) / file.name, file.bytes);
+        }
+        return {};
+    }
 
     [[nodiscard]] Sitting sit(const SittingOrder& order) override {
         Starter& players = *m_proceedings.build->starter;
@@ -98,11 +111,6 @@ private:
     [[nodiscard]] ConfinedCommand command_for(const Starter& starter, const char* script,
                                               const SittingOrder& order) const {
         const Config& config = m_context.config;
-        // Beside the hooks, where a sandbox that is running already can see them.
-        const fs::path folder = fs::path(starter.program().startup_variables.at("PYTHONPATH")) / "audit";
-        for (const EmbeddedFile& file : audit_scripts()) {
-            write_file(folder / file.name, file.bytes);
-        }
         json::object orders{
             {"case", order.parameters},
             {"cases_file", (starter.program().cases_folder() / "cases.txt").native()},
@@ -121,8 +129,8 @@ private:
         }
         constexpr std::array roles{"idle", "submission", "reference"};
         ConfinedCommand command = starter.program().command;
-        command.argv = {m_python.executable, folder / script, roles.at(static_cast<std::size_t>(order.role)),
-                        write_json(orders)};
+        command.argv = {m_python.executable, scripts_of(starter) / script,
+                        roles.at(static_cast<std::size_t>(order.role)), write_json(orders)};
         return command;
     }
 
