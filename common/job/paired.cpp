@@ -84,4 +84,14 @@ std::vector<PairedCase> pair_cases(const VariantResult& before, const VariantRes
     return pairs;
 }
 
+Change judge_variant(const VariantResult& before, const VariantResult& after, double threshold_percent) {
+    std::optional<Change> worst;
+    for (const PairedCase& one : pair_cases(before, after)) {
+        if (one.change) {
+            worst = std::max(worst.value_or(Change::same), judge_change(*one.change, threshold_percent));
+        }
+    }
+    return worst.value_or(Change::undecided);
+}
+
 }  // namespace kernelpad

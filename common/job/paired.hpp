@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,15 +9,6 @@
 
 // What interleaved rounds say of two programs. Each round gives one ratio, so a drift that hits both cancels out.
 namespace kernelpad {
-
-// `undecided` may lie on either side of the threshold.
-enum class Change { same, slower, faster, undecided };
-
-template <>
-struct EnumNames<Change> {
-    static constexpr std::string_view noun = "change";
-    static constexpr std::array names{"same", "slower", "faster", "undecided"};
-};
 
 // Fewer rounds could all fall on one side by chance, so they give no bounds.
 inline constexpr std::size_t k_fewest_deciding_rounds = 7;
@@ -43,5 +33,8 @@ struct PairedCase {
 
 // Matches cases by their parameters, in any order. Those that only `before` has come last.
 [[nodiscard]] std::vector<PairedCase> pair_cases(const VariantResult& before, const VariantResult& after);
+
+// The worst of the cases that both have. Undecided if they have none.
+[[nodiscard]] Change judge_variant(const VariantResult& before, const VariantResult& after, double threshold_percent);
 
 }  // namespace kernelpad

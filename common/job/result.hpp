@@ -216,6 +216,15 @@ struct PairedChange {
     std::optional<double> high_percent;
 };
 
+// From the least news to the worst. `undecided` may lie on either side of the threshold.
+enum class Change { same, faster, undecided, slower };
+
+template <>
+struct EnumNames<Change> {
+    static constexpr std::string_view noun = "change";
+    static constexpr std::array names{"same", "faster", "undecided", "slower"};
+};
+
 struct TimedCase {
     std::string spec;
     // For each round, the harness's best time, or its mean if it gives none. Never empty.
@@ -268,6 +277,8 @@ struct Result {
     // Best first, and the rest of the result is the best one's. With a threshold: the base, then the new one, whose
     // result it is.
     std::vector<VariantResult> variants;
+    // With a threshold, if the new one passed: how it compares with the base.
+    std::optional<Change> gate;
 
     // Why a private job failed. It may quote the submission, and so the seed: it is for operators alone.
     std::string private_failure;

@@ -293,6 +293,7 @@ static void declare(Keys& keys, Result& result) {
     result.success ? keys.require("runs", result.runs) : keys.add("runs", result.runs);
     keys.add_if_set("sanitizer", result.sanitizer);
     keys.add("variants", result.variants, !result.variants.empty());
+    keys.add("gate", result.gate, result.gate.has_value());
     keys.add("workflow_run", result.workflow_run);
     keys.add("artifacts", result.artifacts);
     keys.add_if_set("hint", result.hint);

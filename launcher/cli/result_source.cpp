@@ -12,6 +12,7 @@
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/history/service_jobs.hpp"
 #include "launcher/index/artifact_index.hpp"
+#include "launcher/remote/page_link.hpp"
 
 namespace kernelpad {
 namespace {
@@ -69,8 +70,8 @@ std::optional<Result> find_result(const RunFlags& source, bool wants_job_id, Con
         if (parse_run_address(name)) {
             return result_of_run(source, wants_job_id, console);
         }
-        if (const std::optional<std::string> data_url = job_page_data_url(name)) {
-            return result_on_page(*data_url, source.settings);
+        if (const std::optional<PageLink> page = parse_page_link(name)) {
+            return result_on_page(page->data_url, source.settings);
         }
         if (http::parse_url(name)) {
             throw bad_input(fmt::format("'{}' is the link neither to a run nor to a service's job", name));

@@ -48,6 +48,7 @@ static void declare(Keys& keys, HistoryEntry& entry) {  // NOLINT(misc-use-anony
     keys.add("commit", entry.commit);
     keys.add("hardware", entry.hardware);
     keys.add("verdict", entry.verdict);
+    keys.add("gate", entry.gate);
     keys.add("mean_ns", entry.mean_ns);
 }
 
@@ -60,6 +61,7 @@ HistoryEntry history_entry_of(const Result& result) {
                        .mode = result.task.mode,
                        .hardware = hardware_name(result.system),
                        .verdict = result.verdict,
+                       .gate = result.gate,
                        .mean_ns = geometric_mean_ns(result)};
     if (result.workflow_run) {
         entry.url = result.workflow_run->html_url;

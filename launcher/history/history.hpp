@@ -28,6 +28,7 @@ struct HistoryEntry {
     std::string hardware;
     // Nothing while a service's job is going.
     std::optional<Verdict> verdict;
+    std::optional<Change> gate;
     // The geometric mean over the timed cases of a job that passed.
     std::optional<double> mean_ns;
 };

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
-#include "common/http/url.hpp"
 #include "common/job/config.hpp"
 #include "common/json/fields.hpp"
 #include "launcher/base/user_name.hpp"
@@ -37,9 +36,12 @@ Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::
     // A submit token sees only its own jobs, under a name that we do not know. Only an admin's may list tokens.
     std::string own = "&user=" + percent_encode(current_user_name());
     try {
-        ServiceCall probe{.request = {.url = "/v1/tokens"}, .patience = std::chrono::seconds(1)};
+        ServiceCall probe{.request = {.url = "/v1/tokens"}, .patience = std::chrono::seconds(10)};
         co_await service.send(probe);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::bad_input) {
+            throw;
+        }
         own.clear();
     }
     std::string cursor;
@@ -60,16 +62,6 @@ Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::
         cursor = "&cursor=" + percent_encode(page.text("next_cursor"));
     }
     co_return entries;
-}
-
-std::optional<std::string> job_page_data_url(std::string_view link) {
-    const std::optional<http::Url> url = http::parse_url(link);
-    const std::string path = url ? url->target.substr(0, url->target.find('?')) : "";
-    const std::size_t page = path.rfind("/s/");
-    if (page == std::string::npos) {
-        return std::nullopt;
-    }
-    return url->origin() + path.substr(0, path.find('/', page + 3)) + "/job.json";
 }
 
 Async<Result> fetch_page_result(http::Client& client, std::string data_url) {

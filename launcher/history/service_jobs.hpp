@@ -8,9 +8,6 @@ namespace kernelpad {
 // The jobs that this user has sent to the service, from any machine, newest first.
 Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, std::size_t limit);
 
-// Where the data of a service's job page is, for a link to that page.
-[[nodiscard]] std::optional<std::string> job_page_data_url(std::string_view link);
-
 // The link is the only credential, so no token is sent. Throws bad input if the page shows no result.
 Async<Result> fetch_page_result(http::Client& client, std::string data_url);
 

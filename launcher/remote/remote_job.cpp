@@ -6,6 +6,7 @@
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "launcher/base/user_name.hpp"
+#include "launcher/remote/page_link.hpp"
 
 namespace kernelpad {
 namespace {
@@ -13,6 +14,8 @@ namespace {
 // The service's cancel and force-cancel, with time to spare.
 constexpr Millis k_cancel_limit = std::chrono::seconds(60);
 constexpr Millis k_reconnect_pause{250};
+// A wrong address costs no long wait.
+constexpr Millis k_lookup_patience = std::chrono::seconds(10);
 
 ServiceCall submission_of(const Draft& job, const JobOptions& options) {
     json::object body{{"config", to_json(job.config)},
@@ -34,12 +37,24 @@ ServiceCall submission_of(const Draft& job, const JobOptions& options) {
     return call;
 }
 
-// Asks for a job that exists. A wrong address costs no long wait.
-ServiceCall lookup_of(std::string_view id) {
-    if (id.empty() || id.find_first_not_of("0123456789abcdef-") != std::string_view::npos) {
-        throw bad_input(fmt::format("'{}' is no job's id", id), "give the id that `kernelpad run --server` printed");
+// Asks for a job that exists, by its id or its page's link.
+Async<ServiceCall> lookup_of(ServiceClient& service, std::string name) {
+    if (const std::optional<PageLink> page = parse_page_link(name)) {
+        ServiceCall call{.request = {.url = "/v1/jobs?results=false&page=" + percent_encode(page->token)},
+                         .patience = k_lookup_patience};
+        const http::Response response = co_await service.send(call);
+        const json::value document = parse_json(response.body, "the service's list of jobs");
+        const std::vector<Fields> jobs = Fields(document, "answer").objects("jobs");
+        if (jobs.empty()) {
+            throw bad_input("the link leads to none of your jobs on this service, or has expired");
+        }
+        name = jobs.front().get<std::string>("id");
     }
-    return {.request = {.url = fmt::format("/v1/jobs/{}", id)}, .patience = std::chrono::seconds(10)};
+    if (name.empty() || name.find_first_not_of("0123456789abcdef-") != std::string::npos) {
+        throw bad_input(fmt::format("'{}' is no job's id", name),
+                        "give the id or the link that `kernelpad run --server` printed");
+    }
+    co_return ServiceCall{.request = {.url = "/v1/jobs/" + name}, .patience = k_lookup_patience};
 }
 
 // Takes one job to its result.
@@ -228,17 +243,17 @@ Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, Job
     co_return co_await remote.run(stop);
 }
 
-// NOLINTBEGIN(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<RemoteResult> watch_remote_job(ServiceClient& service, std::string id, JobObserver& observer, StopSignal& stop) {
-    RemoteJob remote(service, lookup_of(id), observer);
+    ServiceCall lookup = co_await lookup_of(service, std::move(id));
+    RemoteJob remote(service, std::move(lookup), observer);
     co_return co_await remote.watch(stop);
 }
 
 Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, JobObserver& observer) {
-    RemoteJob remote(service, lookup_of(id), observer);
+    ServiceCall lookup = co_await lookup_of(service, std::move(id));
+    RemoteJob remote(service, std::move(lookup), observer);
     co_await remote.open();
     co_return co_await remote.cancel();
 }
-// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace kernelpad

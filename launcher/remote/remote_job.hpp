@@ -16,7 +16,7 @@ struct RemoteResult {
 Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
                                    StopSignal& stop);
 
-// As watch_run() and cancel_run(), for a job that a service has.
+// As watch_run() and cancel_run(), for a job that a service has. The link to its page may stand for its id.
 Async<RemoteResult> watch_remote_job(ServiceClient& service, std::string id, JobObserver& observer, StopSignal& stop);
 Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, JobObserver& observer);
 

@@ -221,6 +221,9 @@ Result evaluate_variants(const Config& job, const EnterContender& enter) {
         result.verdict = Verdict::cancelled;
         result.error = "the job was cancelled";
     }
+    if (job.rounds.threshold_percent && result.verdict == Verdict::passed) {
+        result.gate = judge_variant(result.variants.front(), result.variants.back(), *job.rounds.threshold_percent);
+    }
     result.success = result.error.empty();
     return result;
 }

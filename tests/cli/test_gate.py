@@ -38,7 +38,7 @@ def test_identical_code_passes_in_the_fewest_rounds_with_every_benchmark_timed(g
     assert git(checkout, "status", "--porcelain") == ""
 
 
-def test_a_regression_in_a_shared_file_is_caught(gate, checkout, tmp_path):
+def test_a_regression_in_a_shared_file_is_caught(gate, kernelpad, checkout, tmp_path):
     # The base must have it though `git archive` would not.
     (checkout / ".gitattributes").write_text("factor.py export-ignore\n")
     commit_all(checkout)
@@ -49,6 +49,9 @@ def test_a_regression_in_a_shared_file_is_caught(gate, checkout, tmp_path):
     case = outcome["tasks"][0]["cases"][0]
     assert (outcome["status"], case["before_ns"], case["change"]["percent"]) == ("slower", 2000, pytest.approx(15))
     assert "Regression: a case is more than 5% slower than HEAD" in (tmp_path / "summary.md").read_text()
+    # Nor does it look like a pass later.
+    assert "gate: slower" in kernelpad("history", expect=0).stdout
+    assert "but not the gate: slower" in kernelpad("report", "@last").stdout
 
 
 def test_a_wrong_kernel_fails_however_fast_it_is(kernelpad, checkout):
@@ -96,6 +99,8 @@ def test_in_a_folder_no_task_and_no_case_drops_out(gate, checkout):
         "tasks/unreadable": "undecided",
     }
     assert statuses(found["tasks/one"]) == {"n: 2": "faster", "n: 4": "new", "n: 3": "removed"}
+    gates = [found[f"tasks/{name}"]["result"].get("gate") for name in ("one", "mended", "deep/added")]
+    assert gates == ["faster", "undecided", None]
     assert found["tasks/deep/added"]["result"]["runs"]["test"]["verdict"] == "passed"
     assert "the base ended as wrong_answer" in found["tasks/mended"]["reason"]
     assert "HEAD:tasks/unreadable/eval.py" in found["tasks/unreadable"]["reason"]

@@ -7,7 +7,6 @@ import signal
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pytest
 from launching import job_arguments, read_until, scripted_config, start_kernelpad
@@ -239,16 +238,22 @@ def test_watch_shows_the_position_and_only_cancel_cancels(
         service.wait(service.submit(), "queued")
         ahead, job = service.submit(), service.submit()
 
-        def cancel(which: dict[str, Any]) -> object:
-            done = kernelpad("cancel", which["id"], "--json", "--server", service.url, env=service.env, expect=0)
+        def cancel(name: str) -> object:
+            done = kernelpad("cancel", name, "--json", "--server", service.url, env=service.env, expect=0)
             return json.loads(done.stdout)
 
         with start_kernelpad(tmp_path, ["watch", job["id"], "--server", service.url], service.env) as watcher:
             read_until(watcher, "position 2")
-            assert cancel(ahead) == {"id": ahead["id"], "cancelled": True}
+            assert cancel(ahead["id"]) == {"id": ahead["id"], "cancelled": True}
             read_until(watcher, "position 1")
             watcher.send_signal(signal.SIGINT)
             assert (watcher.wait(), "goes on" in watcher.stderr.read()) == (130, True)
 
         assert not service.job(job)["cancel_requested"]
+        assert cancel(job["page_url"]) == {"id": job["page_url"], "cancelled": True}
+        stranger = {
+            "KERNELPAD_API_TOKEN": kernelpad("token", "create", "eve", "--server", service.url, env=service.env).stdout
+        }
+        done = kernelpad("watch", job["page_url"], "--server", service.url, env=stranger, expect=2)
+        assert "none of your jobs" in done.stderr
         assert "needs --server" in kernelpad("cancel", "--user", "ada", expect=2).stderr

@@ -77,7 +77,7 @@ Action verbs::cancel(Flags& flags) {
     const auto target = std::make_shared<CancelFlags>();
     flags.argument("RUN", target->name, "The run's id or URL, as `kernelpad run` printed it");
     add_run_options(flags, target->run);
-    add_server_flag(flags, target->server, "RUN is the id of a job of this service");
+    add_server_flag(flags, target->server, "RUN is the id or link of a job of this service");
     for (const std::string name : {"user", "gpu", "task", "state"}) {
         flags.option("--" + name, "NAME", target->filters[name],
                      fmt::format("In place of RUN, for an admin: all of the service's jobs with this {}", name));

@@ -1,8 +1,11 @@
 #include <memory>
 
+#include <fmt/format.h>
+
 #include "common/text/table.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/history/service_jobs.hpp"
@@ -23,10 +26,15 @@ std::vector<HistoryEntry> entries_for(const HistoryFlags& flags, Console& consol
         console.warn(warnings);
         return entries;
     }
-    EventLoop loop;
-    ServiceClient service(*flags.server, load_settings(flags.settings),
-                          [&console](std::string_view text) { console.status(text); });
-    return loop.run(list_service_jobs(service, *flags.server, flags.limit));
+    NamedService service(*flags.server, flags.settings, console);
+    return service.loop.run(list_service_jobs(service.client, *flags.server, flags.limit));
+}
+
+std::string outcome_of(const HistoryEntry& entry) {
+    if (entry.gate) {
+        return fmt::format("gate: {}", name_of(*entry.gate));
+    }
+    return std::string(entry.verdict ? name_of(*entry.verdict) : "unfinished");
 }
 
 Table history_table(const std::vector<HistoryEntry>& entries) {
@@ -43,8 +51,7 @@ Table history_table(const std::vector<HistoryEntry>& entries) {
     for (const HistoryEntry& entry : entries) {
         table.rows.push_back({entry.id, format_time(entry.time), printable_line(entry.task, name_width),
                               printable_line(entry.submission.value_or(""), name_width), entry.mode,
-                              printable_line(entry.hardware, name_width),
-                              std::string(entry.verdict ? name_of(*entry.verdict) : "unfinished"),
+                              printable_line(entry.hardware, name_width), outcome_of(entry),
                               entry.mean_ns ? format_nanoseconds(*entry.mean_ns) : "-", entry.label.value_or("")});
     }
     return table;
@@ -71,7 +78,7 @@ ExitCode list_history(const HistoryFlags& flags, Console& console) {
 Action verbs::history(Flags& flags) {
     const auto target = std::make_shared<HistoryFlags>();
     flags.option("--limit", "N", target->limit, "How many jobs to list; by default 50");
-    flags.option("--server", "URL", target->server, "List your jobs on this service, with KERNELPAD_API_TOKEN");
+    add_server_flag(flags, target->server, "List your jobs on this service");
     add_settings_file_flag(flags, target->settings);
     flags.examples({"kernelpad history --limit 5", "kernelpad history --server https://kernels.example.org --json"});
     return [target](Console& console) { return list_history(*target, console); };

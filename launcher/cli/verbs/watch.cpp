@@ -42,7 +42,7 @@ Action verbs::watch(Flags& flags) {
     add_run_flags(flags, target->run);
     add_output_flags(flags, target->output);
     add_commit_flag(flags, target->output);
-    add_server_flag(flags, target->server, "RUN is the id of a job of this service");
+    add_server_flag(flags, target->server, "RUN is the id or link of a job of this service");
     flags.examples({"kernelpad watch 20471130582", "kernelpad watch --local 7 --json"});
     return [target](Console& console) {
         return target->server ? watch_on_service(*target, console) : watch_and_report(*target, console);

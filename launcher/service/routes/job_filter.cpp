@@ -24,6 +24,8 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             filter.task = value;
         } else if (name == "id") {
             filter.id_prefix = value;
+        } else if (name == "page") {
+            filter.page_token = value;
         } else if (name == "match") {
             filter.matches_part = value == "part";
             if (value != "part" && value != "whole") {
@@ -31,7 +33,7 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             }
         } else if (std::ranges::count(others, name) == 0) {
             // A filter that is passed over would look like one that matches everything.
-            std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task", "id", "match"};
+            std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task", "id", "page", "match"};
             known.insert(known.end(), others.begin(), others.end());
             throw bad_input(fmt::format("unknown parameter '{}'", name),
                             did_you_mean(name, known, fmt::format("use: {}", fmt::join(known, ", "))));

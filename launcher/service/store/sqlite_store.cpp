@@ -60,6 +60,7 @@ std::string conditions_of(const JobFilter& filter, std::vector<Value>& values) {
     require_text("user", filter.user);
     require_text("task", filter.task);
     require("id BETWEEN lower(?) AND lower(?) || '~'", text_or_null(filter.id_prefix));
+    require("page_token = ?", text_or_null(filter.page_token));
     require("user = ? AND (json_extract(record, '$.from_submitter') OR json_extract(record, '$.mode') != 'private')",
             text_or_null(filter.open_to));
     return filter.is_unfinished ? sql + " AND verdict IS NULL" : sql;

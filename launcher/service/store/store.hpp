@@ -56,6 +56,7 @@ struct JobFilter {
     // Those three need only hold the text, in either case.
     bool matches_part = false;
     std::optional<std::string> id_prefix;
+    std::optional<std::string> page_token;
     // See JobRecord::is_open_to().
     std::optional<std::string> open_to;
     bool is_unfinished = false;

@@ -86,6 +86,7 @@ export interface Result {
   artifacts: Artifact[];
   audit?: Audit;
   variants?: Variant[];
+  gate?: "same" | "faster" | "undecided" | "slower";
 }
 
 export interface Audit {

@@ -100,6 +100,8 @@ function steps(job) {
 
 /** @param {Result} result */
 function meaningOfPass(result) {
+  if (result.gate === "slower") return "The tests passed, but the gate did not: a case is slower than in the base.";
+  if (result.gate === "undecided") return "The tests passed, but the gate could not tell whether a case is slower.";
   const [first, ...others] = failedProfiles(result);
   if (!first) return MEANINGS.passed;
   const which = `the profile of benchmark ${benchmarkOf(first.key)}`;
