@@ -24,9 +24,12 @@ constexpr std::size_t k_fewest_rounds = 3;
 constexpr std::size_t k_fewest_rounds_to_refute = 8;
 constexpr std::size_t k_most_rounds = 100;
 constexpr double k_seconds_of_look = 1;
-// A look is clear if the machine's speed around it does not explain what it saw.
-constexpr std::size_t k_clear_looks_to_refute = 3;
-constexpr std::size_t k_most_looks = 6;
+// A look is clear if the machine's speed around it does not explain what it saw. More are taken to wait out a slow
+// spell.
+constexpr std::size_t k_clear_looks_to_refute = 2;
+constexpr std::size_t k_fewest_looks_to_refute = 3;
+constexpr std::size_t k_most_looks = 15;
+constexpr std::chrono::seconds k_longest_wait{30};
 
 // Only idle sittings count towards it, since a submission could spend the others' time to have fewer cases audited.
 constexpr std::chrono::seconds k_idle_budget{5};
@@ -66,7 +69,11 @@ public:
     void try_submission() {
         double audited_ns = HUGE_VAL;
         std::size_t clear_looks = 0;
-        for (std::size_t look = 0; look < k_most_looks && clear_looks < k_clear_looks_to_refute; ++look) {
+        const auto wait_ends = std::chrono::steady_clock::now() + k_longest_wait;
+        const auto is_worth_waiting = [&] {
+            return clear_looks < k_clear_looks_to_refute && std::chrono::steady_clock::now() < wait_ends;
+        };
+        for (std::size_t look = 0; look < (is_worth_waiting() ? k_most_looks : k_fewest_looks_to_refute); ++look) {
             // The machine may have changed since.
             if (look > 0 && !measure_handover()) {
                 return;

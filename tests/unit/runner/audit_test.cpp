@@ -78,16 +78,16 @@ TEST_CASE_FIXTURE(FakeCourt, "two slow looks are not the last word") {
 TEST_CASE("a slow spell of the machine is waited out, for an honest time and for a forged one") {
     for (const auto& [claimed_ns, status] : {std::pair{10e6, AuditStatus::confirmed}, {6e6, AuditStatus::refuted}}) {
         FakeCourt court;
-        court.first_looks_ns = {16e6, 16e6};
+        court.first_looks_ns = std::vector(10, 16e6);
         court.crowding_now = 2;
-        court.crowded_looks = 2;
+        court.crowded_looks = 10;
         CHECK(court.audit(claimed_ns).status == status);
     }
 }
 
 TEST_CASE_FIXTURE(FakeCourt, "a slower machine stretches the hand-over too") {
     handover_ns = 100e6;
-    first_looks_ns = std::vector(10, 65e6);
+    first_looks_ns = std::vector(100, 65e6);
     crowding_now = 1.5;
     CHECK(audit(10e6).status == AuditStatus::inconclusive);
 }
