@@ -20,6 +20,7 @@ namespace {
 constexpr int k_info_descriptor = 6;
 constexpr int k_gate_descriptor = 7;
 constexpr int k_first_file_descriptor = 8;
+constexpr int k_columns_before_socket_name = 7;
 constexpr std::uint64_t k_max_copied_file_bytes = 256 * k_kib;
 
 // To change the command's user, and afterwards to measure and end it. The command itself gets none.
@@ -58,8 +59,39 @@ void map_all_ids(std::int64_t pid, std::string_view file) {
     write_all(target.get(), map, path);
 }
 
-// A read-only mount does not keep a command from connecting to a socket in it. The kernel lists those that were bound
-// in our network namespace, and those of another come as mounts of their own.
+// The folders where the sockets of our network namespace were bound. The kernel keeps the name that a socket was bound
+// to, so it may have been renamed since, or be relative to the working folder of its process.
+std::set<fs::path> folders_of_sockets(const View& view) {
+    std::set<fs::path> names;
+    const std::string bound = read_kernel_file("/proc/net/unix");
+    for (const std::string_view line : split_lines(bound) | std::views::drop(1)) {
+        std::istringstream columns{std::string(line)};
+        std::string name;
+        for (int column = 0; column < k_columns_before_socket_name; ++column) {
+            columns >> name;
+        }
+        if (std::getline(columns >> std::ws, name) && !name.empty() && !name.starts_with('@')) {
+            names.insert(name);
+        }
+    }
+    // Another user's cannot be read, so the folders that are shown are tried too.
+    std::set<fs::path> working_folders = view.trees();
+    std::error_code hidden;
+    for (const int process :
+         std::ranges::any_of(names, &fs::path::is_relative) ? numbered_entries("/proc") : std::vector<int>()) {
+        working_folders.insert(fs::read_symlink(fmt::format("/proc/{}/cwd", process), hidden));
+    }
+    std::set<fs::path> folders;
+    for (const fs::path& name : names) {
+        for (const fs::path& folder : working_folders) {
+            folders.insert((folder / name).parent_path());
+        }
+    }
+    return folders;
+}
+
+// A read-only mount does not keep a command from connecting to a socket in it. Those of another network namespace come
+// as mounts of their own.
 std::set<fs::path> sockets_in(const View& view) {
     std::set<fs::path> sockets;
     const auto consider = [&](std::string_view name) {
@@ -68,11 +100,15 @@ std::set<fs::path> sockets_in(const View& view) {
             sockets.insert(fs::canonical(name, gone));
         }
     };
-    const std::string bound = read_kernel_file("/proc/net/unix");
-    for (const std::string_view line : split_lines(bound)) {
-        if (const std::size_t start = line.find(" /"); start != std::string_view::npos) {
-            consider(line.substr(start + 1));
+    for (const fs::path& folder : folders_of_sockets(view)) {
+        if (std::error_code gone; view.shows(folder)) {
+            for (fs::directory_iterator entry(folder, gone), end; entry != end; entry.increment(gone)) {
+                consider(entry->path().native());
+            }
         }
+    }
+    for (const fs::path& tree : view.trees()) {
+        consider(tree.native());
     }
     const std::string mounts = read_kernel_file("/proc/self/mounts");
     for (const std::string_view line : split_lines(mounts)) {

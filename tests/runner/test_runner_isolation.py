@@ -198,6 +198,24 @@ def test_no_socket_of_the_machine_can_be_reached(any_level):
         assert [reached.getsockname() for reached in select.select(listeners, [], [], 0)[0]] == []
 
 
+@pytest.mark.parametrize("bound_as", ["relative", "renamed"])
+def test_nor_a_socket_whose_name_the_kernel_does_not_know(any_level, monkeypatch, bound_as):
+    path = any_level.write("shown/run/file", "").with_name("daemon.sock")
+    with socket.socket(socket.AF_UNIX) as listener:
+        monkeypatch.chdir(path.parent.parent)
+        listener.bind("run/daemon.sock" if bound_as == "relative" else f"{path}.new")
+        if bound_as == "renamed":
+            os.rename(f"{path}.new", path)
+        path.chmod(0o777)
+        listener.listen()
+        body = f"attempt(socket.socket(socket.AF_UNIX).connect, {str(path)!r})"
+        any_level.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=path.parent.parent).expect(
+            "passed"
+        )
+
+        assert select.select([listener], [], [], 0)[0] == []
+
+
 def test_its_own_sockets_and_processes_stay_within_its_reach(any_level):
     body = """
     import multiprocessing
