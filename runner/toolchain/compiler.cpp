@@ -1,6 +1,7 @@
 #include "runner/toolchain/compiler.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -15,9 +16,18 @@ void add_flags(Flags& flags, const Flags& more) {
     flags.insert(flags.end(), more.begin(), more.end());
 }
 
-// As `-std`, `-std=c++17` or, for an option of one letter, `-O2`; but not `-stdlib`.
+// As `-Xptxas` and `--linker-options` do, with the next word.
+bool passes_on(std::string_view flag) {
+    return (flag.starts_with("-X") || flag.ends_with("-options") || flag == "-mllvm") && !contains(flag, "=");
+}
+
+// As `-std`, `-std=c++17` or, for an option of one letter, `-O2`; but not `-stdlib`, nor what is for another tool.
 bool task_gives(const Config& config, std::initializer_list<std::string_view> options) {
+    std::string_view previous;
     return std::ranges::any_of(config.compile_flags, [&](std::string_view flag) {
+        if (passes_on(std::exchange(previous, flag))) {
+            return false;
+        }
         return std::ranges::any_of(options, [&](std::string_view option) {
             return flag.substr(0, flag.find('=')) == option ||
                    (option == "-O" && flag.starts_with(option) && !flag.starts_with("-Ofc"));

@@ -49,6 +49,18 @@ TEST_CASE("a default flag gives way only to that very option") {
     CHECK_FALSE(has("-gencode=arch=compute_80,code=sm_80", "-arch=sm_90"));
 }
 
+TEST_CASE("a flag for another tool replaces none of ours") {
+    const auto is_optimised = [](std::vector<std::string> given) {
+        return std::ranges::count(compile_flags({.lang = Lang::cu, .compile_flags = std::move(given)}, "80"), "-O3") >
+               0;
+    };
+    for (const char* option : {"-Xptxas", "-Xlinker", "--ptxas-options", "-mllvm"}) {
+        CHECK(is_optimised({option, "-O1"}));
+    }
+    CHECK_FALSE(is_optimised({"-Xptxas=-v", "-O1"}));
+    CHECK_FALSE(is_optimised({"-Xptxas", "-v", "-O1"}));
+}
+
 TEST_CASE("a kernel's spills include those of the functions that it calls") {
     const std::string_view report =
         "k.cu(3): warning: unused\n"
