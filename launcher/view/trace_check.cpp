@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include <zlib.h>
 
@@ -132,6 +134,37 @@ public:
     }
 };
 
+// zlib's file reader passes over what follows the last gzip member, which could be a whole zip.
+bool has_bytes_after_gzip(const fs::path& path) {
+    z_stream stream{};
+    if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK) {
+        throw failure("cannot start zlib");
+    }
+    const std::unique_ptr<z_stream, int (*)(z_streamp)> owner(&stream, inflateEnd);
+    std::ifstream file(path, std::ios::binary);
+    std::vector<char> packed(64 * k_kib);
+    std::vector<Bytef> unpacked(256 * k_kib);
+    bool is_gzip = false;
+    int status = Z_OK;
+    while (status == Z_OK || status == Z_STREAM_END) {
+        if (stream.avail_in == 0) {
+            stream.next_in = reinterpret_cast<Bytef*>(packed.data());
+            stream.avail_in = file.read(packed.data(), std::ssize(packed)).gcount();
+        }
+        if (status == Z_STREAM_END) {
+            if (stream.avail_in == 0) {
+                return false;
+            }
+            is_gzip = true;
+            inflateReset(&stream);
+        }
+        stream.next_out = unpacked.data();
+        stream.avail_out = unpacked.size();
+        status = inflate(&stream, Z_NO_FLUSH);
+    }
+    return is_gzip;
+}
+
 }  // namespace
 
 void require_trace(const fs::path& path) {
@@ -140,6 +173,9 @@ void require_trace(const fs::path& path) {
         tracing::Input input(path, allowance);
         EventCheck check;
         parse_json_events([&] { return input.next(); }, check);
+    }
+    if (has_bytes_after_gzip(path)) {
+        throw bad_input("other bytes follow its gzip stream");
     }
 }
 

@@ -164,7 +164,7 @@ def test_an_uploaded_trace_is_named_and_never_run(tmp_path):
 def test_only_traces_are_taken(service):
     # Two packets. The second holds a time and a text with line ends, which must not be read as text.
     perfetto = b"\n\0" + b"\n\x08\x40\x80\x01\x12\x03\r\n\r"
-    for trace in (TRACE, b'\n[{"ph": "X", "ts": 1}, {}]', perfetto, gzip.compress(perfetto)):
+    for trace in (TRACE, b'\n[{"ph": "X", "ts": 1}, {}]', perfetto, gzip.compress(perfetto) * 2):
         assert service.request("GET", upload(service, trace)["url"]).body == trace
     for other in (
         b"<html>",
@@ -175,6 +175,8 @@ def test_only_traces_are_taken(service):
         b'[{"name": "no event"}]',
         TRACE + b"PK\3\4",
         perfetto + b"PK\3\4",
+        gzip.compress(b"[]") + b"PK\3\4",
+        gzip.compress(perfetto) + b"x",
         perfetto[:-1],
         gzip.compress(perfetto)[:-4],
     ):
