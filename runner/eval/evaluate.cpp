@@ -11,6 +11,7 @@
 #include "common/job/labels.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "runner/eval/harness_fault.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/eval/private_result.hpp"
 #include "runner/eval/ranked_audit.hpp"
@@ -23,7 +24,6 @@
 #include "runner/system/cancellation.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"
-#include "runner/toolchain/python_build.hpp"
 
 namespace kernelpad {
 namespace {
@@ -50,28 +50,6 @@ EvalResult stage_not_run(const std::string& key, Verdict verdict, const std::str
 
 std::uint64_t bulk_of(const EvalResult& run) {
     return (run.run ? write_json(run.run->result.members()).size() : 0) + (run.profile ? run.profile->trace.size() : 0);
-}
-
-// The harness gave up before it had finished a case.
-bool crashed_at_start(const EvalResult& run, StageKind kind) {
-    const auto is_finished = [](const CaseResult& one) { return !one.status.empty() || one.mean; };
-    return run.verdict == Verdict::crashed && run.run->exit_code > 0 &&
-           std::ranges::none_of(case_results(run.run->result, kind), is_finished);
-}
-
-// Why the harness fails even with nothing of the submission, or "".
-std::string try_harness_alone(const BuildContext& context, const Build& build, const Stage& stage) {
-    // The answer is shown even of a private run.
-    Config config = context.config;
-    config.seed.reset();
-    const BuildContext unseeded{config, context.settings, context.gpus, context.sandbox};
-    const Build alone{.starter = std::make_unique<Starter>(context.sandbox, build.harness_alone())};
-    const EvalResult run = SandboxedStages(unseeded, alone).run(stage, {}).result;
-    if (!crashed_at_start(run, stage.kind) || contains(run.run->err, "kernelpad: reached the submission")) {
-        return {};
-    }
-    return fmt::format("the task's harness fails on this machine, whatever the submission: {}",
-                       run.run->err.empty() ? run.reason : last_exception(run.run->err));
 }
 
 std::uint64_t devices_needed(const Config& config) {
@@ -251,9 +229,8 @@ private:
             if (may_be_lack && !m_lack.empty()) {
                 run.verdict = Verdict::no_device;
                 run.reason = m_lack;
-            } else if (build.harness_alone && crashed_at_start(run, stage.kind) &&
-                       (!run.is_profile() || m_result.runs.empty())) {
-                if (std::string fault = try_harness_alone(context, build, stage); !fault.empty()) {
+            } else if (!run.is_profile() || m_result.runs.empty()) {
+                if (std::string fault = find_harness_fault(context, build, stage, run); !fault.empty()) {
                     run.verdict = Verdict::error;
                     run.reason = std::move(fault);
                 }

@@ -68,6 +68,7 @@ public:
 
 private:
     [[nodiscard]] std::vector<BuildStep> run_steps() const;
+    [[nodiscard]] bool is_without_submission(const BuildStep& step) const;
     [[nodiscard]] std::string find_machine_fault(const BuildStep& failed) const;
     [[nodiscard]] ConfinedCommand compiler_command() const;
     [[nodiscard]] std::vector<BuildStep> compile_all() const;
@@ -157,6 +158,12 @@ std::vector<BuildStep> NativeBuilder::run_steps() const {
     return steps;
 }
 
+bool NativeBuilder::is_without_submission(const BuildStep& step) const {
+    const std::set<std::string> submission = m_context.submission_names();
+    const auto was_read = [&](const std::string& name) { return step.inputs->contains(name); };
+    return step.inputs && !submission.empty() && std::ranges::none_of(submission, was_read);
+}
+
 // Why no submission could have been built, or "". A submission can make a compiler say anything, so only what is
 // tried without it counts.
 std::string NativeBuilder::find_machine_fault(const BuildStep& failed) const {
@@ -179,8 +186,7 @@ std::string NativeBuilder::find_machine_fault(const BuildStep& failed) const {
         return fmt::format("{} cannot build{} with the task's flags, whatever the submission: {}", compiler,
                            m_arch.empty() ? "" : " for " + m_arch, quote_error(last));
     }
-    const auto was_read = [&](const std::string& name) { return failed.inputs->contains(name); };
-    if (failed.inputs && !submission.empty() && std::ranges::none_of(submission, was_read)) {
+    if (is_without_submission(failed)) {
         return fmt::format("{} fails at {}, which reads nothing of the submission: {}", compiler, failed.action,
                            quote_error(failed));
     }
@@ -206,9 +212,13 @@ Build NativeBuilder::build() {
         build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed->ending), failed->action);
         const bool ended_itself =
             std::holds_alternative<Exited>(failed->ending) || std::holds_alternative<Signalled>(failed->ending);
+        const auto is_blameless = [&](const BuildStep& step) { return !step.failed() || is_without_submission(step); };
         if (std::string fault = ended_itself ? find_machine_fault(*failed) : ""; !fault.empty()) {
             build.verdict = Verdict::error;
             build.reason = std::move(fault);
+        } else if (std::holds_alternative<TimedOut>(failed->ending) && std::ranges::all_of(steps, is_blameless)) {
+            build.verdict = Verdict::error;
+            build.reason += ", which reads nothing of the submission; raise KERNELPAD_BUILD_TIMEOUT";
         } else if (!std::holds_alternative<Exited>(failed->ending)) {
             build.compilation->err += build.reason + "\n";
         }

@@ -157,11 +157,11 @@ public:
         if (m_build.doubtful) {
             judge(outcome.ending);
         }
-        // All of it or nothing, since a submission may note in one folder what it has put into another.
+        // Its own files stay or go together, since it may note in one folder what it has put into another.
         if (m_build.verdict == Verdict::passed && says("at rest") && std::holds_alternative<Exited>(outcome.ending) &&
             !outcome.left_processes) {
-            // What the stages find must be the work of one run, but for what the build tools brought up to date.
-            is_restored ? m_starter.keep_caches() : m_starter.keep_box();
+            // What the stages find must be the work of one whole run, but for what the build tools keep up to date.
+            is_restored || m_build.doubtful ? m_starter.keep_caches() : m_starter.keep_box();
             m_build.wants_preparation = !is_restored && headers && headers->learn_from(m_starter.box());
             if (!is_restored && !m_build.doubtful && outcome.seconds >= k_least_prebuilt_seconds) {
                 prebuilt.store(start);

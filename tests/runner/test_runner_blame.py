@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+from audited_jobs import example_job
 from runner_support import AS_IT_COMES, HARNESS, machine_fixture, native_job, python_job
 from support import need_program, need_tool
 
@@ -88,6 +89,39 @@ def test_a_harness_that_cannot_import_its_packages_is_the_machines(machine, mode
 )
 def test_a_submission_that_cannot_import_its_own_crashes(machine, use):
     machine.evaluate(python_job(module="import not_installed", harness=f"{use}\n{HARNESS}")).expect("crashed")
+
+
+def test_a_package_that_the_reference_imports_late_is_the_machines(machine):
+    config = example_job("prefix-sum-python", mode="test")
+    config["sources"]["reference.py"] += "def ref_kernel(values): import not_installed"
+    assert "not_installed" in machine.evaluate(config).expect("error").result["error"]
+    machine.evaluate(example_job("prefix-sum-python", "def custom_kernel(_): import not_installed")).expect("crashed")
+
+
+def test_a_harness_that_needs_the_seed_is_tried_with_another(machine):
+    harness = "import os\nassert os.environ['POPCORN_SEED'] == '42' or os.getenv('POPCORN_SEED') == '1'\n" + HARNESS
+    machine.evaluate(python_job("1 / 0", harness=harness, seed=42)).expect("crashed")
+
+
+def test_a_library_that_links_and_cannot_be_loaded_is_the_machines(machine):
+    library = machine.write("lib/libdep.so", "")
+    build = ["g++", "-shared", "-Wl,-soname,libdep.so.1", "-xc++", "-", "-o", library]
+    subprocess.run(build, input=b"int dep() { return 1; }", check=True)
+    keys = {"libraries": ["dep"], "compile_flags": [f"-L{library.parent}"]}
+    outcome = machine.evaluate(native_job("int dep(); int answer() { return dep(); }", **keys))
+    assert "libdep.so.1 links, but cannot be loaded" in outcome.expect("error").result["error"]
+
+    pretends = '#include <cstdio>\n#include <cstdlib>\nint answer() { puts("x.so => not found"); exit(127); }'
+    machine.evaluate(native_job(pretends)).expect("crashed")
+
+
+@pytest.mark.parametrize(("slow", "verdict"), [("eval.cpp", "error"), ("submission.cpp", "compile_error")])
+def test_a_build_that_times_out_is_the_fault_of_the_file_that_was_slow(machine, slow, verdict):
+    cxx = machine.stand_in("g++", f'case " $* " in *" {slow} "*) cat {slow}; sleep 60;; esac; exec /usr/bin/g++ "$@"')
+    config = native_job(mode="compile")
+    config["sources"] = dict(sorted(config["sources"].items(), key=lambda source: source[0] == slow))
+    outcome = machine.evaluate(config, CXX=cxx, KERNELPAD_BUILD_TIMEOUT=4).expect(verdict)
+    assert f"while compiling {slow}" in outcome.last["reason"]
 
 
 @pytest.mark.parametrize(("compiler", "verdict"), [("g++", "compile_error"), ("false", "error")])

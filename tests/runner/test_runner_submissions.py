@@ -159,8 +159,9 @@ def test_what_happens_in_the_precompile_step_decides_nothing(plain, module):
         "subprocess.Popen(['sleep', '60'])",
         "os._exit(0)",
         "os.abort()",
+        "sys.argv[1]",
     ],
-    ids=["thread", "process", "exit", "crash"],
+    ids=["thread", "process", "exit", "crash", "exception"],
 )
 def test_what_the_precompile_step_left_half_done_is_not_kept(plain, ending):
     module = f"""
