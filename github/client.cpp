@@ -47,6 +47,14 @@ std::optional<Error> general_failure(const http::Response& response) {
                                   : std::nullopt;
 }
 
+std::optional<Error> refused_dispatch(const http::Response& response) {
+    const std::string message = response.status == 403 ? message_of(response) : "";
+    if (message.empty() || contains(message, "rate limit")) {
+        return std::nullopt;
+    }
+    return Error(ErrorKind::unavailable, "GitHub refused the last dispatch: " + message);
+}
+
 Async<> pause(const Call& call, SteadyTime until) {
     co_await sleep_until(until, call.stop);
     if (call.stop != nullptr && call.stop->is_requested()) {
@@ -124,6 +132,9 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
         try {
             http::Response response = co_await exchange(call, tries.credential);
             m_last_failure = general_failure(response);
+            if (call.kind == Call::Kind::once) {
+                m_refused_dispatch = refused_dispatch(response);
+            }
             if (!co_await needs_retry(call, response, tries)) {
                 co_return response;
             }

@@ -79,6 +79,8 @@ public:
     [[nodiscard]] const Usage& usage() const { return m_usage; }
     // Why no request can succeed now, going by the last one: an outage, a refused token or a rate limit.
     [[nodiscard]] std::optional<Error> trouble();
+    // A token that may only read passes every other request.
+    [[nodiscard]] const std::optional<Error>& last_refused_dispatch() const { return m_refused_dispatch; }
     // A secondary limit has refused a request of late, so whoever polls should do so less.
     [[nodiscard]] bool is_wary() const {
         return steady_now() < m_paused_until + timings().wariness && m_paused_until != SteadyTime();
@@ -117,6 +119,7 @@ private:
     WallTime::duration m_clock_offset{};
     Usage m_usage;
     std::optional<Error> m_last_failure;
+    std::optional<Error> m_refused_dispatch;
 
     // A secondary limit stops every token.
     SteadyTime m_paused_until;

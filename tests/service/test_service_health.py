@@ -40,6 +40,15 @@ def test_an_idle_service_is_not_ready_while_github_is_not(
     wait_until(lambda: service.request("GET", "/readyz").status == 200)
 
 
+def test_it_is_not_ready_with_a_token_that_may_only_read(service, github):
+    github.denied.add("actions=write")
+    assert service.wait(service.submit())["verdict"] == "error"
+    wait_until_unready(service, "refused the last dispatch")
+    github.denied.clear()
+    service.wait(service.submit())
+    assert service.get("/readyz") == {"status": "ok"}
+
+
 def test_asking_whether_it_is_ready_costs_github_little(service: Service, github: StandIn) -> None:
     assert [service.get("/readyz") for _ in range(50)] == [{"status": "ok"}] * 50
     assert len(github.counted) == 1

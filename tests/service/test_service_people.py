@@ -101,6 +101,7 @@ def test_a_submitters_job_is_shown_no_folder_that_was_not_allowed(tmp_path: Path
             *(job(include_dirs=[folder]) for folder in (shares, "/", "/opt/kittens2", "/usr/../etc", "../../shares")),
             *(job(compile_flags=[option + shares]) for option in ("-I", "-isystem", "-L")),
             job(compile_flags=["-L", shares]),
+            job(mode="benchmark", benchmarks=[{"n": 1}], variants=[{"name": "a", "include_dirs": [shares]}]),
         ):
             assert "--user-folder" in refusal(ada.request("POST", "/v1/jobs", body), 403)
         allowed = job(include_dirs=["include", "/opt/kittens", "/opt/kittens/include"], compile_flags=["-L/usr/lib"])
@@ -183,6 +184,15 @@ def test_a_user_stores_only_so_many_bytes(tmp_path: Path, github: StandIn) -> No
         assert ada.request("DELETE", f"/v1/traces/{kept['id']}").status == 204
         assert ada.request("POST", "/v1/jobs", large).status == 202
         assert ada.request("POST", "/v1/traces", trace).status == 507
+
+
+def test_a_local_jobs_artifacts_count_towards_its_users_bytes(tmp_path):
+    table = 'asm(".ascii \\"' + random.randbytes(400_000).hex() + '\\"");\nint main() {}'
+    config = scripted_config(lang="cpp", mode="compile", sources={"a.cpp": table}, emit=["asm"])
+    with Service(tmp_path, "--allow-local", "--user-mib", 1) as service:
+        ada = service.as_user("ada")
+        assert ada.wait(ada.submit(config, local=True))["verdict"] == "passed"
+        assert "a user's limit" in refusal(ada.request("POST", "/v1/jobs", {"config": config, "local": True}), 507)
 
 
 def test_an_admin_cancels_all_that_match(tmp_path: Path, github: StandIn, kernelpad: Kernelpad) -> None:

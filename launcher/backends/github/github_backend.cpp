@@ -173,8 +173,12 @@ public:
             m_probe_failure = co_await probe();
             m_probe_expiry = steady_now() + k_probe_life;
         }
-        const std::optional<Error> seen = known_trouble();
-        co_return seen ? seen : m_probe_failure;
+        for (const std::optional<Error>& trouble : {known_trouble(), m_probe_failure}) {
+            if (trouble) {
+                co_return trouble;
+            }
+        }
+        co_return m_client->last_refused_dispatch();
     }
 
     Async<std::optional<std::uint64_t>> find_job_id(RunId id) override {

@@ -82,6 +82,9 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
     finished.private_key.clear();
     result->warnings.insert(result->warnings.end(), finished.warnings.begin(), finished.warnings.end());
     const auto stored = std::make_shared<StoredResult>();
+    for (const Artifact& artifact : result->artifacts) {
+        stored->artifact_bytes += finished.is_local() ? artifact.size_in_bytes : 0;
+    }
     const std::function<void()> write = [&] {
         stored->whole = write_json(to_json(*result));
         stored->for_page = page_result(std::move(*result), finished);

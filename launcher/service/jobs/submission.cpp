@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/job/config_file.hpp"
+#include "common/job/variants.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
@@ -77,6 +78,9 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
     const Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
     if (!caller.is_admin()) {
         refuse_foreign_folders(config, options.user_folders);
+        for (const Variant& variant : config.variants) {
+            refuse_foreign_folders(config_of(config, variant), options.user_folders);
+        }
     }
     std::string config_text = write_json(to_json(config), JsonStyle::python);
     if (config_text.size() > k_max_config_bytes) {

@@ -283,7 +283,7 @@ private:
     void insert_result(const std::string& job_id, const StoredResult& result) {
         std::int64_t sequence = 0;
         m_database.run("UPDATE jobs SET bytes = ? WHERE id = ? RETURNING sequence",
-                       {stored_size(result.whole.size() + result.for_page.size()), job_id},
+                       {stored_size(result.whole.size() + result.for_page.size() + result.artifact_bytes), job_id},
                        [&sequence](const Row& row) { sequence = row.integer(0); });
         const auto unless_in_pieces = [&](std::string_view text, std::int64_t is_for_page) {
             if (text.size() <= k_result_piece_bytes) {

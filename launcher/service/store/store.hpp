@@ -44,6 +44,8 @@ enum class WithResult { no, yes, for_page };
 struct StoredResult {
     std::string whole;
     std::string for_page;
+    // Of the job's artifacts on this machine, which count towards its user's limit.
+    std::uint64_t artifact_bytes = 0;
 };
 
 // What is set must match.
