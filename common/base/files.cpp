@@ -211,4 +211,11 @@ std::string file_url(const fs::path& path) {
     return "file://" + percent_encode(fs::absolute(path).string(), "/");
 }
 
+bool is_within(const fs::path& path, const fs::path& folder) {
+    const std::string& name = path.native();
+    const std::string& start = folder.native();
+    return !start.empty() && name.starts_with(start) &&
+           (name.size() == start.size() || start.ends_with('/') || name[start.size()] == '/');
+}
+
 }  // namespace kernelpad

@@ -80,4 +80,7 @@ void remove_tree(const fs::path& path) noexcept;
 
 [[nodiscard]] std::string file_url(const fs::path& path);
 
+// Whether `path` is `folder` or lies under it, by name alone.
+[[nodiscard]] bool is_within(const fs::path& path, const fs::path& folder);
+
 }  // namespace kernelpad

@@ -291,6 +291,8 @@ struct Result {
 
     json::object unknown;
 
+    [[nodiscard]] bool fails_gate() const { return gate >= Change::undecided; }
+
     [[nodiscard]] const EvalResult* find_run(StageKind kind) const {
         const auto found = std::ranges::find(runs, kind, &EvalResult::kind);
         return found == runs.end() ? nullptr : &*found;

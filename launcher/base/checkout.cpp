@@ -86,20 +86,57 @@ RevisionTree::RevisionTree(fs::path checkout, const std::string& revision)
         throw bad_input(fmt::format("'{}' is no revision of the checkout {}", revision, m_checkout.string()),
                         "a shallow clone must fetch it first");
     }
+    write_files({}, m_commit.sha);
+    turn_links_inward();
+}
+
+void RevisionTree::write_files(const fs::path& module, const std::string& sha) {
+    const fs::path repository = m_checkout / module;
     // Through an index of its own, since `git archive` leaves out and rewrites files by their attributes.
     Environment environment = current_environment();
-    environment["GIT_INDEX_FILE"] = m_temporary.path() / "index";
+    environment["GIT_INDEX_FILE"] = m_temporary.path() / ("index-" + sha);
     const std::vector<std::vector<std::string>> steps{
-        {"read-tree", m_commit.sha}, {"checkout-index", "--all", "--prefix=" + folder().string() + '/'}};
+        {"read-tree", sha}, {"checkout-index", "--all", "--prefix=" + (folder() / module / "").string()}};
     for (std::vector<std::string> argv : steps) {
-        argv.insert(argv.begin(), {"git", "-C", m_checkout.string(), "-c", "core.splitIndex=false", "-c",
+        argv.insert(argv.begin(), {"git", "-C", repository.string(), "-c", "core.splitIndex=false", "-c",
                                    "core.sparseCheckout=false"});
         const std::optional<ToolOutput> done =
             run_tool({.argv = argv, .environment = environment}, std::chrono::minutes(10));
         if (!done || done->exit_code != 0) {
-            throw failure(fmt::format("git cannot write the files of {}: {}", revision, done ? trim(done->err) : ""));
+            throw failure(fmt::format("git cannot write the files of {}: {}", sha, done ? trim(done->err) : ""));
         }
     }
+    // Each is "MODE TYPE HASH", a tab and the path.
+    const std::string folders = ask_git(repository, {"ls-tree", "-r", "-d", "-z", sha});
+    for (const std::string_view entry : split(folders, '\0')) {
+        constexpr std::string_view submodule = "160000 commit ";
+        if (!entry.starts_with(submodule)) {
+            continue;
+        }
+        const std::size_t tab = entry.find('\t');
+        const std::string commit(entry.substr(submodule.size(), tab - submodule.size()));
+        const fs::path inner = module / entry.substr(tab + 1);
+        if (resolve_revision(m_checkout / inner, commit) == commit) {
+            write_files(inner, commit);
+        } else if (fs::exists(m_checkout / inner / ".git")) {
+            m_missing_modules.push_back(inner);
+        }
+    }
+}
+
+// One that names the checkout by its whole path would lead to today's file.
+void RevisionTree::turn_links_inward() const {
+    std::error_code empty;
+    for (const fs::directory_entry& entry : std::vector(fs::recursive_directory_iterator(folder(), empty), {})) {
+        if (const fs::path target = entry.is_symlink() ? fs::read_symlink(entry) : ""; is_within(target, m_checkout)) {
+            fs::remove(entry);
+            fs::create_symlink(folder() / target.lexically_relative(m_checkout), entry);
+        }
+    }
+}
+
+bool RevisionTree::differs_at(const fs::path& path) const {
+    return !ask_git(m_checkout, {"diff", "--name-only", m_commit.sha, "--", path.string()}).empty();
 }
 
 fs::path RevisionTree::twin_of(const fs::path& file) const {
@@ -107,6 +144,12 @@ fs::path RevisionTree::twin_of(const fs::path& file) const {
     const fs::path within = (parent / file.filename()).lexically_relative(m_checkout);
     if (*within.begin() == "..") {
         throw bad_input(fmt::format("{} is outside the checkout {}", file.string(), m_checkout.string()));
+    }
+    for (const fs::path& module : m_missing_modules) {
+        if (is_within(within, module)) {
+            throw bad_input(fmt::format("the submodule {} lacks the commit that the revision names", module.string()),
+                            "fetch it there");
+        }
     }
     return folder() / within;
 }

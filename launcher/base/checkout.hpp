@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/files.hpp"
 #include "common/job/commit.hpp"
@@ -15,21 +16,30 @@ namespace kernelpad {
 // The root of the git checkout that holds `folder`. Throws bad input.
 [[nodiscard]] fs::path find_checkout(const fs::path& folder);
 
-// The files of a revision, in a temporary folder. The checkout is left as it is.
+// The files of a revision and its submodules, in a temporary folder. The checkout is left as it is.
 class RevisionTree {
 public:
     // Throws bad input for a revision that is not known.
     RevisionTree(fs::path checkout, const std::string& revision);
 
     [[nodiscard]] const Commit& commit() const { return m_commit; }
+    [[nodiscard]] const fs::path& checkout() const { return m_checkout; }
     [[nodiscard]] fs::path folder() const { return m_temporary.path() / "tree"; }
-    // Where the revision has a file of the checkout, if it has it. Throws bad input for one outside the checkout.
+    // Where the revision has a file of the checkout, if it has it. Throws bad input for one outside the checkout,
+    // or in a submodule that lacks its commit.
     [[nodiscard]] fs::path twin_of(const fs::path& file) const;
+    // Whether git knows of a change to that file or folder of the checkout since the revision.
+    [[nodiscard]] bool differs_at(const fs::path& path) const;
 
 private:
+    // Of the checkout, or of the submodule at that relative path.
+    void write_files(const fs::path& module, const std::string& sha);
+    void turn_links_inward() const;
+
     fs::path m_checkout;
     Commit m_commit;
     TempDir m_temporary;
+    std::vector<fs::path> m_missing_modules;
 };
 
 }  // namespace kernelpad

@@ -10,11 +10,11 @@
 namespace kernelpad {
 namespace {
 
-ExitCode exit_code_of(Verdict verdict) {
-    if (was_not_carried_out(verdict)) {
+ExitCode exit_code_of(const Result& result) {
+    if (was_not_carried_out(result.verdict)) {
         return ExitCode::not_carried_out;
     }
-    return verdict == Verdict::passed ? ExitCode::passed : ExitCode::submission_failed;
+    return result.verdict == Verdict::passed && !result.fails_gate() ? ExitCode::passed : ExitCode::submission_failed;
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console&
         }
         print_document(report, parse_format(flags.format), console);
     }
-    return records_failed ? ExitCode::not_carried_out : exit_code_of(result.verdict);
+    return records_failed ? ExitCode::not_carried_out : exit_code_of(result);
 }
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #include "launcher/gate/gate_plan.hpp"
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -13,21 +14,42 @@
 namespace kernelpad {
 namespace {
 
-// From the folder, and not into hidden ones.
-std::set<fs::path> task_files_under(const fs::path& folder) {
-    if (fs::exists(folder / "task.yml")) {
-        return {"task.yml"};
-    }
+// From the folder. Not in hidden folders, nor behind a link that leaves `root` for something other than a task.
+std::set<fs::path> task_files_under(const fs::path& folder, const fs::path& root) {
     std::set<fs::path> files;
-    std::error_code missing;
-    for (fs::recursive_directory_iterator entry(folder, missing), end; entry != end; ++entry) {
-        if (entry->path().filename().native().starts_with('.')) {
-            entry.disable_recursion_pending();
-        } else if (entry->path().filename() == "task.yml") {
-            files.insert(entry->path().lexically_relative(folder));
+    std::set<fs::path> visited;
+    std::error_code unreadable;
+    for (std::deque<fs::path> left{""}; !left.empty(); left.pop_front()) {
+        const fs::path real = fs::canonical(folder / left.front(), unreadable);
+        if (!visited.insert(real).second) {
+            continue;
+        }
+        const bool is_inside = is_within(real, root);
+        for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(real, unreadable), {})) {
+            const fs::path name = entry.filename();
+            if (name == "task.yml" || name == "task.yaml") {
+                files.insert(left.front() / name);
+            } else if (is_inside && !name.native().starts_with('.') && fs::is_directory(entry, unreadable)) {
+                left.push_back(left.front() / name);
+            }
         }
     }
     return files;
+}
+
+// The files of a job travel with it, but a folder that it names by its whole path is the same for both sides.
+void refuse_shared_folders(const Config& base, const RevisionTree& tree) {
+    for (const auto* words : {&base.include_dirs, &base.compile_flags}) {
+        for (const std::string& word : *words) {
+            const std::size_t start = word.find(tree.checkout().native());
+            if (start != std::string::npos && tree.differs_at(word.substr(start))) {
+                throw bad_input(
+                    fmt::format("{} has changed, and both sides would read the new one; list its files "
+                                "in task.yml",
+                                word.substr(start)));
+            }
+        }
+    }
 }
 
 std::string name_of_task(const fs::path& file) {
@@ -52,14 +74,15 @@ public:
             add_task(argument, base);
             return;
         }
-        const std::set<fs::path> files = task_files_under(argument);
+        const std::set<fs::path> files = task_files_under(argument, root);
         if (files.empty()) {
             throw bad_input(fmt::format("there is no task.yml in or under {}", argument.string()));
         }
         for (const fs::path& file : files) {
             add_task(argument / file, base);
         }
-        for (const fs::path& file : task_files_under(base.twin_of(argument / "task.yml").parent_path())) {
+        for (const fs::path& file :
+             task_files_under(base.twin_of(argument / "task.yml").parent_path(), fs::weakly_canonical(base.folder()))) {
             if (!files.contains(file) && is_first_mention(argument / file)) {
                 m_plans.push_back({.task = name_of_task(argument / file),
                                    .status = GateStatus::removed,
@@ -120,6 +143,7 @@ private:
             if (base.lang != pair.lang) {
                 throw bad_input(fmt::format("its lang is {}", name_of(base.lang)));
             }
+            refuse_shared_folders(base, tree);
             base.arch = pair.arch;
             base.commit = tree.commit();
             // Ranking by the last benchmark would leave the others untimed.

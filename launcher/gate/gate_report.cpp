@@ -86,6 +86,10 @@ void add_task_notes(Document& document, const GatedTask& task) {
 
 std::string gate_conclusion(const GateOutcome& outcome) {
     const std::string rule = fmt::format("more than {:g}% slower than {}", outcome.threshold_percent, outcome.against);
+    std::size_t uncompared = 0;
+    for (const GatedTask& task : outcome.tasks) {
+        uncompared += std::ranges::count(task.cases, GateStatus::removed, &GatedCase::status);
+    }
     switch (outcome.status()) {
     case GateStatus::failed:
         return "Failed: a kernel does not pass";
@@ -97,7 +101,8 @@ std::string gate_conclusion(const GateOutcome& outcome) {
         return "Undecided: could not tell whether a case is " + rule;
     case GateStatus::faster:
     case GateStatus::same:
-        return "No regression: no case is " + rule;
+        return "No regression: no case is " + rule +
+               (uncompared > 0 ? fmt::format("; {} of the base's not compared", uncompared) : "");
     case GateStatus::new_:
     case GateStatus::removed:
         return "The tests pass, and nothing could be compared with " + outcome.against;

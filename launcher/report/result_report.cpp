@@ -149,11 +149,10 @@ void add_verdict(Document& document, const Result& result) {
     if (result.score_seconds) {
         text += fmt::format(", score {}", format_nanoseconds(*result.score_seconds * 1e9));
     }
-    const bool fails_gate = result.gate >= Change::undecided;
-    if (fails_gate) {
+    if (result.fails_gate()) {
         text += fmt::format(", but not the gate: {}", name_of(*result.gate));
     }
-    document.heading(text, fails_gate ? Document::Tone::bad : tone_of(result.verdict));
+    document.heading(text, result.fails_gate() ? Document::Tone::bad : tone_of(result.verdict));
 
     const EvalResult* cause = deciding_run(result);
     const std::string& reason = result.error.empty() && cause != nullptr ? cause->reason : result.error;

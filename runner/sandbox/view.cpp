@@ -31,13 +31,6 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 
 }  // namespace
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-    const std::string& name = path.native();
-    const std::string& start = folder.native();
-    return !start.empty() && name.starts_with(start) &&
-           (name.size() == start.size() || start.ends_with('/') || name[start.size()] == '/');
-}
-
 View::View(const std::vector<fs::path>& secrets) {
     for (const fs::path& secret : secrets) {
         std::error_code unreachable;

@@ -8,9 +8,6 @@
 
 namespace kernelpad {
 
-// Whether `path` is `folder` or lies under it, by name alone.
-[[nodiscard]] bool is_within(const fs::path& path, const fs::path& folder);
-
 // The parts of the file system that a sandbox may read.
 class View {
 public:

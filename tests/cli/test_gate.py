@@ -51,7 +51,7 @@ def test_a_regression_in_a_shared_file_is_caught(gate, kernelpad, checkout, tmp_
     assert "Regression: a case is more than 5% slower than HEAD" in (tmp_path / "summary.md").read_text()
     # Nor does it look like a pass later.
     assert "gate: slower" in kernelpad("history", expect=0).stdout
-    assert "but not the gate: slower" in kernelpad("report", "@last").stdout
+    assert "but not the gate: slower" in kernelpad("report", "@last", expect=1).stdout
 
 
 def test_a_wrong_kernel_fails_however_fast_it_is(kernelpad, checkout):
@@ -104,6 +104,43 @@ def test_in_a_folder_no_task_and_no_case_drops_out(gate, checkout):
     assert found["tasks/deep/added"]["result"]["runs"]["test"]["verdict"] == "passed"
     assert "the base ended as wrong_answer" in found["tasks/mended"]["reason"]
     assert "HEAD:tasks/unreadable/eval.py" in found["tasks/unreadable"]["reason"]
+
+
+def test_no_task_hides_in_another_behind_a_link_or_under_another_name(gate, checkout):
+    for name in ("tasks/one/inner", "elsewhere/linked", "tasks/spelt"):
+        write_kernel(write_task(checkout / name) / "submission.py", "None")
+    (checkout / "tasks/spelt/task.yml").rename(checkout / "tasks/spelt/task.yaml")
+    (checkout / "tasks/linked").symlink_to("../elsewhere/linked")
+    (checkout / "tasks/loop").symlink_to(".")
+
+    failed = {task["task"] for task in gate("tasks", expect=1)["tasks"] if task["status"] == "failed"}
+
+    assert failed == {"tasks/one/inner", "tasks/linked", "tasks/spelt/task.yaml"}
+    assert len(gate("tasks/one", expect=1)["tasks"]) == 2
+
+
+def test_the_base_has_its_own_submodules_and_what_its_links_name(gate, checkout):
+    write_task(checkout / "tasks/vendor/two")
+    commit_all(checkout / "tasks/vendor")
+    (checkout / "tasks/one/submission.py").rename(checkout / "real.py")
+    (checkout / "tasks/one/submission.py").symlink_to(checkout / "real.py")
+    commit_all(checkout)
+    for kernel in ("real.py", "tasks/vendor/two/submission.py"):
+        write_kernel(checkout / kernel, "2000 * n")
+
+    assert [task["status"] for task in gate("tasks", expect=1)["tasks"]] == ["slower", "slower"]
+
+
+def test_a_change_to_a_folder_that_both_sides_would_read_is_not_green(kernelpad, gate, checkout):
+    kernelpad("new", "native", "--lang", "cpp", cwd=checkout, expect=0)
+    file = checkout / "native/task.yml"
+    file.write_text(file.read_text().replace("config:\n", f"config:\n  include_dirs: [{checkout / 'tasks'}]\n"))
+    commit_all(checkout)
+    (checkout / "tasks/factor.py").write_text("FACTOR = 2\n")
+
+    [task] = gate("native", expect=1)["tasks"]
+
+    assert task["status"] == "undecided" and "both sides would read the new one" in task["reason"]
 
 
 def test_a_kernel_may_lie_elsewhere_and_have_had_another_name(gate, checkout):
