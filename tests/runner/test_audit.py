@@ -97,6 +97,13 @@ def test_arrays_are_handed_over_so_quickly_that_a_forged_time_shows(machine, cac
     assert status_of(evaluate(machine, python_task(reference, hurried), cache))[0] == "refuted"
 
 
+@pytest.mark.parametrize(("kernel", "verdict"), [("sum", "passed"), ("len", "wrong_answer")])
+def test_a_checker_may_answer_with_numpys_bool(machine, cache, kernel, verdict):
+    reference = SUMS + "import numpy\ndef check_implementation(data, output): return numpy.all(output == sum(data))"
+    outcome = evaluate(machine, python_task(reference, f"custom_kernel = {kernel}"), cache).expect(verdict)
+    assert verdict != "passed" or status_of(outcome)[0] != "unsupported"
+
+
 def test_a_private_job_is_audited_and_tells_no_more_than_that(machine):
     outcome = machine.evaluate(python_task(SUMS, CHEATS, mode="private")).expect("wrong_answer")
     assert outcome.result["audit"] == {"status": "refuted", "reason": "", "cases": []}

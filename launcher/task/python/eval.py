@@ -127,7 +127,8 @@ class Evaluator:
         synchronize()
         elapsed = time.perf_counter_ns() - start
         answer = check_implementation(data, output)
-        if isinstance(answer, tuple | bool):
+        # NumPy and PyTorch have their own kinds of bool.
+        if isinstance(answer, tuple | bool) or hasattr(answer, "item"):
             is_good, message = answer if isinstance(answer, tuple) else (answer, "")
             answer = "" if is_good else message or "the output is wrong"
         if answer:

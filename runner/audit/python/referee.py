@@ -74,7 +74,7 @@ class Task:
             return f"the checker raised {type(error).__name__}: {error}"
         if isinstance(answer, tuple):
             return "" if answer[0] else str(answer[1] or "no message")
-        if isinstance(answer, bool):
+        if isinstance(answer, bool) or hasattr(answer, "item"):
             return "" if answer else "no message"
         return str(answer) if answer else ""
 
