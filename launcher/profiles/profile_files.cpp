@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "common/text/text.hpp"
 #include "launcher/profiles/database_readers.hpp"
 
 namespace kernelpad {
@@ -35,7 +36,6 @@ void read_profile_file(tracing::Trace& trace, const fs::path& file, const tracin
 std::vector<fs::path> profile_files_in(const fs::path& folder) {
     std::vector<fs::path> files;
     std::vector<fs::path> databases;
-    bool has_csv = false;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
         const fs::path& file = entry.path();
         const std::string name = file.extension() == ".gz" ? file.stem() : file.filename();
@@ -43,17 +43,22 @@ std::vector<fs::path> profile_files_in(const fs::path& folder) {
         if (!entry.is_regular_file() || name.starts_with("._")) {
             continue;
         }
-        has_csv = has_csv || name.ends_with("_trace.csv");
+        if (file.extension() == ".gz" && fs::exists(file.parent_path() / name)) {
+            continue;
+        }
         if (name.ends_with("_trace.csv") || name.ends_with(".pt.trace.json")) {
             files.push_back(file);
         } else if (name.ends_with("_results.db")) {
             databases.push_back(file);
         }
     }
-    // CSV near a database most likely holds the same kernels.
-    if (!has_csv) {
-        files.insert(files.end(), databases.begin(), databases.end());
-    }
+    // CSV beside a database, or converted from it into a subfolder, most likely holds the same kernels.
+    std::erase_if(databases, [&](const fs::path& database) {
+        return std::ranges::any_of(files, [&](const fs::path& file) {
+            return contains(file.filename().native(), "_trace.csv") && is_within(file, database.parent_path());
+        });
+    });
+    files.insert(files.end(), databases.begin(), databases.end());
     if (files.empty()) {
         throw bad_input(fmt::format("{} holds no *_trace.csv, *_results.db or *.pt.trace.json", folder.string()),
                         "name the files themselves");

@@ -78,7 +78,9 @@ NewestCases newest_cases(const Measurements& side, const CaseNaming& naming, std
         kept = kept == nullptr || kept->timestamp <= one.timestamp ? &one : kept;
     }
     if (newest.size() < side.cases.size()) {
-        warnings.push_back(fmt::format("{} measures some cases more than once; the newest counts", side.source));
+        warnings.push_back(fmt::format(
+            "{} measures some cases more than once; the newest counts, so two tasks must not share a `name`",
+            side.source));
     }
     return newest;
 }

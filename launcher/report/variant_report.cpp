@@ -65,6 +65,7 @@ void add_variants(Document& document, const std::vector<VariantResult>& variants
         const std::optional<PairedChange> change = &variant == variants.data() ? std::nullopt : variant.change;
         const std::string_view mark = variant.verdict != Verdict::passed  ? name_of(variant.verdict)
                                       : change && variant.is_within_noise ? "within noise of the first"
+                                      : change && !change->low_percent    ? "too few rounds to tell"
                                                                           : "";
         table.rows.push_back({variant.name, variant.time_ns ? format_nanoseconds(*variant.time_ns) : nothing,
                               format_change(change), format_bounds(change), std::string(mark)});

@@ -36,6 +36,8 @@ std::set<std::string> keys_of(const YamlNode& entry) {
     for (const YamlNode& member : entry.members()) {
         keys.insert(member.key);
     }
+    // It is about the case, and no parameter of it.
+    keys.erase("work");
     return keys;
 }
 
@@ -151,7 +153,7 @@ private:
         const std::set<std::string> own = keys_of(entry);
         std::erase_if(lacking, [&](std::string_view key) { return own.contains(std::string(key)); });
         for (const YamlNode& parameter : entry.members()) {
-            if (usual.contains(parameter.key)) {
+            if (usual.contains(parameter.key) || !own.contains(parameter.key)) {
                 continue;
             }
             if (const std::optional<std::string_view> meant = closest_word(parameter.key, lacking)) {

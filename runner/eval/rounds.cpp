@@ -187,7 +187,7 @@ VariantResult beside(const Entrant& first, const Entrant& entrant) {
     if (shown.time_ns && first.shown().time_ns) {
         const PairedChange change = paired_change(first.scores(), entrant.scores());
         shown.change = change;
-        shown.is_within_noise = change.low_percent.value_or(0) <= 0 && change.high_percent.value_or(0) >= 0;
+        shown.is_within_noise = &entrant == &first || (change.low_percent.value_or(1) <= 0 && change.high_percent >= 0);
     }
     return shown;
 }

@@ -38,7 +38,13 @@ const ProfilerDriver& driver_for(Profiler profiler) {
 }
 
 bool uses_torch_profiler(const Config& config) {
-    return !row_of(config.lang).is_compiled &&
+    // The built-in harness mentions the profiler for every task, and imports PyTorch for none.
+    const auto imports_torch = [](const SourceFile& file) {
+        return std::ranges::any_of(split_lines(file.text), [](std::string_view line) {
+            return contains(line, "import") && contains(line, "torch");
+        });
+    };
+    return !row_of(config.lang).is_compiled && std::ranges::any_of(config.sources, imports_torch) &&
            task_mentions(config, {"torch.profiler", "autograd.profiler", "from torch import profiler"});
 }
 

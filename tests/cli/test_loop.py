@@ -51,6 +51,7 @@ def test_a_new_python_task_passes(kernelpad):
     assert files == ["reference.py", "submission.py", "task.yml"]
     assert "warning" not in kernelpad("check", "task", expect=0).stdout
     kernelpad("run", "task", "--local", "--mode", "leaderboard", "-D", "TILE=5", expect=0)
+    assert "warning" not in kernelpad("run", "task", "--local", "--mode", "profile", expect=0).stdout
 
 
 @pytest.mark.parametrize(
@@ -60,6 +61,7 @@ def test_a_new_python_task_passes(kernelpad):
 def test_a_new_native_task_builds_and_emits(kernelpad, cache, lang, compiler, emit, sign):
     need_program(compiler)
     kernelpad("new", "task", "--lang", lang, expect=0)
+    assert "warning" not in kernelpad("check", "task", expect=0).stdout
     arch = ("--arch", "gfx908") if lang == "hip" else ()
 
     done = kernelpad(

@@ -35,6 +35,12 @@ def test_every_file_runs_with_every_combination_and_the_best_comes_first(kernelp
     assert json.loads(kernelpad("report", "@last", "--json", expect=0).stdout)["variants"] == variants
 
 
+def test_too_few_rounds_are_not_taken_for_a_tie(kernelpad, task):
+    text = kernelpad("sweep", task, "k.py", "-D", "A=1,3", "--rounds", 3, "--local", expect=0).stdout
+
+    assert "too few rounds to tell" in text and "within noise" not in text
+
+
 def test_a_variant_that_fails_costs_the_others_nothing(kernelpad, task, tmp_path):
     kernels = {
         "wrong.py": "None",
@@ -46,7 +52,7 @@ def test_a_variant_that_fails_costs_the_others_nothing(kernelpad, task, tmp_path
     for name, time in kernels.items():
         write_kernel(tmp_path / name, time)
 
-    text = kernelpad("sweep", task, *kernels, "--rounds", 2, "--local", expect=0).stdout
+    text = kernelpad("sweep", task, *kernels, "--rounds", 7, "--local", expect=0).stdout
 
     variants = json.loads(kernelpad("report", "@last", "--json").stdout)["variants"]
     assert [one["verdict"] for one in variants] == ["passed", "passed", "wrong_answer", "compile_error", "crashed"]

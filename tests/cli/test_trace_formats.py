@@ -1,6 +1,7 @@
 """The other files that people bring: each is read, or named with the command that makes one which is."""
 
 import gzip
+import gzip
 import json
 import sqlite3
 import subprocess
@@ -83,7 +84,7 @@ def test_rows_that_rocpds_views_lose_are_counted(convert, tmp_path):
     assert answer["warnings"] == ["in.db is incomplete: 1 of the 2 rows of rocpd_kernel_dispatch could not be used"]
 
 
-def test_in_a_folder_a_database_counts_unless_there_is_csv(kernelpad, tmp_path):
+def test_in_a_folder_a_database_counts_unless_there_is_csv_beside_it(kernelpad, tmp_path):
     def calls():
         answer = json.loads(kernelpad("trace", "out", "-o", "out.json", "--json", expect=0).stdout)
         return {kernel["name"]: kernel["calls"] for kernel in answer["kernels"]}
@@ -92,7 +93,11 @@ def test_in_a_folder_a_database_counts_unless_there_is_csv(kernelpad, tmp_path):
     database(tmp_path / "out" / "host" / "7_results.db", ROCPD)
     assert calls() == {"scale(float*, int)": 1, "other": 1}
     (tmp_path / "out" / "host" / "7_kernel_trace.csv").write_text(KERNEL_CSV)
+    (tmp_path / "out" / "host" / "7_kernel_trace.csv.gz").write_bytes(gzip.compress(KERNEL_CSV.encode()))
     assert calls() == {"scale(float*, int)": 2}
+    (tmp_path / "out" / "other").mkdir()
+    database(tmp_path / "out" / "other" / "8_results.db", ROCPD)
+    assert calls() == {"scale(float*, int)": 3, "other": 1}
 
 
 @pytest.mark.parametrize("tables", ["made up", "from the real nsys"])
