@@ -80,12 +80,14 @@ std::chrono::seconds longest_job_time(const Config& config) {
         }
         return all;
     }
-    const std::vector<Stage> stages = plan_stages(config);
-    // The first may be tried again, cold or without its sanitizer.
-    std::chrono::seconds total = k_build_timeout + (stages.empty() ? std::chrono::seconds(0) : stages.front().timeout);
-    for (const Stage& stage : stages) {
+    std::chrono::seconds total = k_build_timeout;
+    std::chrono::seconds longest{};
+    for (const Stage& stage : plan_stages(config)) {
+        longest = std::max(longest, stage.timeout);
         total += stage.timeout * row_of(stage.kind).max_starts;
     }
+    // One stage may be tried again, cold or without its sanitizer.
+    total += longest;
     // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.
     return total + (is_ranked(config.mode) ? 3 * (config.ranked_timeout + k_audit_margin) : std::chrono::seconds(0));
 }

@@ -83,11 +83,12 @@ Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, Resu
         const Ending& ending = started->outcome.ending;
         const bool worked = exited_cleanly(ending) || exit_code_of(ending) == k_exit_wrong_results;
         m_was_warm = started->is_warm;
-        m_has_worked_warm = m_has_worked_warm || (m_was_warm && worked);
-        if (!m_was_warm || m_has_worked_warm || !may_be_the_forks_fault(started->outcome)) {
+        if (!m_was_warm || worked || !may_be_the_forks_fault(started->outcome)) {
             return *std::move(started);
         }
-        m_starter.go_cold("a stage crashed or hung, so it was started again");
+        // An exit code could spell a part of a secret seed.
+        const std::string how = m_context.config.mode == Mode::private_ ? "failed" : describe_ending(ending);
+        m_starter.go_cold(fmt::format("a stage was started again, since it {} when forked", how));
     }
 }
 

@@ -24,7 +24,6 @@ private:
     const Build& m_build;
     Starter& m_starter;
     bool m_was_warm = false;
-    bool m_has_worked_warm = false;
 };
 
 }  // namespace kernelpad

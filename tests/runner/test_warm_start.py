@@ -139,11 +139,11 @@ def test_an_odd_submission_cannot_tell(machine, name, cases):
     assert (cold.result["timing"]["start"], cold.result["timing"]["why_cold"]) == ("cold", "KERNELPAD_WARM_START is 0")
 
 
-def test_a_traceback_is_that_of_a_fresh_process(machine):
+def test_a_crash_reads_as_that_of_a_fresh_process(machine):
     config = ranked("if sys.argv[1] == 'benchmark': 1 / 0", IN_HARNESS, module="import torch")
     warm, cold = (evaluate(machine, config, KERNELPAD_WARM_START=setting).expect("crashed") for setting in (1, 0))
     functions = [[line.split()[-1] for line in each.run["stderr"].splitlines()] for each in (warm, cold)]
-    assert (functions[0], starts(warm)["benchmark"]) == (functions[1], True)
+    assert (functions[0], starts(warm)["test"]) == (functions[1], True)
 
 
 def test_nothing_of_one_stage_shows_in_the_next(any_machine):
@@ -232,7 +232,7 @@ def test_a_template_that_is_unfit_means_a_cold_start(machine, addition, reason):
 def test_a_fork_that_hangs_is_started_again_cold_and_a_kernel_that_spins_is_not(machine, cases):
     hangs_if_forked = "import torch\nif torch.IMPORTED_BY != os.getpid(): time.sleep(100)"
     outcome = evaluate(machine, python_job(hangs_if_forked, tests=cases, test_timeout=3)).expect("passed")
-    assert "hung" in outcome.result["timing"]["why_cold"]
+    assert "timed out" in outcome.result["timing"]["why_cold"]
 
     spins = python_job("import torch\nwhile True: pass", tests=cases, test_timeout=3)
     assert evaluate(machine, spins).expect("timed_out").result["timing"]["start"] == "warm"
@@ -242,7 +242,7 @@ def test_a_fork_that_hangs_is_started_again_cold_and_a_kernel_that_spins_is_not(
     ("body", "limit", "verdict", "reason"),
     [
         ("time.sleep(60)", {}, "timed_out", "timed out"),
-        ("os.kill(os.getppid(), signal.SIGSTOP); time.sleep(60)", {}, "timed_out", "timed out"),
+        ("os.system(f'kill -STOP {os.getppid()}'); time.sleep(60)", {}, "timed_out", "timed out"),
         ("x = b'1' * (600 << 20); time.sleep(60)", {"KERNELPAD_MEMORY_LIMIT": "300M"}, "crashed", "memory limit"),
         (
             "[open(n, 'wb').write(bytes(3 << 20)) for n in 'ab']",
@@ -255,7 +255,8 @@ def test_a_fork_that_hangs_is_started_again_cold_and_a_kernel_that_spins_is_not(
 def test_the_limits_hold(machine, body, limit, verdict, reason):
     config = ranked(f"if sys.argv[1] == 'benchmark': {body}", IN_HARNESS, module="import torch")
     outcome = evaluate(machine, config | {"benchmark_timeout": 1 if verdict == "timed_out" else 60}, **limit)
-    assert reason in outcome.expect(verdict).last["reason"] and starts(outcome)["benchmark"]
+    # For the fork, and then for the cold start that makes sure.
+    assert reason in outcome.result["timing"]["why_cold"] and reason in outcome.expect(verdict).last["reason"]
 
 
 def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(any_machine):
@@ -321,6 +322,27 @@ def test_the_real_pytorch_is_seeded_anew_and_reads_the_submissions_variables(mac
     autotune, *draws = zip(*(json.loads(run["run"]["stdout"]) for run in outcome.runs.values()), strict=True)
     assert (autotune, [len(set(each)) for each in draws]) == ((True,) * 3, [3, 3])
     assert all(starts(outcome)[stage] for stage in outcome.runs)
+
+
+@pytest.mark.parametrize(
+    "late",
+    [
+        "assert torch.MODE == 'plain'",
+        "assert __import__('torch').IMPORTED_BY == os.getpid()",
+    ],
+    ids=["lazy-import", "any-crash"],
+)
+def test_what_a_fork_cannot_do_in_a_later_stage_is_done_cold(machine, late):
+    module = """
+    import importlib.util
+    if "torch.MODE" in LATE:  # import torch
+        spec = importlib.util.find_spec("torch")
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        torch = sys.modules["torch"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(torch)
+    """.replace("LATE", repr(late))
+    outcome = evaluate(machine, ranked(f"if sys.argv[1] != 'test': {late}", IN_HARNESS, module=module)).expect("passed")
+    assert not starts(outcome)["benchmark"]
 
 
 def test_a_profile_run_starts_cold(machine):

@@ -210,7 +210,14 @@ class Packages:
         if self.is_checking:
             # The program may have put something of its own in the place of one.
             is_replaced = any(other in sys.modules for other in names - {name})
-            if is_replaced or not self.suit(true_environment(), names) or inherited_limits() != self.limits:
+            # Only an import statement looks there afterwards. A lazy loader, for one, keeps the module that it made.
+            is_by_hand = sys._getframe(1).f_code.co_name != "_load_unlocked"
+            if (
+                is_replaced
+                or is_by_hand
+                or not self.suit(true_environment(), names)
+                or inherited_limits() != self.limits
+            ):
                 self.give_up(UNFIT_PACKAGES)
         self.reveal(names)
 
