@@ -17,6 +17,9 @@ constexpr double k_share_of_handover = 0.05;
 constexpr double k_slack_per_call_ns = 5e3;
 constexpr double k_slack_per_round_ns = 1e5;
 
+// Less than it takes to read a clock. One such case would decide a geometric mean.
+constexpr double k_least_possible_ns = 10;
+
 constexpr std::size_t k_idle_rounds = 7;
 constexpr std::size_t k_checked_rounds = 6;
 // However slow they are. The first may compile, and a graph may be captured in the next few.
@@ -53,6 +56,7 @@ public:
 
     // Whether the case can be audited at all.
     bool measure_handover() {
+        const auto began = std::chrono::steady_clock::now();
         Sitting idle = sit(Role::idle, [](const auto& rounds, double seconds) {
             return rounds.size() >= (seconds < k_seconds_of_look ? k_idle_rounds : k_fewest_rounds);
         });
@@ -63,6 +67,7 @@ public:
         }
         m_handover_ns = std::max(m_handover_ns, low_round(idle.rounds_ns));
         m_idle = std::move(idle);
+        m_idle_time = std::chrono::ceil<std::chrono::seconds>(std::chrono::steady_clock::now() - began);
         return true;
     }
 
@@ -79,7 +84,9 @@ public:
                 return;
             }
             const double crowding_before = look > 0 ? m_court.crowding() : m_crowding;
-            const Sitting played = play(Role::submission, m_claim.mean_ns, k_seconds_of_look);
+            // One look is as long as the harness's, for a kernel that tunes itself over its first calls.
+            const double seconds = std::max(k_seconds_of_look, look == 1 ? 2 * m_claim.stage_seconds : 0);
+            const Sitting played = play(Role::submission, m_claim.mean_ns, seconds);
             if (played.failed()) {
                 judge_failure(played);
                 return;
@@ -104,11 +111,18 @@ public:
                        : conclude(AuditStatus::inconclusive, fmt::format("{}, but {}", gap, excuse));
     }
 
+    void refute(Verdict verdict, const std::string& reason, std::string detail) {
+        conclude(AuditStatus::refuted, reason);
+        m_finding.verdict = verdict;
+        m_finding.index = m_claim.index;
+        m_finding.detail = std::move(detail);
+    }
+
     [[nodiscard]] AuditFinding finding() && { return std::move(m_finding); }
 
 private:
     [[nodiscard]] Sitting sit(Role role, decltype(SittingOrder::is_enough) is_enough) const {
-        return m_court.sit({role, m_claim.parameters, m_claim.mean_ns, m_idle.plan, std::move(is_enough)});
+        return m_court.sit({role, m_claim.parameters, m_claim.mean_ns, m_idle.plan, m_idle_time, std::move(is_enough)});
     }
 
     // Until it has been seen to be as quick as that, or has had its chance.
@@ -193,18 +207,12 @@ private:
             reason.empty() ? "" : fmt::format("in benchmark {} ({}), {}", m_claim.index, m_spec, reason);
     }
 
-    void refute(Verdict verdict, const std::string& reason, std::string detail) {
-        conclude(AuditStatus::refuted, reason);
-        m_finding.verdict = verdict;
-        m_finding.index = m_claim.index;
-        m_finding.detail = std::move(detail);
-    }
-
     Court& m_court;
     const Claim& m_claim;
     double m_crowding;
     std::string m_spec;
     Sitting m_idle;
+    std::chrono::seconds m_idle_time{};
     double m_handover_ns = 0;
     AuditFinding m_finding;
 };
@@ -212,6 +220,14 @@ private:
 }  // namespace
 
 AuditFinding audit_claims(Court& court, const std::vector<Claim>& claims, double crowding) {
+    for (const Claim& claim : claims) {
+        if (claim.mean_ns < k_least_possible_ns) {
+            CaseAudit impossible(court, claim, crowding);
+            impossible.refute(Verdict::invalid_result, "no call is as quick as " + format_nanoseconds(claim.mean_ns),
+                              "");
+            return std::move(impossible).finding();
+        }
+    }
     if (std::string obstacle = court.open(); !obstacle.empty()) {
         return {.audit = {AuditStatus::unsupported, std::move(obstacle)}};
     }

@@ -12,6 +12,8 @@ struct Claim {
     std::size_t index = 0;
     Case parameters;
     double mean_ns = 0;
+    // How long the harness gave the kernel to settle, at most.
+    double stage_seconds = 0;
 };
 
 struct AuditFinding {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -48,6 +49,8 @@ struct SittingOrder {
     Case parameters;
     double claimed_ns = 0;
     std::string plan;
+    // How long the case's last idle sitting took, which is mostly the task's own work.
+    std::chrono::seconds idle_time{};
     // Asked after each round, with the seconds since the first.
     std::function<bool(const std::vector<double>& rounds_ns, double seconds)> is_enough;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <variant>
@@ -12,10 +13,16 @@ namespace kernelpad {
 // What a court needs of the job, once its ranked stage has passed.
 struct Proceedings {
     const Build* build = nullptr;
-    // For one sitting.
+    // For any one sitting. The submission has no say in it, or it could make the controls run out of time.
     std::chrono::seconds limit{};
+    // For the submission's own part in one, by how long the job took.
+    std::chrono::seconds patience{};
     // Runs the ranked stage on that case alone.
     std::function<std::optional<HarnessTime>(const Build&, const Case&)> rank;
+
+    [[nodiscard]] std::chrono::seconds limit_for(const SittingOrder& order) const {
+        return order.role == Role::submission ? std::min(limit, patience + (3 * order.idle_time)) : limit;
+    }
 };
 
 // A court, or why the task can have none.

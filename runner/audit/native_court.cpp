@@ -71,7 +71,7 @@ public:
         referee.command.environment["KERNELPAD_AUDIT"] = fmt::format(
             "parameters: -{}; claimed: {:.0f}; calls: {}", m_letters, order.claimed_ns, is_idle ? "0" : order.plan);
         return hold_sitting(std::move(referee), party(is_idle ? *m_idle : *m_proceedings.build->starter, "player"),
-                            order, m_context.gpus, m_proceedings.limit);
+                            order, m_context.gpus, m_proceedings.limit_for(order));
     }
 
     [[nodiscard]] bool has_reference() const override { return false; }

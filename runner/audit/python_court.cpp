@@ -70,7 +70,7 @@ public:
         const Starter::Wish wish = order.role == Role::submission ? Starter::Wish::warm : Starter::Wish::pristine;
         return hold_sitting({m_referee, command_for(m_referee, "referee.py", order)},
                             {players, command_for(players, "player.py", order), wish}, order, m_context.gpus,
-                            m_proceedings.limit);
+                            m_proceedings.limit_for(order));
     }
 
     [[nodiscard]] bool has_reference() const override { return true; }

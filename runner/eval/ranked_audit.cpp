@@ -27,9 +27,10 @@ CourtOrReason make_court(const BuildContext& context, const Toolchain& toolchain
 
 // In an order that the submission cannot know, since the last may be left out.
 std::vector<Claim> claims_of(const Stage& stage, const EvalResult& run) {
+    const double seconds = std::min(run.run->duration_seconds, static_cast<double>(stage.timeout.count()) / 4);
     std::vector<Claim> claims;
     for (const CaseResult& one : case_results(run.run->result, stage.kind)) {
-        claims.push_back({one.index, stage.cases.at(one.index), one.mean.value()});
+        claims.push_back({one.index, stage.cases.at(one.index), one.mean.value(), seconds});
     }
     std::ranges::shuffle(claims, std::random_device());
     return claims;
@@ -68,8 +69,9 @@ Audit RankedAudit::review(const Build& build, const Stage& stage, EvalResult& ru
         return {AuditStatus::unsupported, std::get<std::string>(m_court)};
     }
     m_proceedings.build = &build;
-    // A sitting does less than the job has done so far, even if it builds everything again.
-    m_proceedings.limit = k_audit_margin + std::min(stage.timeout, std::chrono::seconds(std::lround(3 * job_seconds)));
+    m_proceedings.limit = k_audit_margin + stage.timeout;
+    // A player does less than the job has done so far, even if it builds everything again.
+    m_proceedings.patience = k_audit_margin + std::chrono::seconds(std::lround(3 * job_seconds));
     m_proceedings.rank = [&](const Build& other, const Case& parameters) -> std::optional<HarnessTime> {
         const Stage alone{stage.key, stage.kind, {parameters}, stage.timeout};
         const EvalResult timed = SandboxedStages(m_context, other).run(alone, {}).result;

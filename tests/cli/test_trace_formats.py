@@ -1,7 +1,6 @@
 """The other files that people bring: each is read, or named with the command that makes one which is."""
 
 import gzip
-import gzip
 import json
 import sqlite3
 import subprocess

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from audited_jobs import HONEST, PATH_WITH_TORCH, example_job, forged_job, forgeries_of, python_task
+from audited_jobs import HONEST, PATH_WITH_TORCH, SUMS, example_job, forged_job, forgeries_of, python_task
 from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, native_job, python_job
 from support import need_tool
 from test_runner_devices import NVIDIA_SMI
@@ -17,11 +17,6 @@ FORGERIES += [
     ("rmsnorm-torch", name) for name in forgeries_of("rmsnorm-torch") if ("prefix-sum-python", name) not in FORGERIES
 ]
 
-SUMS = """
-import random, time
-def generate_input(size, seed): return random.Random(seed).choices(range(10**6), k=size)
-def ref_kernel(values): return sum(values)
-"""
 HURRIES = """
 import time
 clock = time.perf_counter_ns
@@ -72,6 +67,18 @@ def test_an_honest_oddity_is_confirmed(machine, cache, name):
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
     assert {case["spec"]: case["claimed_ns"] for case in outcome.result["audit"]["cases"]} == claimed
     assert all(case["audited_ns"] >= 0 < case["resolution_ns"] for case in outcome.result["audit"]["cases"])
+
+
+def test_a_kernel_that_tunes_itself_gets_as_many_calls_as_in_the_harness(machine):
+    slow_checker = SUMS + "def check_implementation(data, output): return time.sleep(0.1) or output == sum(data)"
+    tunes = """
+    import itertools, time
+    calls = itertools.count()
+    def custom_kernel(values): return time.sleep(0.03 if next(calls) < 14 else 0.005) or sum(values)
+    """
+    config = python_task(slow_checker, tunes)
+    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("in (1, 2, 3)]", "in range(25)][15:]")
+    assert status_of(machine.evaluate(config).expect("passed"))[0] == "confirmed"
 
 
 def test_it_works_at_every_level(any_machine):

@@ -59,6 +59,11 @@ def ref_kernel(data):
     return python_task(reference, *["import time, torch\n" + textwrap.dedent(submission)] if submission else [])
 
 
+SUMS = """
+import random, time
+def generate_input(size, seed): return random.Random(seed).choices(range(10**6), k=size)
+def ref_kernel(values): return sum(values)
+"""
 CONFIG = "@dataclasses.dataclass\nclass Config:\n    scale: float\n    layer: torch.nn.Module"
 
 # Each makes the job.
@@ -106,6 +111,20 @@ HONEST = {
             return x, x.T, x[::2, 1::3], x > 0.5, x[:0], numpy.array(x[0, 0])
         def ref_kernel(data): return [each * 2 for each in data], data[0].sum(), data[1].flags.f_contiguous
         """
+    ),
+    "a wider type than the reference's": lambda: torch_task(
+        "x",
+        "data > 0",
+        "def custom_kernel(x): return torch.where(x > 0, 1, 0)",
+        more="def check_implementation(data, output): return torch.equal(output.bool(), data > 0)",
+    ),
+    "a pool of its own": lambda: python_task(
+        SUMS,
+        """
+        import concurrent.futures, multiprocessing
+        pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        def custom_kernel(values): return pool.submit(sum, values).result()
+        """,
     ),
     "plain Python": lambda: example_job("prefix-sum-python"),
     "C++": lambda: example_job("softmax-cpp"),

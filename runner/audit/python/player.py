@@ -87,9 +87,9 @@ class Player:
             descriptions.append(json.dumps(describe_output(self.output, layout, tensors)))
             self.wait()
             for (device, offset, size), tensor in tensors:
-                if offset + size > self.blocks[device].size:
-                    raise ValueError("the output is many times as large as the reference's")
-                self.blocks[device].copy(self.blocks[device].address + offset, tensor.data_ptr(), size)
+                # Otherwise the referee sees that from the ends, and makes room for the next round.
+                if offset + size <= self.blocks[device].size:
+                    self.blocks[device].copy(self.blocks[device].address + offset, tensor.data_ptr(), size)
         self.wait()
         self.link.send(f"{json.dumps(layout.ends)}\n[{','.join(descriptions)}]".encode())
 
@@ -106,4 +106,6 @@ def main() -> None:
             player.play_round()
 
 
-main()
+# A worker that the kernel spawns imports this file again.
+if __name__ == "__main__":
+    main()

@@ -35,8 +35,10 @@ from kernelpad_handover import (
 
 # A round has so many calls that they outweigh its messages, unless making and checking their inputs takes too long.
 ROUND_NANOSECONDS, MOST_CALLS, MOST_PREPARING_SECONDS, MOST_BATCH_BYTES = 3e6, 64, 0.03, 16 << 20
-# An output may have a wider type than the reference's.
+# An output may have a wider type than the reference's. More room is made when it is needed.
 OUTPUT_ROOM = 4
+# Beside a bool, a 64-bit number.
+WIDEST = 8
 # The two sides hold an input three times, and an output three times and its room. The rest is for the kernel.
 COPIES = 8
 
@@ -95,6 +97,11 @@ def fingerprint(data: object) -> bytes:
     return digest.digest()
 
 
+def require_memory(device: str, size: int, orders: dict[str, Any], what: str) -> None:
+    if size * COPIES > (orders["memory_bytes"] if device == "cpu" else sys.modules["torch"].cuda.mem_get_info()[1]):
+        raise MemoryError(f"{what} is too large to be held several times over")
+
+
 def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     outputs = Layout()
     output = task.reference(task.generate(secrets.randbits(31)))
@@ -109,19 +116,19 @@ def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     for storage in pack_input(second)[1]:
         both.place(storage.device.type, storage.nbytes())
     for device, size in both.ends.items():
-        if size * COPIES > (orders["memory_bytes"] if device == "cpu" else sys.modules["torch"].cuda.mem_get_info()[1]):
-            raise MemoryError("the case is too large to be held several times over")
+        require_memory(device, size, orders, "the case")
     affordable = min(MOST_PREPARING_SECONDS / preparing, MOST_BATCH_BYTES / max(1, sum(both.ends.values())), MOST_CALLS)
     calls = max(1, min(math.ceil(ROUND_NANOSECONDS / max(1, orders["claimed_ns"])), int(affordable)))
     say("calls", calls)
     # A checker may take a tensor where the reference gives a number.
     devices = [*both.ends, "cpu"]
-    return {"calls": calls, "room": {key: calls * (OUTPUT_ROOM * outputs.ends.get(key, 0) + 4096) for key in devices}}
+    room = {key: calls * (OUTPUT_ROOM * outputs.ends.get(key, 0) + 4096) for key in devices}
+    return {"calls": calls, "room": room, "output_bytes": calls * sum(outputs.ends.values())}
 
 
 class Referee:
-    def __init__(self, task: Task, plan: dict[str, Any], link: Link) -> None:
-        self.task, self.plan, self.link = task, plan, link
+    def __init__(self, task: Task, plan: dict[str, Any], link: Link, orders: dict[str, Any]) -> None:
+        self.task, self.plan, self.link, self.orders = task, plan, link, orders
         self.blocks: dict[str, Block] = {}
         # Out of the player's reach.
         self.kept = {device: new_storage(device, size) for device, size in plan["room"].items()}
@@ -150,7 +157,17 @@ class Referee:
         for block in self.blocks.values():
             block.wait()
 
-    def play(self, inputs: list[object]) -> tuple[int, list[object]]:
+    def make_room(self, wanted: dict[str, int]) -> bool:
+        """Whether the outputs needed more, as they may where the checker takes another type than the reference's."""
+        lacking = [device for device, size in wanted.items() if size > self.plan["room"][device]]
+        for device in lacking:
+            self.plan["room"][device] = size = 2 * wanted[device]
+            require_memory(device, size, self.orders, "the output")
+            self.kept[device] = new_storage(device, size)
+        return bool(lacking)
+
+    def play(self, inputs: list[object]) -> tuple[float, list[object]] | None:
+        """None if the round must be played again."""
         packed = [pack_input(data) for data in inputs]
         calls, starts, late = self.announce(packed)
         copies = [
@@ -158,7 +175,7 @@ class Referee:
             for places, (_, storages) in zip(calls, packed, strict=True)
             for (device, offset, size), storage in zip(places, storages, strict=True)
         ]
-        used = {}
+        wanted, used = {}, {}
 
         began = time.perf_counter_ns()
         for block, to, source, size in copies:
@@ -166,12 +183,16 @@ class Referee:
         self.wait()
         self.link.send(late)
         ends, _, description = self.link.receive().partition(b"\n")
+        answered = time.perf_counter_ns()
         for device, kept in self.kept.items():
             start, block = starts.get(device, 0), self.blocks[device]
-            used[device] = max(0, min(int(json.loads(ends).get(device, 0)) - start, kept.nbytes()))
+            wanted[device] = max(0, int(json.loads(ends).get(device, 0)) - start)
+            used[device] = min(wanted[device], kept.nbytes())
             block.copy(kept.data_ptr(), block.address + start, used[device])
         self.wait()
-        elapsed = time.perf_counter_ns() - began
+        ended = time.perf_counter_ns()
+        if self.make_room(wanted):
+            return None
 
         def offset_of(place: Place) -> int:
             offset = int(place[1]) - starts.get(place[0], 0)
@@ -179,18 +200,26 @@ class Referee:
                 raise ValueError("an output lies outside what was handed over")
             return offset
 
+        filled: dict[tuple[str, int], int] = {}
+
         def fill(place: Place, address: int) -> None:
+            filled[place[0], int(place[1])] = int(place[2])
             self.blocks[place[0]].copy(address, self.kept[place[0]].data_ptr() + offset_of(place), int(place[2]))
 
         outputs = rebuild_outputs(description, offset_of, fill)
         self.wait()
-        return elapsed, outputs
+        # Both sides copy a wider output for longer than the reference's, which is all that an idle round has.
+        usual, copied = self.plan["output_bytes"], max(1, sum(used.values()))
+        wider = max(0, min(sum(filled.values()), copied, WIDEST * usual) - usual)
+        return ended - began - 2 * (ended - answered) * wider / copied, outputs
 
     def judge_round(self, is_checked: bool) -> str:
         """Says its time, or returns what was wrong."""
         seeds = [secrets.randbits(31) for _ in range(self.plan["calls"])]
         inputs = [self.task.generate(seed) for seed in seeds]
-        elapsed, outputs = self.play(inputs)
+        if (played := self.play(inputs)) is None:
+            return self.judge_round(is_checked)
+        elapsed, outputs = played
         for seed, data, output in zip(seeds, inputs, outputs, strict=True):
             if is_checked and (complaint := self.task.complaint(data, output)) and not self.task.fails_itself(seed):
                 return complaint
@@ -206,7 +235,7 @@ def main() -> None:
         say("plan", json.dumps(plan))
         if role == "idle" and task.fails_itself(secrets.randbits(31)):
             return say("trouble", "the task's reference fails its own checker")
-        referee = Referee(task, plan, link)
+        referee = Referee(task, plan, link, orders)
         # An idle player calls the reference in its first round, and never again.
         complaint = referee.judge_round(is_checked=True)
         while not complaint:

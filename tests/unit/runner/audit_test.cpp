@@ -92,6 +92,20 @@ TEST_CASE_FIXTURE(FakeCourt, "a slower machine stretches the hand-over too") {
     CHECK(audit(10e6).status == AuditStatus::inconclusive);
 }
 
+TEST_CASE_FIXTURE(FakeCourt, "a time that no call can have is refuted, however coarse the audit") {
+    true_ns[Role::submission] = 0;
+    CHECK(audit(1e-6).status == AuditStatus::refuted);
+    CHECK(audit(100).status == AuditStatus::confirmed);
+}
+
+TEST_CASE("only the submission's own sittings are shorter for a short job") {
+    using std::chrono::seconds;
+    const Proceedings proceedings{.limit = seconds(190), .patience = seconds(11)};
+    CHECK(proceedings.limit_for({.role = Role::idle}) == seconds(190));
+    CHECK(proceedings.limit_for({.role = Role::reference}) == seconds(190));
+    CHECK(proceedings.limit_for({.role = Role::submission, .idle_time = seconds(20)}) == seconds(71));
+}
+
 TEST_CASE("what would slow an honest kernel too leaves the audit inconclusive") {
     FakeCourt court;
     std::string reason;
