@@ -158,8 +158,10 @@ struct Semaphore::Waiter {
 };
 
 void Semaphore::Release::operator()(Semaphore* semaphore) const {
-    semaphore->m_free += units;
-    semaphore->admit_waiters();
+    if (!life.expired()) {
+        semaphore->m_free += units;
+        semaphore->admit_waiters();
+    }
 }
 
 Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
@@ -182,10 +184,10 @@ Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
 
 Semaphore::Permit Semaphore::try_acquire() {
     if (m_free == 0 || !m_waiters.empty()) {
-        return {nullptr, Release{0}};
+        return {nullptr, Release{}};
     }
     --m_free;
-    return {this, Release{1}};
+    return {this, Release{1, m_life}};
 }
 
 void Semaphore::admit_waiters() {
@@ -195,7 +197,7 @@ void Semaphore::admit_waiters() {
                 return;
             }
             m_free -= waiter->units;
-            waiter->permit = Permit(this, Release{waiter->units});
+            waiter->permit = Permit(this, Release{waiter->units, m_life});
             waiter->admitted.notify();
         }
     }

@@ -81,6 +81,8 @@ class Semaphore {
 public:
     struct Release {
         std::size_t units;
+        // An event loop that ends destroys its coroutines in any order, so a permit may outlive its semaphore.
+        std::weak_ptr<void> life;
         void operator()(Semaphore* semaphore) const;
     };
     using Permit = std::unique_ptr<Semaphore, Release>;
@@ -98,6 +100,7 @@ private:
     std::size_t m_size;
     std::size_t m_free;
     std::deque<std::weak_ptr<Waiter>> m_waiters;
+    std::shared_ptr<void> m_life = std::make_shared<bool>();
 };
 
 // Cancels `work` at the deadline or the stop, and lets it unwind. False if it was cut short.

@@ -30,6 +30,15 @@ Async<> take_units(Semaphore& semaphore, std::size_t units, std::vector<std::siz
     admitted.push_back(units);
 }
 
+TEST_CASE("a permit may outlive its semaphore, and frees nothing of the next one") {
+    std::optional<Semaphore> semaphore(std::in_place, 1);
+    Semaphore::Permit old = semaphore->try_acquire();
+    semaphore.emplace(1);
+    const Semaphore::Permit taken = semaphore->try_acquire();
+    old.reset();
+    CHECK(!semaphore->try_acquire());
+}
+
 }  // namespace
 
 TEST_CASE("a small request does not overtake a large one at a semaphore") {
