@@ -1,6 +1,10 @@
 #include "runner/sandbox/control_group.hpp"
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <thread>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,6 +19,7 @@ namespace {
 constexpr std::string_view k_group_prefix = "kernelpad-";
 // bwrap, the supervisor and the warden's two threads.
 constexpr std::uint64_t k_own_processes = 4;
+constexpr std::chrono::seconds k_longest_emptying{5};
 
 bool set_control(const fs::path& file, const std::string& value) {
     const Descriptor control(open(file.c_str(), O_WRONLY | O_CLOEXEC));
@@ -68,7 +73,15 @@ ControlGroup::ControlGroup(const fs::path& parent, Orders& orders)
 
 ControlGroup::~ControlGroup() {
     for (const fs::path& folder : m_folders) {
-        rmdir(folder.c_str());
+        // If the kernel took the supervisor, nobody has ended the others or waited for them.
+        const auto deadline = std::chrono::steady_clock::now() + k_longest_emptying;
+        while (rmdir(folder.c_str()) != 0 && errno == EBUSY && std::chrono::steady_clock::now() < deadline) {
+            std::ifstream members(folder / "cgroup.procs");
+            for (pid_t member = 0; members >> member && member > 0;) {
+                kill(member, SIGKILL);
+            }
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
     }
 }
 
