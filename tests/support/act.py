@@ -101,7 +101,9 @@ class Act:
             **(variables or {}),
         }
         argv = [
-            *(need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", *launcher),
+            *(need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"),
+            # With a terminal, act may drop the last lines of a step that fails. Without one it uses pipes, like GitHub.
+            *("--dev-bind", "/dev/null", "/dev/ptmx", *launcher),
             *(self.act, event, "--json", "-W", f".github/workflows/{workflow}"),
             *("-e", scratch / "event.json", "-P", f"{label}=-self-hosted", "-s", f"GITHUB_TOKEN={TOKEN}"),
             *(("-s", f"KERNELPAD_KEY={key}") if key else ()),
