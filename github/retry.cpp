@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
-#include <random>
 
 #include "common/text/text.hpp"
 #include "github/api_error.hpp"
@@ -31,10 +30,9 @@ Span seconds_after_answer(std::int64_t epoch_seconds, const http::Response& resp
 }  // namespace
 
 Span backoff(const Timings& timings, int failures) {
-    thread_local std::minstd_rand random(std::random_device{}());
     const double doubled = std::ldexp(static_cast<double>(timings.first_retry.count()), std::min(failures, 30) - 1);
     const double most = std::min(doubled, static_cast<double>(timings.longest_retry.count()));
-    return Span(std::llround(most * std::uniform_real_distribution(0.5, 1.0)(random)));
+    return Span(std::llround(most * (1 + jitter()) / 2));
 }
 
 WallTime server_time(const http::Response& response) {

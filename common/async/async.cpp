@@ -2,6 +2,7 @@
 
 #include <future>
 #include <map>
+#include <random>
 #include <stdexcept>
 #include <thread>
 
@@ -24,8 +25,12 @@ namespace {
 using Completion = std::function<void(const std::exception_ptr&)>;
 
 struct FakeTime {
+    std::mt19937_64 random;
     SteadyTime now = std::chrono::steady_clock::now();
-    WallTime::duration wall_offset = std::chrono::system_clock::now().time_since_epoch() - now.time_since_epoch();
+    // It starts on a whole second, since times that pass through text are cut to those.
+    WallTime::duration wall_offset =
+        std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()).time_since_epoch() -
+        now.time_since_epoch();
     std::multimap<SteadyTime, std::weak_ptr<asio::steady_timer>> deadlines;
     int busy_threads = 0;
 
@@ -101,8 +106,13 @@ WallTime wall_now() {
                      : std::chrono::system_clock::now();
 }
 
-FakeClock::FakeClock() {
-    fake_time = FakeTime();
+double jitter() {
+    thread_local std::mt19937_64 random(std::random_device{}());
+    return std::uniform_real_distribution()(fake_time ? fake_time->random : random);
+}
+
+FakeClock::FakeClock(std::uint64_t seed) {
+    fake_time = FakeTime{.random = std::mt19937_64(seed)};
 }
 
 FakeClock::~FakeClock() {

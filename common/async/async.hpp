@@ -32,12 +32,15 @@ inline constexpr SteadyTime k_never = SteadyTime::max();
 
 [[nodiscard]] SteadyTime steady_now();
 [[nodiscard]] WallTime wall_now();
+// From 0 to 1, at random, to spread out the waits of many callers.
+[[nodiscard]] double jitter();
 
 // For tests. While one lives, the two clocks above stand still, and jump to the next deadline whenever the event loop
-// has nothing else to do and no other thread works for it. Sockets and block_on() know nothing of it.
+// has nothing else to do and no other thread works for it. jitter() follows the seed, so that a failure can be
+// repeated. Sockets and block_on() know nothing of it.
 class FakeClock {
 public:
-    FakeClock();
+    explicit FakeClock(std::uint64_t seed);
     FakeClock(const FakeClock&) = delete;
     FakeClock& operator=(const FakeClock&) = delete;
     ~FakeClock();

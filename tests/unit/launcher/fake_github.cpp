@@ -111,7 +111,9 @@ Async<http::Response> FakeGitHub::serve(http::Request request, http::BodyRouter 
         return each.times > 0 && (each.route == route || (each.route == "*" && route != "storage"));
     });
     Fault fault = [](const auto& proceed) { return proceed(); };
-    if (injected != m_faults.end()) {
+    const bool is_spared =
+        spares_resends && route == "dispatch" && std::ranges::count(calls, request.body, &Call::body) > 0;
+    if (injected != m_faults.end() && !is_spared) {
         --injected->times;
         fault = injected->fault;
     }

@@ -32,6 +32,8 @@ public:
 
     RunDetails run_details = RunDetails::given;
     bool lists_oldest_first = false;
+    // A dispatch that has been sent before meets no fault.
+    bool spares_resends = false;
     std::vector<Call> calls;
     std::vector<std::string> notices;
     std::map<std::string, int> most_at_once;

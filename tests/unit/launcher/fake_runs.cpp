@@ -127,7 +127,9 @@ Async<> FakeBackend::keep_current(std::weak_ptr<RunFeed> weak_feed) {
     }
 }
 
-Dice::Dice() : m_random(std::stoull(get_env("KERNELPAD_TEST_SEED").value_or("1"))) {}
+std::uint64_t test_seed() {
+    return std::stoull(get_env("KERNELPAD_TEST_SEED").value_or("1"));
+}
 
 Config fake_config() {
     return {.sources = {{"eval.py", ""}}, .main = "eval.py", .tests = {Case{{"size", 1}}}};

@@ -82,16 +82,17 @@ private:
     FakeRuns& m_runs;
 };
 
-// Seeded with KERNELPAD_TEST_SEED, or 1.
+// KERNELPAD_TEST_SEED, or 1.
+[[nodiscard]] std::uint64_t test_seed();
+
 class Dice {
 public:
-    Dice();
     [[nodiscard]] std::size_t below(std::size_t limit) { return m_random() % limit; }
     [[nodiscard]] bool one_in(std::size_t count) { return below(count) == 0; }
     [[nodiscard]] Millis up_to(Millis most) { return Millis(below(most.count())); }
 
 private:
-    std::mt19937_64 m_random;
+    std::mt19937_64 m_random{test_seed()};
 };
 
 [[nodiscard]] Config fake_config();

@@ -20,7 +20,7 @@ struct Outcome : JobObserver {
 
 // A fixture: the driver over either fake, in fake time.
 struct Launching {
-    FakeClock clock;
+    FakeClock clock{test_seed()};
     SteadyTime began = steady_now();
     FakeRuns runs;
     FakeGitHub github{runs};

@@ -283,6 +283,7 @@ TEST_CASE_FIXTURE(OnGitHub, "hundreds of jobs through a seeded mix of faults") {
     };
     // No more than the launcher promises to bear: only first sends are spoiled, and no download arrives damaged often.
     constexpr int count = 300;
+    github.spares_resends = true;
     spoil("dispatch", 2,
           {faults::answer_after_acting(502), faults::answer_after_acting(0), faults::answer_after_acting(204),
            faults::answer(500), faults::answer(0), faults::secondary_limit(0, 429)},
