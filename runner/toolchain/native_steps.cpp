@@ -1,0 +1,208 @@
+#include "runner/toolchain/native_steps.hpp"
+
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include <fmt/format.h>
+
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "runner/harness/embedded_headers.hpp"
+#include "runner/system/host.hpp"
+#include "runner/toolchain/cache_key.hpp"
+#include "runner/toolchain/compiler.hpp"
+#include "runner/toolchain/resources.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_max_quoted_error_width = 500;
+constexpr std::array k_header_extensions{".h", ".hpp", ".hh", ".cuh", ".inl", ".inc"};
+
+}  // namespace
+
+std::string quote_error(const BuildStep& step) {
+    std::string text = without_resource_reports(step.output.err);
+    // Some lines only lead up to it: "In file included from a.h:3,".
+    while (first_line(text).ends_with(':') || first_line(text).ends_with(',')) {
+        text.erase(0, first_line(text).size() + 1);
+    }
+    return trim(text).empty() ? describe_ending(step.ending) : printable_line(trim(text), k_max_quoted_error_width);
+}
+
+NativeSteps::NativeSteps(const BuildContext& context, const fs::path& task_folder, Tool compiler)
+    : m_context(context),
+      m_config(context.config),
+      m_job(task_folder.parent_path()),
+      m_task(task_folder),
+      m_compiler(std::move(compiler)),
+      m_arch(target_arch(context.config, context.gpus)),
+      m_cache(context.cache(task_folder)),
+      m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
+    for (const SourceFile& source : m_config.sources) {
+        if (std::ranges::find(k_header_extensions, fs::path(source.name).extension()) == k_header_extensions.end()) {
+            m_sources.push_back(&source);
+        }
+    }
+    for (const std::string& folder : m_config.include_dirs) {
+        if (std::error_code missing; !fs::is_directory(m_task / folder, missing)) {
+            throw failure(fmt::format("the include folder '{}' does not exist on this machine", folder));
+        }
+    }
+    for (const EmbeddedFile& header : harness_headers()) {
+        write_file(m_task / k_harness_include_folder / header.name, header.bytes);
+    }
+    fs::create_directory(m_job / "objects");
+    fs::create_directory(m_job / "program");
+}
+
+std::vector<BuildStep> NativeSteps::compile_and_link() const {
+    std::vector<BuildStep> steps = compile_all();
+    if (std::ranges::none_of(steps, &BuildStep::failed)) {
+        steps.push_back(link({}, {}, m_job / "program/eval.out"));
+    }
+    return steps;
+}
+
+std::vector<BuildStep> NativeSteps::compile_all() const {
+    std::vector<BuildStep> steps(m_sources.size());
+    std::atomic<std::size_t> next = 0;
+    std::vector<std::future<void>> workers(std::min<std::size_t>(usable_cpus(), steps.size()));
+    for (std::future<void>& worker : workers) {
+        worker = std::async(std::launch::async, [&] {
+            for (std::size_t index = next++; index < steps.size(); index = next++) {
+                steps[index] = compile(index);
+            }
+        });
+    }
+    for (std::future<void>& worker : workers) {
+        worker.get();
+    }
+    return steps;
+}
+
+BuildStep NativeSteps::compile(std::size_t index) const {
+    const SourceFile& source = *m_sources[index];
+    const Box box(m_job / fmt::format("compile-{}", index));
+    const fs::path object = box.work() / "unit.o";
+
+    BuildStep step{.action = "compiling " + source.name, .argv = compile_flags(m_config, m_arch)};
+    step.argv.insert(step.argv.begin(), m_compiler.program);
+    step.argv.insert(step.argv.end(), {"-c", as_operand(source.name), "-o", object});
+
+    const std::string key = cache_key(source);
+    if (std::optional<CompilerOutput> output = m_cache.fetch(key, object_path(index))) {
+        step.output = *std::move(output);
+        step.cached = true;
+        return step;
+    }
+    run(box, step, object, object_path(index));
+    if (!step.inputs && m_context.settings.cache_bytes > 0 && !step.failed()) {
+        step.cache_trouble =
+            "this kernel does not show which files a compiler reads (it needs seccomp's notifications)";
+    } else if (step.inputs && !step.failed()) {
+        try {
+            m_cache.store(key, object_path(index), *step.inputs, step.output);
+        } catch (const std::runtime_error& error) {
+            step.cache_trouble = fmt::format("{}; set KERNELPAD_HOME to a writable folder", error.what());
+        }
+    }
+    return step;
+}
+
+BuildStep NativeSteps::link(const std::set<std::string>& left_out, const std::vector<std::string>& flags,
+                            const fs::path& destination) const {
+    const Box box(m_job / "link");
+    const fs::path linked = box.work() / "eval.out";
+    BuildStep step{.action = "linking", .argv = {m_compiler.program}};
+    for (std::size_t index = 0; index < m_sources.size(); ++index) {
+        if (!left_out.contains(m_sources[index]->name)) {
+            step.argv.push_back(object_path(index));
+        }
+    }
+    step.argv.insert(step.argv.end(), flags.begin(), flags.end());
+    std::ranges::copy(link_flags(m_config, m_arch), std::back_inserter(step.argv));
+    step.argv.insert(step.argv.end(), {"-o", linked});
+    run(box, step, linked, destination);
+    return step;
+}
+
+ConfinedCommand NativeSteps::compiler_command() const {
+    ConfinedCommand command{
+        .argv = {m_compiler.program},
+        .environment = compiler_variables(m_config),
+        .folder = m_task,
+        .read_only = {m_task, m_task / k_harness_include_folder},
+        .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - std::chrono::steady_clock::now()),
+        .output_bytes = k_compiler_output_bytes,
+    };
+    command.read_only.insert(command.read_only.end(), m_config.include_dirs.begin(), m_config.include_dirs.end());
+    for (const char* option : {"-I", "-isystem", "-L"}) {
+        std::ranges::copy(folders_in_flags(m_config, option), std::back_inserter(command.read_only));
+    }
+    return command;
+}
+
+void NativeSteps::run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const {
+    ConfinedCommand command = compiler_command();
+    command.argv = step.argv;
+    std::ranges::copy(step.read_only, std::back_inserter(command.read_only));
+    const bool is_after_objects = destination.extension() != ".o";
+    if (is_after_objects) {
+        command.read_only.push_back(m_job / "objects");
+    }
+    auto [outcome, inputs] = is_after_objects ? CompilerRun{m_context.sandbox.run(box, command)}
+                                              : run_compiler(m_context.sandbox, box, command, m_task);
+    step.inputs = std::move(inputs);
+    step.output = {std::move(outcome.out), std::move(outcome.err)};
+    step.ending =
+        std::holds_alternative<TimedOut>(outcome.ending) ? TimedOut{m_context.settings.build_timeout} : outcome.ending;
+    if (!step.failed() && !is_plain_file(product)) {
+        step.ending = Exited{1};
+        step.output.err += "the compiler reported success but wrote no file\n";
+    }
+    if (step.failed()) {
+        step.met_full_disk = is_disk_full(box.root());
+    } else {
+        // A copy belongs to the runner, so no later sandbox can change it.
+        fs::copy_file(product, destination);
+        fs::permissions(destination, fs::perms::all & ~(fs::perms::group_write | fs::perms::others_write));
+    }
+}
+
+std::string NativeSteps::cache_key(const SourceFile& source) const {
+    CacheKey key(m_compiler, m_context.sandbox, compiler_command());
+    for (const std::string& flag : compile_flags(m_config, m_arch)) {
+        key.add(flag);
+    }
+    key.add(source.name);
+    key.add(source.text);
+    return key.hex();
+}
+
+std::string NativeSteps::write_listing(std::size_t index, Emit kind, const fs::path& folder) const {
+    const std::string& source = m_sources[index]->name;
+    const Box box(m_job / "listing");
+    const fs::path listing = box.work() / "listing.txt";
+    BuildStep step;
+    if (kind != Emit::sass) {
+        step.argv = compile_flags(m_config, m_arch);
+        step.argv.insert(step.argv.begin(), m_compiler.program);
+        std::ranges::copy(listing_flags(m_config), std::back_inserter(step.argv));
+        step.argv.insert(step.argv.end(), {as_operand(source), "-o", listing});
+    } else if (const std::optional<fs::path> tool = locate_tool("cuobjdump")) {
+        // It starts nvdisasm, which lies beside it.
+        step.read_only = {tool->parent_path()};
+        step.argv = {"/bin/sh",          "-c",   R"(PATH="${0%/*}:$PATH" "$0" -sass "$1" > "$2")", *tool,
+                     object_path(index), listing};
+    } else {
+        return "cuobjdump is not installed on this machine";
+    }
+    const fs::path destination = folder / fmt::format("{}.{}", source, name_of(kind));
+    create_folders(destination.parent_path());
+    run(box, step, listing, destination);
+    return step.failed() ? quote_error(step) : "";
+}
+
+}  // namespace kernelpad

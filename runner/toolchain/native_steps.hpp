@@ -1,0 +1,68 @@
+#pragma once
+
+#include "common/base/limits.hpp"
+#include "runner/toolchain/build.hpp"
+
+namespace kernelpad {
+
+inline constexpr std::size_t k_compiler_output_bytes = 2 * k_mib;
+
+// One run of the compiler.
+struct BuildStep {
+    // "compiling eval.cu"
+    std::string action;
+    std::vector<std::string> argv;
+    // Beyond what the compiler sees.
+    std::vector<fs::path> read_only;
+    Ending ending;
+    CompilerOutput output;
+    std::optional<Inputs> inputs;
+    bool cached = false;
+    bool met_full_disk = false;
+    std::string cache_trouble;
+
+    [[nodiscard]] bool failed() const { return !exited_cleanly(ending); }
+};
+
+// Its first complaint and what follows, on one line.
+[[nodiscard]] std::string quote_error(const BuildStep& step);
+
+// The compiler's runs for one task, each confined, and all under one deadline.
+class NativeSteps {
+public:
+    NativeSteps(const BuildContext& context, const fs::path& task_folder, Tool compiler);
+
+    // One for each source, and then the link to program/eval.out unless one failed.
+    [[nodiscard]] std::vector<BuildStep> compile_and_link() const;
+    // Of all sources but those that are left out.
+    [[nodiscard]] BuildStep link(const std::set<std::string>& left_out, const std::vector<std::string>& flags,
+                                 const fs::path& destination) const;
+    // Of a source that has been compiled. Returns why it could not, or "".
+    [[nodiscard]] std::string write_listing(std::size_t index, Emit kind, const fs::path& folder) const;
+
+    // Those that are not headers.
+    [[nodiscard]] const std::vector<const SourceFile*>& sources() const { return m_sources; }
+
+private:
+    [[nodiscard]] ConfinedCommand compiler_command() const;
+    [[nodiscard]] std::vector<BuildStep> compile_all() const;
+    [[nodiscard]] BuildStep compile(std::size_t index) const;
+    void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
+    [[nodiscard]] std::string cache_key(const SourceFile& source) const;
+
+    [[nodiscard]] fs::path object_path(std::size_t index) const {
+        return m_job / "objects" / fmt::format("{}.o", index);
+    }
+
+    const BuildContext& m_context;
+    const Config& m_config;
+    fs::path m_job;
+    fs::path m_task;
+    Tool m_compiler;
+    std::string m_arch;
+    std::vector<const SourceFile*> m_sources;
+    ObjectCache m_cache;
+    std::chrono::steady_clock::time_point m_deadline;
+};
+
+}  // namespace kernelpad
