@@ -13,11 +13,15 @@
 namespace kernelpad {
 namespace {
 
+GateStatus status_of(Change change) {
+    return parse_enum<GateStatus>(name_of(change));
+}
+
 GateStatus status_of_case(const PairedCase& one, double threshold_percent) {
     if (!one.change) {
         return one.after_ns ? GateStatus::new_ : GateStatus::removed;
     }
-    return parse_enum<GateStatus>(name_of(judge_change(*one.change, threshold_percent)));
+    return status_of(judge_change(*one.change, threshold_percent));
 }
 
 void judge_pair(GatedTask& task, const VariantResult& base, const VariantResult& fresh, double threshold_percent) {
@@ -26,14 +30,13 @@ void judge_pair(GatedTask& task, const VariantResult& base, const VariantResult&
         task.reason = fmt::format("the base ended as {}, so there is nothing to compare with", name_of(base.verdict));
         return;
     }
+    task.status = std::max(task.status, status_of(judge_variant(base, fresh, threshold_percent)));
     for (PairedCase& one : pair_cases(base, fresh)) {
         const GateStatus status = status_of_case(one, threshold_percent);
-        task.status = std::max(task.status, status);
         task.rounds = one.change ? fresh.cases.front().times_ns.size() : task.rounds;
         task.cases.push_back({std::move(one), status});
     }
     if (task.rounds == 0) {
-        task.status = GateStatus::undecided;
         task.reason = "no benchmark is on both sides";
     }
 }

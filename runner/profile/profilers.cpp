@@ -4,6 +4,7 @@
 
 #include "common/base/process.hpp"
 #include "common/text/text.hpp"
+#include "runner/start/starter.hpp"
 
 namespace kernelpad {
 namespace {
@@ -39,12 +40,7 @@ const ProfilerDriver& driver_for(Profiler profiler) {
 
 bool uses_torch_profiler(const Config& config) {
     // The built-in harness mentions the profiler for every task, and imports PyTorch for none.
-    const auto imports_torch = [](const SourceFile& file) {
-        return std::ranges::any_of(split_lines(file.text), [](std::string_view line) {
-            return contains(line, "import") && contains(line, "torch");
-        });
-    };
-    return !row_of(config.lang).is_compiled && std::ranges::any_of(config.sources, imports_torch) &&
+    return !row_of(config.lang).is_compiled && seems_to_import(config, "torch") &&
            task_mentions(config, {"torch.profiler", "autograd.profiler", "from torch import profiler"});
 }
 

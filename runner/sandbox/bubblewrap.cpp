@@ -83,6 +83,10 @@ std::set<fs::path> folders_of_sockets(const View& view) {
     }
     std::set<fs::path> folders;
     for (const fs::path& name : names) {
+        if (name.is_absolute()) {
+            folders.insert(name.parent_path());
+            continue;
+        }
         for (const fs::path& folder : working_folders) {
             folders.insert((folder / name).parent_path());
         }

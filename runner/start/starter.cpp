@@ -50,6 +50,13 @@ bool holds_lock(const fs::path& folder) {
 
 }  // namespace
 
+bool seems_to_import(const Config& config, std::string_view package) {
+    const auto imports_it = [&](std::string_view line) { return contains(line, "import") && contains(line, package); };
+    return std::ranges::any_of(config.sources, [&](const SourceFile& file) {
+        return std::ranges::any_of(split_lines(file.text), imports_it);
+    });
+}
+
 WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
                          const std::vector<std::string>& installed) {
     if (!settings.starts_warm) {
@@ -63,13 +70,7 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
     };
     WarmPlan plan{.may_spawn = mentions("multiprocessing"), .import_limit = settings.build_timeout};
     const auto is_wanted = [&](std::string_view package) {
-        const auto imports_it = [&](std::string_view line) {
-            return contains(line, "import") && contains(line, package);
-        };
-        return std::ranges::count(installed, package) > 0 &&
-               std::ranges::any_of(config.sources, [&](const SourceFile& file) {
-                   return std::ranges::any_of(split_lines(file.text), imports_it);
-               });
+        return std::ranges::count(installed, package) > 0 && seems_to_import(config, package);
     };
     // PyTorch imports NumPy.
     for (const std::string& package : installed) {

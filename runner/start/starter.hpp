@@ -20,6 +20,9 @@ struct WarmPlan {
     std::string why_cold;
 };
 
+// Whether a line of the sources looks like an import of it.
+[[nodiscard]] bool seems_to_import(const Config& config, std::string_view package);
+
 // By what the job's sources mention, of the packages that are installed.
 [[nodiscard]] WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
                                        const std::vector<std::string>& installed);
