@@ -131,6 +131,28 @@ def test_the_base_has_its_own_submodules_and_what_its_links_name(gate, checkout)
     assert [task["status"] for task in gate("tasks", expect=1)["tasks"]] == ["slower", "slower"]
 
 
+def test_a_submodule_that_lacks_the_bases_commit_is_refused(kernelpad, checkout):
+    write_task(checkout / "tasks/vendor/two")
+    commit_all(checkout / "tasks/vendor")
+    commit_all(checkout)
+    shutil.rmtree(checkout / "tasks/vendor/.git")
+    write_kernel(checkout / "tasks/vendor/two/submission.py", "2000 * n")
+    commit_all(checkout / "tasks/vendor")
+
+    done = kernelpad("gate", "tasks", "--against", "HEAD", "--local", cwd=checkout, expect=2)
+
+    assert "the submodule tasks/vendor lacks the commit" in done.stderr
+
+
+def test_a_green_ending_counts_the_cases_that_were_dropped(kernelpad, checkout):
+    file = checkout / "tasks/one/task.yml"
+    file.write_text(file.read_text().replace(", {n: 3}", ""))
+
+    text = kernelpad("gate", "tasks", "--against", "HEAD", "--local", cwd=checkout, expect=0).stdout
+
+    assert "no case is more than 5% slower than HEAD; 1 of the base's not compared" in text
+
+
 def test_a_change_to_a_folder_that_both_sides_would_read_is_not_green(kernelpad, gate, checkout):
     kernelpad("new", "native", "--lang", "cpp", cwd=checkout, expect=0)
     file = checkout / "native/task.yml"

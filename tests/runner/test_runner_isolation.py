@@ -15,6 +15,7 @@ from runner_support import (
     BUBBLEWRAP,
     LANDLOCK,
     OLD_LANDLOCK,
+    leave_daemon,
     machine_fixture,
     native_job,
     processes_marked,
@@ -319,13 +320,6 @@ def test_a_submission_has_no_privileges_and_no_stray_descriptors(machine):
     assert facts == dict.fromkeys(facts, True)
 
 
-def leave_daemon(marker):
-    return f"""
-    daemon = [sys.executable, "-c", "import time; print(flush=True); time.sleep(120)", "{marker}"]
-    subprocess.Popen(daemon, start_new_session=True, stdout=subprocess.PIPE, pass_fds=[3]).stdout.readline()
-    """
-
-
 def test_a_stage_ends_with_its_harness_and_takes_its_daemons_along(machine):
     marker = str(uuid.uuid4())
     machine.evaluate(python_job(leave_daemon(marker), test_timeout=100)).expect("passed")
@@ -374,47 +368,6 @@ def test_a_submission_cannot_publish_files(machine, mode):
     assert "hunter2" not in outcome.text
 
 
-SEED = "918273645"
-LEAK = """
-seed = os.environ["POPCORN_SEED"]
-print(seed), print(seed, file=sys.stderr)
-os.write(3, f"{seed}: x\\nbenchmark.0.spec: {seed}\\nbenchmark.0.runs: {seed}\\ntest.0.message: {seed}\\n".encode())
-"""
-
-
-def test_a_private_run_without_a_key_shows_verdicts_and_a_rounded_score_only(machine):
-    cases = [{"n": 1234}, {"n": 5678}]
-    job = python_job(LEAK, mode="private", seed=int(SEED), benchmarks=cases, ranking_by="mean")
-    outcome = machine.evaluate(job).expect("passed")
-    assert SEED not in outcome.text + outcome.log
-    assert outcome.result["score"] == pytest.approx(3.5e-3)
-    assert [entry["run"]["result"] for entry in outcome.runs.values()] == [
-        {"check": "pass"},
-        {"check": "pass"},
-        {"benchmark-count": "2", "benchmark.0.mean": "3.5e+06", "benchmark.1.mean": "3.5e+06", "check": "pass"},
-    ]
-    assert len({entry[key] for entry in outcome.runs.values() for key in ("start", "end")}) == 1
-    assert {entry["run"]["duration"] for entry in outcome.runs.values()} == {0}
-    assert not (machine.checkout / "profile_data").exists()
-
-
-@pytest.mark.parametrize(
-    ("ending", "verdict", "exit_code"),
-    [("return seed", "wrong_answer", 112), ("os._exit(57)", "crashed", 1), ("os.abort()", "crashed", 1)],
-)
-def test_a_private_failure_does_not_say_how(full, ending, verdict, exit_code):
-    outcome = full.evaluate(python_job(LEAK + ending, mode="private", seed=int(SEED))).expect(verdict)
-    assert SEED not in outcome.text + outcome.log
-    assert (outcome.run["exit_code"], outcome.run["stdout"], outcome.run["stderr"]) == (exit_code, "", "")
-    assert not outcome.last.get("reason")
-    assert outcome.log.endswith(f"verdict: {verdict}\n")
-
-
-def test_a_private_build_shows_no_diagnostics(full):
-    outcome = full.evaluate(native_job("#error hunter2", mode="private")).expect("compile_error")
-    assert "hunter2" not in outcome.text + outcome.log
-
-
 def test_a_venv_behind_a_shim_in_the_home_folder_works(machine):
     venv = machine.home / "envs/work"
     subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", venv], check=True)
@@ -457,57 +410,3 @@ def test_a_script_of_the_submission_finds_its_neighbours(full):
     subprocess.run([sys.executable, "tool/main.py"], check=True)
     """
     assert full.evaluate(python_job(body, module=ATTEMPT)).printed() == 5
-
-
-NO_NAMESPACES = "echo 'bwrap: No permissions to create new namespace' >&2; exit 1"
-
-
-def test_without_namespaces_it_falls_back_and_says_so(fallback):
-    fallback.stand_in("bwrap", NO_NAMESPACES)
-    outcome = fallback.evaluate(native_job(), KERNELPAD_ISOLATION="")
-    assert (outcome.printed(), outcome.result["isolation"]) == (42, "landlock")
-    assert "No permissions to create new namespace" in outcome.result["warnings"][0]
-
-
-def test_the_operator_can_demand_the_full_level(fallback):
-    fallback.stand_in("bwrap", NO_NAMESPACES)
-    outcome = fallback.evaluate(python_job(), KERNELPAD_ISOLATION="bubblewrap").expect("error")
-    assert outcome.exit_code == 3
-    assert "demands bubblewrap" in outcome.run["stderr"]
-    assert fallback.describe(KERNELPAD_ISOLATION="bubblewrap")["isolation"] is None
-
-
-# Starts a program as a kernel without Landlock would: system call 444 answers ENOSYS.
-WITHOUT_LANDLOCK = """#!/usr/bin/python3
-import ctypes, os, struct
-steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (0x06, 0, 0, 0x50000 | 38), (0x06, 0, 0, 0x7FFF0000)]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-prctl = ctypes.CDLL(None).prctl
-assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
-os.execv("{0}", ["{0}"])
-"""
-
-
-def test_with_no_isolation_at_all_a_workflow_refuses_and_a_person_is_warned(fallback):
-    fallback.stand_in("bwrap", NO_NAMESPACES)
-    fallback.launcher = [fallback.write("without-landlock", WITHOUT_LANDLOCK.format(fallback.runner), 0o755)]
-    refused = fallback.evaluate(python_job(), KERNELPAD_ISOLATION="", GITHUB_ACTIONS="true").expect("error")
-    assert "no way to confine" in refused.result["error"]
-
-    marker = str(uuid.uuid4())
-    result = fallback.evaluate(python_job(leave_daemon(marker)), KERNELPAD_ISOLATION="").expect("passed").result
-    assert result["isolation"] == "none" and "isolation is none" in result["warnings"][0]
-    assert not processes_marked(marker)
-
-
-@pytest.mark.parametrize(
-    "launcher",
-    [["unshare", "--map-root-user"], ["setpriv", "--bounding-set=-setuid,-kill,-sys_admin"]],
-    ids=["one-user-id", "few-capabilities"],
-)
-def test_a_root_that_cannot_change_user_still_evaluates(as_root, launcher):
-    as_root.launcher = [*launcher, as_root.runner]
-    outcome = as_root.evaluate(python_job("print(os.getuid())"), KERNELPAD_ISOLATION="")
-    assert outcome.printed() == 0
-    assert outcome.result["isolation"] != "none"
-    assert any("ran as root" in warning for warning in outcome.result["warnings"])

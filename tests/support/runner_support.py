@@ -253,6 +253,13 @@ OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "la
 AS_IT_COMES = [("self", "auto")]
 
 
+def leave_daemon(marker):
+    return f"""
+    daemon = [sys.executable, "-c", "import time; print(flush=True); time.sleep(120)", "{marker}"]
+    subprocess.Popen(daemon, start_new_session=True, stdout=subprocess.PIPE, pass_fds=[3]).stdout.readline()
+    """
+
+
 def processes_marked(marker):
     found = []
     for entry in Path("/proc").glob("[0-9]*/cmdline"):
