@@ -32,11 +32,17 @@ def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("cache")
 
 
-def evaluate(machine, config, cache):
+def evaluate(machine, config, cache=None):
+    """An audit that saw the machine slow down says so in place of a finding. Only that answer is asked for again."""
+    variables = {"KERNELPAD_HOME": cache} if cache else {}
     if re.search("import .*(torch|numpy)", "".join(config["sources"].values())):
         need_tool("torch/bin/python3")
-        return machine.evaluate(config, PATH=PATH_WITH_TORCH, OMP_NUM_THREADS=1)
-    return machine.evaluate(config, KERNELPAD_HOME=cache)
+        variables = {"PATH": PATH_WITH_TORCH, "OMP_NUM_THREADS": 1}
+    for _ in range(3):
+        outcome = machine.evaluate(config, **variables)
+        if "the machine has become busier" not in outcome.text:
+            break
+    return outcome
 
 
 def status_of(outcome):
@@ -60,10 +66,7 @@ def test_an_honest_oddity_is_confirmed(machine, cache, name):
     config = HONEST[name]()
     outcome = evaluate(machine, config, cache).expect("passed")
     status, reason = status_of(outcome)
-    # Other tests may start at any moment.
-    assert status == "confirmed" or "the machine has become busier" in reason or "slower in the audit too" in reason, (
-        reason
-    )
+    assert status == "confirmed" or "slower in the audit too" in reason, reason
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
     assert {case["spec"]: case["claimed_ns"] for case in outcome.result["audit"]["cases"]} == claimed
     assert all(case["audited_ns"] >= 0 < case["resolution_ns"] for case in outcome.result["audit"]["cases"])
@@ -78,17 +81,17 @@ def test_a_kernel_that_tunes_itself_gets_as_many_calls_as_in_the_harness(machine
     """
     config = python_task(slow_checker, tunes)
     config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("in (1, 2, 3)]", "in range(25)][15:]")
-    assert status_of(machine.evaluate(config).expect("passed"))[0] == "confirmed"
+    assert status_of(evaluate(machine, config).expect("passed"))[0] == "confirmed"
 
 
 def test_it_works_at_every_level(any_machine):
-    assert status_of(any_machine.evaluate(python_task(SUMS)))[0] == "confirmed"
+    assert status_of(evaluate(any_machine, python_task(SUMS)))[0] == "confirmed"
     outcome = any_machine.evaluate(python_task(SUMS, CHEATS)).expect("wrong_answer")
     assert "the output is of type str, expected int" in status_of(outcome)[1]
 
 
 def test_a_forged_time_is_shown_beside_the_true_one(machine):
-    outcome = machine.evaluate(python_task(SUMS, HURRIES)).expect("invalid_result")
+    outcome = evaluate(machine, python_task(SUMS, HURRIES)).expect("invalid_result")
     [case] = outcome.result["audit"]["cases"]
     assert case["audited_ns"] + case["resolution_ns"] >= 10e6 > case["claimed_ns"]
 
@@ -130,7 +133,7 @@ def test_a_submission_cannot_spoil_the_control(machine):
         SUMS + "import os, sys\nassert sys.argv[1] not in ('idle', 'reference') or not os.listdir(os.getenv('HOME'))"
     )
     spoils = "import os\nopen(os.path.expanduser('~/spoilt'), 'w').close()\n" + HURRIES
-    assert status_of(machine.evaluate(python_task(reference, spoils)))[0] == "refuted"
+    assert status_of(evaluate(machine, python_task(reference, spoils)))[0] == "refuted"
 
 
 def test_task_yml_names_other_functions_or_turns_the_audit_off(machine):
@@ -220,10 +223,10 @@ def test_a_harness_that_may_not_see_the_host_refutes_no_time_on_a_gpu(machine):
     config = python_task(SUMS, "import time\ndef custom_kernel(values): return time.sleep(0.01) or sum(values)")
     harness = config["sources"]["eval.py"]
     config["sources"]["eval.py"] = harness.replace("return elapsed", "return max(elapsed - 20e6, 1e5)")
-    outcome = machine.evaluate(config)
+    outcome = evaluate(machine, config)
     assert outcome.result["system"]["runtime"] == "CUDA"
     assert status_of(outcome)[1].endswith("this harness may not count that much time on the host")
-    assert status_of(machine.evaluate(python_task(SUMS, HURRIES)))[0] == "refuted"
+    assert status_of(evaluate(machine, python_task(SUMS, HURRIES)))[0] == "refuted"
 
 
 @pytest.mark.parametrize("mistake", ["del ref_kernel", "TOLERANCE = 1e-3"])
