@@ -170,7 +170,7 @@ def test_an_admin_learns_why_a_private_run_failed(bot, board, service):
 def test_a_large_profile_is_a_zip_that_links_to_it(bot, github, tmp_path, runner_reset, is_emptied):
     if is_emptied:
         github.runner = edited_runner(lambda result: result["runs"]["profile.0"]["profile"].update(trace=""))
-    board = bot.add_leaderboard(write_task(python_job(harness=HARNESS + "# torch.profiler"), tmp_path / "large"))
+    board = bot.add_leaderboard(write_task(python_job(harness=HARNESS + "# import torch.profiler"), tmp_path / "large"))
     code = """import json, os
 def run(case):
     with open(os.environ["KERNELPAD_CAPTURE"] + "/torch-1-0.json", "w") as file:

@@ -59,7 +59,9 @@ def test_a_compile_error_is_stored_and_shown(bot, tmp_path, runner_reset):
 
 @pytest.mark.parametrize(("size", "member"), [(1, "trace.json.gz"), (2 << 20, "README.txt")])
 def test_a_profile_is_a_valid_zip_and_a_link(bot, github, tmp_path, runner_reset, size, member):
-    board = bot.add_leaderboard(write_task(python_job(harness=HARNESS + "# torch.profiler"), tmp_path / "profiled"))
+    board = bot.add_leaderboard(
+        write_task(python_job(harness=HARNESS + "# import torch.profiler"), tmp_path / "profiled")
+    )
     code = f"""import json, os
 def run(case):
     with open(os.environ["KERNELPAD_CAPTURE"] + "/torch-1-0.json", "w") as file:
