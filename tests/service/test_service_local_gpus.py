@@ -29,6 +29,8 @@ def two_gpus(folder: Path, **variables: str) -> Iterator[Service]:
         yield service
         for state in ("accepted", "running"):
             service.request("POST", f"/v1/jobs/cancel?state={state}")
+        # A runner is made to outlive its service.
+        wait_until(lambda: not service.request("GET", "/v1/jobs?state=running").json["jobs"])
 
 
 def submit(service: Service, **changes: object) -> Job:
