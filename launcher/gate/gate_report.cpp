@@ -24,13 +24,15 @@ GateStatus status_of_case(const PairedCase& one, double threshold_percent) {
     return status_of(judge_change(*one.change, threshold_percent));
 }
 
-void judge_pair(GatedTask& task, const VariantResult& base, const VariantResult& fresh, double threshold_percent) {
+void judge_pair(GatedTask& task, const Result& result, double threshold_percent) {
+    const VariantResult& base = result.variants.front();
+    const VariantResult& fresh = result.variants.back();
     if (base.verdict != Verdict::passed) {
         task.status = was_not_carried_out(base.verdict) ? GateStatus::error : GateStatus::undecided;
         task.reason = fmt::format("the base ended as {}, so there is nothing to compare with", name_of(base.verdict));
         return;
     }
-    task.status = std::max(task.status, status_of(judge_variant(base, fresh, threshold_percent)));
+    task.status = std::max(task.status, status_of(result.gate.value_or(Change::undecided)));
     for (PairedCase& one : pair_cases(base, fresh)) {
         const GateStatus status = status_of_case(one, threshold_percent);
         task.rounds = one.change ? fresh.cases.front().times_ns.size() : task.rounds;
@@ -149,7 +151,7 @@ GatedTask judge_task(const GatePlan& plan, std::optional<Result> result, double 
         task.status = was_not_carried_out(result->verdict) ? GateStatus::error : GateStatus::failed;
         task.reason = fmt::format("{}{}{}", name_of(result->verdict), result->error.empty() ? "" : ", ", result->error);
     } else if (result && !result->variants.empty()) {
-        judge_pair(task, result->variants.front(), result->variants.back(), threshold_percent);
+        judge_pair(task, *result, threshold_percent);
     }
     task.result = std::move(result);
     return task;

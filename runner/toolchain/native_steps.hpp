@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include "common/base/limits.hpp"
 #include "runner/toolchain/build.hpp"
 
