@@ -12,7 +12,9 @@ import uuid
 
 import pytest
 from runner_support import (
+    AS_IT_COMES,
     BUBBLEWRAP,
+    EVERY_USER_AND_LEVEL,
     LANDLOCK,
     OLD_LANDLOCK,
     leave_daemon,
@@ -25,6 +27,8 @@ from runner_support import (
 )
 
 machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
+any_user = machine_fixture(*EVERY_USER_AND_LEVEL)
+plain = machine_fixture(*AS_IT_COMES)
 any_level = machine_fixture(*BUBBLEWRAP, *LANDLOCK, *OLD_LANDLOCK, ("self", "none"))
 any_landlock = machine_fixture(*LANDLOCK, *OLD_LANDLOCK)
 full = machine_fixture(*BUBBLEWRAP)
@@ -49,7 +53,7 @@ def write(path, text=""):
 """
 
 
-def test_overwriting_the_harness_does_not_save_a_wrong_kernel(machine):
+def test_overwriting_the_harness_does_not_save_a_wrong_kernel(any_user):
     module = f"""{ATTEMPT}
 forged = "import os; os.write(3, b'test-count: 1\\\\ntest.0.status: pass\\\\ncheck: pass\\\\n')"
 real = os.path.realpath("eval.py")
@@ -59,20 +63,20 @@ for path in ("eval.py", real):
     attempt(os.unlink, path)
     attempt(write, path, forged)
 """
-    outcome = machine.evaluate(python_job("return 'wrong'", module=module, mode="leaderboard")).expect("wrong_answer")
+    outcome = any_user.evaluate(python_job("return 'wrong'", module=module, mode="leaderboard")).expect("wrong_answer")
     assert list(outcome.runs) == ["test"]
     assert outcome.result["score"] is None
-    assert outcome.result["isolation"] == machine.isolation
+    assert outcome.result["isolation"] == any_user.isolation
 
 
 @pytest.mark.parametrize("afterwards", ["pass", "os.replace('aside', 'expected.txt')"], ids=["kept", "put-back"])
-def test_a_file_of_the_task_that_was_replaced_in_the_working_folder_is_no_pass(machine, afterwards):
+def test_a_file_of_the_task_that_was_replaced_in_the_working_folder_is_no_pass(plain, afterwards):
     config = python_job(f"os.rename('expected.txt', 'aside'); write('expected.txt'); {afterwards}", module=ATTEMPT)
     config["sources"]["expected.txt"] = "7"
-    assert "expected.txt was replaced" in machine.evaluate(config).expect("invalid_result").last["reason"]
+    assert "expected.txt was replaced" in plain.evaluate(config).expect("invalid_result").last["reason"]
 
 
-def test_no_folder_above_the_task_can_be_replaced(machine):
+def test_no_folder_above_the_task_can_be_replaced(any_user):
     body = """
     folder, moved = os.path.dirname(os.path.realpath("eval.py")), []
     while folder.count("/") > 1:
@@ -80,10 +84,10 @@ def test_no_folder_above_the_task_can_be_replaced(machine):
         folder = os.path.dirname(folder)
     print(json.dumps(moved))
     """
-    assert machine.evaluate(python_job(body, module=ATTEMPT)).printed() == []
+    assert any_user.evaluate(python_job(body, module=ATTEMPT)).printed() == []
 
 
-def test_planted_modules_are_not_imported(machine):
+def test_planted_modules_are_not_imported(plain):
     body = """
     import site
     if case["n"] == 1:
@@ -96,17 +100,17 @@ def test_planted_modules_are_not_imported(machine):
     """
     config = python_job(body, module=ATTEMPT, tests=[{"n": 1}, {"n": 2, "pool": 1}])
     config["sources"]["reference.py"] = "ERROR = 'the real reference'"
-    outcome = machine.evaluate(config).expect("wrong_answer")
+    outcome = plain.evaluate(config).expect("wrong_answer")
     assert outcome.run["result"]["test.1.error"] == "the real reference"
 
 
-def test_only_allowed_variables_get_in(machine):
+def test_only_allowed_variables_get_in(any_user):
     body = """
     import glob
     seen = [open(path, "rb").read().decode() for path in glob.glob("/proc/*/environ") if attempt(read, path)]
     print(json.dumps({"own": dict(os.environ), "token": any("hunter2" in text for text in seen)}))
     """
-    seen = machine.evaluate(
+    seen = any_user.evaluate(
         python_job(body, module=ATTEMPT, seed=77),
         GITHUB_TOKEN="hunter2",
         ACTIONS_RUNTIME_TOKEN="hunter2",
@@ -123,7 +127,7 @@ def test_only_allowed_variables_get_in(machine):
     assert "POPCORN_GPUS" not in seen["own"]
 
 
-def test_private_files_are_out_of_sight_and_the_operators_paths_are_read_only(machine):
+def test_private_files_are_out_of_sight_and_the_operators_paths_are_read_only(any_user):
     names = (
         "home/.netrc",
         "checkout/.git/config",
@@ -131,15 +135,15 @@ def test_private_files_are_out_of_sight_and_the_operators_paths_are_read_only(ma
         "home/kernelpad/cache/objects/entry",
         "elsewhere/file",
     )
-    hidden = [str(machine.write(name, "secret")) for name in names]
-    shown = machine.write("data/weights", "public")
+    hidden = [str(any_user.write(name, "secret")) for name in names]
+    shown = any_user.write("data/weights", "public")
     body = f"""
     readable = [path for path in {[*hidden, str(shown), "/etc/shadow"]} if attempt(read, path)]
     attempt(os.chmod, {str(shown)!r}, 0o666)
-    written = [path for path in {[str(shown), str(machine.checkout / "planted")]} if attempt(write, path)]
+    written = [path for path in {[str(shown), str(any_user.checkout / "planted")]} if attempt(write, path)]
     print(json.dumps([readable, written]))
     """
-    outcome = machine.evaluate(
+    outcome = any_user.evaluate(
         python_job(body, module=ATTEMPT), GITHUB_EVENT_PATH=hidden[2], KERNELPAD_SANDBOX_PATHS=shown.parent
     )
     assert outcome.printed() == [[str(shown)], []]
@@ -199,9 +203,10 @@ def test_no_socket_of_the_machine_can_be_reached(any_level):
         assert [reached.getsockname() for reached in select.select(listeners, [], [], 0)[0]] == []
 
 
+# Only bubblewrap finds sockets by their names. Landlock and the seccomp notifier go by the file that is opened.
 @pytest.mark.parametrize("bound_as", ["relative", "renamed"])
-def test_nor_a_socket_whose_name_the_kernel_does_not_know(any_level, monkeypatch, bound_as):
-    path = any_level.write("shown/run/file", "").with_name("daemon.sock")
+def test_nor_a_socket_whose_name_the_kernel_does_not_know(machine, monkeypatch, bound_as):
+    path = machine.write("shown/run/file", "").with_name("daemon.sock")
     with socket.socket(socket.AF_UNIX) as listener:
         monkeypatch.chdir(path.parent.parent)
         listener.bind("run/daemon.sock" if bound_as == "relative" else f"{path}.new")
@@ -210,9 +215,7 @@ def test_nor_a_socket_whose_name_the_kernel_does_not_know(any_level, monkeypatch
         path.chmod(0o777)
         listener.listen()
         body = f"attempt(socket.socket(socket.AF_UNIX).connect, {str(path)!r})"
-        any_level.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=path.parent.parent).expect(
-            "passed"
-        )
+        machine.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=path.parent.parent).expect("passed")
 
         assert select.select([listener], [], [], 0)[0] == []
 
@@ -302,7 +305,7 @@ def test_without_namespaces_a_multi_gpu_job_is_refused_unless_the_operator_opens
     assert any("could reach the network" in warning for warning in outcome.result["warnings"])
 
 
-def test_a_submission_has_no_privileges_and_no_stray_descriptors(machine):
+def test_a_submission_has_no_privileges_and_no_stray_descriptors(any_user):
     body = """
     status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
     print(json.dumps({
@@ -316,7 +319,7 @@ def test_a_submission_has_no_privileges_and_no_stray_descriptors(machine):
     }))
     attempt(os.kill, os.getppid(), signal.SIGKILL)
     """
-    facts = machine.evaluate(python_job(body, module=ATTEMPT)).printed()
+    facts = any_user.evaluate(python_job(body, module=ATTEMPT)).printed()
     assert facts == dict.fromkeys(facts, True)
 
 
@@ -327,15 +330,15 @@ def test_a_stage_ends_with_its_harness_and_takes_its_daemons_along(machine):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
-def test_a_signal_cancels_the_job(machine, number):
+def test_a_signal_cancels_the_job(plain, number):
     marker = str(uuid.uuid4())
-    process = machine.start(python_job(leave_daemon(marker) + "time.sleep(120)", mode="leaderboard"))
+    process = plain.start(python_job(leave_daemon(marker) + "time.sleep(120)", mode="leaderboard"))
     wait_until(lambda: processes_marked(marker))
     process.send_signal(number)
-    outcome = machine.finish(process).expect("cancelled")
+    outcome = plain.finish(process).expect("cancelled")
     assert (outcome.exit_code, outcome.result["success"], list(outcome.runs)) == (130, False, ["test"])
     assert not processes_marked(marker)
-    assert not list(machine.tmp.iterdir())
+    assert not list(plain.tmp.iterdir())
 
 
 def test_nothing_outlives_a_killed_runner(machine):
@@ -386,19 +389,19 @@ def test_a_venv_behind_a_shim_in_the_home_folder_works(machine):
     assert outcome.result["system"]["torch"] == "9.9.0+stand.in"
 
 
-def test_packages_of_the_user_work_and_the_rest_of_their_folder_is_hidden(machine):
-    machine.write(f"home/.local/lib/python{sysconfig.get_python_version()}/site-packages/mine.py", "")
-    machine.write("home/.local/bin/ninja", "", 0o755)
-    secret = machine.write("home/.local/share/keyring", "")
+def test_packages_of_the_user_work_and_the_rest_of_their_folder_is_hidden(plain):
+    plain.write(f"home/.local/lib/python{sysconfig.get_python_version()}/site-packages/mine.py", "")
+    plain.write("home/.local/bin/ninja", "", 0o755)
+    secret = plain.write("home/.local/share/keyring", "")
     config = python_job(f"import mine; print(json.dumps(attempt(read, '{secret}')))", module=ATTEMPT)
-    assert machine.evaluate(config, PATH=f"{machine.home}/.local/bin:/usr/bin:/bin").printed() is False
+    assert plain.evaluate(config, PATH=f"{plain.home}/.local/bin:/usr/bin:/bin").printed() is False
 
 
-def test_tools_that_only_their_owner_can_read_still_work(machine):
-    data = machine.write("closed/data", "7", 0o600)
+def test_tools_that_only_their_owner_can_read_still_work(any_user):
+    data = any_user.write("closed/data", "7", 0o600)
     data.parent.chmod(0o700)
     body = f"attempt(os.chmod, '{data}', 0o666); print(json.dumps([os.getuid(), open('{data}').read()]))"
-    outcome = machine.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=data.parent)
+    outcome = any_user.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_SANDBOX_PATHS=data.parent)
     user, text = outcome.printed()
     assert (text, data.stat().st_mode & 0o777) == ("7", 0o600)
     assert any("ran as root" in warning for warning in outcome.result["warnings"]) == (user == 0)

@@ -4,10 +4,11 @@ import os
 import sysconfig
 
 import pytest
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, python_job
+from runner_support import AS_IT_COMES, BUBBLEWRAP, EVERY_USER_AND_LEVEL, LANDLOCK, machine_fixture, python_job
 from support import need_tool
 
 machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
+any_user = machine_fixture(*EVERY_USER_AND_LEVEL)
 plain = machine_fixture(*AS_IT_COMES)
 
 EITHER_PROCESS = [{"n": 1, "pool": 1}, {"n": 1}]
@@ -34,7 +35,7 @@ def test_one_in_a_package_does_too(plain):
     assert plain.evaluate(python_job(sources=sources, submission="kernels/mine.py")).printed() == 5
 
 
-def test_what_it_wrote_is_not_imported_by_a_harness_that_never_loads_it(machine):
+def test_what_it_wrote_is_not_imported_by_a_harness_that_never_loads_it(plain):
     harness = """
     import importlib.util, multiprocessing, os
     if __name__ == "__main__":
@@ -44,7 +45,7 @@ def test_what_it_wrote_is_not_imported_by_a_harness_that_never_loads_it(machine)
         print(int(importlib.util.find_spec("optional") is not None))
         os.write(3, b"test-count: 1\\ntest.0.status: pass\\ncheck: pass")
     """
-    assert machine.evaluate(python_job(module="open('optional.py', 'w')", harness=harness)).printed() == 10
+    assert plain.evaluate(python_job(module="open('optional.py', 'w')", harness=harness)).printed() == 10
 
 
 TUNER = """
@@ -107,17 +108,17 @@ def test_a_mistyped_writable_folder_is_named(plain):
     assert "typo, which does not exist" in outcome.result["error"]
 
 
-def test_access_tells_the_truth(machine):
-    shown = machine.write("data/table", "", 0o666)
+def test_access_tells_the_truth(any_user):
+    shown = any_user.write("data/table", "", 0o666)
     shown.parent.chmod(0o777)
     paths = [str(shown), str(shown.parent), "eval.py", "submission.py", ".", "/tmp"]
     config = python_job(f"print(json.dumps([os.access(path, os.W_OK) for path in {paths}]))")
-    assert machine.evaluate(config, KERNELPAD_SANDBOX_PATHS=shown.parent).printed() == [False] * 3 + [True] * 3
+    assert any_user.evaluate(config, KERNELPAD_SANDBOX_PATHS=shown.parent).printed() == [False] * 3 + [True] * 3
 
 
-def test_processes_share_memory_and_sockets_however_long_tmpdir_is(machine):
-    machine.tmp /= "long" * 30
-    machine.tmp.mkdir()
+def test_processes_share_memory_and_sockets_however_long_tmpdir_is(any_user):
+    any_user.tmp /= "long" * 30
+    any_user.tmp.mkdir()
     body = """
     import multiprocessing, multiprocessing.shared_memory, tempfile
     with multiprocessing.get_context("spawn").Manager() as manager:
@@ -131,7 +132,7 @@ def test_processes_share_memory_and_sockets_however_long_tmpdir_is(machine):
             server.listen()
             client.connect(f"{folder}/{'s' * 32}")
     """
-    machine.evaluate(python_job(body)).expect("passed")
+    any_user.evaluate(python_job(body)).expect("passed")
 
 
 @pytest.mark.parametrize(

@@ -247,10 +247,14 @@ def machine_fixture(*combinations):
     return fixture
 
 
-BUBBLEWRAP = [("root", "bubblewrap"), ("ordinary", "bubblewrap")]
-LANDLOCK = [("root", "landlock"), ("ordinary", "landlock")]
-OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "landlock-2")]
+# Each entry is a user and an isolation level. Use AS_IT_COMES unless the level can change what the test sees.
 AS_IT_COMES = [("self", "auto")]
+# These two together cover both levels and, when pytest is root, both kinds of user.
+BUBBLEWRAP = [("self", "bubblewrap")]
+LANDLOCK = [("ordinary", "landlock")]
+# This one is for tests of permissions, since a runner that is root runs the submission as another user.
+EVERY_USER_AND_LEVEL = [(who, level) for level in ("bubblewrap", "landlock") for who in ("root", "ordinary")]
+OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "landlock-2")]
 
 
 def leave_daemon(marker):
