@@ -11,6 +11,13 @@ function(kernelpad_sources target)
                         UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()
 
+# kernelpad_folder_tree(VARIABLE FOLDER): lists the folder and the folders directly in it.
+function(kernelpad_folder_tree variable folder)
+  file(GLOB children CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*)
+  list(FILTER children EXCLUDE REGEX "\\.")
+  set(${variable} ${folder} ${children} PARENT_SCOPE)
+endfunction()
+
 # kernelpad_embed(TARGET FUNCTION BASE FILE...): compiles the files into the target and defines
 #     std::span<const kernelpad::EmbeddedFile> kernelpad::FUNCTION();
 # Each file is named by its path from BASE. A file may be the output of another build step.

@@ -17,19 +17,19 @@ PARTS: dict[str, set[str]] = {
 }
 
 # The folders of the launcher that may know of GitHub or of a particular backend. The rest serves every backend alike.
-KNOWS_BACKENDS = r"launcher/(backends|cli|setup|remote|service/(app|routes|discord))/.*"
+KNOWS_BACKENDS = r"launcher/(backends|cli|setup|remote|service/(app|routes|http|discord))/.*"
 
 # Libraries that compile slowly or have a wrapper of ours, and the only files that may include them.
 # A header among those files is as confined as its library.
 CONFINED = {
     "boost/beast": r"common/http/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
     "CLI/": r"launcher/cli/flags\.cpp",
-    "yaml-cpp/": r"launcher/task/(yaml_load\.cpp|yaml_syntax\..pp)",
-    "sqlite3": r"launcher/(service/store/sqlite|profiles/database)\.cpp",
+    "yaml-cpp/": r"launcher/settings/(yaml_load\.cpp|yaml_syntax\..pp)",
+    "sqlite3": r"launcher/(service/store/sqlite|traces/database)\.cpp",
 }
 
 # Compiled with each task, far from this tree, so the files of each know only each other.
-STANDALONE = (PurePosixPath("runner/harness/kernelpad"), PurePosixPath("launcher/setup/new_task/native"))
+STANDALONE = (PurePosixPath("runner/harness/kernelpad"), PurePosixPath("launcher/task/new_task/native"))
 
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "launcher/artifacts/artifact_reader.hpp"
 #include "launcher/cli/console.hpp"
-#include "launcher/index/artifact_reader.hpp"
 #include "launcher/launch/job_driver.hpp"
 
 namespace kernelpad {

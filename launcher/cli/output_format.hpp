@@ -6,7 +6,7 @@
 
 #include "common/base/enum_names.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/report/document.hpp"
+#include "launcher/results/document.hpp"
 
 namespace kernelpad {
 

@@ -2,10 +2,10 @@
 
 #include "common/base/environment.hpp"
 #include "common/job/judge.hpp"
-#include "launcher/base/checkout.hpp"
 #include "launcher/cli/output_format.hpp"
-#include "launcher/records/record_files.hpp"
-#include "launcher/report/reports.hpp"
+#include "launcher/results/record_files.hpp"
+#include "launcher/results/reports.hpp"
+#include "launcher/task/checkout.hpp"
 
 namespace kernelpad {
 namespace {

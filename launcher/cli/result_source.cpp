@@ -7,11 +7,11 @@
 
 #include "common/http/url.hpp"
 #include "common/job/labels.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/backends/run_address.hpp"
 #include "launcher/cli/job_progress.hpp"
+#include "launcher/cli/service_jobs.hpp"
 #include "launcher/cli/shared_flags.hpp"
-#include "launcher/history/service_jobs.hpp"
-#include "launcher/index/artifact_index.hpp"
 #include "launcher/remote/page_link.hpp"
 
 namespace kernelpad {

@@ -4,12 +4,12 @@
 
 #include "common/http/url.hpp"
 #include "common/text/text.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/spool.hpp"
 #include "launcher/backends/backends.hpp"
 #include "launcher/backends/run_address.hpp"
 #include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/shared_flags.hpp"
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/spool.hpp"
 
 namespace kernelpad {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "launcher/artifacts/artifact_reader.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/index/artifact_reader.hpp"
 #include "launcher/launch/backend.hpp"
 #include "launcher/settings/settings.hpp"
 

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "common/base/crypto.hpp"
+#include "common/base/declined.hpp"
 #include "common/job/result.hpp"
 #include "common/job/sealed_result.hpp"
-#include "launcher/base/declined.hpp"
-#include "launcher/index/stored_bytes.hpp"
+#include "launcher/artifacts/stored_bytes.hpp"
 #include "launcher/launch/progress.hpp"
 #include "launcher/settings/settings.hpp"
 

@@ -6,8 +6,8 @@
 #include "common/job/judge.hpp"
 #include "common/job/labels.hpp"
 #include "common/job/stages.hpp"
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/artifact_reader.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/artifact_reader.hpp"
 #include "launcher/launch/cancellation.hpp"
 
 namespace kernelpad {

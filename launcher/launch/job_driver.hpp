@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "launcher/index/memory_budget.hpp"
+#include "launcher/artifacts/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
 
 namespace kernelpad {

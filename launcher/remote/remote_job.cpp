@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
+#include "common/base/user_name.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
-#include "launcher/base/user_name.hpp"
 #include "launcher/remote/page_link.hpp"
 
 namespace kernelpad {

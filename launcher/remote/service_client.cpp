@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
+#include "common/base/user_name.hpp"
 #include "common/http/url.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "github/retry.hpp"
-#include "launcher/base/user_name.hpp"
 
 namespace kernelpad {
 namespace {

@@ -7,7 +7,7 @@
 #include "common/base/environment.hpp"
 #include "common/text/ascii.hpp"
 #include "common/text/text.hpp"
-#include "launcher/task/yaml.hpp"
+#include "launcher/settings/yaml.hpp"
 
 namespace kernelpad {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "common/base/files.hpp"
 #include "common/http/client.hpp"
-#include "launcher/task/gpu.hpp"
+#include "launcher/settings/gpu.hpp"
 
 namespace kernelpad {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "launcher/settings/gpu.hpp"
 #include "launcher/setup/findings.hpp"
-#include "launcher/task/gpu.hpp"
 
 namespace kernelpad {
 

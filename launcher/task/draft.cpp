@@ -10,7 +10,7 @@
 #include "common/job/config_file.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/base/checkout.hpp"
+#include "launcher/task/checkout.hpp"
 #include "launcher/task/directives.hpp"
 #include "launcher/task/task.hpp"
 

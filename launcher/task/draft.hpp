@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "launcher/task/gpu.hpp"
+#include "launcher/settings/gpu.hpp"
 
 namespace kernelpad {
 

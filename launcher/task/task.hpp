@@ -5,7 +5,7 @@
 
 #include "common/base/files.hpp"
 #include "common/job/config.hpp"
-#include "launcher/task/yaml.hpp"
+#include "launcher/settings/yaml.hpp"
 
 namespace kernelpad {
 

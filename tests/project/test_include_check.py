@@ -8,8 +8,8 @@ from support import ROOT, run_program
 SOUND = {
     "github/client.hpp": '"common/http/client.hpp"',
     "common/http/client.cpp": "<boost/beast/http.hpp>",
-    "launcher/cli/run.cpp": '"launcher/report/report.hpp"',
-    "launcher/report/report.hpp": '"launcher/task/task.hpp"',
+    "launcher/cli/run.cpp": '"launcher/results/report.hpp"',
+    "launcher/results/report.hpp": '"launcher/task/task.hpp"',
     "runner/main.cpp": '"github/client.hpp"',
     "runner/harness/kernelpad/harness.hpp": '"case.hpp"',
 }
@@ -41,7 +41,7 @@ def test_sound_includes_pass_but_an_empty_folder_does_not(tmp_path):
         ("common/http/client.hpp", "<boost/beast.hpp>", "only common/http/"),
         ("common/http/server.hpp", '"common/http/paced_socket.hpp"', "only common/http/"),
         ("launcher/cli/a.cpp", "<CLI/CLI.hpp>", "only launcher/cli/flags"),
-        ("launcher/a.cpp", "<yaml-cpp/yaml.h>", "only launcher/task/"),
+        ("launcher/a.cpp", "<yaml-cpp/yaml.h>", "only launcher/settings/"),
         ("launcher/a.cpp", "<sqlite3.h>", "only launcher/(service/store/"),
     ],
 )
@@ -56,4 +56,4 @@ def test_each_step_of_a_cycle_between_folders_is_named(tmp_path):
     lines = check(tmp_path, SOUND | {"launcher/task/task.cpp": '"launcher/cli/flags.hpp"'}, expect=1).stdout
 
     files = sorted(line.split(":")[0] for line in lines.splitlines())
-    assert files == ["launcher/cli/run.cpp", "launcher/report/report.hpp", "launcher/task/task.cpp"]
+    assert files == ["launcher/cli/run.cpp", "launcher/results/report.hpp", "launcher/task/task.cpp"]

@@ -14,7 +14,7 @@ from serving import Service, small_disk
 from standin import StandIn, faults, real_runner, scripted
 from support import ROOT
 
-DOCUMENT = json.loads((ROOT / "launcher/service/api/openapi.json").read_text())
+DOCUMENT = json.loads((ROOT / "launcher/service/web/openapi.json").read_text())
 OPERATIONS = {
     operation["operationId"]: (method.upper(), path, operation)
     for path, methods in DOCUMENT["paths"].items()

@@ -1,6 +1,6 @@
 #include "launcher/backends/github/idle_runners.hpp"
 
-#include "launcher/base/declined.hpp"
+#include "common/base/declined.hpp"
 
 namespace kernelpad {
 

@@ -16,9 +16,9 @@
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/artifacts/spool.hpp"
 #include "launcher/backends/local/gpu_pool.hpp"
 #include "launcher/backends/local/local_store.hpp"
-#include "launcher/index/spool.hpp"
 
 namespace kernelpad {
 namespace {

@@ -9,8 +9,8 @@
 #include "common/json/keys.hpp"
 #include "common/text/text.hpp"
 #include "common/zip/writer.hpp"
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/spool.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/spool.hpp"
 
 namespace kernelpad {
 namespace {

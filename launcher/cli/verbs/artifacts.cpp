@@ -1,8 +1,8 @@
 #include "common/text/table.hpp"
 #include "common/text/text.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/index/artifact_index.hpp"
 
 namespace kernelpad {
 namespace {

@@ -5,7 +5,7 @@
 #include "launcher/cli/output_format.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/report/reports.hpp"
+#include "launcher/results/reports.hpp"
 
 namespace kernelpad {
 namespace {

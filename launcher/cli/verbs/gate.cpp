@@ -5,7 +5,7 @@
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/gate/gate_report.hpp"
+#include "launcher/results/gate_report.hpp"
 
 namespace kernelpad {
 namespace {

@@ -6,9 +6,9 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/cli/service_flags.hpp"
+#include "launcher/cli/service_jobs.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/history/service_jobs.hpp"
 
 namespace kernelpad {
 namespace {

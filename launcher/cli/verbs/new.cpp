@@ -2,7 +2,7 @@
 
 #include "common/text/text.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/setup/new_task.hpp"
+#include "launcher/task/new_task.hpp"
 
 namespace kernelpad {
 namespace {

@@ -5,7 +5,7 @@
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/records/record_files.hpp"
+#include "launcher/results/record_files.hpp"
 
 namespace kernelpad {
 namespace {

@@ -10,7 +10,7 @@
 #include "common/trace/trace_id.hpp"
 #include "common/trace/writer.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/profiles/profile_files.hpp"
+#include "launcher/traces/profile_files.hpp"
 
 namespace kernelpad::verbs {
 namespace {

@@ -5,13 +5,13 @@
 #include "common/http/url.hpp"
 #include "common/text/utf8.hpp"
 #include "common/zip/archive.hpp"
+#include "launcher/artifacts/artifact_contents.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/backends/run_address.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
-#include "launcher/index/artifact_contents.hpp"
-#include "launcher/index/artifact_index.hpp"
 #include "launcher/remote/service_client.hpp"
-#include "launcher/view/viewer.hpp"
+#include "launcher/traces/viewer.hpp"
 
 namespace kernelpad::verbs {
 namespace {

@@ -5,11 +5,11 @@
 #include <boost/url/pct_string_view.hpp>
 #include <fmt/format.h>
 
+#include "common/base/declined.hpp"
 #include "common/base/encoding.hpp"
 #include "common/base/enum_names.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/base/declined.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/ranged_source.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/ranged_source.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {

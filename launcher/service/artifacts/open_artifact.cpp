@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/artifact_reader.hpp"
-#include "launcher/index/ranged_source.hpp"
-#include "launcher/index/spool.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/artifact_reader.hpp"
+#include "launcher/artifacts/ranged_source.hpp"
+#include "launcher/artifacts/spool.hpp"
 
 namespace kernelpad::service {
 namespace {

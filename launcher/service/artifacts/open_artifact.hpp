@@ -7,8 +7,8 @@
 #include <string>
 
 #include "common/async/worker.hpp"
-#include "launcher/index/artifact_contents.hpp"
-#include "launcher/index/excerpts.hpp"
+#include "launcher/artifacts/artifact_contents.hpp"
+#include "launcher/artifacts/excerpts.hpp"
 #include "launcher/launch/backend.hpp"
 
 namespace kernelpad::service {

@@ -7,8 +7,8 @@
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/records/timings.hpp"
-#include "launcher/report/stage_report.hpp"
+#include "launcher/results/stage_report.hpp"
+#include "launcher/results/timings.hpp"
 
 namespace kernelpad::service {
 namespace {

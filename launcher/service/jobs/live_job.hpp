@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "launcher/index/memory_budget.hpp"
+#include "launcher/artifacts/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
 #include "launcher/service/jobs/line.hpp"
 #include "launcher/service/store/store.hpp"

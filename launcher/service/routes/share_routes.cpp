@@ -6,8 +6,8 @@
 #include "launcher/service/routes/job_view.hpp"
 #include "launcher/service/store/user_quota.hpp"
 #include "launcher/service/web/pages.hpp"
-#include "launcher/view/trace_check.hpp"
-#include "launcher/view/viewed_trace.hpp"
+#include "launcher/traces/trace_check.hpp"
+#include "launcher/traces/viewed_trace.hpp"
 
 namespace kernelpad::service {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "common/base/encoding.hpp"
+#include "common/base/user_name.hpp"
 #include "common/trace/trace_id.hpp"
-#include "launcher/base/user_name.hpp"
 
 namespace kernelpad::service {
 

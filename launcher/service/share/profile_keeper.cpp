@@ -4,11 +4,11 @@
 
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
-#include "launcher/index/artifact_contents.hpp"
-#include "launcher/index/artifact_index.hpp"
-#include "launcher/index/artifact_reader.hpp"
-#include "launcher/index/spool.hpp"
-#include "launcher/view/viewed_trace.hpp"
+#include "launcher/artifacts/artifact_contents.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/artifact_reader.hpp"
+#include "launcher/artifacts/spool.hpp"
+#include "launcher/traces/viewed_trace.hpp"
 
 namespace kernelpad::service {
 namespace {

@@ -8,7 +8,7 @@
 #include "common/base/crypto.hpp"
 #include "common/base/embedded.hpp"
 #include "common/text/text.hpp"
-#include "launcher/view/viewer.hpp"
+#include "launcher/traces/viewer.hpp"
 
 namespace kernelpad {
 

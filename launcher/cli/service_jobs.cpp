@@ -1,0 +1,88 @@
+#include "launcher/cli/service_jobs.hpp"
+
+#include <fmt/format.h>
+
+#include "common/base/encoding.hpp"
+#include "common/base/user_name.hpp"
+#include "common/job/config.hpp"
+#include "common/json/fields.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::size_t k_jobs_in_a_page = 100;
+
+HistoryEntry entry_of_service_job(const Fields& job, const std::string& address) {
+    const json::value* result = job.raw("result");
+    HistoryEntry entry =
+        result != nullptr ? history_entry_of(result_from_json(*result, "the service's result")) : HistoryEntry{};
+    entry.id = job.get<std::string>("page_url");
+    entry.url = entry.id;
+    entry.time = parse_time(job.text("created_at")).value_or(WallTime());
+    entry.place = address;
+    entry.task = job.text("task");
+    entry.mode = job.text("mode");
+    if (entry.hardware.empty()) {
+        entry.hardware = job.text("gpu");
+    }
+    return entry;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
+Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, std::size_t limit) {
+    std::vector<HistoryEntry> entries;
+    // A submit token sees only its own jobs, under a name that we do not know. Only an admin's may list tokens.
+    std::string own = "&user=" + percent_encode(current_user_name());
+    try {
+        ServiceCall probe{.request = {.url = "/v1/tokens"}, .patience = std::chrono::seconds(10)};
+        co_await service.send(probe);
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::bad_input) {
+            throw;
+        }
+        own.clear();
+    }
+    std::string cursor;
+    while (entries.size() < limit) {
+        ServiceCall call{.patience = std::chrono::seconds(10)};
+        call.request.url =
+            fmt::format("/v1/jobs?limit={}{}{}", std::min(limit - entries.size(), k_jobs_in_a_page), own, cursor);
+        const http::Response response = co_await service.send(call);
+        const json::value document = parse_json(response.body, "the service's list of jobs");
+        const Fields page(document, "answer");
+        const std::vector<Fields> jobs = page.objects("jobs");
+        for (const Fields& job : jobs) {
+            entries.push_back(entry_of_service_job(job, address));
+        }
+        if (jobs.empty() || page.text("next_cursor").empty()) {
+            break;
+        }
+        cursor = "&cursor=" + percent_encode(page.text("next_cursor"));
+    }
+    co_return entries;
+}
+
+Async<Result> fetch_page_result(http::Client& client, std::string data_url) {
+    http::Request request{.url = std::move(data_url)};
+    const http::Response response = co_await client.send(std::move(request));
+    if (response.status == 404) {
+        throw bad_input("the link leads to no job's page, or has expired");
+    }
+    if (!response.is_success()) {
+        throw failure(fmt::format("the job's page answered {}", response.status));
+    }
+    const json::value document = parse_json(response.body, "the job's page");
+    const Fields job(document, "job");
+    if (job.text("mode") == name_of(Mode::private_)) {
+        throw bad_input("the job is private, so its page shows no result");
+    }
+    if (job.raw("result") == nullptr) {
+        throw failure(fmt::format("the job has no result yet: it is {}", job.text("state")),
+                      "try again when it has ended");
+    }
+    co_return result_from_json(*job.raw("result"), "the job's page");
+}
+
+}  // namespace kernelpad

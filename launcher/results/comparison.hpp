@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/job/paired.hpp"
+#include "launcher/results/measurements.hpp"
+
+namespace kernelpad {
+
+struct ComparedCase {
+    // The spec, after the task and the hardware where the files hold several.
+    std::string label;
+    double before_ns = 0;
+    double after_ns = 0;
+    double noise_percent = 0;
+    // Undecided if it is slower by more than the threshold, but by less than the noise.
+    Change change = Change::same;
+
+    [[nodiscard]] double change_percent() const { return (after_ns - before_ns) * 100 / before_ns; }
+};
+
+struct Comparison {
+    double threshold_percent = 0;
+    std::vector<ComparedCase> cases;
+    std::vector<std::string> new_cases;
+    std::vector<std::string> missing_cases;
+    // Those of the base of which no case was compared, and that were not said to be removed.
+    std::vector<std::string> missing_jobs;
+    std::vector<std::string> warnings;
+    // The new job's verdict, if it did not pass. Only then may `cases` be empty.
+    std::optional<Verdict> failure;
+
+    [[nodiscard]] std::size_t count(Change change) const;
+    [[nodiscard]] bool passed() const;
+    [[nodiscard]] ComparedCase geometric_mean() const;
+};
+
+// Matches cases by their spec, in any key order. Throws bad input if the two have nothing to compare.
+// `removed` names the tasks, hardware or jobs that are gone on purpose.
+[[nodiscard]] Comparison compare(const Measurements& base, const Measurements& fresh, double threshold_percent,
+                                 const std::vector<std::string>& removed = {});
+
+}  // namespace kernelpad

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "launcher/results/comparison.hpp"
+#include "launcher/results/document.hpp"
+
+namespace kernelpad {
+
+// The machine, the build, each stage with its cases, and last the verdict, where a terminal leaves it in view.
+[[nodiscard]] Document describe_result(const Result& result);
+
+[[nodiscard]] Document describe_comparison(const Comparison& comparison);
+[[nodiscard]] json::object to_json(const Comparison& comparison);
+
+}  // namespace kernelpad

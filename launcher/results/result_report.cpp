@@ -1,0 +1,214 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/results/reports.hpp"
+#include "launcher/results/stage_report.hpp"
+#include "launcher/results/timings.hpp"
+#include "launcher/results/variant_report.hpp"
+
+namespace kernelpad {
+namespace {
+
+void add_machine(Document& document, const Result& result) {
+    const SystemInfo& system = result.system;
+    std::vector<std::string> facts;
+    if (system.gpu.empty()) {
+        facts.push_back(system.cpu.empty() ? "no GPU" : system.cpu + ", no GPU");
+    } else {
+        const std::string count = system.device_count > 1 ? fmt::format("{} × ", system.device_count) : "";
+        facts.push_back(fmt::format("{}{} ({})", count, hardware_name(system), system.runtime));
+    }
+    for (const auto& [label, value] : {std::pair<std::string, std::string>{"driver", result.machine.driver_version},
+                                       {result.machine.compiler, result.machine.compiler_version},
+                                       {"torch", system.torch},
+                                       {"isolation:", result.isolation}}) {
+        if (!value.empty()) {
+            facts.push_back(fmt::format("{} {}", label, value));
+        }
+    }
+
+    const std::string name = result.task.name.empty() ? "Job" : result.task.name;
+    document.heading(result.task.mode.empty() ? name : fmt::format("{}, mode {}", name, result.task.mode));
+    document.line(fmt::format("{}", fmt::join(facts, "; ")));
+}
+
+void add_what_was_measured(Document& document, const Result& result) {
+    constexpr std::size_t digits_shown = 12;
+    std::vector<std::string> facts;
+    if (result.submission) {
+        facts.push_back(
+            fmt::format("{} (sha256 {})", result.submission->name, result.submission->sha256.substr(0, digits_shown)));
+    }
+    for (const auto& [name, value] : result.defines) {
+        facts.push_back(fmt::format("{}{}", std::string_view(name), value.is_null() ? "" : "=" + python_str(value)));
+    }
+    if (!result.sanitizer.empty()) {
+        facts.push_back("under " + result.sanitizer);
+    }
+    if (result.commit) {
+        facts.push_back("commit " + result.commit->sha.substr(0, digits_shown));
+    }
+    if (!result.label.empty()) {
+        facts.push_back("label: " + result.label);
+    }
+    if (!facts.empty()) {
+        document.line(fmt::format("{}", fmt::join(facts, "; ")));
+    }
+}
+
+void add_kernel_resources(Document& document, const std::vector<KernelResources>& kernels) {
+    using enum Table::Align;
+    Table table{{{"kernel"}, {"registers", right}, {"shared memory", right}, {"spills", right}, {"stack", right}}};
+    for (const KernelResources& kernel : kernels) {
+        table.rows.push_back({printable_line(kernel.name, k_name_width), std::to_string(kernel.registers),
+                              format_bytes(kernel.shared_bytes), format_bytes(kernel.spills),
+                              kernel.stack_bytes ? format_bytes(*kernel.stack_bytes) : "-"});
+    }
+    document.table(std::move(table));
+    for (const KernelResources& kernel : kernels) {
+        if (kernel.spills > 0) {
+            document.warning(
+                fmt::format("{} spills {} a thread from registers to memory; use fewer live values or smaller blocks",
+                            printable_line(kernel.name, k_name_width), format_bytes(kernel.spills)));
+        }
+    }
+}
+
+// A job has one build, though every run repeats it.
+void add_build(Document& document, const Result& result) {
+    const auto built =
+        std::ranges::find_if(result.runs, [](const EvalResult& run) { return run.compilation.has_value(); });
+    if (built == result.runs.end()) {
+        return;
+    }
+    const CompileResult& build = *built->compilation;
+    if (!build.success) {
+        // The runner words its own faults as a failed build for kernelbot's sake; the verdict tells those.
+        if (built->verdict == Verdict::compile_error || result.error.empty()) {
+            document.heading("Build: failed", Document::Tone::bad);
+            document.excerpt(build.out + build.err);
+        }
+        return;
+    }
+    document.heading("Build: compiled and linked", Document::Tone::good);
+    document.excerpt(build.err);
+    if (!built->resources.empty()) {
+        add_kernel_resources(document, built->resources);
+    }
+}
+
+void add_audit(Document& document, const Audit& audit) {
+    using enum Table::Align;
+    const Document::Tone tone = audit.status == AuditStatus::confirmed ? Document::Tone::good
+                                : audit.status == AuditStatus::refuted ? Document::Tone::bad
+                                                                       : Document::Tone::warning;
+    document.heading(fmt::format("Audit: {}", name_of(audit.status)), tone);
+    // A refutation's reason is the verdict's.
+    if (!audit.reason.empty() && audit.status != AuditStatus::refuted) {
+        document.line(audit.reason);
+    }
+    Table table{{{"case"}, {"claimed", right}, {"audited", right}, {"resolution", right}}};
+    for (const AuditedCase& one : audit.cases) {
+        table.rows.push_back({printable_line(one.spec, k_name_width), format_nanoseconds(one.claimed_ns),
+                              format_nanoseconds(one.audited_ns), format_nanoseconds(one.resolution_ns)});
+    }
+    if (!table.rows.empty()) {
+        document.table(std::move(table));
+    }
+}
+
+void add_timing(Document& document, const Timing& timing) {
+    std::vector<std::string> parts;
+    for (const TimedPhase& phase : timing.phases) {
+        if (phase.seconds >= 0.05) {
+            parts.push_back(fmt::format("{} {:.1f} s", phase.name, phase.seconds));
+        }
+    }
+    if (!parts.empty()) {
+        document.line(fmt::format("{}{}", fmt::join(parts, ", "), timing.start == "warm" ? "; warm start" : ""));
+    }
+}
+
+// The run that decided a verdict other than passed, if one did.
+const EvalResult* deciding_run(const Result& result) {
+    const auto found = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
+    return result.verdict == Verdict::passed || found == result.runs.end() ? nullptr : &*found;
+}
+
+// For kernelbot's sake a stage that never began may have a `run` all the same, but it has no command.
+bool was_started(const EvalResult& run) {
+    return run.run && (!run.run->command.empty() || !run.run->result.members().empty());
+}
+
+void add_verdict(Document& document, const Result& result) {
+    std::string text = fmt::format("Verdict: {}", name_of(result.verdict));
+    if (result.score_seconds) {
+        text += fmt::format(", score {}", format_nanoseconds(*result.score_seconds * 1e9));
+    }
+    if (result.fails_gate()) {
+        text += fmt::format(", but not the gate: {}", name_of(*result.gate));
+    }
+    document.heading(text, result.fails_gate() ? Document::Tone::bad : tone_of(result.verdict));
+
+    const EvalResult* cause = deciding_run(result);
+    const std::string& reason = result.error.empty() && cause != nullptr ? cause->reason : result.error;
+    for (const std::string_view line : split_lines(reason)) {
+        document.line(std::string(line));
+    }
+    if (!result.hint.empty()) {
+        document.detail("hint", result.hint);
+    }
+    for (const std::string& warning : result.warnings) {
+        document.warning(warning);
+    }
+    if (result.workflow_run) {
+        document.detail("run", result.workflow_run->html_url);
+    }
+    for (const Artifact& artifact : result.artifacts) {
+        if (artifact.name == k_result_artifact) {
+            document.detail("result", artifact.public_download_url);
+        } else if (artifact.name == k_build_artifact) {
+            document.detail("build", artifact.public_download_url);
+        }
+    }
+}
+
+}  // namespace
+
+Document describe_result(const Result& result) {
+    Document document;
+    // A job that never reached a machine has only its verdict.
+    if (!result.runs.empty() || !hardware_name(result.system).empty() || !result.task.name.empty()) {
+        add_machine(document, result);
+        add_what_was_measured(document, result);
+        add_timing(document, result.timing);
+    }
+    add_build(document, result);
+    for (const EvalResult& run : result.runs) {
+        if (was_started(run)) {
+            add_stage(document, run);
+            add_harness_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
+        }
+        for (const std::string& warning : run.warnings) {
+            document.warning(warning);
+        }
+    }
+    if (!result.variants.empty()) {
+        add_variants(document, result.variants);
+    }
+    if (result.audit) {
+        add_audit(document, *result.audit);
+    }
+    if (!result.private_failure.empty()) {
+        document.heading("Why it failed (this may give the seed away)", Document::Tone::bad);
+        document.excerpt(result.private_failure);
+    }
+    add_verdict(document, result);
+    return document;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,186 @@
+#include "launcher/task/gate_plan.hpp"
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "common/job/paired.hpp"
+#include "common/job/variants.hpp"
+#include "common/text/text.hpp"
+#include "launcher/task/checkout.hpp"
+
+namespace kernelpad {
+namespace {
+
+// From the folder. Not in hidden folders, nor behind a link that leaves `root` for something other than a task.
+std::set<fs::path> task_files_under(const fs::path& folder, const fs::path& root) {
+    std::set<fs::path> files;
+    std::set<fs::path> visited;
+    std::error_code unreadable;
+    for (std::deque<fs::path> left{""}; !left.empty(); left.pop_front()) {
+        const fs::path real = fs::canonical(folder / left.front(), unreadable);
+        if (!visited.insert(real).second) {
+            continue;
+        }
+        const bool is_inside = is_within(real, root);
+        for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(real, unreadable), {})) {
+            const fs::path name = entry.filename();
+            if (name == "task.yml" || name == "task.yaml") {
+                files.insert(left.front() / name);
+            } else if (is_inside && !name.native().starts_with('.') && fs::is_directory(entry, unreadable)) {
+                left.push_back(left.front() / name);
+            }
+        }
+    }
+    return files;
+}
+
+// The files of a job travel with it, but a folder that it names by its whole path is the same for both sides.
+void refuse_shared_folders(const Config& base, const RevisionTree& tree) {
+    for (const auto* words : {&base.include_dirs, &base.compile_flags}) {
+        for (const std::string& word : *words) {
+            const std::size_t start = word.find(tree.checkout().native());
+            if (start != std::string::npos && tree.differs_at(word.substr(start))) {
+                throw bad_input(
+                    fmt::format("{} has changed, and both sides would read the new one; list its files "
+                                "in task.yml",
+                                word.substr(start)));
+            }
+        }
+    }
+}
+
+std::string name_of_task(const fs::path& file) {
+    const fs::path name = (file.filename() == "task.yml" ? file.parent_path() : file).lexically_normal();
+    return name.empty() ? "." : name.string();
+}
+
+class GatePlanner {
+public:
+    GatePlanner(const GateRequest& request, const std::vector<Gpu>& gpus,
+                const std::function<Draft(const JobRequest&)>& draft)
+        : m_request(request), m_gpus(gpus), m_draft(draft) {}
+
+    void add(const fs::path& argument) {
+        if (!fs::exists(argument)) {
+            throw bad_input(fmt::format("there is no task or folder {}", argument.string()));
+        }
+        const bool is_folder = fs::is_directory(argument);
+        const fs::path root = find_checkout(is_folder ? argument : argument.parent_path());
+        const RevisionTree& base = m_trees.try_emplace(root, root, m_request.against).first->second;
+        if (!is_folder) {
+            add_task(argument, base);
+            return;
+        }
+        const std::set<fs::path> files = task_files_under(argument, root);
+        if (files.empty()) {
+            throw bad_input(fmt::format("there is no task.yml in or under {}", argument.string()));
+        }
+        for (const fs::path& file : files) {
+            add_task(argument / file, base);
+        }
+        for (const fs::path& file :
+             task_files_under(base.twin_of(argument / "task.yml").parent_path(), fs::weakly_canonical(base.folder()))) {
+            if (!files.contains(file) && is_first_mention(argument / file)) {
+                m_plans.push_back({.task = name_of_task(argument / file),
+                                   .status = GateStatus::removed,
+                                   .reason = "only the base has this task"});
+            }
+        }
+    }
+
+    [[nodiscard]] std::vector<GatePlan> plans() && { return std::move(m_plans); }
+
+private:
+    bool is_first_mention(const fs::path& file) {
+        return m_seen.insert(fs::weakly_canonical(fs::absolute(file))).second;
+    }
+
+    void add_task(const fs::path& file, const RevisionTree& base) {
+        if (!is_first_mention(file)) {
+            return;
+        }
+        if ((m_request.job.submission || m_request.base_submission) && !m_plans.empty()) {
+            throw bad_input("--submission and --base-submission go with a single task");
+        }
+        JobRequest job = m_request.job;
+        job.task = file;
+        job.mode = name_of(Mode::test);
+        GatePlan plan{.task = name_of_task(file), .draft = m_draft(job)};
+
+        job.task = base.twin_of(file);
+        if (const std::optional<std::string> kernel =
+                m_request.base_submission ? m_request.base_submission : job.submission) {
+            job.submission = base.twin_of(*kernel);
+        }
+        const bool lacks_kernel = job.submission && !fs::exists(*job.submission);
+        if (lacks_kernel && m_request.base_submission) {
+            throw bad_input(fmt::format("{} has no file {}", m_request.against, *m_request.base_submission));
+        }
+        if (lacks_kernel || !fs::exists(*job.task)) {
+            plan.status = GateStatus::new_;
+            plan.reason =
+                fmt::format("only tested, since the base lacks this {}", lacks_kernel ? "submission" : "task");
+        } else {
+            add_base(plan, job, base);
+        }
+        m_plans.push_back(std::move(plan));
+    }
+
+    void add_base(GatePlan& plan, JobRequest job, const RevisionTree& tree) const {
+        Config pair = plan.draft->config;
+        job.gpu = plan.draft->gpu ? std::optional(plan.draft->gpu->name) : std::nullopt;
+        job.commit.reset();
+        try {
+            Config base = draft_job(job, m_gpus, [](auto /*of_the_past*/) {}).config;
+            if (base.benchmarks.empty()) {
+                plan.status = pair.benchmarks.empty() ? GateStatus::same : GateStatus::new_;
+                plan.reason = "only tested, since the base has no benchmarks";
+                return;
+            }
+            if (base.lang != pair.lang) {
+                throw bad_input(fmt::format("its lang is {}", name_of(base.lang)));
+            }
+            refuse_shared_folders(base, tree);
+            base.arch = pair.arch;
+            base.commit = tree.commit();
+            // Ranking by the last benchmark would leave the others untimed.
+            base.ranking_by = pair.ranking_by = RankingBy::geom;
+            pair.mode = Mode::benchmark;
+            pair.variants = {variant_of(pair, base, "base"), Variant{.name = "new"}};
+            pair.rounds = m_request.rounds;
+            validate(pair);
+            plan.draft->config = std::move(pair);
+        } catch (const Error& error) {
+            plan.status = GateStatus::undecided;
+            plan.reason = "it cannot be measured beside the base: " +
+                          replace_all(error.what(), tree.folder().native() + '/', m_request.against + ':');
+        }
+    }
+
+    const GateRequest& m_request;
+    const std::vector<Gpu>& m_gpus;
+    const std::function<Draft(const JobRequest&)>& m_draft;
+    std::map<fs::path, RevisionTree> m_trees;
+    std::set<fs::path> m_seen;
+    std::vector<GatePlan> m_plans;
+};
+
+}  // namespace
+
+std::vector<GatePlan> plan_gate(const GateRequest& request, const std::vector<Gpu>& gpus,
+                                const std::function<Draft(const JobRequest&)>& draft) {
+    validate_rounds(request.rounds);
+    if (request.rounds.max < k_fewest_deciding_rounds) {
+        throw bad_input(fmt::format("a gate needs {} rounds at least to decide", k_fewest_deciding_rounds));
+    }
+    GatePlanner planner(request, gpus, draft);
+    for (const std::string& task : request.tasks) {
+        planner.add(task);
+    }
+    return std::move(planner).plans();
+}
+
+}  // namespace kernelpad
