@@ -17,7 +17,7 @@ PARTS: dict[str, set[str]] = {
 }
 
 # The folders of the launcher that may know of GitHub or of a particular backend. The rest serves every backend alike.
-KNOWS_BACKENDS = r"launcher/(backends|cli|setup|remote|service/(app|routes|http|discord))/.*"
+KNOWS_BACKENDS = r"launcher/(backends|cli|setup|remote|service/(http|discord))/.*"
 
 # Libraries that compile slowly or have a wrapper of ours, and the only files that may include them.
 # A header among those files is as confined as its library.
@@ -25,7 +25,7 @@ CONFINED = {
     "boost/beast": r"common/http/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
     "CLI/": r"launcher/cli/flags\.cpp",
     "yaml-cpp/": r"launcher/settings/(yaml_load\.cpp|yaml_syntax\..pp)",
-    "sqlite3": r"launcher/(service/store/sqlite|traces/database)\.cpp",
+    "sqlite3": r"launcher/traces/(sqlite|database)\.cpp",
 }
 
 # Compiled with each task, far from this tree, so the files of each know only each other.

@@ -42,7 +42,7 @@ def test_sound_includes_pass_but_an_empty_folder_does_not(tmp_path):
         ("common/http/server.hpp", '"common/http/paced_socket.hpp"', "only common/http/"),
         ("launcher/cli/a.cpp", "<CLI/CLI.hpp>", "only launcher/cli/flags"),
         ("launcher/a.cpp", "<yaml-cpp/yaml.h>", "only launcher/settings/"),
-        ("launcher/a.cpp", "<sqlite3.h>", "only launcher/(service/store/"),
+        ("launcher/a.cpp", "<sqlite3.h>", "only launcher/traces/"),
     ],
 )
 def test_a_wrong_include_is_named_with_its_line(tmp_path, file, header, fault):

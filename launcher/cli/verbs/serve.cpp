@@ -6,7 +6,7 @@
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/launch/job_driver.hpp"
-#include "launcher/service/app/service.hpp"
+#include "launcher/service/http/service.hpp"
 
 namespace kernelpad {
 namespace {

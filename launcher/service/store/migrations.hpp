@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "launcher/service/store/sqlite.hpp"
+#include "launcher/traces/sqlite.hpp"
 
 namespace kernelpad::service {
 

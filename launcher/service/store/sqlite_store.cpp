@@ -11,7 +11,7 @@
 namespace kernelpad::service {
 namespace {
 
-using sqlite::Row;
+using Row = sqlite::Statement;
 using sqlite::Value;
 
 constexpr std::int64_t k_jobs_removed_at_once = 200;

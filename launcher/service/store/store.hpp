@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "launcher/service/store/job_record.hpp"
+#include "launcher/traces/sqlite.hpp"
 
 namespace kernelpad::service {
 
@@ -79,14 +80,6 @@ struct Announcement {
     std::string job_id;
     // Empty until it has been posted.
     std::string message_id;
-};
-
-// What a write throws for lack of room.
-class StoreFull : public Declined {
-public:
-    explicit StoreFull(const std::string& message)
-        : Declined(Reason::no_room,
-                   Error(ErrorKind::unavailable, message, "nothing was stored; try again when there is room")) {}
 };
 
 // All that the service remembers. A write has reached the disk when it returns, and has changed nothing when it

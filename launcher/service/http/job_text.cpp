@@ -1,6 +1,6 @@
-#include "launcher/service/routes/job_text.hpp"
+#include "launcher/service/http/job_text.hpp"
 
-#include "launcher/service/api/router.hpp"
+#include "launcher/service/http/router.hpp"
 
 namespace kernelpad::service {
 

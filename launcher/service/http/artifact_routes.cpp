@@ -2,7 +2,7 @@
 
 #include "common/text/text.hpp"
 #include "launcher/service/artifacts/artifact_library.hpp"
-#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/http/routes.hpp"
 
 namespace kernelpad::service {
 namespace {

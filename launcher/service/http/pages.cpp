@@ -1,4 +1,4 @@
-#include "launcher/service/web/pages.hpp"
+#include "launcher/service/http/pages.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/http/job_view.hpp"
 
 namespace kernelpad::service {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/http/routes.hpp"
 
 // What of a job is shown to whom. WithResult::for_page stands for anyone with the page's link, and the others for a
 // token that reaches the job, which must have been read the same way. No view holds more of its config than the labels.

@@ -1,5 +1,5 @@
 #include "common/base/crypto.hpp"
-#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/http/routes.hpp"
 
 namespace kernelpad::service {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "launcher/service/api/router.hpp"
+#include "launcher/service/http/router.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {

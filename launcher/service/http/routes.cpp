@@ -1,4 +1,4 @@
-#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/http/routes.hpp"
 
 namespace kernelpad::service {
 namespace {

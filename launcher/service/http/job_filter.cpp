@@ -1,4 +1,4 @@
-#include "launcher/service/routes/job_filter.hpp"
+#include "launcher/service/http/job_filter.hpp"
 
 #include <fmt/format.h>
 

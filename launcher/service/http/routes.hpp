@@ -1,9 +1,9 @@
 #pragma once
 
 #include "launcher/backends/github/github_backend.hpp"
-#include "launcher/service/api/router.hpp"
+#include "launcher/service/http/job_text.hpp"
+#include "launcher/service/http/router.hpp"
 #include "launcher/service/jobs/jobs.hpp"
-#include "launcher/service/routes/job_text.hpp"
 
 namespace kernelpad::service {
 

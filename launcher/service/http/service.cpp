@@ -1,15 +1,15 @@
-#include "launcher/service/app/service.hpp"
+#include "launcher/service/http/service.hpp"
 
 #include <fmt/core.h>
 
 #include "common/http/url.hpp"
 #include "launcher/backends/backends.hpp"
-#include "launcher/service/app/resources.hpp"
 #include "launcher/service/discord/announcer.hpp"
+#include "launcher/service/http/pages.hpp"
+#include "launcher/service/http/resources.hpp"
+#include "launcher/service/http/routes.hpp"
 #include "launcher/service/log.hpp"
-#include "launcher/service/routes/routes.hpp"
 #include "launcher/service/store/sqlite_store.hpp"
-#include "launcher/service/web/pages.hpp"
 
 namespace kernelpad::service {
 namespace {

@@ -3,8 +3,8 @@
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "launcher/service/http/routes.hpp"
 #include "launcher/service/log.hpp"
-#include "launcher/service/routes/routes.hpp"
 
 namespace kernelpad::service {
 namespace {

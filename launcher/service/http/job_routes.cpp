@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
-#include "launcher/service/routes/job_filter.hpp"
-#include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/http/job_filter.hpp"
+#include "launcher/service/http/job_view.hpp"
 
 namespace kernelpad::service {
 namespace {

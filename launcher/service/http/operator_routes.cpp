@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "common/base/embedded.hpp"
-#include "launcher/service/routes/routes.hpp"
+#include "launcher/service/http/routes.hpp"
 
 namespace kernelpad {
 

@@ -1,4 +1,4 @@
-#include "launcher/service/app/resources.hpp"
+#include "launcher/service/http/resources.hpp"
 
 #include <fmt/core.h>
 #include <malloc.h>

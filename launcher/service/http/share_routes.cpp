@@ -3,9 +3,9 @@
 #include "common/base/encoding.hpp"
 #include "common/text/text.hpp"
 #include "common/trace/trace_id.hpp"
-#include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/http/job_view.hpp"
+#include "launcher/service/http/pages.hpp"
 #include "launcher/service/store/user_quota.hpp"
-#include "launcher/service/web/pages.hpp"
 #include "launcher/traces/trace_check.hpp"
 #include "launcher/traces/viewed_trace.hpp"
 

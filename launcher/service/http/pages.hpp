@@ -1,6 +1,6 @@
 #pragma once
 
-#include "launcher/service/api/router.hpp"
+#include "launcher/service/http/router.hpp"
 
 // The pages for people. They are static, and get all that they show from the service's JSON routes.
 namespace kernelpad::service {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
-#include "launcher/service/routes/job_view.hpp"
+#include "launcher/service/http/job_view.hpp"
 
 namespace kernelpad::service {
 namespace {

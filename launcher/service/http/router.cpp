@@ -1,4 +1,4 @@
-#include "launcher/service/api/router.hpp"
+#include "launcher/service/http/router.hpp"
 
 #include <algorithm>
 
