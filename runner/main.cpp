@@ -11,7 +11,7 @@
 #include "runner/eval/evaluate.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/input/job_input.hpp"
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 #include "runner/sandbox/supervisor.hpp"
 #include "runner/system/cancellation.hpp"
 #include "runner/system/gpu_library.hpp"

@@ -17,7 +17,7 @@ namespace kernelpad {
 namespace {
 
 constexpr const char* k_payload_file = "payload.json";
-// Base64 of a config that does not compress, with room to spare.
+// This holds the base64 of a config that does not compress, with room to spare.
 constexpr std::uint64_t k_max_payload_bytes = 2 * k_max_config_bytes;
 
 std::string take_payload_file() {
@@ -65,7 +65,8 @@ std::string payload_in_blob(const std::string& reference) {
     return base64_encode(loop.run(github::load_sealed_blob(client, reference)));
 }
 
-// No child inherits it, whatever KERNELPAD_SANDBOX_ENV says, and /proc no longer shows it.
+// Erases the key from the environment, so that /proc no longer shows it and no child inherits it, whatever
+// KERNELPAD_SANDBOX_ENV says.
 std::optional<std::string> take_key_variable() {
     std::optional<std::string> value = get_env(k_key_variable);
     if (char* original = std::getenv(k_key_variable)) {

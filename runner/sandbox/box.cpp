@@ -50,7 +50,7 @@ void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& or
     std::error_code skipped;
     const fs::file_status status = fs::symlink_status(from, skipped);
     if (fs::is_directory(status)) {
-        // What is there may have come from a sandbox too.
+        // The destination may have come from a sandbox too, so a symlink there is not followed.
         if (!fs::is_directory(fs::symlink_status(to, skipped)) && !fs::create_directory(to, skipped)) {
             return;
         }
@@ -65,7 +65,7 @@ void copy_untrusted(const fs::path& from, const fs::path& to, const fs::path& or
     } else if (!originals.empty() && fs::is_regular_file(status) && fs::file_size(from, skipped) > k_max_copied_bytes) {
         fs::create_symlink(originals, to, skipped);
     } else if (fs::is_regular_file(status) && fs::copy_file(from, to, skipped)) {
-        // A copy of a set-user-ID file would be the runner's.
+        // The copy belongs to the runner's user, so it must not keep a set-user-ID bit.
         fs::permissions(to, status.permissions() & fs::perms::all, skipped);
         fs::last_write_time(to, fs::last_write_time(from, skipped), skipped);
     }

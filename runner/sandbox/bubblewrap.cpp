@@ -18,12 +18,12 @@ namespace kernelpad {
 namespace {
 
 constexpr int k_info_descriptor = 6;
-constexpr int k_gate_descriptor = 7;
+constexpr int k_start_signal_descriptor = 7;
 constexpr int k_first_file_descriptor = 8;
 constexpr int k_columns_before_socket_name = 7;
 constexpr std::uint64_t k_max_copied_file_bytes = 256 * k_kib;
 
-// To change the command's user, and afterwards to measure and end it. The command itself gets none.
+// The supervisor needs these to change the command's user, and then to measure and kill it. The command gets none.
 constexpr std::array k_supervisor_capabilities{"CAP_SETUID", "CAP_SETGID",     "CAP_SETPCAP",
                                                "CAP_KILL",   "CAP_SYS_PTRACE", "CAP_DAC_READ_SEARCH"};
 
@@ -59,8 +59,8 @@ void map_all_ids(std::int64_t pid, std::string_view file) {
     write_all(target.get(), map, path);
 }
 
-// The folders where the sockets of our network namespace were bound. The kernel keeps the name that a socket was bound
-// to, so it may have been renamed since, or be relative to the working folder of its process.
+// Returns the folders in which the sockets of our network namespace were bound. The kernel keeps only the name that a
+// socket was bound to, which may have been renamed since, or be relative to the working folder of its process.
 std::set<fs::path> folders_of_sockets(const View& view) {
     std::set<fs::path> names;
     const std::string bound = read_kernel_file("/proc/net/unix");
@@ -74,7 +74,7 @@ std::set<fs::path> folders_of_sockets(const View& view) {
             names.insert(name);
         }
     }
-    // Another user's cannot be read, so the folders that are shown are tried too.
+    // The working folder of another user's process cannot be read, so the view's folders are tried too.
     std::set<fs::path> working_folders = view.trees();
     std::error_code hidden;
     for (const int process :
@@ -94,8 +94,8 @@ std::set<fs::path> folders_of_sockets(const View& view) {
     return folders;
 }
 
-// A read-only mount does not keep a command from connecting to a socket in it. Those of another network namespace come
-// as mounts of their own.
+// A read-only mount does not keep a command from connecting to a socket in it, so each must be found and covered. A
+// socket of another network namespace, such as Docker's in a container, shows up as a mount of its own.
 std::set<fs::path> sockets_in(const View& view) {
     std::set<fs::path> sockets;
     const auto consider = [&](std::string_view name) {
@@ -116,7 +116,7 @@ std::set<fs::path> sockets_in(const View& view) {
     }
     const std::string mounts = read_kernel_file("/proc/self/mounts");
     for (const std::string_view line : split_lines(mounts)) {
-        // By name first, since a look at a dead network mount would hang.
+        // The name is checked first, since touching a dead network mount would hang.
         if (const std::vector<std::string_view> words = split(line, ' '); words.size() > 1 && view.covers(words[1])) {
             consider(words[1]);
         }
@@ -127,8 +127,8 @@ std::set<fs::path> sockets_in(const View& view) {
 
 }  // namespace
 
-Bubblewrap::Bubblewrap(const Orders& orders, View view, Layout layout)
-    : m_orders(orders), m_view(std::move(view)), m_layout(std::move(layout)) {
+Bubblewrap::Bubblewrap(const SandboxSpec& spec, View view, Layout layout)
+    : m_spec(spec), m_view(std::move(view)), m_layout(std::move(layout)) {
     static const View own = own_files();
     m_view.add_all(own);
 }
@@ -141,16 +141,16 @@ void Bubblewrap::wrap(Command& command) {
     std::vector<std::string> argv{*program};
     add_words(argv, {"--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--as-pid-1"});
     add_words(argv, {"--hostname", "kernelpad", "--chdir", "/", "--cap-drop", "ALL"});
-    if (m_orders.become_nobody) {
+    if (m_spec.become_nobody) {
         for (const char* capability : k_supervisor_capabilities) {
             add_words(argv, {"--cap-add", capability});
         }
         m_info = make_pipe();
-        m_gate = make_pipe();
+        m_start_signal = make_pipe();
         command.descriptors[k_info_descriptor] = m_info.write_end.get();
-        command.descriptors[k_gate_descriptor] = m_gate.read_end.get();
+        command.descriptors[k_start_signal_descriptor] = m_start_signal.read_end.get();
         add_words(argv, {"--info-fd", std::to_string(k_info_descriptor)});
-        add_words(argv, {"--userns-block-fd", std::to_string(k_gate_descriptor)});
+        add_words(argv, {"--userns-block-fd", std::to_string(k_start_signal_descriptor)});
     }
     add_mounts(argv);
     for (int number = k_first_file_descriptor; const Descriptor& file : m_copied_files) {
@@ -164,12 +164,12 @@ void Bubblewrap::wrap(Command& command) {
 void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_layout.tmp, "/tmp"});
     add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
-    for (const std::string& device : m_orders.devices) {
+    for (const std::string& device : m_spec.devices) {
         add_words(argv, {"--dir", fs::path(device).parent_path(), "--dev-bind", device, device});
     }
 
     const std::map<fs::path, fs::path> links = m_view.links();
-    std::vector<fs::path> mounts = shown_paths(m_view, m_orders.writable);
+    std::vector<fs::path> mounts = shown_paths(m_view, m_spec.writable);
     for (const auto* moved : {&m_layout.writable, &m_layout.read_only}) {
         std::ranges::copy(*moved | std::views::keys, std::back_inserter(mounts));
     }
@@ -197,7 +197,7 @@ void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     for (const auto& [link, target] : links) {
         add_words(argv, {"--symlink", target, link});
     }
-    for (const std::string& folder : m_orders.writable) {
+    for (const std::string& folder : m_spec.writable) {
         add_words(argv, {"--bind", folder, folder});
     }
     for (const auto& [seen, real] : m_layout.writable) {
@@ -229,7 +229,7 @@ void Bubblewrap::add_tree(std::vector<std::string>& argv, const fs::path& tree) 
 }
 
 void Bubblewrap::release() {
-    if (!m_orders.become_nobody) {
+    if (!m_spec.become_nobody) {
         return;
     }
     m_info.write_end.close();
@@ -242,7 +242,7 @@ void Bubblewrap::release() {
     const auto pid = Fields(info, "bwrap").get<std::int64_t>("child-pid");
     map_all_ids(pid, "uid_map");
     map_all_ids(pid, "gid_map");
-    write_all(m_gate.write_end.get(), "\n", "bwrap");
+    write_all(m_start_signal.write_end.get(), "\n", "bwrap");
 }
 
 }  // namespace kernelpad

@@ -5,31 +5,31 @@
 
 #include "common/base/process.hpp"
 #include "runner/sandbox/layout.hpp"
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 #include "runner/sandbox/view.hpp"
 
 namespace kernelpad {
 
-// One start of a command under bubblewrap.
+// Builds the bwrap command line for one command, and completes the set-up that bwrap cannot do itself.
 class Bubblewrap {
 public:
-    Bubblewrap(const Orders& orders, View view, Layout layout);
+    Bubblewrap(const SandboxSpec& spec, View view, Layout layout);
 
     // Throws if bwrap is not installed.
     void wrap(Command& command);
 
-    // Call once the wrapped command has been started.
+    // Maps the user ids and lets bwrap go on. Call it once the wrapped command has been started.
     void release();
 
 private:
     void add_mounts(std::vector<std::string>& argv);
     void add_tree(std::vector<std::string>& argv, const fs::path& tree);
 
-    const Orders& m_orders;
+    const SandboxSpec& m_spec;
     View m_view;
     Layout m_layout;
     Pipe m_info;
-    Pipe m_gate;
+    Pipe m_start_signal;
     std::vector<Descriptor> m_copied_files;
 };
 

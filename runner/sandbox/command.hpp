@@ -8,29 +8,30 @@
 
 #include "common/base/clock.hpp"
 #include "runner/sandbox/excerpt.hpp"
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 
 namespace kernelpad {
 
-// Gets the bytes of the result pipe as they arrive. Returning false ends the command.
+// This callback gets the bytes of the result pipe as they arrive. Returning false ends the command.
 using ResultReader = std::function<bool(std::string_view)>;
 
 struct ConfinedCommand {
-    // The program is a path, absolute or from the folder.
+    // The program is given by its path, which is absolute or relative to `folder`.
     std::vector<std::string> argv;
-    // Merged into the allowed variables.
+    // These are added to the variables that every command gets.
     Environment environment;
-    // The box's working folder if empty.
+    // The command starts here, or in the box's working folder if this is empty.
     fs::path folder;
-    // Beyond the system and the operator's paths.
+    // The command may read these, besides the system's files and the operator's paths.
     std::vector<fs::path> read_only;
-    // Those of them that are in the job's folder and must also have their short names.
+    // These read-only folders of the job must also be reachable by Sandbox::short_name().
     std::vector<fs::path> short_named;
-    // Installations, such as a Python environment.
+    // The command may read these installations, such as a Python environment.
     std::vector<fs::path> prefixes;
-    // Beyond the box.
+    // The command may write these, besides its box.
     std::vector<fs::path> writable;
-    // Folders of the machine in whose place it gets the box's copies, from Sandbox::copy_private_folders().
+    // In place of these folders of the machine, the command sees writable copies that Sandbox::copy_private_folders()
+    // made.
     std::vector<fs::path> private_folders;
     bool uses_gpus = false;
     // Without namespaces, loopback can be had only together with the rest of the network.
@@ -38,11 +39,11 @@ struct ConfinedCommand {
     std::chrono::seconds timeout{};
     std::size_t output_bytes = k_output_excerpt_bytes;
     ResultReader read_result;
-    // `read_result` then gets what read_lookups() reads.
+    // If this is set, `read_result` gets a log of the paths that the command looked up. read_lookups() parses it.
     bool logs_lookups = false;
-    // Its stdin, in place of /dev/null.
+    // This descriptor becomes the command's stdin, in place of /dev/null.
     int input = -1;
-    // When this can be read or is closed, the command is cancelled.
+    // The command is cancelled when this descriptor becomes readable or its other end is closed.
     int stop = -1;
 };
 

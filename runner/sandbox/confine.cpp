@@ -17,7 +17,7 @@
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/seccomp.hpp"
-#include "runner/sandbox/warden.hpp"
+#include "runner/sandbox/seccomp_notifier.hpp"
 
 namespace kernelpad {
 namespace {
@@ -38,10 +38,10 @@ void lower_limit(decltype(RLIMIT_CORE) resource, std::uint64_t value) {
     require_call(setrlimit(resource, &limit), "set a resource limit");
 }
 
-void limit_resources(const Orders& orders) {
-    const uid_t user = orders.become_nobody ? k_nobody : getuid();
-    lower_limit(RLIMIT_NPROC, threads_of_user(user) + orders.limits.processes + k_process_headroom);
-    lower_limit(RLIMIT_FSIZE, orders.limits.disk_bytes);
+void limit_resources(const SandboxSpec& spec) {
+    const uid_t user = spec.become_nobody ? k_nobody : getuid();
+    lower_limit(RLIMIT_NPROC, threads_of_user(user) + spec.limits.processes + k_process_headroom);
+    lower_limit(RLIMIT_FSIZE, spec.limits.disk_bytes);
     lower_limit(RLIMIT_CORE, 0);
 }
 
@@ -53,9 +53,9 @@ void volunteer_for_oom_killer() {
 }
 
 // /dev/kfd and /dev/dri are open only to a group such as `render`.
-std::vector<gid_t> device_groups(const Orders& orders) {
+std::vector<gid_t> device_groups(const SandboxSpec& spec) {
     std::vector<gid_t> groups;
-    for (const std::string& device : orders.devices) {
+    for (const std::string& device : spec.devices) {
         struct stat status{};
         if (stat(device.c_str(), &status) == 0 && (status.st_mode & S_IWOTH) == 0 && (status.st_mode & S_IWGRP) != 0) {
             groups.push_back(status.st_gid);
@@ -64,13 +64,13 @@ std::vector<gid_t> device_groups(const Orders& orders) {
     return groups;
 }
 
-void drop_privileges(const Orders& orders) {
-    // Fails at once for a process that had none to gain.
+void drop_privileges(const SandboxSpec& spec) {
+    // The loop ends at the last capability, or at once in a process that has none.
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;) {
         ++capability;
     }
-    if (orders.become_nobody) {
-        const std::vector<gid_t> groups = device_groups(orders);
+    if (spec.become_nobody) {
+        const std::vector<gid_t> groups = device_groups(spec);
         require_call(setgroups(groups.size(), groups.data()), "drop the groups");
         require_call(setresgid(k_nobody, k_nobody, k_nobody), "change the group");
         require_call(setresuid(k_nobody, k_nobody, k_nobody), "change the user");
@@ -80,31 +80,31 @@ void drop_privileges(const Orders& orders) {
     require_call(syscall(SYS_capset, &header, no_capabilities.data()), "drop the capabilities");
 }
 
-void confine(const Orders& orders) {
+void confine(const SandboxSpec& spec) {
     require_call(setsid() < 0 ? -1 : 0, "start a session");
-    require_call(chdir(orders.folder.c_str()), "enter " + orders.folder);
+    require_call(chdir(spec.folder.c_str()), "enter " + spec.folder);
     require_call(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
     volunteer_for_oom_killer();
-    limit_resources(orders);
-    if (orders.isolation == Isolation::landlock) {
-        enter_landlock(orders);
+    limit_resources(spec);
+    if (spec.isolation == Isolation::landlock) {
+        enter_landlock(spec);
     }
-    drop_privileges(orders);
-    if (!filter_system_calls(orders) && orders.isolation != Isolation::none) {
+    drop_privileges(spec);
+    if (!filter_system_calls(spec) && spec.isolation != Isolation::none) {
         throw os_failure("install the seccomp filter");
     }
-    // A change of user clears this, so it comes last.
+    // A change of user clears the parent-death signal, so it is set last.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-[[noreturn]] void exec_command(const Orders& orders) {
+[[noreturn]] void exec_command(const SandboxSpec& spec) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
 
-    const std::vector<std::string>& argv = orders.argv;
+    const std::vector<std::string>& argv = spec.argv;
     std::vector<std::string> variables;
-    for (const auto& [name, value] : orders.environment) {
+    for (const auto& [name, value] : spec.environment) {
         variables.emplace_back(name).append("=").append(value);
     }
     execve(argv.at(0).c_str(), c_strings(argv).data(), c_strings(variables).data());
@@ -113,18 +113,18 @@ void confine(const Orders& orders) {
 
 }  // namespace
 
-void exec_confined(const Orders& orders, int trouble) {
-    const auto or_report = [trouble](const auto& action) {
+void exec_confined(const SandboxSpec& spec, int error_pipe) {
+    const auto or_report = [error_pipe](const auto& action) {
         try {
             action();
         } catch (const std::exception& error) {
-            write_all(trouble, error.what(), "the supervisor");
+            write_all(error_pipe, error.what(), "the supervisor");
         }
         _exit(1);
     };
     or_report([&] {
-        confine(orders);
-        exec_under_warden(orders, [&] { or_report([&] { exec_command(orders); }); });
+        confine(spec);
+        exec_under_notifier(spec, [&] { or_report([&] { exec_command(spec); }); });
     });
     _exit(1);
 }

@@ -19,7 +19,7 @@ namespace {
 constexpr std::string_view k_group_prefix = "kernelpad-";
 // bwrap, the supervisor and the warden's two threads.
 constexpr std::uint64_t k_own_processes = 4;
-constexpr std::chrono::seconds k_longest_emptying{5};
+constexpr std::chrono::seconds k_removal_timeout{5};
 
 bool set_control(const fs::path& file, const std::string& value) {
     const Descriptor control(open(file.c_str(), O_WRONLY | O_CLOEXEC));
@@ -52,29 +52,29 @@ void remove_abandoned_groups(const fs::path& parent) {
 
 }  // namespace
 
-ControlGroup::ControlGroup(const fs::path& parent, Orders& orders)
+ControlGroup::ControlGroup(const fs::path& parent, SandboxSpec& spec)
     : m_name(std::string(k_group_prefix) + random_uuid()) {
-    const std::string bytes = std::to_string(orders.limits.memory_bytes);
+    const std::string bytes = std::to_string(spec.limits.memory_bytes);
     if (const fs::path memory = make_for("memory", parent); memory.empty()) {
         // The watchdog samples.
     } else if (set_control(memory / "memory.max", bytes)) {
         set_control(memory / "memory.swap.max", "0");
-        orders.memory_events = memory / "memory.events";
+        spec.memory_events = memory / "memory.events";
     } else if (set_control(memory / "memory.limit_in_bytes", bytes)) {
         set_control(memory / "memory.memsw.limit_in_bytes", bytes);
-        orders.memory_events = memory / "memory.oom_control";
+        spec.memory_events = memory / "memory.oom_control";
     }
     const fs::path processes = make_for("pids", parent);
     if (!processes.empty() &&
-        set_control(processes / "pids.max", std::to_string(orders.limits.processes + k_own_processes))) {
-        orders.process_events = processes / "pids.events";
+        set_control(processes / "pids.max", std::to_string(spec.limits.processes + k_own_processes))) {
+        spec.process_events = processes / "pids.events";
     }
 }
 
 ControlGroup::~ControlGroup() {
     for (const fs::path& folder : m_folders) {
         // If the kernel took the supervisor, nobody has ended the others or waited for them.
-        const auto deadline = std::chrono::steady_clock::now() + k_longest_emptying;
+        const auto deadline = std::chrono::steady_clock::now() + k_removal_timeout;
         while (rmdir(folder.c_str()) != 0 && errno == EBUSY && std::chrono::steady_clock::now() < deadline) {
             std::ifstream members(folder / "cgroup.procs");
             for (pid_t member = 0; members >> member && member > 0;) {

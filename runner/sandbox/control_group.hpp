@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/base/process.hpp"
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 
 namespace kernelpad {
 
@@ -12,8 +12,8 @@ namespace kernelpad {
 // They are made inside its own, or inside `parent` (of version 2) if that is given, and removed on destruction.
 class ControlGroup {
 public:
-    // Tells the orders where the kernel counts the breaches.
-    ControlGroup(const fs::path& parent, Orders& orders);
+    // Tells the spec where the kernel counts the breaches.
+    ControlGroup(const fs::path& parent, SandboxSpec& spec);
     ControlGroup(const ControlGroup&) = delete;
     ControlGroup& operator=(const ControlGroup&) = delete;
     ~ControlGroup();

@@ -16,22 +16,22 @@ struct TimedOut {
     std::chrono::seconds limit{};
 };
 struct OverLimit {
-    // "the memory limit of 8.0 GiB"
+    // This completes a sentence, as in "the memory limit of 8.0 GiB".
     std::string limit;
 };
-// The reader of the result pipe would take no more.
+// The command wrote more to the result pipe than its reader accepts.
 struct Refused {};
 struct Cancelled {};
 
-// How a confined command ended.
+// Says how a confined command ended.
 using Ending = std::variant<Exited, Signalled, TimedOut, OverLimit, Refused, Cancelled>;
 
 [[nodiscard]] bool exited_cleanly(const Ending& ending);
 
-// As kernelbot reports it: 114 for a time-out, minus the number for a signal.
+// Returns the code that kernelbot would report: 114 for a time-out, and minus the number for a signal.
 [[nodiscard]] int exit_code_of(const Ending& ending);
 
-// "killed by SIGSEGV"
+// Returns a phrase such as "killed by SIGSEGV".
 [[nodiscard]] std::string describe_ending(const Ending& ending);
 
 }  // namespace kernelpad

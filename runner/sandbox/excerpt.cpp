@@ -18,7 +18,8 @@ bool continues_character(char byte) {
     return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
 }
 
-// Up to the last line break, if that costs less than half. Otherwise without a character that may be cut.
+// Cuts the head at its last line break if that keeps half of it. Otherwise it drops the last character, which may be
+// incomplete.
 std::string_view whole_head(std::string_view head) {
     const std::size_t line_end = head.rfind('\n');
     if (line_end != std::string_view::npos && line_end >= head.size() / 2) {

@@ -10,14 +10,14 @@ namespace kernelpad {
 // With the marker between head and tail, this stays under kernelbot's 16 KiB for a stream.
 inline constexpr std::size_t k_output_excerpt_bytes = 16'000;
 
-// The head and the tail of a stream of any length, in constant memory.
+// Keeps the head and the tail of a stream of any length, in constant memory.
 class Excerpt {
 public:
     explicit Excerpt(std::size_t limit = k_output_excerpt_bytes) : m_half(limit / 2) {}
 
     void append(std::string_view bytes);
 
-    // Valid UTF-8 without NUL, with LF for CR and CRLF. One line in the middle says what was left out.
+    // Returns valid UTF-8 without NUL, with LF for CR and CRLF. One line in the middle says how much was left out.
     [[nodiscard]] std::string text() const;
 
 private:

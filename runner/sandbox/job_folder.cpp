@@ -34,7 +34,7 @@ JobFolder::JobFolder(const fs::path& parent, Name name) {
     const TempDir draft(fs::canonical(parent));
     remove_abandoned_jobs(draft.path().parent_path());
 
-    // The marker gets its name only once it is locked.
+    // The marker gets its name only once it is locked, or another runner could take the folder for abandoned.
     const fs::path unnamed = draft.path() / "lock";
     m_lock = Descriptor(open(unnamed.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!m_lock || flock(m_lock.get(), LOCK_EX) != 0) {
@@ -43,9 +43,9 @@ JobFolder::JobFolder(const fs::path& parent, Name name) {
     fs::rename(unnamed, draft.path() / k_job_marker);
 
     for (int number = 0;; ++number) {
-        const std::string suffix = name == Name::steady ? std::to_string(number) : random_uuid().substr(0, 8);
+        const std::string suffix = name == Name::numbered ? std::to_string(number) : random_uuid().substr(0, 8);
         m_path = draft.path().parent_path() / ("kernelpad-" + suffix);
-        // Made first, since a rename would replace someone else's empty folder.
+        // The name is claimed with mkdir first, since a rename would replace someone else's empty folder.
         if (mkdir(m_path.c_str(), S_IRWXU) == 0) {
             fs::rename(draft.path(), m_path);
             return;

@@ -13,7 +13,7 @@
 namespace kernelpad {
 namespace {
 
-// The kernel's interface, spelled out because a distribution's header is often older than the kernel it runs on.
+// The kernel's interface is spelled out here, because a distribution's header is often older than its kernel.
 struct RulesetAttributes {
     std::uint64_t file_rights;
     std::uint64_t network_rights;
@@ -84,19 +84,19 @@ private:
 
 int landlock_version() {
     const int version = std::max(0, static_cast<int>(syscall(SYS_landlock_create_ruleset, nullptr, 0, k_ask_version)));
-    // So that the tests can play an older kernel.
+    // The variable lets the tests imitate an older kernel.
     return std::min(version, parse_number<int>(get_env("KERNELPAD_TEST_LANDLOCK").value_or("")).value_or(version));
 }
 
-void enter_landlock(const Orders& orders) {
-    Ruleset rules(orders.landlock_version);
-    for (const std::string& path : orders.readable) {
+void enter_landlock(const SandboxSpec& spec) {
+    Ruleset rules(spec.landlock_version);
+    for (const std::string& path : spec.readable) {
         rules.allow(path, k_read_file | k_read_folder | k_execute);
     }
-    for (const std::string& path : orders.writable) {
+    for (const std::string& path : spec.writable) {
         rules.allow(path, ~0ULL);
     }
-    for (const std::string& path : orders.devices) {
+    for (const std::string& path : spec.devices) {
         rules.allow(path, k_use_file);
     }
     for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}) {
@@ -104,7 +104,7 @@ void enter_landlock(const Orders& orders) {
     }
 
     // The CUDA driver names its threads through /proc. Root could write /proc/sys there.
-    const bool writes_proc = !orders.devices.empty() && (orders.become_nobody || geteuid() != 0);
+    const bool writes_proc = !spec.devices.empty() && (spec.become_nobody || geteuid() != 0);
     rules.allow("/proc", k_read_file | k_read_folder | (writes_proc ? k_use_file : 0));
     rules.enforce();
 }

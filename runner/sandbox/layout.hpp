@@ -10,23 +10,23 @@
 
 namespace kernelpad {
 
-// What a command finds at a path that is not its own on the machine. bubblewrap mounts it there. At the other levels
-// a preloaded library (preload/private_paths.cpp) redirects /tmp and the writable folders.
+// Lists the folders that a command sees under another path than their real one. bubblewrap mounts them there. At the
+// other levels a preloaded library (preload/private_paths.cpp) redirects /tmp and the writable folders.
 struct Layout {
     fs::path tmp;
-    // By the path that the command uses.
+    // These map the path that the command uses to the real one.
     std::map<fs::path, fs::path> writable;
     std::map<fs::path, fs::path> read_only;
 };
 
-// All that keeps its own path: the view's trees and links, and the writable folders.
+// Returns all that the command sees under its real path: the view's trees and links, and the writable folders.
 [[nodiscard]] std::vector<fs::path> shown_paths(const View& view, const std::vector<std::string>& writable);
 
-// The entries of /tmp and /dev/shm that are, or hold, one of the paths.
+// Returns the entries of /tmp and /dev/shm that are, or hold, one of the paths.
 [[nodiscard]] std::set<fs::path> temporary_folders_holding(const std::vector<fs::path>& paths);
 
 [[nodiscard]] const EmbeddedFile& preload_library();
-// That library's KERNELPAD_REDIRECTS.
+// Returns the value of KERNELPAD_REDIRECTS, which that library reads.
 [[nodiscard]] std::string redirects_for(const Layout& layout, const std::vector<fs::path>& shown);
 
 }  // namespace kernelpad

@@ -28,7 +28,7 @@ std::optional<ProcessInfo> read_process(pid_t pid) {
                        .threads = parse_number<std::uint64_t>(fields[threads]).value_or(1)};
 }
 
-// The kilobytes under `keys`, added up. A process whose first thread has ended shows them only under another.
+// Adds up the kilobytes under `keys`. A process whose first thread has ended shows them only under another thread.
 std::optional<std::uint64_t> memory_total(pid_t pid, std::string_view file, std::initializer_list<const char*> keys) {
     const auto total_for = [&](pid_t thread) -> std::optional<std::uint64_t> {
         const std::string text = read_kernel_file(fmt::format("/proc/{}/task/{}/{}", pid, thread, file));

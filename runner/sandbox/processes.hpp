@@ -15,15 +15,15 @@ struct ProcessInfo {
     std::uint64_t threads = 0;
 };
 
-// Of this process. A subreaper's are all that it ever started.
+// Lists the descendants of this process. A subreaper adopts orphans, so it finds all that it ever started.
 [[nodiscard]] std::vector<ProcessInfo> living_descendants();
 
-// What counts against RLIMIT_NPROC, as far as /proc shows it.
+// Counts what RLIMIT_NPROC counts, as far as /proc shows it.
 [[nodiscard]] std::uint64_t threads_of_user(uid_t user);
 
-// Memory that no file backs. Pages that processes share count in full for each.
+// Returns the memory that no file backs. Pages that processes share count in full for each.
 [[nodiscard]] std::uint64_t resident_bytes(const ProcessInfo& process);
-// The same with shared pages divided among their users. Slow.
+// Returns the same with shared pages divided among their users, which is slow to find out.
 [[nodiscard]] std::uint64_t proportional_bytes(const ProcessInfo& process);
 
 }  // namespace kernelpad

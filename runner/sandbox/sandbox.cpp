@@ -125,7 +125,7 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
             throw failure(fmt::format("KERNELPAD_ISOLATION demands {}, which does not work here: {}",
                                       name_of(*demanded), problem));
         }
-        m_note = *demanded == Isolation::bubblewrap ? "" : "KERNELPAD_ISOLATION chose it";
+        m_isolation_note = *demanded == Isolation::bubblewrap ? "" : "KERNELPAD_ISOLATION chose it";
         return;
     }
     for (const Isolation level : {Isolation::bubblewrap, Isolation::landlock}) {
@@ -133,11 +133,12 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
         if (problem.empty()) {
             return;
         }
-        m_note += fmt::format("{}{} does not work here: {}", m_note.empty() ? "" : "; ", name_of(level), problem);
+        m_isolation_note +=
+            fmt::format("{}{} does not work here: {}", m_isolation_note.empty() ? "" : "; ", name_of(level), problem);
     }
     // A person at their own machine runs their own code. A workflow runs anyone's.
     if (get_env("GITHUB_ACTIONS")) {
-        throw failure("there is no way to confine the submission: " + m_note,
+        throw failure("there is no way to confine the submission: " + m_isolation_note,
                       "allow user namespaces, or set KERNELPAD_ISOLATION=none if the machine is thrown away anyway");
     }
     use_isolation(Isolation::none);
@@ -145,10 +146,10 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
 
 void Sandbox::use_isolation(Isolation isolation) {
     m_isolation = isolation;
-    if (isolation != Isolation::bubblewrap && !m_annex) {
-        const fs::path& annex = m_annex.emplace("/dev/shm", JobFolder::Name::steady).path();
-        fs::permissions(annex, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
-        fs::create_symlink(m_job_folder, annex / "job");
+    if (isolation != Isolation::bubblewrap && !m_shm_folder) {
+        const fs::path& folder = m_shm_folder.emplace("/dev/shm", JobFolder::Name::numbered).path();
+        fs::permissions(folder, fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+        fs::create_symlink(m_job_folder, folder / "job");
         write_file(m_job_folder / preload_library().name, preload_library().bytes);
         m_view.add(m_job_folder / preload_library().name);
     }
@@ -175,7 +176,7 @@ std::vector<std::string> Sandbox::warnings() const {
     std::vector<std::string> warnings;
     if (m_isolation != Isolation::bubblewrap) {
         warnings.push_back(fmt::format("isolation is {} ({}); install bubblewrap and allow user namespaces for more",
-                                       name_of(m_isolation), m_note));
+                                       name_of(m_isolation), m_isolation_note));
     }
     if (m_ran_as_root) {
         warnings.emplace_back(
@@ -204,11 +205,12 @@ View Sandbox::view_for(const ConfinedCommand& command) const {
 }
 
 std::set<fs::path> Sandbox::mount_points(const ConfinedCommand& command) const {
-    return m_annex ? std::set<fs::path>() : temporary_folders_holding(shown_paths(view_for(command), {m_job_folder}));
+    return m_shm_folder ? std::set<fs::path>()
+                        : temporary_folders_holding(shown_paths(view_for(command), {m_job_folder}));
 }
 
 fs::path Sandbox::short_name(const fs::path& path) const {
-    return (m_annex ? m_annex->path() / "job" : "/job") / path.lexically_relative(m_job_folder);
+    return (m_shm_folder ? m_shm_folder->path() / "job" : "/job") / path.lexically_relative(m_job_folder);
 }
 
 std::string Sandbox::path_within(const View& view) {
@@ -238,9 +240,9 @@ void Sandbox::copy_private_folders(const ConfinedCommand& command, const fs::pat
 }
 
 Layout Sandbox::layout_for(const Box& box, const ConfinedCommand& command) const {
-    Layout layout{.tmp = m_annex ? short_name(box.tmp()) : box.tmp(),
+    Layout layout{.tmp = m_shm_folder ? short_name(box.tmp()) : box.tmp(),
                   .read_only = {{"/etc/hosts", m_job_folder / "hosts"}}};
-    if (!m_annex) {
+    if (!m_shm_folder) {
         layout.writable = {{short_name(box.work()), box.work()}, {short_name(box.home()), box.home()}};
         for (const fs::path& folder : command.short_named) {
             layout.read_only[short_name(folder)] = folder;
@@ -250,8 +252,8 @@ Layout Sandbox::layout_for(const Box& box, const ConfinedCommand& command) const
         const fs::path& folder = command.private_folders[index];
         const fs::path copy = box.copies() / std::to_string(index);
         layout.writable[fs::canonical(folder)] = copy;
-        // A mount is found through any symlink, and a redirect only by its name.
-        if (m_annex) {
+        // A mount is found through any symlink, but the preloaded library matches only the path's text.
+        if (m_shm_folder) {
             layout.writable[folder] = copy;
         }
         layout.read_only[short_name(m_job_folder / fmt::format("original-{}", index))] = fs::canonical(folder);
@@ -263,7 +265,7 @@ Environment Sandbox::environment_for(const Box& box, const ConfinedCommand& comm
     Environment environment = m_environment;
     environment["PATH"] = path_within(view);
     environment["HOME"] = short_name(box.home());
-    environment["TMPDIR"] = m_annex ? short_name(box.tmp()) : "/tmp";
+    environment["TMPDIR"] = m_shm_folder ? short_name(box.tmp()) : "/tmp";
     environment["USER"] = "kernelpad";
     environment.try_emplace("LANG", "C.UTF-8");
     merge_variables(environment, command.environment);
@@ -298,15 +300,16 @@ bool Sandbox::hand_to_nobody(const View& view, const std::vector<std::string>& w
     return true;
 }
 
-Orders Sandbox::prepare(const Box& box, const ConfinedCommand& command) const {
+SandboxSpec Sandbox::prepare(const Box& box, const ConfinedCommand& command) const {
     if (m_isolation != Isolation::bubblewrap && command.needs_loopback && !m_settings.shares_network) {
         throw failure(
-            fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})", m_note),
+            fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})",
+                        m_isolation_note),
             "install bubblewrap and allow user namespaces, or set KERNELPAD_SANDBOX_NETWORK=machine to let such "
             "jobs reach this machine's network and sockets");
     }
     const View view = view_for(command);
-    Orders orders{
+    SandboxSpec spec{
         .argv = command.argv,
         .environment = environment_for(box, command, view),
         .folder = command.folder.empty() ? short_name(box.work()) : command.folder,
@@ -319,60 +322,60 @@ Orders Sandbox::prepare(const Box& box, const ConfinedCommand& command) const {
         .internet_sockets = m_isolation == Isolation::bubblewrap || command.needs_loopback,
         .logs_lookups = command.logs_lookups,
     };
-    // Each by itself, so that no command can put something else in the place of one.
+    // Each copy is made writable separately, so that a command cannot replace one with something else.
     for (std::size_t index = 0; index < command.private_folders.size(); ++index) {
-        orders.writable.push_back(box.copies() / std::to_string(index));
+        spec.writable.push_back(box.copies() / std::to_string(index));
     }
-    orders.writable.insert(orders.writable.end(), command.writable.begin(), command.writable.end());
-    orders.become_nobody = hand_to_nobody(view, orders.writable);
-    if (geteuid() == 0 && !orders.become_nobody) {
+    spec.writable.insert(spec.writable.end(), command.writable.begin(), command.writable.end());
+    spec.become_nobody = hand_to_nobody(view, spec.writable);
+    if (geteuid() == 0 && !spec.become_nobody) {
         m_ran_as_root = true;
     }
     if (m_isolation != Isolation::bubblewrap && command.needs_loopback) {
         m_opened_network = true;
-        orders.readable.emplace_back("/etc/hosts");
+        spec.readable.emplace_back("/etc/hosts");
     }
-    return orders;
+    return spec;
 }
 
-std::optional<OverLimit> Sandbox::check_disk(Orders orders) {
-    // The /dev/shm that it would look at is ours.
-    orders.isolation = Isolation::none;
-    return Watchdog(orders).check_disk({});
+std::optional<OverLimit> Sandbox::check_disk(SandboxSpec spec) {
+    // Under bubblewrap the watchdog would add up /dev/shm, which in this process is the machine's.
+    spec.isolation = Isolation::none;
+    return Watchdog(spec).check_disk({});
 }
 
 ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
-    Orders orders = prepare(box, command);
+    SandboxSpec spec = prepare(box, command);
     const View view = view_for(command);
     Layout layout = layout_for(box, command);
     std::optional<TempDir> shared_memory;
-    if (m_annex) {
-        layout.writable["/dev/shm"] = orders.writable.emplace_back(shared_memory.emplace(m_annex->path()).path());
-        if (orders.become_nobody) {
+    if (m_shm_folder) {
+        layout.writable["/dev/shm"] = spec.writable.emplace_back(shared_memory.emplace(m_shm_folder->path()).path());
+        if (spec.become_nobody) {
             give_tree_to_nobody(shared_memory->path());
         }
-        orders.environment["LD_PRELOAD"] = short_name(m_job_folder / preload_library().name);
-        orders.environment["KERNELPAD_REDIRECTS"] = redirects_for(layout, shown_paths(view, orders.writable));
+        spec.environment["LD_PRELOAD"] = short_name(m_job_folder / preload_library().name);
+        spec.environment["KERNELPAD_REDIRECTS"] = redirects_for(layout, shown_paths(view, spec.writable));
         // A program that was built with AddressSanitizer refuses to start behind another library.
-        orders.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
+        spec.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
     }
 
-    const ControlGroup group(m_settings.control_group, orders);
-    Exchange exchange(orders, command);
-    Command launch = exchange.supervisor_command();
+    const ControlGroup group(m_settings.control_group, spec);
+    SupervisorPipes pipes(spec, command);
+    Command launch = pipes.supervisor_command();
     std::optional<Bubblewrap> bubblewrap;
     if (m_isolation == Isolation::bubblewrap) {
-        bubblewrap.emplace(orders, view, std::move(layout)).wrap(launch);
+        bubblewrap.emplace(spec, view, std::move(layout)).wrap(launch);
     }
     group.wrap(launch);
     Child supervisor(launch);
     if (bubblewrap) {
         bubblewrap->release();
     }
-    ConfinedOutcome outcome = exchange.finish(
+    ConfinedOutcome outcome = pipes.finish(
         {supervisor.exit_descriptor(), [&] { supervisor.signal(SIGKILL); }, [&] { return supervisor.wait(); }});
     // The kernel may have taken the supervisor too, before it could name the limit.
-    if (const std::optional<OverLimit> over = Watchdog(orders).check_control_group();
+    if (const std::optional<OverLimit> over = Watchdog(spec).check_control_group();
         over && std::holds_alternative<Signalled>(outcome.ending)) {
         outcome.ending = *over;
     }

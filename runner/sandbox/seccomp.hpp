@@ -6,7 +6,7 @@
 
 #include <seccomp.h>
 
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 
 namespace kernelpad {
 
@@ -18,16 +18,17 @@ public:
     void add(std::uint32_t action, std::initializer_list<int> calls,
              std::initializer_list<scmp_arg_cmp> conditions = {});
 
-    // For the calling thread and all that it starts. False, with errno set, if the kernel refuses.
+    // Applies the filter to the calling thread and all that it starts. Returns false, with errno set, if the kernel
+    // refuses.
     [[nodiscard]] bool load() const;
-    // Of a loaded filter that has SCMP_ACT_NOTIFY.
+    // Returns the descriptor on which a loaded filter with SCMP_ACT_NOTIFY reports calls.
     [[nodiscard]] int listener() const { return seccomp_notify_fd(m_context.get()); }
 
 private:
     std::unique_ptr<void, void (*)(scmp_filter_ctx)> m_context;
 };
 
-// What no command may do. False, with errno set, if the kernel refuses.
-[[nodiscard]] bool filter_system_calls(const Orders& orders);
+// Forbids the calls that no command may make. Returns false, with errno set, if the kernel refuses.
+[[nodiscard]] bool filter_system_calls(const SandboxSpec& spec);
 
 }  // namespace kernelpad

@@ -10,27 +10,27 @@
 
 namespace kernelpad {
 
-// How a profiler changes one start of the harness. Paths are the same inside the sandbox as outside.
+// Describes how a profiler changes one start of the harness. Paths are the same inside the sandbox as outside.
 struct Instrumentation {
-    // Goes before the harness's argv; its program is an absolute path.
+    // These words go before the harness's argv. The first is an absolute path.
     std::vector<std::string> wrapper;
     Environment environment;
-    // Files and folders to make visible, read-only.
+    // The harness may also read these files and folders.
     std::vector<fs::path> read_only;
-    // An empty folder that the sandbox may write, or none. Nothing in it can be trusted afterwards.
+    // The sandbox may write this empty folder, if one is given. Nothing in it can be trusted afterwards.
     fs::path capture_folder;
     // Files in the working folder whose names start with one of these are moved to the capture folder at the end.
     std::vector<std::string> keep_prefixes;
 };
 
-// When a key of the result lines arrived, which is all that any harness tells of its progress.
+// Records when a key of the result lines arrived, which is all that a harness tells of its progress.
 struct KeyArrival {
     std::string key;
     WallTime time;
 };
 
 struct StageOutcome {
-    // Complete but for `profile` and the members of a profile run.
+    // This is complete except for `profile` and the other members of a profile run.
     EvalResult result;
     WallTime harness_start;
     WallTime harness_end;

@@ -21,9 +21,9 @@
 namespace kernelpad {
 namespace {
 
-// Makes this process the heir of all orphans, and deaf to the command: no signal, no ptrace, no look into /proc.
-// The descriptor becomes readable when a child ends.
-Descriptor take_charge() {
+// Makes this process adopt all orphans, and shields it from the command's signals, ptrace and reads of /proc. Returns a
+// descriptor that becomes readable when a child ends.
+Descriptor become_subreaper() {
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -41,23 +41,23 @@ Descriptor take_charge() {
     return child_ended;
 }
 
-pid_t start_command(const Orders& orders) {
-    Pipe trouble = make_pipe();
+pid_t start_command(const SandboxSpec& spec) {
+    Pipe error_pipe = make_pipe();
     const pid_t pid = fork();
     if (pid < 0) {
         throw os_failure("fork");
     }
     if (pid == 0) {
-        exec_confined(orders, trouble.write_end.get());
+        exec_confined(spec, error_pipe.write_end.get());
     }
-    trouble.write_end.close();
-    if (const std::string message = read_to_end(trouble.read_end.get()); !message.empty()) {
+    error_pipe.write_end.close();
+    if (const std::string message = read_to_end(error_pipe.read_end.get()); !message.empty()) {
         throw failure(message);
     }
     return pid;
 }
 
-// Collects the children that have ended, up to `command`.
+// Reaps the children that have ended. Returns the status of `command` if it is among them.
 std::optional<int> reap_until(pid_t command) {
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -123,10 +123,10 @@ ResourceUsage usage_of_children(const Watchdog& watchdog) {
             .peak_memory_bytes = std::max<std::uint64_t>(usage.ru_maxrss * k_kib, watchdog.peak_memory_bytes())};
 }
 
-SupervisorReport carry_out(const Orders& orders) {
-    const Descriptor child_ended = take_charge();
-    Watchdog watchdog(orders);
-    const pid_t command = start_command(orders);
+SupervisorReport run_and_watch(const SandboxSpec& spec) {
+    const Descriptor child_ended = become_subreaper();
+    Watchdog watchdog(spec);
+    const pid_t command = start_command(spec);
     const auto start = std::chrono::steady_clock::now();
 
     SupervisorReport report = watch_command(command, child_ended.get(), watchdog);
@@ -134,7 +134,7 @@ SupervisorReport carry_out(const Orders& orders) {
     report.left_processes = has_living_children();
     end_descendants();
     report.usage = usage_of_children(watchdog);
-    // The runner goes on to read these folders.
+    // The limits are checked once more, since the runner is about to read what the command wrote.
     for (const std::optional<OverLimit>& over : {watchdog.check_control_group(), watchdog.check_disk({})}) {
         report.broken_limit = over ? over->limit : report.broken_limit;
     }
@@ -146,13 +146,13 @@ SupervisorReport carry_out(const Orders& orders) {
 void supervise() {
     SupervisorReport report;
     try {
-        report = carry_out(decode_orders(read_to_end(k_orders_descriptor)));
+        report = run_and_watch(decode_spec(read_to_end(k_spec_descriptor)));
     } catch (const std::exception& error) {
         report.error = error.what();
         end_descendants();
     }
     const std::string text = encode_report(report);
-    // Not exit(): a sanitizer's leak check cannot attach to a process that is not dumpable.
+    // exit() would run a sanitizer's leak check, which cannot attach to a process that is not dumpable.
     _exit(write(k_control_descriptor, text.data(), text.size()) < 0 ? 1 : 0);
 }
 

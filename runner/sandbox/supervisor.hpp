@@ -2,7 +2,8 @@
 
 namespace kernelpad {
 
-// The main function of the process that starts a confined command, watches it and outlives its every descendant.
+// This is the supervisor's main function. It starts a confined command, watches it, and kills all that it leaves
+// behind.
 [[noreturn]] void supervise();
 
 }  // namespace kernelpad

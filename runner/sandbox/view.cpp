@@ -11,14 +11,14 @@ namespace {
 
 constexpr std::array k_system_trees{"/usr",    "/bin",   "/sbin", "/lib",      "/lib32",
                                     "/libx32", "/lib64", "/sys",  "/nix/store"};
-// The starts of names in /etc and /opt.
+// An entry of /etc or /opt is shown if its name starts with one of these.
 constexpr std::array k_etc_names{"ld.so.",     "alternatives",   "passwd",      "group",    "nsswitch.conf",
                                  "localtime",  "os-release",     "protocols",   "services", "python",
                                  "mime.types", "debian_version", "lsb-release", "OpenCL",   "nccl.conf"};
 constexpr std::array k_opt_names{"rocm", "amdgpu", "nvidia"};
 constexpr std::array k_prefix_folders{"bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"};
 
-// Empty if the path leads nowhere.
+// Returns an empty path if the path is relative or leads nowhere.
 fs::path real_path(const fs::path& path) {
     std::error_code missing;
     return path.is_absolute() ? fs::canonical(path, missing) : fs::path();

@@ -27,7 +27,7 @@ std::uint64_t shared_memory_in_use() {
     return statvfs("/dev/shm", &status) == 0 ? (status.f_blocks - status.f_bfree) * status.f_frsize : 0;
 }
 
-// Adds up folders that are being changed by someone hostile, so it works by descriptor and follows no symlink.
+// Adds up folders that a hostile command may be changing, so it works by descriptor and follows no symlink.
 struct DiskUse {
     std::uint64_t bytes = 0;
     std::uint64_t files = 0;
@@ -101,11 +101,11 @@ OverLimit over_memory(const SandboxLimits& limits) {
 }  // namespace
 
 std::optional<OverLimit> Watchdog::check_control_group() const {
-    if (kernel_number(read_kernel_file(m_orders.memory_events), "oom_kill") > 0U) {
-        return over_memory(m_orders.limits);
+    if (kernel_number(read_kernel_file(m_spec.memory_events), "oom_kill") > 0U) {
+        return over_memory(m_spec.limits);
     }
-    if (kernel_number(read_kernel_file(m_orders.process_events), "max") > 0U) {
-        return over_processes(m_orders.limits);
+    if (kernel_number(read_kernel_file(m_spec.process_events), "max") > 0U) {
+        return over_processes(m_spec.limits);
     }
     return std::nullopt;
 }
@@ -115,8 +115,8 @@ std::optional<OverLimit> Watchdog::check() {
         return over;
     }
     const std::vector<ProcessInfo> processes = living_descendants();
-    if (m_orders.process_events.empty() && sum_over(processes, &ProcessInfo::threads) > m_orders.limits.processes) {
-        return over_processes(m_orders.limits);
+    if (m_spec.process_events.empty() && sum_over(processes, &ProcessInfo::threads) > m_spec.limits.processes) {
+        return over_processes(m_spec.limits);
     }
     std::optional<OverLimit> over = check_memory(processes);
     const auto start = std::chrono::steady_clock::now();
@@ -130,26 +130,26 @@ std::optional<OverLimit> Watchdog::check() {
 
 std::optional<OverLimit> Watchdog::check_memory(const std::vector<ProcessInfo>& processes) {
     std::uint64_t bytes = sum_over(processes, resident_bytes);
-    if (bytes > m_orders.limits.memory_bytes) {
+    if (bytes > m_spec.limits.memory_bytes) {
         bytes = sum_over(processes, proportional_bytes);
     }
     m_peak_memory = std::max(m_peak_memory, bytes);
-    if (bytes > m_orders.limits.memory_bytes && m_orders.memory_events.empty()) {
-        return over_memory(m_orders.limits);
+    if (bytes > m_spec.limits.memory_bytes && m_spec.memory_events.empty()) {
+        return over_memory(m_spec.limits);
     }
     return std::nullopt;
 }
 
 std::optional<OverLimit> Watchdog::check_disk(const std::vector<ProcessInfo>& processes) const {
     // At the other levels the command's /dev/shm is one of its writable folders.
-    DiskUse use{.bytes = m_orders.isolation == Isolation::bubblewrap ? shared_memory_in_use() : 0};
-    for (const std::string& folder : m_orders.writable) {
+    DiskUse use{.bytes = m_spec.isolation == Isolation::bubblewrap ? shared_memory_in_use() : 0};
+    for (const std::string& folder : m_spec.writable) {
         use.add_folder(AT_FDCWD, folder.c_str(), 0);
     }
     use.add_deleted_files(processes);
 
-    if (use.bytes >= m_orders.limits.disk_bytes) {
-        return OverLimit{"the disk limit of " + format_bytes(m_orders.limits.disk_bytes)};
+    if (use.bytes >= m_spec.limits.disk_bytes) {
+        return OverLimit{"the disk limit of " + format_bytes(m_spec.limits.disk_bytes)};
     }
     if (use.files > k_max_sandbox_files) {
         return OverLimit{fmt::format("the limit of {} files", k_max_sandbox_files)};

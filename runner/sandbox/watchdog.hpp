@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "runner/sandbox/orders.hpp"
 #include "runner/sandbox/processes.hpp"
+#include "runner/sandbox/spec.hpp"
 
 namespace kernelpad {
 
@@ -17,13 +17,13 @@ inline constexpr int k_max_sandbox_depth = 64;
 // memory, since a limit on address space breaks CUDA and HIP.
 class Watchdog {
 public:
-    explicit Watchdog(const Orders& orders) : m_orders(orders) {}
+    explicit Watchdog(const SandboxSpec& spec) : m_spec(spec) {}
 
-    // Call once in each interval. It walks the folders less often if they are large.
+    // Call this once in each interval. It walks the folders less often if they are large, but at least every 2 s.
     [[nodiscard]] std::optional<OverLimit> check();
     [[nodiscard]] std::optional<OverLimit> check_disk(const std::vector<ProcessInfo>& processes) const;
 
-    // What the kernel has counted.
+    // Returns the limit that the control group has enforced, if any.
     [[nodiscard]] std::optional<OverLimit> check_control_group() const;
 
     [[nodiscard]] std::uint64_t peak_memory_bytes() const { return m_peak_memory; }
@@ -31,7 +31,7 @@ public:
 private:
     [[nodiscard]] std::optional<OverLimit> check_memory(const std::vector<ProcessInfo>& processes);
 
-    const Orders& m_orders;
+    const SandboxSpec& m_spec;
     std::uint64_t m_peak_memory = 0;
     std::chrono::steady_clock::time_point m_next_disk_check;
 };

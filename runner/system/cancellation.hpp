@@ -7,7 +7,7 @@ void catch_cancellation();
 
 [[nodiscard]] bool cancellation_requested();
 
-// Readable from the first such signal on.
+// This descriptor is readable from the first such signal on.
 [[nodiscard]] int cancellation_descriptor();
 
 }  // namespace kernelpad

@@ -11,7 +11,7 @@
 namespace kernelpad {
 namespace {
 
-// The tools show every device of the machine, whatever these variables say.
+// The vendors' tools ignore these variables, and would list devices that the job was not given.
 bool devices_are_chosen(Runtime runtime) {
     const Environment environment = current_environment();
     return environment.contains("CUDA_VISIBLE_DEVICES") ||
@@ -27,7 +27,7 @@ Gpus ask_gpu_tools(Runtime runtime) {
     return gpus.devices.empty() ? ask_rocm_smi() : gpus;
 }
 
-// HIP is slow to load, and needs one of these files. CUDA may make its own as it starts.
+// HIP is slow to load and finds nothing without one of these files. CUDA may create its device files as it starts.
 bool is_library_worth_asking(Runtime runtime, Runtime wanted) {
     std::error_code missing;
     return runtime == Runtime::cuda || runtime == wanted || fs::exists("/dev/kfd", missing) ||

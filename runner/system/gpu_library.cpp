@@ -16,7 +16,7 @@ namespace {
 
 // Initialising eight devices without the persistence daemon takes tens of seconds.
 constexpr std::chrono::seconds k_library_timeout{90};
-// A driver may write to stdout too.
+// Our lines have this prefix, since a driver may write to stdout too.
 constexpr std::string_view k_device_line = "device ";
 constexpr int k_text_bytes = 256;
 
@@ -30,7 +30,7 @@ public:
 
     explicit operator bool() const { return m_handle != nullptr; }
 
-    // Whether the function exists and succeeds.
+    // Returns true if the function exists and succeeds.
     template <typename... Arguments>
     bool call(const char* function, Arguments... arguments) const {
         void* address = dlsym(m_handle, function);
@@ -64,7 +64,7 @@ GpuDevice cuda_device(const VendorLibrary& cuda, int ordinal) {
             .pci_address = cuda.text("cuDeviceGetPCIBusId", device)};
 }
 
-// Only hipDeviceProp_t holds it ("gfx942:sramecc+:xnack-"), at an offset that differs between releases.
+// Only hipDeviceProp_t holds the architecture ("gfx942:sramecc+:xnack-"), at an offset that differs between releases.
 std::string hip_arch(const VendorLibrary& hip, int device) {
     std::string properties(8192, '\0');
     hip.call("hipGetDeviceProperties", properties.data(), device);
@@ -109,7 +109,7 @@ void list_devices(Runtime runtime) {
             std::cout << '\n' << k_device_line << write_json(line) << '\n' << std::flush;
         }
     }
-    // Not exit(): the driver's clean-up is slow, and it leaks.
+    // exit() would run the driver's clean-up, which is slow and leaks memory.
     _exit(library ? 0 : 1);
 }
 

@@ -8,14 +8,14 @@
 
 namespace kernelpad {
 
-// Followed by the runtime's name.
+// This argument is followed by the runtime's name.
 inline constexpr std::string_view k_list_devices_argument = "--internal-list-devices";
 
-// Asks the CUDA driver or the HIP runtime. Nothing if it is not installed or gives no answer.
-// It is loaded in a child process, where a broken driver can crash or hang and leaves no threads behind.
+// Asks the CUDA driver or the HIP runtime, and returns nothing if that is not installed or gives no answer. The library
+// is loaded in a child process, where a broken driver can crash or hang and leaves no threads behind.
 [[nodiscard]] std::optional<std::vector<GpuDevice>> ask_gpu_library(Runtime runtime);
 
-// The main function of that child.
+// This is the main function of that child.
 [[noreturn]] void list_devices(Runtime runtime);
 
 }  // namespace kernelpad

@@ -19,7 +19,7 @@ constexpr double k_busy_percent = 10;
 constexpr double k_plainly_busy_percent = 50;
 constexpr std::chrono::milliseconds k_settling_time{1200};
 
-// The bits of NVML's clock event reasons that slow a device down against its operator's wish.
+// These bits of NVML's clock event reasons slow a device down against its operator's wish.
 constexpr std::array<std::pair<std::uint64_t, const char*>, 5> k_throttle_reasons{{
     {0x04, "power cap"},
     {0x08, "hardware slowdown"},
@@ -61,7 +61,7 @@ GpuReadings read_nvidia_state(const Gpus& gpus) {
     return readings;
 }
 
-// From the first of the files that the device has.
+// Reads the first of the files that the device has.
 std::optional<double> read_sensor(const fs::path& folder, std::initializer_list<const char*> files, double unit) {
     for (const char* file : files) {
         if (const std::optional<double> value = parse_number<double>(trim(read_kernel_file(folder / file)))) {
@@ -128,8 +128,8 @@ GpuReadings read_settled_gpu_state(const Gpus& gpus) {
     return readings;
 }
 
-void wait_for_idle_gpus(const Gpus& gpus, std::chrono::seconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+void wait_for_idle_gpus(const Gpus& gpus, std::chrono::seconds timeout) {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
     while (!cancellation_requested()) {
         const GpuReadings readings = read_gpu_state(gpus);
         const auto busy = std::ranges::find_if(
@@ -140,7 +140,7 @@ void wait_for_idle_gpus(const Gpus& gpus, std::chrono::seconds patience) {
         if (std::chrono::steady_clock::now() >= deadline) {
             throw failure(
                 fmt::format("GPU {} is still {:.0f}% busy with other work after {} s, so nothing can be ranked",
-                            busy->device, *busy->busy_percent, patience.count()),
+                            busy->device, *busy->busy_percent, timeout.count()),
                 "give the runner a GPU of its own");
         }
         std::this_thread::sleep_for(k_settling_time);

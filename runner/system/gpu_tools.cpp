@@ -65,7 +65,7 @@ std::vector<SmiRow> query_nvidia_smi(const std::vector<std::string>& fields) {
         }
         SmiRow& row = rows.emplace_back();
         for (std::size_t i = 0; i < fields.size(); ++i) {
-            // [N/A], [Not Supported]
+            // An unknown value reads [N/A] or [Not Supported].
             if (!trim(values[i]).starts_with('[')) {
                 row[fields[i]] = trim(values[i]);
             }
@@ -108,7 +108,7 @@ Gpus ask_rocm_smi() {
         smi_output({"rocm-smi", "--showproductname", "--showbus", "--showdriverversion", "--json"});
     json::value sections;
     try {
-        // Warnings may come first.
+        // Warnings may come before the JSON.
         sections = parse_json(output.substr(std::min(output.find('{'), output.size())), "rocm-smi's output");
     } catch (const Error&) {
         return {};

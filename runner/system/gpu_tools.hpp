@@ -11,11 +11,11 @@
 // A tool that is missing, fails or prints nothing has found no device.
 namespace kernelpad {
 
-// For each device, the values that nvidia-smi knows of the fields asked for.
+// A row holds the fields that nvidia-smi knows for one device.
 using SmiRow = std::map<std::string, std::string>;
 [[nodiscard]] std::vector<SmiRow> query_nvidia_smi(const std::vector<std::string>& fields);
 
-// From the field pci.bus_id, as GpuDevice spells it.
+// Converts the field pci.bus_id to the form that GpuDevice uses.
 [[nodiscard]] std::string pci_address_of(const SmiRow& row);
 
 [[nodiscard]] Gpus ask_nvidia_smi();

@@ -7,13 +7,13 @@
 
 namespace kernelpad {
 
-// What this process may use, which in a container is less than the machine has.
+// These return what this process may use, which in a container is less than the machine has.
 [[nodiscard]] std::uint64_t usable_cpus();
 [[nodiscard]] std::uint64_t usable_memory_bytes();
 
 [[nodiscard]] std::string cpu_name();
 
-// Without what only a toolchain can tell: the torch version and the compiler.
+// These leave out what only a toolchain can tell: the version of PyTorch and the compiler.
 [[nodiscard]] SystemInfo describe_system(const Gpus& gpus);
 [[nodiscard]] Machine describe_machine(const Gpus& gpus);
 

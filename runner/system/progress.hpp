@@ -4,7 +4,7 @@
 
 namespace kernelpad {
 
-// One line on stderr. The log of a public repository is public: pass nothing that a submission chose.
+// Writes one line to stderr. The log of a public repository is public, so pass nothing that a submission chose.
 void log_progress(std::string_view line);
 
 }  // namespace kernelpad

@@ -19,7 +19,7 @@ constexpr std::uint64_t k_least_default_processes = 4096;
 constexpr std::uint64_t k_default_processes_per_cpu = 64;
 constexpr double k_largest_size = 0x1p60;
 
-// "512M", "1.5 GiB", "8Gi", "8gb": all powers of 1024.
+// Reads sizes such as "512M", "1.5 GiB", "8Gi" and "8gb". Every unit is a power of 1024.
 std::optional<std::uint64_t> parse_size(std::string_view text) {
     const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
     std::optional<double> size = parse_number<double>(text.substr(0, digits));
@@ -98,7 +98,7 @@ public:
         return *number;
     }
 
-    // On unless it is set otherwise.
+    // A switch is on unless it is set to 0.
     [[nodiscard]] bool is_on(const std::string& name) const {
         if (!text(name).empty() && text(name) != "0" && text(name) != "1") {
             throw invalid(name, "0 or 1");
@@ -142,7 +142,7 @@ RunnerSettings read_runner_settings(const Environment& environment) {
         !settings.control_group.empty() && !fs::exists(settings.control_group / "cgroup.subtree_control", missing)) {
         throw reader.invalid("KERNELPAD_CGROUP", "the folder of a control group of version 2");
     }
-    // Every sandbox has these to itself.
+    // Every sandbox has its own /tmp and /dev/shm already.
     std::erase_if(settings.private_folders, [](const fs::path& path) { return path == "/tmp" || path == "/dev/shm"; });
     return settings;
 }

@@ -12,28 +12,28 @@
 
 namespace kernelpad {
 
-// What the operator of a machine decides. See docs/runner.md.
+// Holds what the operator of a machine decides. docs/runner.md explains each setting.
 struct RunnerSettings {
-    // The strongest that works, if absent.
+    // If this is absent, the runner uses the strongest level that works.
     std::optional<Isolation> isolation;
     std::vector<std::string> extra_variables;
     std::vector<fs::path> extra_paths;
     std::vector<fs::path> private_folders;
-    // Whether a job that needs loopback may have the machine's network where it can have none of its own.
+    // If this is set, a job that needs loopback and cannot have its own gets the machine's network.
     bool shares_network = false;
     SandboxLimits limits;
-    // A delegated group of version 2 to make the sandboxes' groups in, or none.
+    // If this names a delegated control group of version 2, the sandboxes' groups are made inside it.
     fs::path control_group;
-    // 0 turns the cache off.
+    // A size of 0 turns the cache off.
     std::uint64_t cache_bytes = 0;
     std::chrono::seconds build_timeout{};
     bool starts_warm = true;
-    // What the machine is there for. A job is then never run without it, nor ranked while others keep it busy.
+    // If this names a kind of GPU, no job runs without one, and none is ranked while other work keeps it busy.
     Runtime device = Runtime::cpu;
     std::chrono::seconds busy_timeout{};
 };
 
-// From the KERNELPAD_* variables. Throws bad input that names the variable.
+// Reads the KERNELPAD_* variables. Throws bad input that names the variable.
 [[nodiscard]] RunnerSettings read_runner_settings(const Environment& environment);
 
 }  // namespace kernelpad

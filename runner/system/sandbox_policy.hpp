@@ -9,7 +9,7 @@
 
 namespace kernelpad {
 
-// Strongest first.
+// The strongest level comes first.
 enum class Isolation { bubblewrap, landlock, none };
 
 template <>
@@ -18,7 +18,7 @@ struct EnumNames<Isolation> {
     static constexpr std::array names{"bubblewrap", "landlock", "none"};
 };
 
-// For all processes of one sandbox together.
+// Each limit applies to all processes of one sandbox together.
 struct SandboxLimits {
     std::uint64_t memory_bytes = 0;
     std::uint64_t disk_bytes = 0;
@@ -26,10 +26,10 @@ struct SandboxLimits {
     std::uint64_t processes = 0;
 };
 
-// The user and group that a runner started by root gives to what it confines.
+// A runner that is root runs its commands as this user and group.
 inline constexpr uid_t k_nobody = 65534;
 
-// Where a confined command finds the result pipe.
+// A confined command finds the result pipe at this descriptor.
 inline constexpr int k_result_descriptor = 3;
 
 }  // namespace kernelpad

@@ -33,7 +33,7 @@ bool is_named(const char* variable, const char* other) {
     return std::strncmp(variable, other, std::strcspn(other, "=") + 1) == 0;
 }
 
-// The two variables that bring this library into a program, as NAME=VALUE, or null.
+// Returns the two variables that bring this library into a program, each as NAME=VALUE or null.
 std::array<const char*, 2>& own_variables() {
     static std::array<const char*, 2> variables = [] {
         std::array<const char*, 2> found{};
@@ -46,7 +46,7 @@ std::array<const char*, 2>& own_variables() {
     return variables;
 }
 
-// Before the program can change its variables.
+// The variables are read at once, before the program can change them.
 [[gnu::constructor]] void read_variables() {
     own_variables();
 }
@@ -55,7 +55,7 @@ const char* redirects() {
     return own_variables()[0] != nullptr ? std::strchr(own_variables()[0], '=') + 1 : "";
 }
 
-// Without ".", ".." and doubled slashes. `path` is absolute and fits.
+// Removes ".", ".." and doubled slashes. `path` must be absolute and fit into `normal`.
 void normalise(const char* path, Path& normal) {
     std::size_t size = 0;
     for (std::size_t length = 0; *(path += std::strspn(path, "/")) != '\0'; path += length) {
@@ -72,7 +72,8 @@ void normalise(const char* path, Path& normal) {
     normal[size] = '\0';
 }
 
-// `path` itself unless it lies in a redirected folder; the innermost counts. The answer lasts until `slot` is reused.
+// Returns the real path if `path` lies in a redirected folder, and otherwise `path`. The innermost such folder counts.
+// The answer is valid until `slot` is used again.
 const char* redirected(const char* path, int slot = 0) {
     thread_local std::array<Path, 3> buffers;
     if (path == nullptr || *path != '/' || std::strlen(path) >= PATH_MAX) {

@@ -11,23 +11,23 @@
 #include "runner/sandbox/ending.hpp"
 #include "runner/system/sandbox_policy.hpp"
 
-// What the runner and its supervisor say to each other.
+// The runner sends its supervisor a spec of the sandbox, and gets a report back. Both travel as JSON.
 namespace kernelpad {
 
 inline constexpr std::string_view k_supervise_argument = "--internal-supervise";
-inline constexpr int k_orders_descriptor = 4;
-// A socket. The report goes out on it, and the end of input is the order to stop.
+inline constexpr int k_spec_descriptor = 4;
+// The supervisor writes its report to this socket, and stops the command when the runner closes it.
 inline constexpr int k_control_descriptor = 5;
 
-struct Orders {
+struct SandboxSpec {
     std::vector<std::string> argv;
     Environment environment;
     std::string folder;
     Isolation isolation = Isolation::none;
-    // 0 at the other levels.
+    // This is 0 unless the isolation is Landlock.
     int landlock_version = 0;
     SandboxLimits limits;
-    // The files in which a control group counts breaches of these two limits, or "" where they must be sampled.
+    // A control group counts breaches of the two limits in these files. A path is empty if that limit must be sampled.
     std::string memory_events;
     std::string process_events;
     std::vector<std::string> readable;
@@ -36,18 +36,18 @@ struct Orders {
     std::vector<std::string> devices;
     bool internet_sockets = false;
     bool become_nobody = false;
-    // The result pipe then carries what read_lookups() reads.
+    // If this is set, the result pipe carries the log that read_lookups() parses.
     bool logs_lookups = false;
 };
 
 struct SupervisorReport {
-    // Why the command could not be started, or "".
+    // This says why the command could not be started, or is empty.
     std::string error;
-    // The exit code, or minus the signal's number.
+    // This is the exit code, or minus the signal's number.
     int status = -SIGKILL;
-    // As in OverLimit, or "".
+    // This names the limit as OverLimit does, or is empty.
     std::string broken_limit;
-    // Whether any descendant outlived the command.
+    // This is true if any descendant outlived the command.
     bool left_processes = false;
     ResourceUsage usage;
     double seconds = 0;
@@ -55,8 +55,8 @@ struct SupervisorReport {
     [[nodiscard]] Ending ending() const;
 };
 
-[[nodiscard]] std::string encode_orders(const Orders& orders);
-[[nodiscard]] Orders decode_orders(std::string_view text);
+[[nodiscard]] std::string encode_spec(const SandboxSpec& spec);
+[[nodiscard]] SandboxSpec decode_spec(std::string_view text);
 
 [[nodiscard]] std::string encode_report(const SupervisorReport& report);
 [[nodiscard]] SupervisorReport decode_report(std::string_view text);

@@ -1,4 +1,4 @@
-#include "runner/sandbox/orders.hpp"
+#include "runner/sandbox/spec.hpp"
 
 #include "common/json/keys.hpp"
 
@@ -25,23 +25,23 @@ struct Codec<Environment> {
     }
 };
 
-static void declare(Keys& keys, Orders& orders) {
-    keys.add("argv", orders.argv);
-    keys.add("environment", orders.environment);
-    keys.add("folder", orders.folder);
-    keys.add("isolation", orders.isolation);
-    keys.add("landlock_version", orders.landlock_version);
-    keys.add("memory_events", orders.memory_events);
-    keys.add("process_events", orders.process_events);
-    keys.add("memory_bytes", orders.limits.memory_bytes);
-    keys.add("disk_bytes", orders.limits.disk_bytes);
-    keys.add("processes", orders.limits.processes);
-    keys.add("readable", orders.readable);
-    keys.add("writable", orders.writable);
-    keys.add("devices", orders.devices);
-    keys.add("internet_sockets", orders.internet_sockets);
-    keys.add("become_nobody", orders.become_nobody);
-    keys.add("logs_lookups", orders.logs_lookups);
+static void declare(Keys& keys, SandboxSpec& spec) {
+    keys.add("argv", spec.argv);
+    keys.add("environment", spec.environment);
+    keys.add("folder", spec.folder);
+    keys.add("isolation", spec.isolation);
+    keys.add("landlock_version", spec.landlock_version);
+    keys.add("memory_events", spec.memory_events);
+    keys.add("process_events", spec.process_events);
+    keys.add("memory_bytes", spec.limits.memory_bytes);
+    keys.add("disk_bytes", spec.limits.disk_bytes);
+    keys.add("processes", spec.limits.processes);
+    keys.add("readable", spec.readable);
+    keys.add("writable", spec.writable);
+    keys.add("devices", spec.devices);
+    keys.add("internet_sockets", spec.internet_sockets);
+    keys.add("become_nobody", spec.become_nobody);
+    keys.add("logs_lookups", spec.logs_lookups);
 }
 
 static void declare(Keys& keys, SupervisorReport& report) {
@@ -61,13 +61,13 @@ Ending SupervisorReport::ending() const {
     return status < 0 ? Ending(Signalled{-status}) : Exited{status};
 }
 
-std::string encode_orders(const Orders& orders) {
-    return write_json(write_keys(orders));
+std::string encode_spec(const SandboxSpec& spec) {
+    return write_json(write_keys(spec));
 }
 
-Orders decode_orders(std::string_view text) {
-    const json::value value = parse_json(text, "the supervisor's orders");
-    return read_keys<Orders>(Fields(value, "orders"));
+SandboxSpec decode_spec(std::string_view text) {
+    const json::value value = parse_json(text, "the supervisor's spec");
+    return read_keys<SandboxSpec>(Fields(value, "spec"));
 }
 
 std::string encode_report(const SupervisorReport& report) {

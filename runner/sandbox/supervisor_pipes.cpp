@@ -1,4 +1,4 @@
-#include "runner/sandbox/exchange.hpp"
+#include "runner/sandbox/supervisor_pipes.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -18,37 +18,37 @@
 namespace kernelpad {
 namespace {
 
-// How long the supervisor has to clear up once it is told to stop.
+// The supervisor has this long to clean up once it is told to stop.
 constexpr std::chrono::seconds k_stop_grace{8};
-// More than a pipe holds. It matters only if a writer has outlived the supervisor.
+// This many reads take more than a pipe holds. The bound matters only if a writer has outlived the supervisor.
 constexpr int k_max_final_reads = 64;
 
 Descriptor memory_file_holding(std::string_view bytes) {
-    Descriptor file(memfd_create("orders", MFD_CLOEXEC));
+    Descriptor file(memfd_create("spec", MFD_CLOEXEC));
     if (!file) {
         throw os_failure("create a file in memory");
     }
-    write_all(file.get(), bytes, "the supervisor's orders");
+    write_all(file.get(), bytes, "the supervisor's spec");
     lseek(file.get(), 0, SEEK_SET);
     return file;
 }
 
 }  // namespace
 
-Exchange::Exchange(const Orders& orders, const ConfinedCommand& command)
+SupervisorPipes::SupervisorPipes(const SandboxSpec& spec, const ConfinedCommand& command)
     : m_command(command),
-      m_orders(memory_file_holding(encode_orders(orders))),
+      m_spec(memory_file_holding(encode_spec(spec))),
       m_out_text(command.output_bytes),
       m_err_text(command.output_bytes) {
     fcntl(m_control.ours.get(), F_SETFL, O_NONBLOCK);
     for (const Pipe* pipe : {&m_out, &m_err, &m_result}) {
         fcntl(pipe->read_end.get(), F_SETFL, O_NONBLOCK);
-        // Lets a command that runs as another user open /dev/stdout.
+        // This lets a command that runs as another user open /dev/stdout.
         fchmod(pipe->write_end.get(), S_IWUSR | S_IWGRP | S_IWOTH);
     }
 }
 
-Command Exchange::supervisor_command() const {
+Command SupervisorPipes::supervisor_command() const {
     Environment environment = current_environment();
     std::erase_if(environment, [](const auto& variable) {
         return variable.first != "LD_LIBRARY_PATH" && !variable.first.ends_with("SAN_OPTIONS");
@@ -58,7 +58,7 @@ Command Exchange::supervisor_command() const {
                     .descriptors = {{STDOUT_FILENO, m_out.write_end.get()},
                                     {STDERR_FILENO, m_err.write_end.get()},
                                     {k_result_descriptor, m_result.write_end.get()},
-                                    {k_orders_descriptor, m_orders.get()},
+                                    {k_spec_descriptor, m_spec.get()},
                                     {k_control_descriptor, m_control.theirs.get()}}};
     if (m_command.input >= 0) {
         command.descriptors[STDIN_FILENO] = m_command.input;
@@ -66,7 +66,7 @@ Command Exchange::supervisor_command() const {
     return command;
 }
 
-ConfinedOutcome Exchange::finish(const Overseer& supervisor) {
+ConfinedOutcome SupervisorPipes::finish(const SupervisorHandle& supervisor) {
     for (Descriptor* theirs : {&m_out.write_end, &m_err.write_end, &m_result.write_end, &m_control.theirs}) {
         theirs->close();
     }
@@ -83,7 +83,7 @@ ConfinedOutcome Exchange::finish(const Overseer& supervisor) {
     outcome.err = m_err_text.text();
 
     SupervisorReport report{.seconds = std::chrono::duration<double>(outcome.end - outcome.start).count()};
-    // A supervisor that was killed leaves no report. One that exits without a report never began.
+    // A supervisor that was killed leaves no report. One that exits without a report never started the command.
     if (!m_report.empty()) {
         report = decode_report(m_report);
     } else if (!m_stopped && supervisor_status != -SIGKILL && supervisor_status != 128 + SIGKILL) {
@@ -99,7 +99,7 @@ ConfinedOutcome Exchange::finish(const Overseer& supervisor) {
     return outcome;
 }
 
-void Exchange::read_until_exit(const Overseer& supervisor) {
+void SupervisorPipes::read_until_exit(const SupervisorHandle& supervisor) {
     const std::array sources{&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control.ours};
     m_deadline = std::chrono::steady_clock::now() + m_command.timeout;
     while (true) {
@@ -135,7 +135,7 @@ void Exchange::read_until_exit(const Overseer& supervisor) {
     }
 }
 
-bool Exchange::read_once(Descriptor& source) {
+bool SupervisorPipes::read_once(Descriptor& source) {
     std::array<char, 64 * k_kib> buffer;
     const ssize_t count = source ? read(source.get(), buffer.data(), buffer.size()) : 0;
     if (count <= 0) {
@@ -157,7 +157,7 @@ bool Exchange::read_once(Descriptor& source) {
     return true;
 }
 
-void Exchange::stop(Ending ending) {
+void SupervisorPipes::stop(Ending ending) {
     if (!m_stopped) {
         m_stopped = std::move(ending);
         m_deadline = std::chrono::steady_clock::now() + k_stop_grace;

@@ -10,33 +10,33 @@
 
 namespace kernelpad {
 
-// The process at the other end.
-struct Overseer {
-    // Becomes readable once all of the command is gone.
+// Lets the runner wait for the process that supervises a command, and kill it.
+struct SupervisorHandle {
+    // This becomes readable once all of the command's processes are gone.
     int exit_descriptor;
     std::function<void()> kill;
-    // The exit code, or minus the signal's number.
+    // This returns the exit code, or minus the signal's number.
     std::function<int()> wait;
 };
 
-// The runner's side of one supervisor: the descriptors between them, and the reading of all that comes back.
-class Exchange {
+// Owns the pipes and the control socket between the runner and one supervisor, and reads all that comes back.
+class SupervisorPipes {
 public:
     // `command` must outlive it.
-    Exchange(const Orders& orders, const ConfinedCommand& command);
+    SupervisorPipes(const SandboxSpec& spec, const ConfinedCommand& command);
 
     [[nodiscard]] Command supervisor_command() const;
 
-    // Stops the command at the deadline or on cancellation. Throws if it never started.
-    [[nodiscard]] ConfinedOutcome finish(const Overseer& supervisor);
+    // Reads until the command has ended, and stops it at its deadline or on cancellation. Throws if it never started.
+    [[nodiscard]] ConfinedOutcome finish(const SupervisorHandle& supervisor);
 
 private:
-    void read_until_exit(const Overseer& supervisor);
+    void read_until_exit(const SupervisorHandle& supervisor);
     bool read_once(Descriptor& source);
     void stop(Ending ending);
 
     const ConfinedCommand& m_command;
-    Descriptor m_orders;
+    Descriptor m_spec;
     Pipe m_out = make_pipe();
     Pipe m_err = make_pipe();
     Pipe m_result = make_pipe();
@@ -45,7 +45,7 @@ private:
     Excerpt m_out_text;
     Excerpt m_err_text;
     std::string m_report;
-    // Why we stopped the command, if we did.
+    // If the runner stopped the command, this says why.
     std::optional<Ending> m_stopped;
     std::chrono::steady_clock::time_point m_deadline;
 };

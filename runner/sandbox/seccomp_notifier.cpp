@@ -1,4 +1,4 @@
-#include "runner/sandbox/warden.hpp"
+#include "runner/sandbox/seccomp_notifier.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -12,37 +12,38 @@
 #include <unistd.h>
 
 #include "common/text/text.hpp"
-#include "runner/sandbox/held_calls.hpp"
+#include "runner/sandbox/intercepted_calls.hpp"
 #include "runner/sandbox/landlock.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
 namespace {
 
-// The log's entries end in NUL. These two are no paths.
+// The log's entries end in NUL. Each is a path or one of these two markers.
 constexpr std::string_view k_log_begins = "watching";
 constexpr std::string_view k_log_has_gap = "missed";
 
-// From Linux 6.6 on, caller and warden can hand the CPU straight to each other. A compiler makes thousands of calls.
+// From Linux 6.6 on, the caller and the notifier can hand the CPU straight to each other. That matters because a
+// compiler makes thousands of calls.
 constexpr unsigned long k_set_listener_flags = SECCOMP_IOW(4, std::uint64_t);
 constexpr unsigned long k_switch_directly = 1;
 
-// Where Landlock is too old to do it. With the network open there is no telling one connection from another.
-bool guards_connections(const Orders& orders) {
-    return orders.landlock_version < k_landlock_with_named_sockets && !orders.internet_sockets;
+// The notifier checks connections where Landlock is too old to, unless the command may use the network anyway.
+bool guards_connections(const SandboxSpec& spec) {
+    return spec.landlock_version < k_landlock_with_named_sockets && !spec.internet_sockets;
 }
 
-bool guards_signals(const Orders& orders) {
-    return orders.isolation == Isolation::landlock && orders.landlock_version < k_landlock_with_scopes;
+bool guards_signals(const SandboxSpec& spec) {
+    return spec.isolation == Isolation::landlock && spec.landlock_version < k_landlock_with_scopes;
 }
 
 void log_entry(std::string_view entry) {
     write_all(k_result_descriptor, std::string(entry) + '\0', "the list of files");
 }
 
-[[noreturn]] void serve(int listener, const Orders& orders) {
+[[noreturn]] void serve(int listener, const SandboxSpec& spec) {
     std::set<std::string> logged{""};
-    if (orders.logs_lookups) {
+    if (spec.logs_lookups) {
         log_entry(k_log_begins);
     }
     ioctl(listener, k_set_listener_flags, k_switch_directly);
@@ -53,14 +54,14 @@ void log_entry(std::string_view entry) {
     }
     while (true) {
         *call = {};
-        // It fails if the caller was interrupted meanwhile.
+        // Receiving fails if the caller was interrupted meanwhile.
         if (seccomp_notify_receive(listener, call) != 0) {
             continue;
         }
         *answer = {.id = call->id};
         if (call->data.nr == SCMP_SYS(connect)) {
-            answer->error = -connect_for(*call, listener, orders);
-        } else if (sends_signal(*call) && !stays_inside(*call)) {
+            answer->error = -connect_for_caller(*call, listener, spec);
+        } else if (sends_signal(*call) && !signal_stays_inside(*call)) {
             answer->error = -EPERM;
         } else {
             answer->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
@@ -78,27 +79,27 @@ void log_entry(std::string_view entry) {
 }
 
 // The listener, or -1 if the kernel gives none and the command can do without.
-int hold_calls(const Orders& orders) {
+int intercept_calls(const SandboxSpec& spec) {
     SeccompFilter filter;
-    if (orders.logs_lookups) {
-        hold_lookups(filter);
+    if (spec.logs_lookups) {
+        intercept_lookups(filter);
     }
-    if (guards_connections(orders)) {
-        hold_connections(filter);
+    if (guards_connections(spec)) {
+        intercept_connections(filter);
     }
-    if (guards_signals(orders)) {
-        hold_signals(filter);
+    if (guards_signals(spec)) {
+        intercept_signals(filter);
     }
     if (filter.load()) {
         return filter.listener();
     }
-    if (orders.isolation == Isolation::landlock && guards_connections(orders)) {
+    if (spec.isolation == Isolation::landlock && guards_connections(spec)) {
         throw failure("this Landlock leaves the machine's sockets open, and seccomp cannot watch them here");
     }
     return -1;
 }
 
-[[noreturn]] void end_as(pid_t command) {
+[[noreturn]] void exit_like(pid_t command) {
     int status = 0;
     while (waitpid(-1, &status, __WALL) != command) {
     }
@@ -114,24 +115,25 @@ int hold_calls(const Orders& orders) {
 
 }  // namespace
 
-void exec_under_warden(const Orders& orders, const std::function<void()>& exec) {
-    if (!orders.logs_lookups && !guards_connections(orders) && !guards_signals(orders)) {
+void exec_under_notifier(const SandboxSpec& spec, const std::function<void()>& exec) {
+    if (!spec.logs_lookups && !guards_connections(spec) && !guards_signals(spec)) {
         exec();
     }
-    // Only an ancestor may read a process's memory, so orphans must come here.
+    // Only an ancestor may read a process's memory, so this process must adopt the orphans.
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_DUMPABLE, 0);
-    if (orders.logs_lookups) {
+    if (spec.logs_lookups) {
         fcntl(k_result_descriptor, F_SETFD, FD_CLOEXEC);
     }
     const std::vector<int> inherited = numbered_entries("/proc/self/fd");
 
-    // A filter binds the thread that loads it, so another starts the command and this one stays free to answer.
+    // A filter applies to the thread that loads it, so a second thread starts the command and this one stays free to
+    // answer.
     std::promise<int> started;
     std::thread([&] {
         int listener = -1;
         try {
-            listener = hold_calls(orders);
+            listener = intercept_calls(spec);
         } catch (const Error&) {
             started.set_exception(std::current_exception());
             return;
@@ -142,7 +144,7 @@ void exec_under_warden(const Orders& orders, const std::function<void()>& exec) 
             exec();
         }
         started.set_value(listener);
-        command > 0 ? end_as(command) : _exit(1);
+        command > 0 ? exit_like(command) : _exit(1);
     }).detach();
     const int listener = started.get_future().get();
     for (const int descriptor : inherited) {
@@ -151,7 +153,7 @@ void exec_under_warden(const Orders& orders, const std::function<void()>& exec) 
         }
     }
     if (listener >= 0) {
-        serve(listener, orders);
+        serve(listener, spec);
     }
     while (true) {
         pause();

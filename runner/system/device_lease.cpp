@@ -1,4 +1,4 @@
-#include "runner/system/device_turn.hpp"
+#include "runner/system/device_lease.hpp"
 
 #include <array>
 #include <cerrno>
@@ -20,10 +20,11 @@
 namespace kernelpad {
 namespace {
 
-// A blocking flock() would not hear of a cancellation.
-constexpr std::chrono::milliseconds k_turn_poll{20};
+// The lock is polled, since a blocking flock() would not notice a cancellation.
+constexpr std::chrono::milliseconds k_lease_poll{20};
 
-// By the name of its lock, so that all jobs take them in one order. A device's number depends on which are visible.
+// Maps the name of each lock to its device. Locks are named by PCI address, since a device's number depends on which
+// are visible. They are sorted, so that all jobs take them in one order.
 std::map<std::string, std::string> devices_to_lock(const Gpus& gpus) {
     std::map<std::string, std::string> devices;
     for (const GpuDevice& device : gpus.devices) {
@@ -37,10 +38,10 @@ std::map<std::string, std::string> devices_to_lock(const Gpus& gpus) {
 
 }  // namespace
 
-DeviceTurn::DeviceTurn(const Gpus& gpus, Waiting waiting) : m_waiting(waiting) {
+DeviceLease::DeviceLease(const Gpus& gpus, Waiting waiting) : m_waiting(waiting) {
     fs::path folder;
     try {
-        // Machines may share a home folder.
+        // The host's name is part of the path, since machines may share a home folder.
         std::array<char, 256> host{};
         gethostname(host.data(), host.size() - 1);
         folder = state_folder() / "turns" / host.data();
@@ -49,26 +50,27 @@ DeviceTurn::DeviceTurn(const Gpus& gpus, Waiting waiting) : m_waiting(waiting) {
         return;
     }
     for (const auto& [key, name] : devices_to_lock(gpus)) {
-        // Whoever is next holds this, so that a job cannot take turn after turn while another waits.
+        // The job that is next in line holds this lock, so that the last holder cannot take the lease again ahead of
+        // it.
         const Descriptor next = lock(folder / (key + ".next"), name);
         m_locks.push_back(lock(folder / key, name));
     }
 }
 
-DeviceTurn::~DeviceTurn() {
-    // Closing would not do while a forked process has the descriptor too.
+DeviceLease::~DeviceLease() {
+    // Closing the descriptor would not release the lock while a forked process has it too.
     for (const Descriptor& held : m_locks) {
         flock(held.get(), LOCK_UN);
     }
 }
 
-Descriptor DeviceTurn::lock(const fs::path& file, std::string_view device) {
+Descriptor DeviceLease::lock(const fs::path& file, std::string_view device) {
     Descriptor held(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
     while (held && flock(held.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !cancellation_requested()) {
         if (std::exchange(m_waiting, Waiting::silent) == Waiting::announced) {
             log_progress(fmt::format("waiting for the {}: another job is being timed on it", device));
         }
-        std::this_thread::sleep_for(k_turn_poll);
+        std::this_thread::sleep_for(k_lease_poll);
     }
     return held;
 }
