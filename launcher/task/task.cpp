@@ -116,7 +116,13 @@ void use_built_in_harness(const YamlNode& list, std::vector<SourceFile> files, C
     }
     config.main = harness.name;
     config.sources = std::move(files);
-    config.sources.push_back({config.main, std::string(harness.bytes)});
+    for (const EmbeddedFile& file : python_harness()) {
+        if (std::ranges::count(config.sources, file.name, &SourceFile::name) > 0) {
+            throw list.error(fmt::format("the built-in harness needs the name {} for a file of its own", file.name),
+                             "give that file another name");
+        }
+        config.sources.push_back({std::string(file.name), std::string(file.bytes)});
+    }
 }
 
 void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Config& config) {

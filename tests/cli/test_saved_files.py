@@ -283,8 +283,11 @@ def test_a_job_runs_among_paths_with_spaces_and_accents(kernelpad, tmp_path, exa
     folder = shutil.copytree(EXAMPLES, tmp_path / "my tâches") / example
     task = (folder / "task.yml").read_text()
     if "config" not in yaml.safe_load(task):
-        shutil.copy(ROOT / "launcher/task/python/eval.py", folder)
-        task = task.replace("files:\n", "config: {main: eval.py}\nfiles:\n  - {name: eval.py, source: eval.py}\n")
+        listed = ""
+        for file in (ROOT / "launcher/task/python").glob("*.py"):
+            shutil.copy(file, folder)
+            listed += f"  - {{name: {file.name}, source: {file.name}}}\n"
+        task = task.replace("files:\n", "config: {main: eval.py}\nfiles:\n" + listed)
     harness = next(file["name"] for file in yaml.safe_load(task)["files"] if file["name"].startswith("eval."))
     for use in ("name: ", "main: ", "sources: ["):
         task = task.replace(use + harness, f"{use}mon éval{harness.removeprefix('eval')}")
