@@ -9,7 +9,7 @@ namespace kernelpad {
 enum class ErrorKind {
     bad_input,    // The caller's fault; nothing was started.
     failed,       // The job could not be carried out: GitHub, the runner, a missing tool.
-    unavailable,  // The same, but for now: an outage or a rate limit outlasted our tries.
+    unavailable,  // An outage or a rate limit outlasted the retries; a later attempt may succeed.
     cancelled,    // Someone else stopped the job.
     interrupted,  // The user stopped it.
     left_going,   // The user stopped following a job, which goes on.
@@ -23,8 +23,12 @@ public:
 
     [[nodiscard]] ErrorKind kind() const noexcept { return m_kind; }
     [[nodiscard]] const std::string& hint() const noexcept { return m_hint; }
+    // Tells whether someone stopped the job, which gives it the verdict `cancelled` and not `error`.
+    [[nodiscard]] bool is_cancellation() const noexcept {
+        return m_kind == ErrorKind::cancelled || m_kind == ErrorKind::interrupted;
+    }
 
-    // The same error, its message led by "<context>: ".
+    // Returns a copy whose message begins with "<context>: ".
     [[nodiscard]] Error within(std::string_view context) const;
 
 private:
@@ -35,7 +39,7 @@ private:
 [[nodiscard]] Error bad_input(const std::string& message, std::string hint = {});
 [[nodiscard]] Error failure(const std::string& message, std::string hint = {});
 
-// "cannot <action>: <what errno says>"
+// The message is "cannot <action>: <what errno says>".
 [[nodiscard]] Error os_failure(std::string_view action, ErrorKind kind = ErrorKind::failed);
 
 }  // namespace kernelpad

@@ -68,12 +68,12 @@ void Descriptor::close() noexcept {
 TempDir::TempDir(const fs::path& parent) {
     create_folders(parent);
     std::string pattern = fs::absolute(parent / "kernelpad-XXXXXX").string();
-    Leftovers leftovers;
+    InterruptCleanup cleanup;
     if (mkdtemp(pattern.data()) == nullptr) {
         throw os_failure(fmt::format("create a temporary folder in {}", parent.string()));
     }
     m_path = pattern;
-    leftovers.add(m_path);
+    cleanup.add(m_path);
 }
 
 TempDir& TempDir::operator=(TempDir&& other) noexcept {
@@ -84,25 +84,25 @@ TempDir& TempDir::operator=(TempDir&& other) noexcept {
 TempDir::~TempDir() {
     if (!m_path.empty()) {
         remove_tree(m_path);
-        Leftovers().forget(m_path);
+        InterruptCleanup().forget(m_path);
     }
 }
 
 AtomicFile::AtomicFile(fs::path path)
     : m_path(std::move(path)), m_partial(m_path.parent_path() / fmt::format(".{}.partial", random_uuid())) {
     create_folders(m_path.parent_path());
-    Leftovers leftovers;
+    InterruptCleanup cleanup;
     m_file = Descriptor(open(m_partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (!m_file) {
         throw os_failure(fmt::format("write {}", m_path.string()));
     }
-    leftovers.add(m_partial);
+    cleanup.add(m_partial);
 }
 
 AtomicFile::~AtomicFile() {
     if (!m_partial.empty()) {
         unlink(m_partial.c_str());
-        Leftovers().forget(m_partial);
+        InterruptCleanup().forget(m_partial);
     }
 }
 
@@ -114,7 +114,7 @@ void AtomicFile::commit() {
     if (::close(m_file.release()) != 0 || rename(m_partial.c_str(), m_path.c_str()) != 0) {
         throw os_failure(fmt::format("write {}", m_path.string()));
     }
-    Leftovers().forget(m_partial);
+    InterruptCleanup().forget(m_partial);
     m_partial.clear();
 }
 

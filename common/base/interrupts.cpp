@@ -11,61 +11,75 @@ namespace kernelpad {
 namespace {
 
 struct Interrupts {
-    bool are_caught = false;
+    // This is empty until catch_interrupts() is called.
+    std::function<int(const Error&)> report;
     std::mutex mutex;
     std::function<void()> listener;
     std::set<fs::path> paths;
     std::set<pid_t> groups;
 };
 
-// Never destroyed, since a signal can come while the process exits.
+// The state is never destroyed, since a signal can come while the process exits.
 Interrupts& interrupts() {
     static auto* const state = new Interrupts();
     return *state;
 }
 
-[[noreturn]] void answer_interrupts(sigset_t signals, const std::function<int()>& last_words) {
+// The caller holds the mutex.
+[[noreturn]] void clean_up_and_exit(const Error& reason) {
+    const Interrupts& state = interrupts();
+    for (const pid_t group : state.groups) {
+        kill(-group, SIGKILL);
+    }
+    for (const fs::path& path : state.paths) {
+        remove_tree(path);
+    }
+    // The report may block on a full pipe, and a further signal must then kill the process.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    std::_Exit(state.report(reason));
+}
+
+[[noreturn]] void wait_for_interrupts(sigset_t signals) {
     Interrupts& state = interrupts();
     for (bool is_first = true;; is_first = false) {
         int number = 0;
         sigwait(&signals, &number);
-        // A terminal that closes can send several, and none of them says "leave at once".
+        // A terminal that closes can send SIGHUP several times, which must not count as a second Ctrl-C.
         if (number == SIGHUP && !is_first) {
             continue;
         }
         const std::scoped_lock lock(state.mutex);
-        if (state.listener) {
-            state.listener();
-            continue;
+        if (!state.listener) {
+            clean_up_and_exit(Error(ErrorKind::interrupted, "interrupted"));
         }
-        for (const pid_t group : state.groups) {
-            kill(-group, SIGKILL);
-        }
-        for (const fs::path& path : state.paths) {
-            remove_tree(path);
-        }
-        // The last words may block on a full pipe, and a further signal must end that.
-        sigdelset(&signals, SIGHUP);
-        pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-        std::_Exit(last_words());
+        state.listener();
     }
 }
 
 }  // namespace
 
-void catch_interrupts(std::function<int()> last_words) {
+void catch_interrupts(std::function<int(const Error&)> report) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    // Not under nohup.
+    // SIGHUP stays ignored under nohup.
     struct sigaction inherited{};
     if (sigaction(SIGHUP, nullptr, &inherited) == 0 && inherited.sa_handler != SIG_IGN) {
         sigaddset(&signals, SIGHUP);
     }
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    interrupts().are_caught = true;
-    std::thread(answer_interrupts, signals, std::move(last_words)).detach();
+    interrupts().report = std::move(report);
+    std::thread(wait_for_interrupts, signals).detach();
+}
+
+void exit_on_interrupt(const Error& reason) {
+    const std::scoped_lock lock(interrupts().mutex);
+    clean_up_and_exit(reason);
 }
 
 InterruptListener::InterruptListener(std::function<void()> handler) {
@@ -78,31 +92,31 @@ InterruptListener::~InterruptListener() {
     interrupts().listener = nullptr;
 }
 
-Leftovers::Leftovers() : m_lock(interrupts().mutex, std::defer_lock) {
-    if (interrupts().are_caught) {
+InterruptCleanup::InterruptCleanup() : m_lock(interrupts().mutex, std::defer_lock) {
+    if (interrupts().report) {
         m_lock.lock();
     }
 }
 
-void Leftovers::add(const fs::path& path) {
+void InterruptCleanup::add(const fs::path& path) {
     if (m_lock) {
         interrupts().paths.insert(path);
     }
 }
 
-void Leftovers::add(pid_t group) {
+void InterruptCleanup::add(pid_t group) {
     if (m_lock) {
         interrupts().groups.insert(group);
     }
 }
 
-void Leftovers::forget(const fs::path& path) {
+void InterruptCleanup::forget(const fs::path& path) {
     if (m_lock) {
         interrupts().paths.erase(path);
     }
 }
 
-void Leftovers::forget(pid_t group) {
+void InterruptCleanup::forget(pid_t group) {
     if (m_lock) {
         interrupts().groups.erase(group);
     }

@@ -6,14 +6,21 @@
 
 #include <sys/types.h>
 
-// The launcher's one answer to SIGINT, SIGTERM and SIGHUP. Work that has something to wind up listens for them.
-// At any other time they end the process, after its leftovers have been cleared away.
+#include "common/base/error.hpp"
+
+// An interrupt is SIGINT, SIGTERM or SIGHUP. Work that must shut down in order, such as a job whose run has to be
+// cancelled, listens for interrupts. At any other time an interrupt calls exit_on_interrupt().
 namespace kernelpad {
 
-// Call it before any thread is started. `last_words` runs on another thread, and returns the exit code.
-void catch_interrupts(std::function<int()> last_words);
+// Call this before any thread is started. `report` prints why the process ends and returns the exit code. It may be
+// called on any thread.
+void catch_interrupts(std::function<int(const Error&)> report);
 
-// While it lives, each interrupt calls `handler` on another thread, and does nothing else. One at a time.
+// Cleans up what InterruptCleanup was given, reports `reason` and ends the process. No destructor runs, so no object
+// is destroyed under a thread that still uses it. catch_interrupts() must have been called.
+[[noreturn]] void exit_on_interrupt(const Error& reason);
+
+// While a listener exists, each interrupt only calls `handler`, on another thread. There is one listener at a time.
 class InterruptListener {
 public:
     explicit InterruptListener(std::function<void()> handler);
@@ -22,11 +29,12 @@ public:
     ~InterruptListener();
 };
 
-// The files and process groups that must not outlast an interrupt. None is handled while this lives, so making a
-// thing and adding it are one step. It does nothing in a process that catches no interrupts.
-class Leftovers {
+// Registers the files to remove and the process groups to kill if an interrupt ends the process. Interrupts wait while
+// this object exists, so none can come between creating a file and registering it. In a process that has not called
+// catch_interrupts(), it does nothing.
+class InterruptCleanup {
 public:
-    Leftovers();
+    InterruptCleanup();
 
     void add(const std::filesystem::path& path);
     void add(pid_t group);

@@ -154,12 +154,12 @@ Child::Child(const Command& command) {
     }
     const std::string action = fmt::format("start {}", command.argv.at(0));
     {
-        Leftovers leftovers;
+        InterruptCleanup cleanup;
         if (const int cause = SpawnPlan(command).spawn(m_pid, command.argv, variables); cause != 0) {
             errno = cause;
             throw os_failure(action);
         }
-        leftovers.add(m_pid);
+        cleanup.add(m_pid);
     }
 
     m_pidfd = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, m_pid, 0)));
@@ -188,7 +188,7 @@ int Child::wait() {
     if (!m_status) {
         int status = 0;
         TEMP_FAILURE_RETRY(waitpid(m_pid, &status, 0));
-        Leftovers().forget(m_pid);
+        InterruptCleanup().forget(m_pid);
         m_status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
     }
     return *m_status;

@@ -46,13 +46,12 @@ ExitCode exit_code_of(ErrorKind kind) {
 
 ExitCode report_error(const Error& error, Console& console) {
     const ExitCode code = exit_code_of(error.kind());
-    const bool is_cancelled = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::interrupted;
     console.error(error);
     if (console.wants_json() && !console.has_printed()) {
         // The first three keys are a result's, so one reader serves both.
         console.print_json(json::object{
             {"success", false},
-            {"verdict", is_cancelled ? "cancelled" : "error"},
+            {"verdict", error.is_cancellation() ? "cancelled" : "error"},
             {"error", error.what()},
             {"hint", error.hint()},
             {"exit_code", static_cast<int>(code)},
@@ -73,9 +72,9 @@ bool asks_for_json(std::span<char*> arguments) {
     return false;
 }
 
-int report_interrupt(Console& console) {
+int report_interrupt(const Error& reason, Console& console) {
     try {
-        return static_cast<int>(report_error(Error(ErrorKind::interrupted, "interrupted"), console));
+        return static_cast<int>(report_error(reason, console));
     } catch (const Error&) {
         // The terminal is gone.
         return static_cast<int>(ExitCode::interrupted);
@@ -84,7 +83,7 @@ int report_interrupt(Console& console) {
 
 ExitCode run_command_line(std::span<char*> arguments) {
     const auto console = std::make_shared<Console>(asks_for_json(arguments));
-    catch_interrupts([console] { return report_interrupt(*console); });
+    catch_interrupts([console](const Error& reason) { return report_interrupt(reason, *console); });
     try {
         const ExitCode code = parse_command_line(k_verbs, arguments)(*console);
         console->clear_status();

@@ -99,10 +99,9 @@ Result run_and_remember(const Config& config, const std::string& place, Console&
         return result;
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::bad_input) {
-            const bool was_stopped = error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::interrupted;
             Result result{.error = error.what(),
                           .hint = error.hint(),
-                          .verdict = was_stopped ? Verdict::cancelled : Verdict::error};
+                          .verdict = error.is_cancellation() ? Verdict::cancelled : Verdict::error};
             label_result(result, config);
             remember_job(result, place, console);
         }
