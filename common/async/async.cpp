@@ -27,7 +27,7 @@ using Completion = std::function<void(const std::exception_ptr&)>;
 struct FakeTime {
     std::mt19937_64 random;
     SteadyTime now = std::chrono::steady_clock::now();
-    // It starts on a whole second, since times that pass through text are cut to those.
+    // The wall clock starts on a whole second, since times that are stored as text lose their fraction.
     WallTime::duration wall_offset =
         std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()).time_since_epoch() -
         now.time_since_epoch();
@@ -51,7 +51,7 @@ struct FakeTime {
 
 std::optional<FakeTime> fake_time;
 
-// The one instantiation of co_spawn that all detached work shares.
+// co_spawn compiles slowly, so all detached work shares this one instantiation.
 void start_coroutine(const Executor& executor, Async<> work, Completion done) {
     asio::co_spawn(executor, std::move(work), std::move(done));
 }
@@ -62,7 +62,7 @@ void rethrow_any(const std::exception_ptr& error) {
     }
 }
 
-// Its frame lasts as long as the event loop.
+// The coroutine's frame keeps the listener alive for as long as the event loop exists.
 Async<> keep_listening([[maybe_unused]] std::unique_ptr<InterruptListener> listener) {
     co_await sleep_until(k_never);
 }
@@ -72,7 +72,7 @@ template <typename Start>
 Async<> on_other_thread(Start start, std::function<void()> work) {
     const Executor executor = co_await asio::this_coro::executor;
     std::exception_ptr error;
-    // Let go on this thread, so that the other never touches a loop that may be gone.
+    // The work guard is released on the loop's thread, so that the other thread never touches a destroyed loop.
     const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
     const auto hand_over = [&](auto resume) {
         start([&, executor, resume = std::move(resume)]() mutable {
@@ -184,7 +184,7 @@ Async<Semaphore::Permit> Semaphore::acquire(std::size_t units) {
             co_await waiter->admitted.wait();
         }
     } catch (...) {
-        // Cancelled. Those behind may need less than this one did.
+        // This waiter was cancelled, and those behind it may need fewer units.
         waiter.reset();
         admit_waiters();
         throw;
@@ -221,7 +221,7 @@ Async<bool> run_until(Async<> work, SteadyTime deadline, StopSignal* stop) {
     if (stop != nullptr && stop->is_requested()) {
         co_return false;
     }
-    // Not `work || timer`, which waits for the first success and so reports a quick failure as a time-out.
+    // `work || timer` would wait for the first success, and so report a quick failure as a time-out.
     const Executor executor = co_await asio::this_coro::executor;
     auto race =
         asio::experimental::make_parallel_group(asio::co_spawn(executor, std::move(work), asio::deferred),

@@ -16,8 +16,8 @@ namespace boost::asio {
 class io_context;  // NOLINT(*-naming)
 }
 
-// The few tools that all coroutines here are built from. Everything runs on the one thread of an event loop,
-// so nothing needs a lock; work that blocks goes through in_background().
+// All coroutines are built from these few tools. They run on the one thread of an event loop, so they need no locks.
+// Work that blocks goes through in_background().
 namespace kernelpad {
 
 namespace asio = boost::asio;
@@ -32,12 +32,12 @@ inline constexpr SteadyTime k_never = SteadyTime::max();
 
 [[nodiscard]] SteadyTime steady_now();
 [[nodiscard]] WallTime wall_now();
-// From 0 to 1, at random, to spread out the waits of many callers.
+// Returns a random number from 0 to 1, which spreads out the retries of many callers.
 [[nodiscard]] double jitter();
 
-// For tests. While one lives, the two clocks above stand still, and jump to the next deadline whenever the event loop
-// has nothing else to do and no other thread works for it. jitter() follows the seed, so that a failure can be
-// repeated. Sockets and block_on() know nothing of it.
+// Tests use this to skip waits. While it exists, the two clocks above stand still, and jump to the next deadline
+// whenever the event loop and its background threads are idle. jitter() follows the seed, so that a failure can be
+// reproduced. Sockets and block_on() still use real time.
 class FakeClock {
 public:
     explicit FakeClock(std::uint64_t seed);
@@ -65,7 +65,7 @@ private:
     std::vector<std::weak_ptr<Sleeper>> m_sleepers;
 };
 
-// Asks a piece of work to wind up.
+// Asks a piece of work to stop.
 class StopSignal {
 public:
     void request();
@@ -79,7 +79,7 @@ private:
     Wakeup m_wakeup;
 };
 
-// Lets only so many coroutines in at a time, in the order they came.
+// A counting semaphore for coroutines. Permits are granted in the order in which they were asked for.
 class Semaphore {
 public:
     struct Release {
@@ -93,7 +93,7 @@ public:
     explicit Semaphore(std::size_t units) : m_size(units), m_free(units) {}
     // Asking for more units than there are takes them all.
     Async<Permit> acquire(std::size_t units = 1);
-    // One unit, or an empty permit where acquire() would wait.
+    // Takes one unit, or returns an empty permit where acquire() would wait.
     [[nodiscard]] Permit try_acquire();
 
 private:
@@ -106,25 +106,25 @@ private:
     std::shared_ptr<void> m_life = std::make_shared<bool>();
 };
 
-// Cancels `work` at the deadline or the stop, and lets it unwind. False if it was cut short.
+// Cancels `work` at the deadline or the stop, and lets it unwind. Returns false if it was cancelled.
 Async<bool> run_until(Async<> work, SteadyTime deadline, StopSignal* stop = nullptr);
 
-// Lets `work` run beside its caller. It must own what it uses; what it throws comes out of the event loop.
+// Starts `work` and does not wait for it. It must own what it uses. What it throws comes out of EventLoop::run().
 void spawn(const Executor& executor, Async<> work);
 
 // Calls `work` on a thread of its own and passes on what it throws. It cannot be cancelled.
 Async<> in_background(std::function<void()> work);
 
-// For that thread: has the event loop do `work`, and waits for it.
+// A background thread calls this to run `work` on the event loop and wait for it.
 void block_on(const Executor& executor, Async<> work);
 
-// Turns work with a value into work for the functions above.
+// Adapts a coroutine that returns a value to the functions above, which take none.
 template <typename T, typename Target>
 Async<> store_result(Async<T> work, Target& target) {
     target = co_await std::move(work);
 }
 
-// The way from ordinary code into coroutines. Declare it before everything that uses its executor.
+// Runs coroutines for ordinary code. Declare it before everything that uses its executor.
 class EventLoop {
 public:
     EventLoop();

@@ -11,11 +11,11 @@ class thread_pool;  // NOLINT(*-naming)
 
 namespace kernelpad {
 
-// As in_background(), on one lasting thread that takes the calls in the order they were made.
+// Works like in_background(), but one long-lived thread takes all calls, in the order in which they were made.
 class SerialThread {
 public:
     SerialThread();
-    // Sees through the calls that are waiting.
+    // Finishes the calls that are still queued.
     ~SerialThread();
 
     Async<> run(std::function<void()> work);

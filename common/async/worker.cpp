@@ -10,7 +10,7 @@ Async<> Worker::run(std::function<void(Worker&)> work) {
     Worker worker(co_await asio::this_coro::executor);
     const std::function<void()> bound = [&] { work(worker); };
 
-    // in_background() leaves the slot free, and Asio empties it when that is done.
+    // in_background() does not use the cancellation slot, and Asio clears the slot when that call completes.
     asio::cancellation_slot slot = (co_await asio::this_coro::cancellation_state).slot();
     if (slot.is_connected()) {
         slot.assign([&worker](asio::cancellation_type /*type*/) {
@@ -21,7 +21,7 @@ Async<> Worker::run(std::function<void(Worker&)> work) {
     try {
         co_await in_background(bound);
     } catch (...) {
-        // It may have failed before it began.
+        // If the thread could not be started, Asio has not cleared the slot.
         slot.clear();
         throw;
     }

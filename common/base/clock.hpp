@@ -9,13 +9,13 @@ namespace kernelpad {
 
 using WallTime = std::chrono::system_clock::time_point;
 
-// "2026-01-20T07:59:00Z"
+// Formats a time as "2026-01-20T07:59:00Z".
 [[nodiscard]] std::string format_time(WallTime time);
 
-// "2026-01-20T07:59:00.274897+00:00", which datetime.fromisoformat reads in every Python 3.
+// Formats a time as "2026-01-20T07:59:00.274897+00:00", which datetime.fromisoformat reads in every Python 3.
 [[nodiscard]] std::string format_precise_time(WallTime time);
 
-// ISO 8601 with an optional fraction and zone. No zone means UTC.
+// Parses ISO 8601 with an optional fraction and zone. A time without a zone is in UTC.
 [[nodiscard]] std::optional<WallTime> parse_time(std::string_view text);
 
 }  // namespace kernelpad

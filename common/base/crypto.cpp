@@ -34,7 +34,7 @@ const unsigned char* unsigned_view(std::string_view bytes) {
 
 enum class CipherDirection { decrypt, encrypt };
 
-// In place. Encrypting fills `tag`; decrypting is false if `tag` does not fit.
+// Works on `text` in place. Encrypting fills `tag`, and decrypting returns false if `tag` does not match.
 bool apply_gcm(CipherDirection direction, std::string_view key, std::string_view nonce, std::string& text,
                std::string& tag) {
     const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner(EVP_CIPHER_CTX_new(),
@@ -61,8 +61,8 @@ CurveKey load_private_key(std::string_view bytes) {
     return key;
 }
 
-// The same for both sides. `parties` is the one-time public key and the recipient's. Nothing if `theirs` is no usable
-// key.
+// Derives the key that both sides share. `parties` is the ephemeral public key followed by the recipient's. Returns
+// nothing if `theirs` is no usable key.
 std::optional<std::string> agree_on_key(std::string_view ours, std::string_view theirs, std::string_view parties) {
     const CurveKey own = load_private_key(ours);
     const CurveKey peer(EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, nullptr, unsigned_view(theirs), theirs.size()),
@@ -90,7 +90,7 @@ void Sha256::update(std::string_view bytes) {
 }
 
 std::string Sha256::hex() const {
-    // Finishing spends a context, so a copy is finished.
+    // A finalised context takes no more bytes, so the digest comes from a copy.
     const Sha256 copy;
     std::string digest(SHA256_DIGEST_LENGTH, '\0');
     require_openssl(
@@ -116,7 +116,7 @@ std::string hmac_sha256_hex(std::string_view key, std::string_view bytes) {
 }
 
 bool are_equal_secrets(std::string_view one, std::string_view other) {
-    // Digests have one length, whatever the secret's.
+    // Comparing digests hides the lengths of the secrets.
     const std::string first = sha256_hex(one);
     return CRYPTO_memcmp(first.data(), sha256_hex(other).data(), first.size()) == 0;
 }

@@ -4,7 +4,7 @@
 
 namespace kernelpad {
 
-// An Error that also says why the answer is no. The service's router makes an HTTP status of that.
+// An Error that says why a request was refused. The service's router maps the reason to an HTTP status.
 class Declined : public Error {
 public:
     enum class Reason { not_allowed, too_large, conflict, too_many, busy, stopping, no_room, missing, gone, refused };
@@ -19,7 +19,7 @@ private:
     Reason m_reason;
 };
 
-// Whether trying again later may help.
+// Tells whether trying again later may help.
 [[nodiscard]] inline bool is_outage(const std::exception& error) {
     const auto* ours = dynamic_cast<const Error*>(&error);
     return ours != nullptr && ours->kind() == ErrorKind::unavailable;

@@ -28,7 +28,7 @@ unsigned char* writable_bytes(char* bytes) {
 }  // namespace
 
 std::string base64_encode(std::string_view bytes) {
-    // OpenSSL ends the text with a NUL, which lands on the string's own.
+    // OpenSSL ends the text with a NUL, which overwrites the string's own terminator.
     std::string text((bytes.size() + 2) / 3 * 4, '\0');
     EVP_EncodeBlock(writable_bytes(text.data()), unsigned_bytes(bytes), static_cast<int>(bytes.size()));
     return text;
@@ -85,7 +85,7 @@ std::optional<std::string> hex_decode(std::string_view text) {
 }
 
 std::string percent_encode(std::string_view text, std::string_view keep) {
-    // Not boost::urls::encode, which cannot keep the `%` of a URL that is encoded already.
+    // boost::urls::encode cannot keep the `%` of a URL that is encoded already.
     std::string out;
     for (const char byte : text) {
         if (boost::urls::unreserved_chars(byte) || keep.find(byte) != std::string_view::npos) {

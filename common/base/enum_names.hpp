@@ -15,7 +15,7 @@ namespace kernelpad {
 template <typename Enum>
 struct EnumNames;
 
-// The `names` of an enum that has a table, with a row for each enumerator.
+// Collects the `names` of an enum from a table that has a row for each enumerator.
 template <typename Row, std::size_t Size>
 [[nodiscard]] constexpr std::array<const char*, Size> names_in(const std::array<Row, Size>& table) {
     std::array<const char*, Size> names{};
@@ -25,7 +25,7 @@ template <typename Row, std::size_t Size>
     return names;
 }
 
-// After a `switch` that has no default, so that the compiler points at it when its enum grows.
+// Call this after a `switch` in place of a default, so that the compiler points at the switch when its enum grows.
 [[noreturn]] inline void unreachable() {
     throw std::logic_error("an enum has a value that none of its names stands for");
 }
@@ -45,7 +45,7 @@ template <typename Enum>
     return std::nullopt;
 }
 
-// "a, b, c"
+// Lists the names as "a, b, c".
 template <typename Enum>
 [[nodiscard]] std::string enum_choices() {
     std::string choices;

@@ -13,7 +13,7 @@ using Environment = std::map<std::string, std::string>;
 [[nodiscard]] std::optional<std::string> get_env(const char* name);
 [[nodiscard]] Environment current_environment();
 
-// Under KERNELPAD_HOME, else the XDG folders. Neither is created.
+// These lie under KERNELPAD_HOME if that is set, and otherwise in the XDG folders. Neither function creates its folder.
 [[nodiscard]] std::filesystem::path state_folder();
 [[nodiscard]] std::filesystem::path cache_folder();
 

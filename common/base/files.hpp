@@ -60,13 +60,13 @@ private:
     Descriptor m_file;
 };
 
-// With its parents. An empty path stands for the working folder.
+// Creates the folder and its parents. An empty path stands for the working folder.
 void create_folders(const fs::path& folder);
 
 // Throws bad input if the file cannot be read or holds more than `limit` bytes.
 [[nodiscard]] std::string read_file(const fs::path& path, std::uint64_t limit);
 
-// Through an AtomicFile.
+// Writes atomically, through an AtomicFile.
 void write_file(const fs::path& path, std::string_view bytes);
 
 // `what` names the destination in the error.
@@ -75,12 +75,12 @@ void write_all(int descriptor, std::string_view bytes, std::string_view what);
 // Removes what it can, folders without permissions included. Never follows a symlink.
 void remove_tree(const fs::path& path) noexcept;
 
-// Why `name` may not be joined to a folder ("leaves the folder", ...), or nothing if it may.
+// Returns why `name` may not be joined to a folder, such as "leaves the folder", or nothing if it is safe.
 [[nodiscard]] std::optional<std::string_view> unsafe_path_reason(std::string_view name);
 
 [[nodiscard]] std::string file_url(const fs::path& path);
 
-// Whether `path` is `folder` or lies under it, by name alone.
+// Tells whether `path` is `folder` or lies under it. It compares names, and resolves no symlink.
 [[nodiscard]] bool is_within(const fs::path& path, const fs::path& folder);
 
 }  // namespace kernelpad

@@ -14,10 +14,10 @@
 
 namespace kernelpad {
 
-// The first executable file of that name on PATH. A name with a slash is only checked.
+// Finds the first executable file of that name on PATH. A name with a slash is only checked.
 [[nodiscard]] std::optional<fs::path> find_program(std::string_view name);
 
-// As exec wants them, ending in a null. They point into `strings`.
+// Returns a null-terminated array for exec. Its entries point into `strings`.
 [[nodiscard]] std::vector<char*> c_strings(const std::vector<std::string>& strings);
 
 struct Pipe {
@@ -33,20 +33,20 @@ struct SocketPair {
     Descriptor theirs;
 };
 
-// A stream. Both ends close on exec.
+// The sockets are of the stream type. Both ends close on exec.
 [[nodiscard]] SocketPair make_socket_pair();
 
 struct Command {
     std::vector<std::string> argv;
-    // Ours if absent.
+    // If this is absent, the child inherits our environment.
     std::optional<Environment> environment;
-    // Ours if empty.
+    // If this is empty, the child starts in our working folder.
     fs::path folder;
-    // The child's number to our descriptor. 0, 1 and 2 default to /dev/null; it inherits no others.
+    // Maps the child's descriptor numbers to ours. 0, 1 and 2 default to /dev/null, and the child inherits no others.
     std::map<int, int> descriptors;
 };
 
-// A process in a process group of its own, with default signal handling. Killed if still running on destruction.
+// A process in a process group of its own, with default signal handling. The destructor kills it.
 class Child {
 public:
     // Throws if the program cannot be started.
@@ -56,12 +56,12 @@ public:
     ~Child();
 
     [[nodiscard]] pid_t pid() const { return m_pid; }
-    // Becomes readable when the process has ended.
+    // The descriptor becomes readable when the process has ended.
     [[nodiscard]] int exit_descriptor() const { return m_pidfd.get(); }
 
-    // To the whole group. Does nothing after wait().
+    // Signals the whole process group. Does nothing after wait().
     void signal(int number) const;
-    // Blocks. The exit code, or minus the signal's number.
+    // Blocks, and returns the exit code or minus the signal's number.
     int wait();
 
 private:
@@ -77,7 +77,7 @@ struct ToolOutput {
     std::string err;
 };
 
-// Runs a trusted program to its end and keeps up to 16 MiB of each stream. Nothing if it is not installed.
+// Runs a trusted program to its end and keeps up to 16 MiB of each stream. Returns nothing if it is not installed.
 [[nodiscard]] std::optional<ToolOutput> run_tool(Command command, std::chrono::milliseconds limit);
 
 }  // namespace kernelpad

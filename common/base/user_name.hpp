@@ -4,7 +4,7 @@
 
 namespace kernelpad {
 
-// From the user database, else USER or LOGNAME, else the numeric id, as in a container. It needs no terminal.
+// Looks in the user database, then at USER and LOGNAME. A container may have none of them, and gives the numeric id.
 [[nodiscard]] std::string current_user_name();
 
 }  // namespace kernelpad

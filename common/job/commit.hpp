@@ -5,11 +5,11 @@
 
 namespace kernelpad {
 
-// Of the code that a job measures. "" means unknown.
+// The git commit of the code that a job measures. An empty member is unknown.
 struct Commit {
     std::string sha;
     std::string branch;
-    // owner/name
+    // This has the form owner/name.
     std::string repo;
 
     bool operator==(const Commit&) const = default;
@@ -18,7 +18,7 @@ struct Commit {
 class Keys;
 void declare(Keys& keys, Commit& commit);
 
-// Whole or abbreviated, in lower case.
+// Accepts a full or abbreviated hash in lower case.
 [[nodiscard]] inline bool is_commit_hash(std::string_view text) {
     return text.size() >= 7 && text.size() <= 64 && text.find_first_not_of("0123456789abcdef") == text.npos;
 }

@@ -50,14 +50,14 @@ struct Define {
 // See variants.hpp.
 struct Variant {
     std::string name;
-    // Keys that take the place of the job's. `sources` and `headers` go file by file, and null removes one.
+    // These keys replace the job's. `sources` and `headers` are merged file by file, and null removes a file.
     json::object changes;
 };
 
 struct Rounds {
-    // The fewest whose bounds leave out a wild round on each side.
+    // With 11 rounds the confidence interval can leave out one outlier on each side.
     std::uint64_t max = 11;
-    // No round begins after this.
+    // No round begins after this much time.
     std::chrono::seconds time_limit{900};
     // If set, the second variant is compared with the first, and rounds end once no case is in doubt.
     std::optional<double> threshold_percent;
@@ -69,13 +69,13 @@ inline constexpr std::chrono::seconds k_default_stage_timeout{180};
 struct Config {
     Lang lang = Lang::py;
     Mode mode = Mode::test;
-    // Python: every file. Otherwise the files to compile, with the rest in `headers`.
+    // For Python, `sources` has every file. Otherwise it has the files to compile, and `headers` has the rest.
     std::vector<SourceFile> sources;
     std::vector<SourceFile> headers;
     std::string main;
 
     std::optional<std::string> arch;
-    // Macros, or for Python, variables.
+    // These are macros, or for Python, environment variables.
     std::vector<Define> defines;
     std::vector<std::string> include_dirs;
     std::vector<std::string> libraries;
@@ -93,29 +93,29 @@ struct Config {
     // kernelbot sends none of the rest.
     std::string task_name;
     std::string task_category;
-    // Which file is the submission.
+    // This names the file in `sources` or `headers` that holds the submission.
     std::string submission;
-    // What its author's file is called, if that differs.
+    // This is the file's name on its author's machine, if that differs.
     std::string submission_name;
-    // The user's own words for the job.
+    // The user chooses this text to recognise the job by.
     std::string label;
     std::optional<Commit> commit;
-    // Empty, or one for each benchmark.
+    // This is empty, or has an entry for each benchmark.
     std::vector<CaseWork> work;
-    // That of the chosen GPU, so that a runner can tell when its device is missing.
+    // The runtime of the chosen GPU is sent along, so that a runner can tell when its device is missing.
     std::optional<Runtime> runtime;
     ProfileOptions profile;
     AuditOptions audit;
-    // In base64, the public key to which a private job's result is sealed.
+    // A private job's result is encrypted to this public key, which is in base64.
     std::string result_key;
-    // What goes into the artifact build-output.
+    // These kinds of compiler output go into the artifact build-output.
     std::vector<Emit> emit;
     bool sanitize = false;
     std::vector<Variant> variants;
     Rounds rounds;
 };
 
-// Checks with validate(). Unknown keys are ignored.
+// Reads a config and calls validate() on it. Unknown keys are ignored.
 [[nodiscard]] Config config_from_json(const json::value& value, JsonPath* fault = nullptr);
 [[nodiscard]] json::object to_json(const Config& config);
 [[nodiscard]] json::object to_json(const std::vector<Define>& defines);
@@ -125,14 +125,14 @@ struct Config {
 // If one value is to blame, `fault` then leads to it.
 void validate(const Config& config, JsonPath* fault = nullptr);
 
-// Parts of validate(), for a reader that can say where in its file the value stands.
+// validate() calls these. A reader calls them too, so that it can add the line of the value to the error.
 void validate_file_name(std::string_view name);
 void validate_case(const Case& parameters, bool multi_gpu);
 void validate_work(const CaseWork& work);
 void validate_define(const Define& define);
 void validate_timeout(std::chrono::seconds timeout, std::string_view key);
 
-// From the language; for Python, from the chosen GPU.
+// The language decides the runtime, except for Python, where the chosen GPU does.
 [[nodiscard]] Runtime required_runtime(const Config& config);
 
 }  // namespace kernelpad

@@ -56,7 +56,7 @@ std::vector<std::string> ConfigFile::warnings() const {
     for (const MistypedKey& mistyped : mistyped_keys(m_document)) {
         warnings.push_back(fmt::format("{}: {}", place_of({mistyped.key}), mistyped.warning));
     }
-    for (const JsonLines::Repeat& repeated : m_lines.repeats() | std::views::take(k_max_config_warnings)) {
+    for (const JsonLines::DuplicateKey& repeated : m_lines.duplicate_keys() | std::views::take(k_max_config_warnings)) {
         warnings.push_back(fmt::format("{}:{}: '{}' is given again, so its value at {}:{} is ignored", m_name,
                                        repeated.line, printable_line(repeated.key, 100), m_name,
                                        repeated.earlier_line));

@@ -10,18 +10,18 @@
 
 namespace kernelpad {
 
-// A config may have unknown keys. This has a sentence for each that looks like a slip for a known one, up to 20.
+// A config may have unknown keys. This returns a warning for each that looks like a typo of a known one, up to 20.
 [[nodiscard]] std::vector<std::string> config_warnings(const json::value& config);
 
-// A config that someone wrote or edited, whose faults are told by file and line.
+// Reads a config that someone wrote or edited. Its errors name the file and the line.
 class ConfigFile {
 public:
     // Throws bad input if the file is not JSON.
     explicit ConfigFile(const fs::path& path);
 
-    // Those of config_warnings(), and repeated keys.
+    // Returns the warnings of config_warnings(), and one for each duplicate key.
     [[nodiscard]] std::vector<std::string> warnings() const;
-    // `mode` takes the place of the file's.
+    // `mode`, if given, replaces the mode in the file.
     [[nodiscard]] Config read(std::optional<Mode> mode) const;
 
 private:

@@ -3,7 +3,7 @@
 
 namespace kernelpad {
 
-// An object, by the name of each file.
+// Files are written as an object that maps each file's name to its text.
 template <>
 struct Codec<std::vector<SourceFile>> {
     static json::value write(const std::vector<SourceFile>& files) {
@@ -62,7 +62,7 @@ struct Codec<std::vector<Emit>> {
     }
 };
 
-// False, true, or the names of functions.
+// The value is false, true, or an object with the names of the task's functions.
 template <>
 struct Codec<AuditOptions> {
     static json::value write(const AuditOptions& options) {

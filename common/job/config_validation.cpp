@@ -124,7 +124,7 @@ void validate_inspection(const Config& config) {
     }
 }
 
-// What can be told of each value alone. `position` leads to the one in hand.
+// Checks each value by itself. `position` is kept at the path of the value that is being checked.
 void validate_values(const Config& config, JsonPath& position) {
     for (const auto& [key, files] : {std::pair{"sources", &config.sources}, {"headers", &config.headers}}) {
         for (const SourceFile& file : *files) {

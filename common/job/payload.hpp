@@ -7,7 +7,8 @@
 
 namespace kernelpad {
 
-// kernelbot's encoding of a config: base64 of zlib of JSON. Both throw bad input, above k_max_config_bytes too.
+// A payload is a config as kernelbot encodes it: JSON, compressed with zlib, in base64. Both functions throw bad input,
+// also for a config above k_max_config_bytes.
 [[nodiscard]] std::string encode_payload(const Config& config);
 [[nodiscard]] Config decode_payload(std::string_view payload);
 

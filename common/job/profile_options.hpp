@@ -29,7 +29,7 @@ using MetadataGroups = std::set<MetadataGroup>;
 
 [[nodiscard]] MetadataGroups all_metadata_groups();
 
-// A comma-separated list, `all` or `none`. Throws bad input.
+// Parses a comma-separated list, `all` or `none`. Throws bad input.
 [[nodiscard]] MetadataGroups parse_metadata_groups(std::string_view list);
 
 inline constexpr std::size_t k_max_trace_id_bytes = 1024;
@@ -37,12 +37,12 @@ inline constexpr std::size_t k_max_trace_id_bytes = 1024;
 struct ProfileOptions {
     // Adds profile runs to a benchmark or leaderboard job.
     bool after_benchmarks = false;
-    // Indices into the config's benchmarks; empty means all.
+    // These index the config's benchmarks. An empty list means all of them.
     std::vector<std::size_t> benchmarks;
     Profiler profiler = Profiler::automatic;
-    // With {uuid} and {index}.
+    // The template may hold {uuid} and {index}.
     std::string trace_id_template = "{uuid}";
-    // Ids to use as they are, one for each profile run in order. The template serves the runs beyond them.
+    // The first profile runs get these ids, in order. Any further run gets its id from the template.
     std::vector<std::string> trace_ids;
     MetadataGroups metadata = all_metadata_groups();
     // Whoever has the profile's link can then read the submission.

@@ -11,7 +11,7 @@
 namespace kernelpad {
 
 inline constexpr const char* k_key_variable = "KERNELPAD_KEY";
-// Sets both sides.
+// This shell command sets the key for both the launcher and the repository.
 inline constexpr const char* k_key_command =
     "export KERNELPAD_KEY=$(openssl rand -hex 32) && printenv KERNELPAD_KEY | gh secret set KERNELPAD_KEY";
 
@@ -21,14 +21,14 @@ struct PayloadKey {
     bool is_waived = false;
 };
 
-// From the variable's value. Throws bad input.
+// Parses the value of KERNELPAD_KEY. Throws bad input.
 [[nodiscard]] PayloadKey parse_payload_key(const std::optional<std::string>& value);
 
 // `bytes` is a payload before its base64, or a blob's reference.
 [[nodiscard]] std::string seal_payload(std::string_view key, std::string bytes);
 
 [[nodiscard]] bool is_sealed_payload(std::string_view text);
-// Throws if the key is missing or another.
+// Throws if the key is missing or wrong.
 [[nodiscard]] std::string open_payload(const PayloadKey& key, std::string_view text);
 
 }  // namespace kernelpad

@@ -37,18 +37,18 @@ public:
         return find<T>(key).value_or(std::move(fallback));
     }
 
-    // "" if absent.
+    // Returns "" if the member is absent.
     [[nodiscard]] std::string text(std::string_view key) const { return get_or<std::string>(key, {}); }
 
     [[nodiscard]] Fields object(std::string_view key) const;
     [[nodiscard]] std::optional<Fields> find_object(std::string_view key) const;
-    // The objects of an array; none if absent.
+    // Returns the objects of an array, or none if the member is absent.
     [[nodiscard]] std::vector<Fields> objects(std::string_view key) const;
 
     [[nodiscard]] const json::value* raw(std::string_view key) const;
     [[nodiscard]] const json::object& members() const { return *m_object; }
 
-    // "<path>.<key> <problem>"
+    // The message is "<path>.<key> <problem>".
     [[nodiscard]] Error error(std::string_view key, std::string_view problem, std::string hint = {}) const;
 
 private:

@@ -22,15 +22,15 @@ using JsonPath = std::vector<std::string>;
 
 enum class JsonDialect {
     strict,
-    python,  // With NaN and Infinity, which a config's cases may hold.
-    typed,   // As python, and with comments and trailing commas: for files that people edit.
+    python,  // Allows NaN and Infinity, which a config's cases may hold.
+    typed,   // Also allows comments and trailing commas, for files that people edit.
 };
 
 // Reads doubles exactly, which Boost.JSON 1.81 does not. An error names `what`, the line and the column.
 [[nodiscard]] json::value parse_json(std::string_view text, std::string_view what, ErrorKind kind = ErrorKind::failed,
                                      JsonDialect dialect = JsonDialect::strict);
 
-// A typed value on each line that is not blank. Throws bad input.
+// Parses JSON Lines: one value on each line that is not blank. Throws bad input.
 [[nodiscard]] json::array parse_json_rows(std::string_view text, std::string_view what);
 
 // The cure for the common slip that stopped a parser at `offset`, or "".
@@ -38,11 +38,11 @@ enum class JsonDialect {
 
 enum class JsonStyle {
     compact,
-    pretty,  // Two spaces a level.
-    python,  // Compact and ASCII only, with NaN and Infinity. The other styles write those as null.
+    pretty,  // Indents by two spaces a level.
+    python,  // Writes compact ASCII with NaN and Infinity, which the other styles write as null.
 };
 
-// Always valid UTF-8, with doubles in their shortest exact form.
+// The result is always valid UTF-8, with doubles in their shortest exact form.
 [[nodiscard]] std::string write_json(const json::value& value, JsonStyle style = JsonStyle::compact);
 
 // Appends `text` in quotes, for writers that stream.

@@ -20,13 +20,13 @@
 //     }
 namespace kernelpad {
 
-// How a member becomes JSON, and how a key that is there and not null becomes a member.
+// Converts a member to and from JSON. read() is called only for a key that is present and not null.
 template <typename T>
 struct Codec;
 
 class Keys {
 public:
-    // For writing.
+    // The first constructor makes a writer, and the second a reader.
     Keys() = default;
     explicit Keys(const Fields& source) : m_source(&source) {}
 
@@ -49,13 +49,13 @@ public:
         }
     }
 
-    // Written only if it differs from `unset`.
+    // The key is written only if the member differs from `unset`.
     template <typename T>
     void add_if_set(std::string_view key, T& member, const T& unset = {}) {
         add(key, member, member != unset);
     }
 
-    // All keys that were not declared before this.
+    // `others` holds all keys that were not declared before this call.
     void add_others(json::object& others) {
         for (const auto& [key, value] : m_source != nullptr ? m_source->members() : others) {
             if (std::ranges::count(m_names, std::string_view(key)) == 0) {
@@ -64,11 +64,11 @@ public:
         }
     }
 
-    // Whether an object is being read that gives no value for the key.
+    // Tells whether an object is being read that gives no value for the key.
     [[nodiscard]] bool lacks(std::string_view key) const {
         return m_source != nullptr && m_source->raw(key) == nullptr;
     }
-    // In the order of their declaration. After a fault in reading, the last is the key that had it.
+    // Returns the keys declared so far, in order. After a read has thrown, the last one is the key that failed.
     [[nodiscard]] const std::vector<std::string_view>& names() const { return m_names; }
     [[nodiscard]] json::object written() && { return std::move(m_written); }
 
@@ -146,7 +146,7 @@ struct Codec<std::vector<T>> {
     }
 };
 
-// An object whose keys are all its own.
+// A plain JSON object keeps whatever keys it has.
 inline void declare(Keys& keys, json::object& object) {
     keys.add_others(object);
 }
@@ -174,7 +174,7 @@ struct Codec<WallTime> {
     }
 };
 
-// GitHub's times, which have whole seconds. One that cannot be read is unknown.
+// Optional times come from GitHub, which gives whole seconds. A time that cannot be parsed counts as absent.
 template <>
 struct Codec<std::optional<WallTime>> {
     static json::value write(std::optional<WallTime> time) {

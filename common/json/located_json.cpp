@@ -29,8 +29,8 @@ void JsonLines::key(std::string name) {
     m_path.back() = std::move(name);
     const auto [entry, is_new] = m_lines.try_emplace(m_path, m_line);
     if (!is_new) {
-        m_repeats.push_back({m_path.back(), m_line, std::exchange(entry->second, m_line)});
-        // What the earlier value held is gone with it.
+        m_duplicate_keys.push_back({m_path.back(), m_line, std::exchange(entry->second, m_line)});
+        // The later value replaces the earlier, so the lines of everything inside that are dropped.
         m_lines.erase(std::next(entry), std::find_if(entry, m_lines.end(), [this](const auto& other) {
                           return std::ranges::mismatch(m_path, other.first).in1 != m_path.end();
                       }));

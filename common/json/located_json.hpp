@@ -10,21 +10,21 @@
 
 namespace kernelpad {
 
-// Where the values of a file stand, for messages about it.
+// Records the line of each value in a JSON file, for error messages.
 class JsonLines {
 public:
-    struct Repeat {
+    struct DuplicateKey {
         std::string key;
         std::size_t line = 0;
         std::size_t earlier_line = 0;
     };
 
-    // That of the value at `path`, or else of the nearest value around it. Of a list's items it knows the objects.
+    // Returns the line of the value at `path`, or else of the nearest value around it. A scalar in a list has no line.
     [[nodiscard]] std::size_t line_of(JsonPath path) const;
-    // The keys that their object had before.
-    [[nodiscard]] const std::vector<Repeat>& repeats() const { return m_repeats; }
+    // Returns the keys that occur more than once in their object.
+    [[nodiscard]] const std::vector<DuplicateKey>& duplicate_keys() const { return m_duplicate_keys; }
 
-    // What the parser meets, in order.
+    // The parser calls these as it reads.
     void next_line() { ++m_line; }
     void open(bool is_list);
     void close();
@@ -33,13 +33,13 @@ public:
 private:
     std::size_t m_line = 1;
     JsonPath m_path;
-    // For each open container, the items so far; -1 for an object.
+    // This counts the items so far in each open list, and holds -1 for an open object.
     std::vector<std::ptrdiff_t> m_items;
     std::map<JsonPath, std::size_t> m_lines;
-    std::vector<Repeat> m_repeats;
+    std::vector<DuplicateKey> m_duplicate_keys;
 };
 
-// In the dialect `typed`. Throws bad input.
+// Parses a file that people edit, and fills in `lines`. Throws bad input.
 [[nodiscard]] json::value parse_located_json(std::string_view text, std::string_view what, JsonLines& lines);
 
 }  // namespace kernelpad

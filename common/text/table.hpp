@@ -21,7 +21,7 @@ struct Table {
 [[nodiscard]] std::string to_text(const Table& table, std::string_view indent = {});
 [[nodiscard]] std::string to_markdown(const Table& table);
 
-// One line that Markdown shows as typed: no markup, HTML or link.
+// Returns one line that Markdown shows literally, with no markup, HTML or link.
 [[nodiscard]] std::string markdown_escape(std::string_view text);
 
 }  // namespace kernelpad

@@ -10,7 +10,7 @@
 
 namespace kernelpad {
 
-// Without ASCII white space at either end.
+// Removes ASCII white space at either end.
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string to_lower(std::string_view text);
 [[nodiscard]] bool contains(std::string_view text, std::string_view part);
@@ -18,12 +18,12 @@ namespace kernelpad {
 
 // Keeps empty pieces: n separators give n + 1 pieces.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
-// Up to the first LF.
+// Returns the text up to the first LF.
 [[nodiscard]] std::string_view first_line(std::string_view text);
-// Lines without their LF or CRLF. A final line break adds no empty line.
+// Returns the lines without their LF or CRLF. A final line break adds no empty line.
 [[nodiscard]] std::vector<std::string_view> split_lines(std::string_view text);
 
-// The whole text as a number, whatever the locale.
+// Parses the whole text as a number, whatever the locale.
 template <typename Number>
 [[nodiscard]] std::optional<Number> parse_number(std::string_view text) {
     Number value{};
@@ -31,19 +31,19 @@ template <typename Number>
     return error == std::errc{} && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-// An argv as a POSIX shell would need it typed.
+// Quotes and joins the words for a POSIX shell.
 [[nodiscard]] std::string shell_join(std::span<const std::string> argv);
 
-// "1.5 MiB"
+// Formats a size as "1.5 MiB".
 [[nodiscard]] std::string format_bytes(std::uint64_t bytes);
-// "12.3 µs"
+// Formats a time as "12.3 µs".
 [[nodiscard]] std::string format_nanoseconds(double nanoseconds);
 
-// The time unit in which `nanoseconds` has one to three digits before the point.
 struct TimeUnit {
     std::string_view symbol;
     double nanoseconds;
 };
+// Picks the unit in which the time has one to three digits before the point.
 [[nodiscard]] TimeUnit time_unit_for(double nanoseconds);
 
 }  // namespace kernelpad

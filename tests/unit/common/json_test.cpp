@@ -57,10 +57,10 @@ TEST_CASE("a value of JSON is found by its path, whatever the strings hold") {
     CHECK(lines.line_of({"bb"}) == 2);
     CHECK(lines.line_of({"bb", "1"}) == 3);
     CHECK(lines.line_of({"bb", "2", "gone"}) == 4);
-    const std::vector<JsonLines::Repeat>& repeats = lines.repeats();
-    REQUIRE(repeats.size() == 2);
-    CHECK(std::tie(repeats[0].key, repeats[0].earlier_line, repeats[0].line) == std::tuple("c", 4U, 5U));
-    CHECK(std::tie(repeats[1].key, repeats[1].earlier_line, repeats[1].line) == std::tuple("f", 1U, 6U));
+    const std::vector<JsonLines::DuplicateKey>& duplicates = lines.duplicate_keys();
+    REQUIRE(duplicates.size() == 2);
+    CHECK(std::tie(duplicates[0].key, duplicates[0].earlier_line, duplicates[0].line) == std::tuple("c", 4U, 5U));
+    CHECK(std::tie(duplicates[1].key, duplicates[1].earlier_line, duplicates[1].line) == std::tuple("f", 1U, 6U));
 }
 
 TEST_CASE("written JSON is valid whatever bytes a string holds") {
