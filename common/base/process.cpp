@@ -4,11 +4,13 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -43,7 +45,7 @@ public:
         posix_spawnattr_destroy(&m_attributes);
     }
 
-    // Zero, or an errno.
+    // Returns zero or an errno.
     int spawn(pid_t& pid, const std::vector<std::string>& argv, const std::vector<std::string>& variables) const {
         return posix_spawnp(&pid, argv.at(0).c_str(), &m_actions, &m_attributes, c_strings(argv).data(),
                             c_strings(variables).data());
@@ -64,7 +66,7 @@ private:
         for (const auto& [theirs, ours] : descriptors) {
             first_free = std::max({first_free, theirs + 1, ours + 1});
         }
-        // By way of spare numbers, since one move's target may be another's source.
+        // Descriptors move by way of spare numbers, since one move's target may be another's source.
         int spare = first_free;
         for (const auto& [theirs, ours] : descriptors) {
             posix_spawn_file_actions_adddup2(&m_actions, ours, spare++);
@@ -91,7 +93,7 @@ bool is_program(const fs::path& path) {
     return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-// Takes what is waiting, and stops the polling of a stream that has ended. False if there was nothing.
+// Takes what is waiting, and stops the polling of a stream that has ended. Returns false if there was nothing.
 bool drain_once(pollfd& stream, std::string& kept) {
     if (stream.revents == 0) {
         return false;
@@ -104,6 +106,25 @@ bool drain_once(pollfd& stream, std::string& kept) {
     }
     kept.append(chunk.data(), std::min<std::size_t>(count, k_max_tool_output - kept.size()));
     return true;
+}
+
+// Returns a descriptor that becomes readable when the child has ended. Where the kernel has no pidfd_open, as under
+// gVisor, a thread waits for the child and leaves it to be reaped by its owner.
+Descriptor watch_for_exit(pid_t child) {
+    if (Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, child, 0))); pidfd) {
+        return pidfd;
+    }
+    Descriptor ended(eventfd(0, EFD_CLOEXEC));
+    Descriptor copy(ended ? fcntl(ended.get(), F_DUPFD_CLOEXEC, 0) : -1);
+    if (!copy) {
+        throw os_failure("watch a child process");
+    }
+    std::thread([child, copy = std::move(copy)] {
+        siginfo_t info{};
+        TEMP_FAILURE_RETRY(waitid(P_PID, child, &info, WEXITED | WNOWAIT));
+        eventfd_write(copy.get(), 1);
+    }).detach();
+    return ended;
 }
 
 }  // namespace
@@ -162,13 +183,12 @@ Child::Child(const Command& command) {
         cleanup.add(m_pid);
     }
 
-    m_pidfd = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, m_pid, 0)));
-    if (!m_pidfd) {
-        const int cause = errno;
+    try {
+        m_pidfd = watch_for_exit(m_pid);
+    } catch (const std::exception&) {
         signal(SIGKILL);
         wait();
-        errno = cause;
-        throw os_failure(action + " with a pidfd, which needs Linux 5.3");
+        throw;
     }
 }
 
@@ -223,7 +243,7 @@ std::optional<ToolOutput> run_tool(Command command, std::chrono::milliseconds li
         }
         const bool got_out = drain_once(watched[0], output.out);
         const bool got_err = drain_once(watched[1], output.err);
-        // Not the end of the pipes: a daemon that the tool left behind may hold them open.
+        // Waiting for the end of the pipes could hang, since a daemon that the tool left behind may hold them open.
         if (watched[2].revents != 0 && !got_out && !got_err) {
             break;
         }
