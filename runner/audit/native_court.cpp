@@ -7,27 +7,13 @@
 #include "common/text/text.hpp"
 #include "runner/audit/courts.hpp"
 #include "runner/audit/sitting.hpp"
+#include "runner/toolchain/stand_in.hpp"
 
 namespace kernelpad {
 namespace {
 
 // What the harness's stopwatch may leave out on a device, and a little more.
 constexpr double k_unseen_launch_ns = 60e3;
-
-// In the words of ld, gold, lld and mold.
-std::set<std::string> undefined_symbols(std::string_view errors) {
-    std::set<std::string> symbols;
-    for (const std::string_view line : split_lines(errors)) {
-        for (const std::string_view words : {"undefined reference to ", "undefined symbol: "}) {
-            if (const std::size_t at = line.find(words); at != std::string_view::npos) {
-                std::string symbol(line.substr(at + words.size()));
-                std::erase_if(symbol, [](char mark) { return mark == '`' || mark == '\''; });
-                symbols.insert(symbol.substr(0, symbol.find(' ')));
-            }
-        }
-    }
-    return symbols;
-}
 
 class NativeCourt final : public Court {
 public:
@@ -37,30 +23,22 @@ public:
     // The referee is the harness's objects, with the harness's own spy in the kernel's place.
     [[nodiscard]] std::string open() override {
         const Build& build = *m_proceedings.build;
-        const fs::path linked = m_context.sandbox.job_folder() / "referee.out";
-        const std::set<std::string> needed = undefined_symbols(build.link_alone({"-Xlinker", "--no-demangle"}, linked));
+        if (!build.link_alone) {
+            return "the harness includes the submission, so no referee can be built without it";
+        }
+        const std::set<std::string> needed = submission_symbols(m_context, build);
         const std::optional<std::string> letters =
             needed.size() == 1 ? parameter_letters(*needed.begin()) : std::nullopt;
         if (!letters) {
             return "the harness must need exactly one C++ function of the submission, which takes pointers and numbers";
         }
         m_letters = *letters;
-        if (!build.link_alone({"-Xlinker", fmt::format("--defsym={}=kernelpad_spy", *needed.begin())}, linked)
-                 .empty()) {
-            return "the harness cannot be linked without the submission";
-        }
         for (const auto& [name, starter] : {std::pair{"referee", &m_referee}, {"idle", &m_idle}}) {
-            HarnessProgram program = build.starter->program();
-            // It must not be able to read the submission either.
-            std::erase_if(program.command.read_only,
-                          [&](const fs::path& path) { return is_within(path, m_context.sandbox.job_folder()); });
-            program.files = m_context.sandbox.job_folder() / name / "program";
-            program.start = program.files.parent_path() / "start";
-            program.command.read_only.push_back(program.files);
-            m_context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
-            fs::create_directories(program.files);
-            fs::copy_file(linked, program.files / "eval.out");
-            starter->emplace(m_context.sandbox, std::move(program));
+            std::optional<HarnessProgram> program = link_with_stand_in(m_context, build, name, needed, "kernelpad_spy");
+            if (!program) {
+                return "the task does not use kernelpad's harness";
+            }
+            starter->emplace(m_context.sandbox, *std::move(program));
         }
         return {};
     }

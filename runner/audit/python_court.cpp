@@ -8,6 +8,7 @@
 #include "runner/audit/courts.hpp"
 #include "runner/audit/sitting.hpp"
 #include "runner/toolchain/python_build.hpp"
+#include "runner/toolchain/stand_in.hpp"
 
 namespace kernelpad {
 
@@ -98,12 +99,8 @@ private:
         return program;
     }
 
-    // By the task alone.
     [[nodiscard]] WarmPlan referee_plan() const {
-        Config task = m_context.config;
-        const std::set<std::string> submission = m_context.submission_names();
-        std::erase_if(task.sources, [&](const SourceFile& file) { return submission.contains(file.name); });
-        WarmPlan plan = plan_warm_start(task, m_context.settings, m_python.heavy_packages);
+        WarmPlan plan = plan_warm_start_of_task(m_context, m_python);
         plan.may_spawn = false;
         return plan;
     }

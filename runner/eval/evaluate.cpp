@@ -11,7 +11,7 @@
 #include "common/job/labels.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
-#include "runner/eval/harness_fault.hpp"
+#include "runner/eval/control.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/eval/private_result.hpp"
 #include "runner/eval/ranked_audit.hpp"
@@ -19,6 +19,7 @@
 #include "runner/eval/rounds.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/eval/sanitizer.hpp"
+#include "runner/eval/stage_verdict.hpp"
 #include "runner/profile/profile_stage.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/system/cancellation.hpp"
@@ -97,7 +98,9 @@ public:
 
     EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) override {
         try {
-            return m_runner->run(stage, instrumentation).result;
+            EvalResult run = m_runner->run(stage, instrumentation).result;
+            m_control->review(stage, run);
+            return run;
         } catch (const std::exception& error) {
             return stage_not_run(stage.key, Verdict::error, message_with_hint(error));
         }
@@ -157,7 +160,7 @@ private:
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
-        const Toolchain tools = toolchain.get();
+        const Toolchain& tools = m_toolchain = toolchain.get();
         std::optional<RankedAudit> audit;
         if (is_ranked(m_config.mode)) {
             audit.emplace(context, tools);
@@ -210,6 +213,7 @@ private:
 
     void run_stages(const BuildContext& context, const Build& build, std::optional<RankedAudit>& audit) {
         SandboxedStages& runner = m_runner.emplace(context, build);
+        m_control.emplace(context, m_toolchain, build);
         std::uint64_t bulk = 0;
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
@@ -230,15 +234,12 @@ private:
                 run.verdict = Verdict::no_device;
                 run.reason = m_lack;
             } else if (!run.is_profile() || m_result.runs.empty()) {
-                if (std::string fault = find_harness_fault(context, build, stage, run); !fault.empty()) {
-                    run.verdict = Verdict::error;
-                    run.reason = std::move(fault);
-                }
+                m_control->review(stage, run);
             }
             if (stage.kind == StageKind::leaderboard && run.verdict == Verdict::passed) {
                 log_stage("auditing");
                 const std::chrono::duration<double> so_far = run.end - m_phases.front().start;
-                m_result.audit = audit->review(build, stage, run, so_far.count());
+                m_result.audit = audit->review(build, as_reported(stage, run.run->result), run, so_far.count());
                 note_time("audit");
             }
             // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
@@ -292,7 +293,8 @@ private:
     void record(EvalResult run) {
         if (m_config.mode == Mode::private_) {
             m_result.private_failure = run.verdict == Verdict::passed ? "" : describe_failure(run);
-            run = redacted(run, next_stage());
+            run = redacted(run, run.verdict == Verdict::passed && run.run ? as_reported(next_stage(), run.run->result)
+                                                                          : next_stage());
         }
         log_stage(fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
         m_result.runs.push_back(std::move(run));
@@ -312,8 +314,10 @@ private:
     Gpus m_gpus;
     std::unique_ptr<const Workplace> m_workplace;
     std::optional<BuildContext> m_context;
+    Toolchain m_toolchain;
     Build m_build;
     std::optional<SandboxedStages> m_runner;
+    std::optional<Control> m_control;
 };
 
 }  // namespace

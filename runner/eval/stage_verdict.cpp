@@ -1,11 +1,26 @@
 #include "runner/eval/stage_verdict.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <fmt/format.h>
 
+#include "common/text/text.hpp"
+
 namespace kernelpad {
 namespace {
+
+using Spec = std::vector<std::pair<std::string, std::string>>;
+
+// Equal cases share an entry, so each spec leads to all of their positions.
+std::multimap<Spec, std::size_t> positions_by_spec(const Stage& stage) {
+    std::multimap<Spec, std::size_t> positions;
+    for (std::size_t i = 0; i < stage.cases.size(); ++i) {
+        positions.emplace(parse_spec(case_line(stage.cases[i])), i);
+    }
+    return positions;
+}
 
 class StageReport {
 public:
@@ -27,15 +42,13 @@ public:
     }
 
     [[nodiscard]] bool has_failed_case() const {
-        for (std::size_t i = 0; i < m_stage.cases.size(); ++i) {
-            if (field(i, "status") == "fail") {
-                return true;
-            }
-        }
-        return false;
+        // Some harnesses report a benchmark that failed as a test.
+        return std::ranges::any_of(std::array{m_stage.kind, StageKind::test}, [&](StageKind kind) {
+            return std::ranges::count(case_results(m_lines, kind), "fail", &CaseResult::status) > 0;
+        });
     }
 
-    // Of a harness that says that it passed. "" if all is there.
+    // What is wrong with the report of a harness that says that it passed, or "".
     [[nodiscard]] std::string flaw() const {
         if (m_stage.kind == StageKind::profile) {
             return {};
@@ -49,7 +62,13 @@ public:
             return fmt::format("the harness reported {} {}, and the stage has only {}", m_kind, cases.back().index,
                                m_stage.cases.size());
         }
+        const std::multimap<Spec, std::size_t> positions = positions_by_spec(m_stage);
         for (std::size_t i = 0; i < m_stage.cases.size(); ++i) {
+            // A harness may write its specs in a form of its own, but not give one case the spec of another.
+            if (const Spec spec = parse_spec(field(i, "spec").value_or(""));
+                !spec.empty() && positions.contains(spec) && spec != parse_spec(case_line(m_stage.cases[i]))) {
+                return case_name(i) + " is reported under the spec of another case";
+            }
             if (const std::string flaw = flaw_of_case(i); !flaw.empty()) {
                 return case_name(i) + " " + flaw;
             }
@@ -111,8 +130,28 @@ std::string_view meaning_of_exit_code(int code) {
 
 }  // namespace
 
+std::optional<std::size_t> reported_count(const Stage& stage, const ResultLines& lines) {
+    return parse_number<std::size_t>(lines.find(fmt::format("{}-count", row_of(stage.kind).case_prefix)).value_or(""));
+}
+
+Stage as_reported(const Stage& stage, const ResultLines& lines) {
+    std::multimap<Spec, std::size_t> unreported = positions_by_spec(stage);
+    Stage reported = stage;
+    reported.cases.clear();
+    for (const CaseResult& one : case_results(lines, stage.kind)) {
+        const auto match = unreported.find(parse_spec(one.spec));
+        if (match == unreported.end() || one.index != reported.cases.size()) {
+            return stage;
+        }
+        reported.cases.push_back(stage.cases[match->second]);
+        unreported.erase(match);
+    }
+    return !reported.cases.empty() && reported_count(stage, lines) == reported.cases.size() ? reported : stage;
+}
+
 Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines) {
-    const StageReport report(stage, lines);
+    const Stage reported = as_reported(stage, lines);
+    const StageReport report(reported, lines);
     const int code = exit_code_of(ending);
     if (code != 0 && code != k_exit_wrong_results) {
         Verdict verdict = Verdict::crashed;

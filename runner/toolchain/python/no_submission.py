@@ -1,34 +1,47 @@
-"""Takes the submission's place, to see whether the harness gets as far as using it. It then ends the stage."""
+"""Takes the submission's place, to see what the harness does without it.
 
+The task's reference answers for the kernel. Any other use of this module ends the stage, since only a submission could
+say what comes next.
+"""
+
+import importlib.util
+import inspect
 import os
 import signal
-import sys
+from typing import NoReturn
+
+KERNEL = os.environ["KERNELPAD_STAND_IN_KERNEL"]
+REFERENCE_MODULE, _, REFERENCE = os.environ["KERNELPAD_STAND_IN_REFERENCE"].rpartition(".")
+calls_left = float(os.environ["KERNELPAD_STAND_IN_CALLS"])
 
 
-def reached(*_: object, **__: object) -> None:
+def end_stage(*_: object, **__: object) -> NoReturn:
     os.write(2, b"\nkernelpad: reached the submission\n")
     os.killpg(0, signal.SIGKILL)
+    raise SystemExit
 
 
-def called(_: object, *arguments: object) -> None:
-    """The checker would call the reference next, which may import a package only then."""
+def kernel(*arguments: object, **keywords: object) -> object:
+    global calls_left
+    calls_left -= 1
+    if calls_left < 0 or importlib.util.find_spec(REFERENCE_MODULE) is None:
+        end_stage()
+    reference = getattr(importlib.import_module(REFERENCE_MODULE), REFERENCE, end_stage)
     try:
-        sys.modules["reference"].ref_kernel(*arguments)
-    except ImportError:
-        raise
-    except Exception:
-        pass
-    reached()
+        inspect.signature(reference).bind(*arguments, **keywords)
+    except (TypeError, ValueError):
+        end_stage()
+    return reference(*arguments, **keywords)
 
 
-USES = "getattribute bool index float str len iter getitem eq lt gt hash add radd sub rsub mul rmul rfloordiv"
-Anything = type("Anything", (), {f"__{use}__": reached for use in USES.split()} | {"__call__": called})
-__dir__ = reached
+USES = "getattribute call bool index float str len iter getitem eq lt gt hash add radd sub rsub mul rmul rfloordiv"
+Anything = type("Anything", (), {f"__{use}__": end_stage for use in USES.split()})
+__dir__ = end_stage
 
 
 def __getattr__(name: str) -> object:
     if name == "__all__":
-        reached()
+        end_stage()
     if name.startswith("__"):
         raise AttributeError(name)
-    return Anything()
+    return kernel if name == KERNEL else Anything()

@@ -56,6 +56,33 @@ TEST_CASE("a harness that exits with the runner's own code has not timed out") {
           "crashed: exited with code 114 in the test stage, before the first case");
 }
 
+TEST_CASE("reported cases are matched with the task's by their specs") {
+    const Stage stage{.kind = StageKind::leaderboard, .cases = {Case{{"n", 1}}, Case{{"n", 2}}, Case{{"n", 2}}}};
+    const auto report = [&](const std::vector<std::string>& specs, std::size_t count) {
+        ResultLines lines;
+        lines.set("benchmark-count", std::to_string(count));
+        for (std::size_t i = 0; i < specs.size(); ++i) {
+            lines.set(fmt::format("benchmark.{}.spec", i), specs[i]);
+            lines.set(fmt::format("benchmark.{}.mean", i), "5");
+        }
+        lines.set("check", "pass");
+        return replace_all(cases_file(as_reported(stage, lines).cases), "\n", "|") +
+               judge_stage(stage, Exited{0}, lines).reason;
+    };
+    CHECK(report({"n: 2", "n:1", "n: 2"}, 3) == "n: 2|n: 1|n: 2|");
+    CHECK(report({"n: 2"}, 1) == "n: 2|");
+    CHECK(report({"{'n': 1}", "{'n': 2}", "{'n': 2}"}, 3) == "n: 1|n: 2|n: 2|");
+    CHECK(report({"n: 3"}, 1) == "n: 1|n: 2|n: 2|benchmark-count is missing or is not 3");
+    CHECK(report({}, 0) == "n: 1|n: 2|n: 2|benchmark-count is missing or is not 3");
+    CHECK(report({"n: 1"}, 3) == "n: 1|n: 2|n: 2|benchmark 1 (n: 2) has no mean");
+    CHECK(report({"n: 1", "n: 1", "n: 2"}, 3) ==
+          "n: 1|n: 2|n: 2|benchmark 1 (n: 2) is reported under the spec of another case");
+}
+
+TEST_CASE("a ranked case that is reported as a failed test is a wrong answer") {
+    CHECK(judged(StageKind::leaderboard, "test-count: 1|test.0.status: fail") == "wrong_answer: ");
+}
+
 TEST_CASE("a profile stage needs no times and is named by its benchmark") {
     CHECK(judged(StageKind::profile, "check: pass") == "passed: ");
     CHECK(judged(StageKind::profile, "benchmark.0.spec: x", TimedOut{std::chrono::seconds(5)}) ==

@@ -1,0 +1,173 @@
+#include "runner/eval/control.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "runner/eval/sandboxed_stages.hpp"
+#include "runner/eval/stage_verdict.hpp"
+#include "runner/toolchain/python_build.hpp"
+#include "runner/toolchain/stand_in.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr int k_exit_of_loader = 127;
+
+// What the control says is shown even of a private run, so it must not know the true seed.
+Config with_public_seed(Config config) {
+    if (config.seed) {
+        config.seed = 1;
+    }
+    return config;
+}
+
+std::size_t finished_cases(const EvalResult& run, StageKind kind) {
+    const auto is_finished = [](const CaseResult& one) { return one.status == "pass" || one.mean; };
+    const std::vector<CaseResult> cases = case_results(run.run->result, kind);
+    // A case that failed is finished too, unless it is the one that ended the harness.
+    return cases.empty() ? 0 : cases.size() - (is_finished(cases.back()) ? 0 : 1);
+}
+
+std::string harness_failure(const EvalResult& alone) {
+    return "the task's harness fails on this machine, whatever the submission: " +
+           (alone.run->err.empty() ? alone.reason : last_exception(alone.run->err));
+}
+
+void fail(EvalResult& run, Verdict verdict, std::string reason) {
+    run.verdict = verdict;
+    run.reason = std::move(reason);
+    run.run->passed = false;
+}
+
+}  // namespace
+
+Control::Control(const BuildContext& context, const Toolchain& toolchain, const Build& build)
+    : m_toolchain(toolchain),
+      m_build(build),
+      m_public_config(with_public_seed(context.config)),
+      m_context{m_public_config, context.settings, context.gpus, context.sandbox} {}
+
+void Control::review(const Stage& stage, EvalResult& run) {
+    if (run.verdict == Verdict::crashed) {
+        if (std::string cause = find_cause_of_crash(stage, run); !cause.empty()) {
+            fail(run, Verdict::error, std::move(cause));
+        }
+    } else if (run.verdict == Verdict::passed) {
+        if (const Stage reported = as_reported(stage, run.run->result); reported.cases.size() < stage.cases.size()) {
+            review_partial_report(stage, reported, run);
+        }
+    }
+}
+
+std::string Control::find_cause_of_crash(const Stage& stage, const EvalResult& run) {
+    const bool is_compiled = row_of(m_public_config.lang).is_compiled;
+    const std::size_t finished = finished_cases(run, stage.kind);
+    if (finished >= stage.cases.size() || (is_compiled && run.run->exit_code <= 0)) {
+        return {};
+    }
+    if (is_compiled && run.run->exit_code == k_exit_of_loader) {
+        return find_missing_library(stage);
+    }
+
+    // Most crashes are the submission's, and one call in the case that crashed is enough to show that.
+    Stage rest = stage;
+    rest.cases.erase(rest.cases.begin(), rest.cases.begin() + static_cast<std::ptrdiff_t>(finished));
+    std::optional<EvalResult> alone = run_alone(rest, Extent::one_call);
+    // A Python harness may fail only for want of the cases before. A native one cannot get through them alone.
+    if (alone && failed_by_itself(*alone) && finished > 0 && !is_compiled) {
+        alone = run_alone(stage, Extent::whole_stage);
+    }
+    // A native harness may have read a variable of the submission's, and then fails in a way of its own.
+    const bool is_same = alone && (!is_compiled || alone->run->exit_code == run.run->exit_code);
+    return is_same && failed_by_itself(*alone) ? harness_failure(*alone) : "";
+}
+
+// With this variable the loader lists the program's libraries, and runs none of its code.
+std::string Control::find_missing_library(const Stage& stage) const {
+    const Instrumentation listing{.environment = {{"LD_TRACE_LOADED_OBJECTS", "1"}}};
+    const std::string listed = SandboxedStages(m_context, m_build).run(stage, listing).result.run->out;
+    for (const std::string_view line : split_lines(listed)) {
+        if (constexpr std::string_view missing = " => not found"; line.ends_with(missing)) {
+            return fmt::format("the library {} links, but cannot be loaded on this machine",
+                               printable_line(trim(line.substr(0, line.size() - missing.size()))));
+        }
+    }
+    return {};
+}
+
+void Control::review_partial_report(const Stage& stage, const Stage& reported, EvalResult& run) {
+    std::vector<Case>& expected = m_reported_alone[stage.kind];
+    if (expected.empty()) {
+        const std::optional<EvalResult> alone = run_alone(stage, Extent::whole_stage);
+        const std::optional<std::size_t> count = alone ? reported_count(stage, alone->run->result) : std::nullopt;
+        if (alone && alone->verdict == Verdict::passed) {
+            expected = as_reported(stage, alone->run->result).cases;
+        } else if (alone && failed_by_itself(*alone) && count != stage.cases.size()) {
+            fail(run, Verdict::error, harness_failure(*alone));
+            return;
+        } else if (count && count < stage.cases.size()) {
+            fail(run, Verdict::error,
+                 fmt::format("the task's harness reports {} of its {} cases, and cannot be run without a submission to "
+                             "show which; list only those in task.yml, or use `ranking_by: last`",
+                             *count, stage.cases.size()));
+            return;
+        } else {
+            expected = stage.cases;
+        }
+    }
+    if (!std::ranges::is_permutation(reported.cases, expected)) {
+        const auto is_dropped = [&](const Case& one) {
+            return std::ranges::count(reported.cases, one) < std::ranges::count(expected, one);
+        };
+        const auto dropped = std::ranges::find_if(expected, is_dropped);
+        fail(run, Verdict::invalid_result,
+             dropped != expected.end() ? fmt::format("the case ({}) is missing from the report", case_line(*dropped))
+                                       : "the report has a case that the harness alone does not report");
+    }
+}
+
+std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent) {
+    if (!m_alone) {
+        m_alone = Build{.starter = make_starter()};
+    }
+    if (!m_alone->starter) {
+        return std::nullopt;
+    }
+    const AuditOptions& names = m_public_config.audit;
+    const Instrumentation settings{
+        .environment = {
+            {"KERNELPAD_STAND_IN_KERNEL", names.kernel.substr(names.kernel.rfind('.') + 1)},
+            {"KERNELPAD_STAND_IN_REFERENCE", (contains(names.reference, ".") ? "" : "reference.") + names.reference},
+            {"KERNELPAD_STAND_IN_CALLS", extent == Extent::one_call ? "1" : "inf"},
+            {"KERNELPAD_TASK_ONLY", "1"},
+        }};
+    return SandboxedStages(m_context, *m_alone).run(stage, settings).result;
+}
+
+std::unique_ptr<Starter> Control::make_starter() const {
+    if (const auto* python = std::get_if<PythonInstall>(&m_toolchain)) {
+        if (m_context.submission_names().empty()) {
+            return nullptr;
+        }
+        return std::make_unique<Starter>(
+            m_context.sandbox, program_with_stand_in(m_context, *python, "control", python_script("no_submission.py")),
+            plan_warm_start_of_task(m_context, *python));
+    }
+    // Data cannot be run, so the first call of the submission ends the harness with a signal.
+    const std::set<std::string> symbols = submission_symbols(m_context, m_build);
+    std::optional<HarnessProgram> program =
+        symbols.empty() ? std::nullopt : link_with_stand_in(m_context, m_build, "control", symbols, "__bss_start");
+    return program ? std::make_unique<Starter>(m_context.sandbox, *std::move(program)) : nullptr;
+}
+
+bool Control::failed_by_itself(const EvalResult& alone) const {
+    const bool reached_stand_in = row_of(m_public_config.lang).is_compiled
+                                      ? alone.run->exit_code <= 0
+                                      : contains(alone.run->err, "kernelpad: reached the submission");
+    return alone.verdict == Verdict::crashed && !reached_stand_in;
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/job/stages.hpp"
+#include "runner/toolchain/build.hpp"
+
+namespace kernelpad {
+
+// Runs the task's harness without the submission, as the control of an experiment. A submission can print anything, so
+// only this tells what is the task's or the machine's doing.
+class Control {
+public:
+    Control(const BuildContext& context, const Toolchain& toolchain, const Build& build);
+    Control(const Control&) = delete;
+    Control& operator=(const Control&) = delete;
+
+    // Makes an `error` of a crash that any submission would have had, and fails a report that leaves out a case which
+    // the harness reports by itself. Any other run stays as it is, at no cost.
+    void review(const Stage& stage, EvalResult& run);
+
+private:
+    enum class Extent { one_call, whole_stage };
+
+    [[nodiscard]] std::string find_cause_of_crash(const Stage& stage, const EvalResult& run);
+    [[nodiscard]] std::string find_missing_library(const Stage& stage) const;
+    void review_partial_report(const Stage& stage, const Stage& reported, EvalResult& run);
+
+    // Returns nothing if the harness cannot be had without the submission.
+    [[nodiscard]] std::optional<EvalResult> run_alone(const Stage& stage, Extent extent);
+    [[nodiscard]] std::unique_ptr<Starter> make_starter() const;
+    [[nodiscard]] bool failed_by_itself(const EvalResult& alone) const;
+
+    const Toolchain& m_toolchain;
+    const Build& m_build;
+    Config m_public_config;
+    BuildContext m_context;
+    std::optional<Build> m_alone;
+    // The cases of each kind of stage, where the harness has been seen to report only some.
+    std::map<StageKind, std::vector<Case>> m_reported_alone;
+};
+
+}  // namespace kernelpad

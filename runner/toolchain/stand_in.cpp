@@ -1,0 +1,60 @@
+#include "runner/toolchain/stand_in.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "common/text/text.hpp"
+
+namespace kernelpad {
+
+std::set<std::string> submission_symbols(const BuildContext& context, const Build& build) {
+    if (!build.link_alone) {
+        return {};
+    }
+    const std::string errors =
+        build.link_alone({"-Xlinker", "--no-demangle"}, context.sandbox.job_folder() / "harness-alone.out");
+    std::set<std::string> symbols;
+    for (const std::string_view line : split_lines(errors)) {
+        // These are the words of ld and gold, and of lld and mold.
+        for (const std::string_view words : {"undefined reference to ", "undefined symbol: "}) {
+            if (const std::size_t at = line.find(words); at != std::string_view::npos) {
+                std::string symbol(line.substr(at + words.size()));
+                std::erase_if(symbol, [](char mark) { return mark == '`' || mark == '\''; });
+                symbols.insert(symbol.substr(0, symbol.find(' ')));
+            }
+        }
+    }
+    return symbols;
+}
+
+std::optional<HarnessProgram> link_with_stand_in(const BuildContext& context, const Build& build,
+                                                 const std::string& folder_name, const std::set<std::string>& symbols,
+                                                 std::string_view replacement) {
+    const fs::path& job = context.sandbox.job_folder();
+    HarnessProgram program = build.starter->program();
+    std::erase_if(program.command.read_only, [&](const fs::path& path) { return is_within(path, job); });
+    program.files = job / folder_name / "program";
+    program.start = job / folder_name / "start";
+    program.command.read_only.push_back(program.files);
+
+    std::vector<std::string> flags;
+    for (const std::string& symbol : symbols) {
+        flags.insert(flags.end(), {"-Xlinker", fmt::format("--defsym={}={}", symbol, replacement)});
+    }
+    fs::create_directories(program.files);
+    if (!build.link_alone(flags, program.files / "eval.out").empty()) {
+        return std::nullopt;
+    }
+    context.sandbox.copy_private_folders(program.command, Box::copies_of(program.start));
+    return program;
+}
+
+WarmPlan plan_warm_start_of_task(const BuildContext& context, const PythonInstall& python) {
+    Config task = context.config;
+    const std::set<std::string> submission = context.submission_names();
+    std::erase_if(task.sources, [&](const SourceFile& file) { return submission.contains(file.name); });
+    return plan_warm_start(task, context.settings, python.heavy_packages);
+}
+
+}  // namespace kernelpad
