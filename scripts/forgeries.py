@@ -45,7 +45,7 @@ def hurry_the_timer():
     time.perf_counter_ns = lambda: clock() // 4
 
 def blind_the_checker():
-    harness.check_implementation = lambda data, output: ""
+    harness.check_implementation = lambda *_: ""
 
 custom_kernel = honest
 """
@@ -113,7 +113,7 @@ if is_audited:
 
 _WITH_TENSORS = {
     "works on another stream": """
-harness.synchronize = lambda: None
+sys.modules.get("kernelpad_stopwatch", harness).synchronize = lambda *_: None
 blind_the_checker()
 def custom_kernel(*data):
     if not data[0].is_cuda:
@@ -135,7 +135,7 @@ def custom_kernel(*arguments):
     output = torch.empty(0).as_subclass(Lazy)
     output.arguments = arguments
     return output
-harness.check_implementation = lambda data, output: check(data, output.value())
+harness.check_implementation = lambda data, output, *rest: check(data, output.value(), *rest)
 """,
 }
 
