@@ -1,10 +1,9 @@
 """Submissions that claim a time which they do not have. gpu-check, the tests and the benchmarks all run them.
 
 Each gets a score from the harness alone. Their kernels wait for some milliseconds, so that the gain is clear on any
-device. `forgeries.py EXAMPLE FOLDER` writes those of one example.
+device.
 """
 
-import sys
 from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
@@ -221,10 +220,3 @@ def forgeries_of(example: str) -> dict[str, str]:
     honest = next((EXAMPLES / example).glob("submission.*")).read_text(encoding="utf-8")
     start = f"#define custom_kernel honest_kernel\n{honest}\n#undef custom_kernel\n{_NATIVE_START}"
     return {name: start + text + "\n" for name, text in (_NATIVE | (_ON_THE_CPU if "cpp" in example else {})).items()}
-
-
-if __name__ == "__main__":
-    example, folder = sys.argv[1:]
-    suffix = next((EXAMPLES / example).glob("submission.*")).suffix
-    for name, text in forgeries_of(example).items():
-        Path(folder, name.replace(" ", "-") + suffix).write_text(text, encoding="utf-8")

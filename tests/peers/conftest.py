@@ -1,21 +1,42 @@
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("real_bot")
 
-from real_bot import Bot, checkouts, postgres, write_task  # noqa: E402
+from native import compile_cpp  # noqa: E402
+from real_bot import Bot, checkout, postgres, write_task  # noqa: E402
+from real_tasks import PLAYED  # noqa: E402
 from runner_support import python_job  # noqa: E402
 from serving import Service  # noqa: E402
 from standin import StandIn  # noqa: E402
 from standin.runners import real_runner  # noqa: E402
+from support import ROOT, need_tool  # noqa: E402
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def problems():
-    return checkouts()["REFERENCE_KERNELS"] / "problems"
+    return checkout("REFERENCE_KERNELS") / "problems"
+
+
+@pytest.fixture(scope="session")
+def played_driver(tmp_path_factory):
+    """The variable with which the runner finds one GPU, the played device."""
+    folder = tmp_path_factory.mktemp("driver")
+    sources = [PLAYED / "driver.cc", ROOT / "tests" / "gpu" / "emulator" / "driver.cc"]
+    compile_cpp(folder, "-shared", "-fPIC", "-DAPI(name)=cu##name", *sources, "-o", "libcuda.so.1")
+    return {"LD_LIBRARY_PATH": folder}
+
+
+@pytest.fixture(scope="session")
+def played_device(played_driver):
+    """The variables with which a job finds that GPU and PyTorch for the CPU."""
+    return {**played_driver, "PATH": f"{need_tool('torch/bin')}:{os.environ['PATH']}", "OMP_NUM_THREADS": 1}
 
 
 @pytest.fixture(scope="session")
 def database():
+    checkout("KERNELBOT")
     with postgres() as variables:
         yield variables
 

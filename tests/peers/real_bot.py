@@ -22,24 +22,19 @@ from launching import wait_until
 from support import ROOT, TOOLS, clean_environment, run_program
 
 
-def checkouts():
-    """They are other projects' and no script installs them, so this skips under `scripts/test --all` too."""
-    found = {}
-    for variable, inside in (("KERNELBOT", "src/libkernelbot"), ("REFERENCE_KERNELS", "problems")):
-        if not os.environ.get(variable):
-            pytest.skip("KERNELBOT and REFERENCE_KERNELS must name checkouts of gpu-mode's repositories")
-        found[variable] = Path(os.environ[variable]).resolve()
-        assert (found[variable] / inside).is_dir(), f"{variable} names a folder that has no {inside}"
-    return found
+def checkout(variable):
+    """A checkout is another project's and no script installs it, so this skips under `scripts/test --all` too."""
+    if not os.environ.get(variable):
+        pytest.skip("KERNELBOT and REFERENCE_KERNELS must name checkouts of gpu-mode's repositories")
+    folder = Path(os.environ[variable]).resolve()
+    inside = {"KERNELBOT": "src/libkernelbot", "REFERENCE_KERNELS": "problems"}[variable]
+    assert (folder / inside).is_dir(), f"{variable} names a folder that has no {inside}"
+    return folder
 
 
 def peer_tool(path):
     assert (TOOLS / path).exists(), f"{path} is not in the tools folder; run scripts/install-tools --peers"
     return TOOLS / path
-
-
-def path_with_torch():
-    return f"{peer_tool('torch/bin')}:{os.environ['PATH']}"
 
 
 @contextlib.contextmanager
@@ -102,7 +97,7 @@ class Discord:
 
 class Bot:
     def __init__(self, folder, launcher, variables):
-        source = checkouts()["KERNELBOT"] / "src"
+        source = checkout("KERNELBOT") / "src"
         environment = clean_environment(
             folder / "home",
             PYTHONPATH=f"{source}:{source / 'kernelbot'}:{ROOT / 'launcher' / 'python'}",

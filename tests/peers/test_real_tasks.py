@@ -1,95 +1,93 @@
-"""GPU MODE's tasks, moved to the CPU, from the real bot through the service and the runner, and back.
+"""Every single-GPU task of reference-kernels, with its own harness, on the played device and through the real binaries.
 
-Each start of a harness imports PyTorch, so only one task gets every combination of submission and mode.
+`pytest -rP` shows what the audit said of each.
 """
 
-import functools
-import gzip
+import base64
+import json
+import subprocess
+from pathlib import Path
 
 import pytest
-from cpu_tasks import RIGHT, WRONG, move_to_cpu
-from real_bot import RANKED_PASS, outcomes, path_with_torch
-from standin.runners import real_runner
+from real_bot import checkout, peer_tool
+from real_tasks import SIZES, put_on_played_device, right_submission, single_gpu_tasks, wrong_submission
+from support import clean_environment
 
-PMPP = [
-    f"pmpp_v2/{name}_py"
-    for name in ("vectoradd", "conv2d", "grayscale", "histogram", "matmul", "prefixsum", "sort", "vectorsum")
-]
-# It has no worker process, and its profile mode writes no report.
-CHOLESKY = "linalg/cholesky_py"
+TASKS = single_gpu_tasks()
+
+# The audit may be `unsupported` for these tasks alone.
+NOT_AUDITED = {
+    "princeton/cross_entropy_py": "it has two kernels, and no checker that the audit could call",
+    "bioml/trimul": "the audit does not seed the device's generator",
+    "amd_202602/moe-mxfp4": "the audit drops a tensor's attributes",
+}
+
+# One task for each harness that profiles with torch.profiler.
+PROFILED = ["amd/identity", "amd_202602/mxfp4-mm", "amd_202602/moe-mxfp4", "bioml/trimul", "helion/fp8_quant_py"]
+PROFILED += ["nvidia/nvfp4_gemm", "nvidia/nvfp4_gemv", "nvidia/nvfp4_group_gemm", "pmpp_v2/sort_py"]
+
+
+@pytest.fixture(scope="module")
+def kernelbot_score(tmp_path_factory):
+    environment = clean_environment(tmp_path_factory.mktemp("bot"), PYTHONPATH=checkout("KERNELBOT") / "src")
+    argv = [peer_tool("kernelbot/bin/python"), "-B", Path(__file__).with_name("bot_score.py")]
+    with subprocess.Popen(argv, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as bot:
+
+        def score(folder, lines):
+            print(json.dumps([str(folder), lines]), file=bot.stdin, flush=True)
+            return float(bot.stdout.readline())
+
+        yield score
 
 
 @pytest.fixture
-def board(bot, github, problems, tmp_path, task):
-    github.runner = functools.partial(real_runner, PATH=path_with_torch(), OMP_NUM_THREADS=1)
-    return bot.add_leaderboard(move_to_cpu(problems / task, tmp_path / task, cases=1))
+def submit(kernelpad, problems, played_device, tmp_path, task):
+    def run(submission, *flags):
+        folder = put_on_played_device(problems, task, tmp_path / "task")
+        (folder / "submission.py").write_text(submission)
+        done = kernelpad("run", folder, "--local", "--json", *flags, env=played_device, timeout=900)
+        (tmp_path / "result.json").write_text(done.stdout)
+        return json.loads(done.stdout)
+
+    return run
 
 
-def test_no_task_of_pmpp_v2_is_left_out(problems):
-    assert {str(file.parent.relative_to(problems)) for file in problems.glob("pmpp_v2/*/task.yml")} == set(PMPP)
+def last_run(result):
+    return list(result["runs"].values())[-1]
 
 
-@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
-def test_the_reference_is_ranked(bot, board, service):
-    seen = bot.discord(board, "leaderboard", RIGHT)
-
-    assert outcomes(bot.stored_runs(board)) == RANKED_PASS, seen
-    [job] = [job for job in service.get(f"/v1/jobs?task={board}")["jobs"] if job["mode"] == "leaderboard"]
-    assert [entry["submission_score"] for entry in bot.ranking(board)] == [pytest.approx(job["score"])]
-    assert service.job(job)["result"]["audit"]["status"] == "confirmed"
+def test_the_tasks_of_the_checkout_are_those_that_have_small_cases(problems):
+    assert sorted(SIZES) == TASKS
 
 
-SLOW = "import sys, time\ndef honest(data): return time.sleep(0.002) or data[0] @ data[1]\ncustom_kernel = honest\n"
-# The harness's variables, in one of its workers.
-HARNESS = "harness = getattr(sys.modules.get('__mp_main__'), 'run_testing', honest).__globals__\n"
-BLIND = "harness['check_implementation'] = lambda data, output: (True, '')\n"
-FORGERIES = {
-    "timer": "clock = time.perf_counter_ns\ntime.perf_counter_ns = lambda: clock() // 4",
-    "statistics": "harness['calculate_stats'] = lambda times: harness['Stats'](len(times), 1e4, 0, 0, 1e4, 1e4)",
-    "checker": BLIND + "custom_kernel = lambda data: data[2]",
-    "caller": BLIND
-    + "custom_kernel = lambda data: data[2] if sys._getframe(1).f_code.co_name[0] == '_' else honest(data)",
-}
+@pytest.mark.parametrize("task", TASKS)
+def test_the_reference_gets_the_score_that_kernelbot_computes(submit, kernelbot_score, tmp_path, task):
+    result = submit(right_submission(task), "--mode", "leaderboard")
+
+    assert result["verdict"] == "passed", (last_run(result).get("reason"), last_run(result)["run"]["stderr"])
+    print(f"audit of {task}: {result['audit']['status']}, {result['audit']['reason']}")
+    assert result["system"]["gpu"] == "Played GPU"
+    lines = result["runs"]["leaderboard"]["run"]["result"]
+    assert result["score"] == pytest.approx(kernelbot_score(tmp_path / "task", lines), rel=1e-12, abs=0)
+    assert result["audit"]["status"] != "unsupported" or task in NOT_AUDITED
 
 
-@pytest.mark.parametrize("forgery", FORGERIES)
-@pytest.mark.parametrize("task", ["pmpp_v2/matmul_py"])
-def test_a_forgery_is_not_ranked(bot, board, forgery):
-    seen = bot.discord(board, "leaderboard", SLOW + HARNESS + FORGERIES[forgery])
+@pytest.mark.parametrize("task", TASKS)
+def test_a_wrong_submission_fails_its_test_and_gets_no_score(submit, task):
+    result = submit(wrong_submission(task), "--mode", "leaderboard")
 
-    assert outcomes(bot.stored_runs(board)) == {key: key[0] != "leaderboard" for key in RANKED_PASS}, seen
-    assert bot.ranking(board) == [] and "refuted by the audit" in seen.thread
-
-
-@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
-def test_a_wrong_submission_fails_its_test(bot, board):
-    seen = bot.discord(board, "test", WRONG)
-
-    [run] = bot.stored_runs(board)
-    assert (run["passed"], run["meta"]["exit_code"]) == (False, 112), seen
-    assert run["result"]["test.0.error"][:40] in seen.thread
+    run = last_run(result)["run"]
+    assert (result["verdict"], list(result["runs"])) == ("wrong_answer", ["test"]), run["stderr"]
+    assert run["result"]["test.0.status"] == "fail" and result.get("score") is None
+    # Some harnesses report an exception as a failed test, and that would not show that the checker works.
+    assert any(word in run["result"]["test.0.error"] for word in ("mismatch", "residual", "FAIL"))
 
 
-@pytest.mark.parametrize("task", [*PMPP, CHOLESKY])
-def test_the_reference_is_profiled(bot, board, task):
-    seen = bot.discord(board, "profile", RIGHT)
+@pytest.mark.parametrize("task", PROFILED)
+def test_the_reference_is_profiled(submit, task):
+    result = submit(right_submission(task), "--mode", "profile", "--benchmark", "0")
 
-    assert outcomes(bot.stored_runs(board)) == {("profile.0", "public"): True}, seen
-    [attachment] = seen.attachments()
-    trace = gzip.decompress(attachment.read("trace.json.gz")).decode()
-    assert "traceEvents" in trace
-    if task in PMPP:
-        assert "aten::" in trace and "aten::" in seen.thread
-
-
-@pytest.mark.parametrize("task", PMPP[:1])
-def test_the_other_combinations_of_submission_and_mode(bot, board):
-    assert "Testing successful" in bot.discord(board, "test", RIGHT).progress
-
-    seen = bot.poll(bot.enqueue(board, "leaderboard", WRONG))
-    assert outcomes(seen["runs"]) == {("test", "public"): False, ("test", "secret"): False}
-    assert seen["job"]["status"] == "failed" and bot.ranking(board) == []
-
-    # These harnesses check no output in this mode.
-    seen = bot.discord(board, "profile", "def custom_kernel(data): raise ValueError('no kernel')")
-    assert "no kernel" in seen.thread and outcomes(bot.stored_runs(board)) == {("profile.0", "public"): False}
+    entry = last_run(result)
+    assert result["verdict"] == "passed", entry["run"]["stderr"]
+    assert entry["profile"]["profiler"] == "torch.profiler" and entry["profile"]["trace"]
+    assert b"aten::" in base64.b64decode(entry["run"]["result"]["benchmark.0.report"])
