@@ -19,9 +19,9 @@ struct Artifact {
     bool expired = false;
     std::optional<WallTime> created_at;
     std::optional<WallTime> expires_at;
-    // For a program with a token.
+    // A program downloads from this address, with a token.
     std::string archive_download_url;
-    // For a person with a browser.
+    // A person opens this address in a browser.
     std::string public_download_url;
 };
 

@@ -8,7 +8,7 @@
 
 #include "common/base/enum_names.hpp"
 
-// The second look at a ranked job, from outside the submission's process. See docs/security.md.
+// The audit checks a ranked job again, from outside the submission's process. See docs/security.md.
 namespace kernelpad {
 
 // The names of the task's Python functions, each as `function` or `module.function`.
@@ -22,7 +22,7 @@ struct AuditOptions {
     bool operator==(const AuditOptions&) const = default;
 };
 
-// By their keys in task.yml and in the config.
+// Pairs each of those names with its key in task.yml and in the config.
 inline constexpr std::array k_audit_functions{
     std::pair{"generate", &AuditOptions::generate},
     std::pair{"check", &AuditOptions::check},
@@ -30,7 +30,7 @@ inline constexpr std::array k_audit_functions{
     std::pair{"kernel", &AuditOptions::kernel},
 };
 
-// Throws bad input unless it has the form of such a name.
+// Throws bad input unless the name has the form `function` or `module.function`.
 void validate_function_name(std::string_view name);
 
 enum class AuditStatus { confirmed, refuted, inconclusive, unsupported };
@@ -47,14 +47,14 @@ struct AuditedCase {
     double claimed_ns = 0;
     // The quickest call that the referee saw, less the hand-over.
     double audited_ns = 0;
-    // The hand-over for one call. So much work could hide in it.
+    // The time that it takes to hand one call over. The audit cannot see a forgery that is smaller than this.
     double resolution_ns = 0;
 };
 
 struct Audit {
     AuditStatus status = AuditStatus::unsupported;
     std::string reason;
-    // Those that were timed.
+    // The cases that the audit timed.
     std::vector<AuditedCase> cases;
 };
 

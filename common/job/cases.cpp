@@ -1,5 +1,6 @@
 #include "common/job/cases.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -95,6 +96,16 @@ std::vector<std::pair<std::string, std::string>> parse_spec(std::string_view spe
         }
     }
     return parameters;
+}
+
+std::string case_key(std::string_view spec) {
+    auto parameters = parse_spec(spec);
+    std::ranges::sort(parameters);
+    std::string key;
+    for (const auto& [name, value] : parameters) {
+        key += fmt::format("{}: {}; ", name, value);
+    }
+    return key;
 }
 
 }  // namespace kernelpad

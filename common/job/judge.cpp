@@ -42,6 +42,26 @@ void refuse_if_unheeded(Result& result, const Config& config) {
     result.variants.clear();
 }
 
+double geometric_mean(std::span<const double> values) {
+    double mean_logarithm = 0;
+    for (const double value : values) {
+        mean_logarithm += std::log(value) / static_cast<double>(values.size());
+    }
+    return std::exp(mean_logarithm);
+}
+
+double combine_times(std::span<const double> times, RankingBy ranking_by) {
+    if (ranking_by == RankingBy::geom) {
+        return geometric_mean(times);
+    }
+    // Dividing each time first keeps the sum from overflowing. With `last` there is only one time.
+    double mean = 0;
+    for (const double time : times) {
+        mean += time / static_cast<double>(times.size());
+    }
+    return mean;
+}
+
 std::optional<double> score_of(const Result& result, RankingBy ranking_by) {
     const EvalResult* ranked = result.find_run(StageKind::leaderboard);
     if (ranked == nullptr || !ranked->run || !ranked->run->success || !ranked->run->passed) {
@@ -54,16 +74,14 @@ std::optional<double> score_of(const Result& result, RankingBy ranking_by) {
         return std::nullopt;
     }
 
-    double mean = 0;
-    double mean_logarithm = 0;
+    std::vector<double> means;
     for (const CaseResult& one : cases) {
         if (!one.has_usable_mean()) {
             return std::nullopt;
         }
-        mean += *one.mean / count;
-        mean_logarithm += std::log(*one.mean) / count;
+        means.push_back(*one.mean);
     }
-    return (ranking_by == RankingBy::geom ? std::exp(mean_logarithm) : mean) / 1e9;
+    return combine_times(means, ranking_by) / 1e9;
 }
 
 }  // namespace kernelpad

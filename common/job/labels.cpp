@@ -12,11 +12,15 @@ void add_work(Result& result, const Config& config) {
         if (run == result.runs.end() || !row_of(stage.kind).is_timed) {
             continue;
         }
-        // A stage that times only some of the benchmarks has the last ones.
+        // A stage that is given only some of the benchmarks has the last ones.
         const std::size_t first =
             stage.kind == StageKind::profile ? stage.benchmark_index : config.benchmarks.size() - stage.cases.size();
-        for (std::size_t index = 0; index < stage.cases.size(); ++index) {
-            run->work.emplace(index, config.work.at(first + index));
+        const std::vector<CaseResult> reported = run->cases();
+        const std::vector<std::optional<std::size_t>> positions = match_cases(reported, stage.cases);
+        for (std::size_t i = 0; i < reported.size(); ++i) {
+            if (const std::optional<std::size_t> position = positions[i]) {
+                run->work.emplace(reported[i].index, config.work.at(first + *position));
+            }
         }
     }
 }
@@ -54,6 +58,19 @@ void label_result(Result& result, const Config& config) {
     }
     if (!config.work.empty() && result.variants.empty()) {
         add_work(result, config);
+    }
+}
+
+void forget_inputs(Config& config) {
+    config.sources = std::vector<SourceFile>();
+    config.headers = std::vector<SourceFile>();
+    config.tests = std::vector<Case>();
+    if (config.work.empty()) {
+        config.benchmarks = std::vector<Case>();
+    }
+    for (Variant& variant : config.variants) {
+        // Assigning would keep the object's table.
+        json::object().swap(variant.changes);
     }
 }
 

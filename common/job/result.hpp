@@ -16,8 +16,9 @@
 #include "common/job/result_lines.hpp"
 #include "common/json/json.hpp"
 
-// result.json; docs/formats.md describes every key. kernelbot's reader refuses an extra key in SystemInfo,
-// CompileResult, RunResult and ProfileResult, so additions belong in EvalResult and Result.
+// These types are result.json, and docs/formats.md describes every key. kernelbot's reader refuses an extra key in
+// SystemInfo, CompileResult, RunResult and ProfileResult, so additions belong in EvalResult and Result.
+// To show a result, start from summary.hpp.
 namespace kernelpad {
 
 inline constexpr int k_result_schema_version = 1;
@@ -55,13 +56,13 @@ struct SystemInfo {
     std::string hostname;
 };
 
-// What SystemInfo has no room for. Zero and "" mean unknown.
+// The facts about the machine that may not be added to SystemInfo. Zero and "" mean unknown.
 struct Machine {
     std::uint64_t cpu_count = 0;
     std::uint64_t memory_bytes = 0;
-    // Over all devices.
+    // The sum over all devices.
     std::uint64_t gpu_memory_bytes = 0;
-    // "90" or "gfx942"
+    // For example "90" or "gfx942".
     std::string gpu_arch;
     std::string driver_version;
     // What built or ran the submission: nvcc, hipcc, g++, python3...
@@ -85,7 +86,7 @@ struct RunResult {
     std::string command;
     std::string out;
     std::string err;
-    // Minus the signal's number if one ended the harness.
+    // If a signal ended the harness, this is minus its number.
     int exit_code = 0;
     double duration_seconds = 0;
     ResultLines result;
@@ -114,7 +115,7 @@ struct KernelSummary {
     std::string name;
     std::uint64_t calls = 0;
     std::uint64_t total_ns = 0;
-    // What else the profiler knows; written beside the members above.
+    // Whatever else the profiler knows. In JSON its keys stand beside those above.
     json::object details;
 };
 
@@ -123,7 +124,7 @@ struct ResourceUsage {
     std::uint64_t peak_memory_bytes = 0;
 };
 
-// One entry of `runs`.
+// The result of one stage, which is one entry of `runs`.
 struct EvalResult {
     std::string key;
     WallTime start;
@@ -135,16 +136,16 @@ struct EvalResult {
     Verdict verdict = Verdict::error;
     // Why it did not pass, where the cases do not say: "killed by SIGSEGV in test 2".
     std::string reason;
-    // What went less than well, each with its cure: a busy GPU, a missing profiler.
+    // Problems that did not fail the stage, such as a busy GPU, each with its cure.
     std::vector<std::string> warnings;
     std::vector<KernelResources> resources;
     std::optional<ResourceUsage> usage;
     // Clocks, temperature and throttling around the stage; null without a GPU.
     json::value gpu_state;
-    // By the index of a case, where the task gives it.
+    // The key is the index under which the harness reported the case.
     std::map<std::size_t, CaseWork> work;
 
-    // Of a profile run.
+    // Only a profile stage has these.
     std::optional<std::string> trace_id;
     std::vector<KernelSummary> kernels;
     std::vector<std::string> dropped_metadata;
@@ -156,10 +157,10 @@ struct EvalResult {
     // Keys that a newer runner wrote, passed on unchanged.
     json::object unknown;
 
-    // Nothing for a stage that only a newer runner has.
+    // Gives nothing for a stage that only a newer runner has.
     [[nodiscard]] std::optional<StageKind> kind() const { return find_enum<StageKind>(key.substr(0, key.find('.'))); }
     [[nodiscard]] bool is_profile() const { return kind() == StageKind::profile; }
-    // From the harness's lines, so every result has them, whichever runner wrote it.
+    // Reads the cases from the harness's lines, so every result has them, whichever runner wrote it.
     [[nodiscard]] std::vector<CaseResult> cases() const;
 };
 
@@ -173,7 +174,7 @@ struct TaskLabel {
 
 struct SubmissionLabel {
     std::string name;
-    // Of its text as the job got it.
+    // The hash of the text that the job was given.
     std::string sha256;
 
     bool operator==(const SubmissionLabel&) const = default;
@@ -189,12 +190,12 @@ struct WorkflowRun {
     std::string head_sha;
     // The run's title.
     std::string name;
-    // Costs a request, so it is looked up only for benchmark records.
+    // Finding it costs a request, so it is looked up only for benchmark records.
     std::optional<std::uint64_t> job_id;
 };
 
 struct TimedPhase {
-    // set-up, imports, build, a stage's key, or audit
+    // This is set-up, imports, build, a stage's key, or audit.
     std::string name;
     double seconds = 0;
     // Whether its Python processes were forked from one that had done the imports.
@@ -203,7 +204,7 @@ struct TimedPhase {
 
 // Where a job's time went on the runner.
 struct Timing {
-    // warm if any phase was, or else cold
+    // This is "warm" if any phase was, and otherwise "cold".
     std::string start;
     std::string why_cold;
     std::vector<TimedPhase> phases;
@@ -216,7 +217,7 @@ struct PairedChange {
     std::optional<double> high_percent;
 };
 
-// From the least news to the worst. `undecided` may lie on either side of the threshold.
+// A gate takes the greatest of its cases' values. An `undecided` change may lie on either side of the threshold.
 enum class Change { same, faster, undecided, slower };
 
 template <>
@@ -240,11 +241,11 @@ struct VariantResult {
     // Its tests, and its median round or the one that failed.
     std::vector<EvalResult> runs;
 
-    // The rest is for one that passed.
+    // Only a variant that passed has the members below.
     std::vector<TimedCase> cases;
     // The median over the rounds of its cases' times, combined by ranking_by.
     std::optional<double> time_ns;
-    // Against the first variant of the result.
+    // How much slower it is than the first variant of the result.
     std::optional<PairedChange> change;
     bool is_within_noise = false;
 };
@@ -260,7 +261,7 @@ struct Result {
 
     Verdict verdict = Verdict::error;
     std::optional<double> score_seconds;
-    // Of a ranked job whose ranked stage passed.
+    // Only a ranked job whose ranked stage passed is audited.
     std::optional<Audit> audit;
     Timing timing;
     std::string isolation;
@@ -272,12 +273,12 @@ struct Result {
     Machine machine;
     std::vector<std::string> warnings;
 
-    // What the tests ran under, if anything.
+    // The sanitizer that the tests ran under, or "".
     std::string sanitizer;
-    // Best first, and the rest of the result is the best one's. With a threshold: the base, then the new one, whose
-    // result it is.
+    // A sweep lists its best variant first, and the other members describe that one. A gate lists the base and then
+    // the new variant, and the other members describe the new one.
     std::vector<VariantResult> variants;
-    // With a threshold, if the new one passed: how it compares with the base.
+    // How a gate's new variant compares with the base, if it passed.
     std::optional<Change> gate;
 
     // Why a private job failed. It may quote the submission, and so the seed: it is for operators alone.
@@ -285,7 +286,7 @@ struct Result {
     // A private job's whole result, until the launcher opens it. See sealed_result.hpp.
     std::string sealed;
 
-    // Set by the launcher.
+    // The launcher sets these.
     std::optional<WorkflowRun> workflow_run;
     std::vector<Artifact> artifacts;
 
@@ -306,7 +307,5 @@ struct Result {
 [[nodiscard]] json::object to_json(const SystemInfo& system);
 [[nodiscard]] json::object to_json(const Machine& machine);
 [[nodiscard]] json::object to_json(const KernelSummary& kernel);
-// An entry of a run's `cases`.
-[[nodiscard]] json::object to_json(const CaseResult& one, bool is_timed);
 
 }  // namespace kernelpad

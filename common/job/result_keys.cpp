@@ -2,6 +2,7 @@
 
 #include "common/job/judge.hpp"
 #include "common/job/result.hpp"
+#include "common/job/summary.hpp"
 #include "common/job/variants.hpp"
 #include "common/json/keys.hpp"
 
@@ -25,9 +26,6 @@ struct Codec<ResultLines> {
 
 namespace {
 
-// A harness chooses the spec, and a result that holds it twice must still fit its readers' limit.
-constexpr std::size_t k_max_typed_spec_bytes = 1024;
-
 // The key `cases`. It is worked out afresh for writing, so only what the harness's lines lack is read back.
 struct TypedCases {
     const EvalResult* run = nullptr;
@@ -38,10 +36,7 @@ struct TypedCases {
 
 template <>
 struct Codec<TypedCases> {
-    static json::value write(const TypedCases& cases) {
-        const bool is_timed = row_of(cases.run->kind().value_or(StageKind::benchmark)).is_timed;
-        return json_array(cases.run->cases(), [&](const CaseResult& one) { return to_json(one, is_timed); });
-    }
+    static json::value write(const TypedCases& cases) { return cases_to_json(*cases.run); }
 
     static TypedCases read(const Fields& fields, std::string_view key) {
         TypedCases cases;
@@ -207,7 +202,7 @@ static void declare(Keys& keys, EvalResult& run) {
     }
 }
 
-// An object, by the key of each run.
+// The stages are written as an object, each under its key.
 template <>
 struct Codec<std::vector<EvalResult>> {
     static json::value write(const std::vector<EvalResult>& runs) {
@@ -275,6 +270,9 @@ static void declare(Keys& keys, Result& result) {
     int version = k_result_schema_version;
     keys.add("schema_version", version);
     keys.add("verdict", result.verdict);
+    // This only reserves the key's place: to_json() derives the summary, and one that is read is dropped.
+    json::value summary;
+    keys.add("summary", summary);
     keys.add("score", result.score_seconds);
     keys.add("audit", result.audit, result.audit.has_value());
     keys.add("success", result.success);
@@ -329,7 +327,9 @@ Result result_from_json(const json::value& value, std::string_view what, ErrorKi
 }
 
 json::object to_json(const Result& result) {
-    return write_keys(result);
+    json::object object = write_keys(result);
+    object["summary"] = to_json(summarize(result));
+    return object;
 }
 
 json::object to_json(const SystemInfo& system) {
@@ -342,34 +342,6 @@ json::object to_json(const Machine& machine) {
 
 json::object to_json(const KernelSummary& kernel) {
     return write_keys(kernel);
-}
-
-json::object to_json(const CaseResult& one, bool is_timed) {
-    json::object object{
-        {"index", one.index}, {"spec", one.spec.substr(0, k_max_typed_spec_bytes)}, {"status", nullptr}};
-    if (!one.status.empty() || one.has_usable_mean()) {
-        object["status"] = one.status.empty() || one.status == "pass" ? "pass" : "fail";
-    }
-    if (!is_timed) {
-        return object;
-    }
-    const bool is_count = one.runs && *one.runs >= 0 && *one.runs < 1e18;
-    object["runs"] = is_count ? json::value(static_cast<std::uint64_t>(*one.runs)) : json::value();
-    for (const auto& [key, time] : {std::pair{"mean_ns", one.mean},
-                                    {"median_ns", one.median},
-                                    {"std_ns", one.std_dev},
-                                    {"err_ns", one.std_error},
-                                    {"best_ns", one.best},
-                                    {"worst_ns", one.worst}}) {
-        object[key] = time && std::isfinite(*time) ? json::value(*time) : json::value();
-    }
-    for (const auto& [key, amount] : {std::pair{"bytes", one.work.bytes}, {"flops", one.work.flops}}) {
-        if (amount) {
-            object[key] = *amount;
-            object[fmt::format("{}_per_second", key)] = json_or_null(one.per_second(amount));
-        }
-    }
-    return object;
 }
 
 }  // namespace kernelpad

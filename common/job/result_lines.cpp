@@ -1,5 +1,6 @@
 #include "common/job/result_lines.hpp"
 
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -59,6 +60,26 @@ std::vector<CaseResult> case_results(const ResultLines& lines, StageKind kind) {
         }
     }
     return cases;
+}
+
+std::vector<std::optional<std::size_t>> match_cases(std::span<const CaseResult> reported, std::span<const Case> given) {
+    // A task may list a case twice, so each position is handed out once.
+    std::map<std::string, std::set<std::size_t>> unclaimed;
+    for (std::size_t position = 0; position < given.size(); ++position) {
+        unclaimed[case_key(case_line(given[position]))].insert(position);
+    }
+    std::vector<std::optional<std::size_t>> positions;
+    for (const CaseResult& one : reported) {
+        std::optional<std::size_t>& position = positions.emplace_back();
+        if (const auto same = unclaimed.find(case_key(one.spec)); same == unclaimed.end()) {
+            if (reported.size() == given.size() && one.index < given.size()) {
+                position = one.index;
+            }
+        } else if (!same->second.empty()) {
+            position = same->second.extract(same->second.begin()).value();
+        }
+    }
+    return positions;
 }
 
 }  // namespace kernelpad

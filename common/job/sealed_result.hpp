@@ -11,12 +11,13 @@
 // Both halves are in base64.
 namespace kernelpad {
 
-// The private half of a new pair. Empty for a job that is not private.
+// Makes a pair and gives its private half, or "" for a job that is not private.
 [[nodiscard]] std::string new_result_key(Mode mode);
-// For the config's result_key. Empty for an empty key.
+// Gives the public half, which goes into the config's result_key. An empty key gives "".
 [[nodiscard]] std::string public_result_key(std::string_view private_key);
 
-// The verdict, and the whole result in `sealed`, whose length depends on the config alone.
+// Gives a result that shows only the verdict, and holds the whole result in `sealed`. That is padded, so that its
+// length depends on the config alone.
 [[nodiscard]] Result seal_result(const Result& result, const Config& config);
 
 // Throws if the result was changed or is another job's. `what` names it in errors.

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "common/job/cases.hpp"
+#include "common/job/judge.hpp"
 
 namespace kernelpad {
 namespace {
@@ -24,8 +25,8 @@ std::set<std::string> distinct(const Measurements& side, std::string Measurement
     return values;
 }
 
-// What tells cases apart. Task and hardware count only where a side has several, so that a renamed task
-// or another GPU can still be compared.
+// Names the cases of both sides. The task and the hardware are part of a name only if a side has several, so that a
+// renamed task or another GPU can still be compared.
 class CaseNaming {
 public:
     CaseNaming(const Measurements& base, const Measurements& fresh) {
@@ -33,7 +34,7 @@ public:
             m_by_task = m_by_task || distinct(*side, &Measurement::task).size() > 1;
             std::map<std::pair<std::string, std::string>, std::string> hardware;
             for (const Measurement& one : side->cases) {
-                // Not for hardware that merely differs between tasks, as the CPUs of hosted runners do.
+                // Hardware that only differs between tasks, as the CPUs of hosted runners do, does not count.
                 m_by_hardware =
                     m_by_hardware ||
                     hardware.try_emplace({one.task, one.timing.spec}, one.hardware).first->second != one.hardware;
@@ -47,18 +48,10 @@ public:
         return m_by_hardware ? one.task + " / " + one.hardware : one.task;
     }
 
-    // Otherwise all cases of a side are of one job.
+    // If this is false, all cases of a side belong to one job.
     [[nodiscard]] bool tells_jobs_apart() const { return m_by_task || m_by_hardware; }
 
-    [[nodiscard]] std::string key(const Measurement& one) const {
-        auto parameters = parse_spec(one.timing.spec);
-        std::ranges::sort(parameters);
-        std::string text = prefix(one);
-        for (const auto& [name, value] : parameters) {
-            text += fmt::format("{}: {}; ", name, value);
-        }
-        return text;
-    }
+    [[nodiscard]] std::string key(const Measurement& one) const { return prefix(one) + case_key(one.timing.spec); }
 
 private:
     [[nodiscard]] std::string prefix(const Measurement& one) const {
@@ -95,7 +88,7 @@ double standard_error(const CaseResult& timing) {
 ComparedCase compare_case(std::string label, const CaseResult& before, const CaseResult& after,
                           double threshold_percent) {
     ComparedCase one{std::move(label), *before.mean, *after.mean};
-    // Not std::hypot, which would tie the packages to glibc 2.35.
+    // std::hypot would tie the packages to glibc 2.35.
     const double error = std::sqrt(std::pow(standard_error(before), 2) + std::pow(standard_error(after), 2));
     one.noise_percent = k_noise_in_standard_errors * error * 100 / one.before_ns;
     if (std::abs(one.change_percent()) > std::max(threshold_percent, one.noise_percent)) {
@@ -153,11 +146,9 @@ bool Comparison::passed() const {
 
 ComparedCase Comparison::geometric_mean() const {
     const auto mean_of = [&](double ComparedCase::* member) {
-        double logarithms = 0;
-        for (const ComparedCase& one : cases) {
-            logarithms += std::log(one.*member);
-        }
-        return std::exp(logarithms / static_cast<double>(cases.size()));
+        std::vector<double> times(cases.size());
+        std::ranges::transform(cases, times.begin(), member);
+        return kernelpad::geometric_mean(times);
     };
     return {.before_ns = mean_of(&ComparedCase::before_ns), .after_ns = mean_of(&ComparedCase::after_ns)};
 }

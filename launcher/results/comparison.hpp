@@ -15,7 +15,7 @@ struct ComparedCase {
     double before_ns = 0;
     double after_ns = 0;
     double noise_percent = 0;
-    // Undecided if it is slower by more than the threshold, but by less than the noise.
+    // It is undecided if it is slower by more than the threshold, but by less than the noise.
     Change change = Change::same;
 
     [[nodiscard]] double change_percent() const { return (after_ns - before_ns) * 100 / before_ns; }
@@ -26,7 +26,7 @@ struct Comparison {
     std::vector<ComparedCase> cases;
     std::vector<std::string> new_cases;
     std::vector<std::string> missing_cases;
-    // Those of the base of which no case was compared, and that were not said to be removed.
+    // The base's jobs of which no case was compared, except those that --removed names.
     std::vector<std::string> missing_jobs;
     std::vector<std::string> warnings;
     // The new job's verdict, if it did not pass. Only then may `cases` be empty.

@@ -43,7 +43,7 @@ struct TextRenderer {
 };
 
 struct MarkdownRenderer {
-    // More backticks than any run of them in `text`.
+    // Lengthens the fence until it has more backticks than any run of them in `text`.
     static std::string fence_for(std::string_view text, std::string fence) {
         while (contains(text, fence)) {
             fence += '`';
@@ -73,6 +73,12 @@ struct MarkdownRenderer {
 };
 
 }  // namespace
+
+void Document::lines(std::string_view text, Tone tone) {
+    for (const std::string_view one : split_lines(text)) {
+        line(std::string(one), tone);
+    }
+}
 
 void Document::excerpt(std::string_view text) {
     if (trim(text).empty()) {

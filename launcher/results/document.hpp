@@ -8,7 +8,7 @@
 
 namespace kernelpad {
 
-// What a report says, apart from how it looks. All text in it may be a stranger's: the renderers escape it.
+// The content of a report, apart from its look. Any text in it may come from a submission, so the renderers escape it.
 struct Document {
     enum class Tone { plain, good, bad, warning };
 
@@ -35,6 +35,8 @@ struct Document {
 
     void heading(std::string text, Tone tone = Tone::plain) { blocks.emplace_back(Heading{std::move(text), tone}); }
     void line(std::string text, Tone tone = Tone::plain) { blocks.emplace_back(Line{std::move(text), tone}); }
+    // Adds each line of the text, and none for an empty one.
+    void lines(std::string_view text, Tone tone = Tone::plain);
     void warning(const std::string& text) { line("warning: " + text, Tone::warning); }
     // Keeps the first and last lines of a long text. Adds nothing for a blank one.
     void excerpt(std::string_view text);
@@ -47,7 +49,7 @@ struct Document {
 enum class Colour { off, on };
 
 [[nodiscard]] std::string to_text(const Document& document, Colour colour);
-// At most 512 KiB, which fits a job summary.
+// Gives at most 512 KiB, which fits the summary of a job on GitHub.
 [[nodiscard]] std::string to_markdown(const Document& document);
 
 }  // namespace kernelpad

@@ -76,8 +76,14 @@ void add_task_notes(Document& document, const GatedTask& task) {
         return;
     }
     const Result& result = *task.result;
-    const bool is_bases_fault = result.verdict == Verdict::passed && !result.variants.empty();
-    document.excerpt(first_failure(is_bases_fault ? result.variants.front().runs : result.runs));
+    if (Summary summary = summarize(result); !summary.failures.empty()) {
+        JobFailure& failure = summary.failures.front();
+        // The task's reason has quoted the error.
+        if (!result.error.empty()) {
+            failure.cause.clear();
+        }
+        add_failure(document, failure);
+    }
     if (!result.hint.empty()) {
         document.detail("hint", result.hint);
     }

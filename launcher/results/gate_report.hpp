@@ -14,7 +14,7 @@ struct GatedCase {
 struct GatedTask {
     std::string task;
     GateStatus status;
-    // Where no case tells it.
+    // Why the task has its status, if its cases do not show that.
     std::string reason;
     std::size_t rounds = 0;
     std::vector<GatedCase> cases;
@@ -29,10 +29,10 @@ struct GateOutcome {
     [[nodiscard]] GateStatus status() const;
 };
 
-// `result` is that of the plan's job, if it has one.
+// A plan that needs no job has no `result`.
 [[nodiscard]] GatedTask judge_task(const GatePlan& plan, std::optional<Result> result, double threshold_percent);
 
-// One table for all tasks, then what failed, then the conclusion.
+// The report has one table for all tasks, then what failed, then the conclusion.
 [[nodiscard]] Document describe_gate(const GateOutcome& outcome);
 [[nodiscard]] json::object to_json(const GateOutcome& outcome);
 

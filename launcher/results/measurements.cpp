@@ -24,7 +24,7 @@ void read_result_timings(const Result& result, Measurements& target) {
     if (const EvalResult* stage = timed_stage(result)) {
         const std::vector<CaseResult> cases = timed_cases(*stage);
         // kernelbot's runner passes a mean of zero or NaN, and such a case must not slip through as missing.
-        if (!target.failure && cases.size() < case_results(stage->run->result, StageKind::benchmark).size()) {
+        if (!target.failure && cases.size() < stage->cases().size()) {
             target.failure = Verdict::invalid_result;
         }
         for (const CaseResult& one : cases) {
@@ -80,7 +80,7 @@ void read_record_timings(const json::array& records, const std::string& name, Me
     }
 }
 
-// JSONEachRow, as the uploader stores records, becomes an array.
+// The database's uploader stores one record to a line. Such a file is read as an array.
 json::value parse_document_or_rows(std::string_view text, const std::string& name) {
     const std::string_view rows = trim(text);
     const std::string_view first = trim(first_line(rows));

@@ -14,9 +14,9 @@ struct Measurement {
     std::string task;
     std::string hardware;
     std::int64_t timestamp = 0;
-    // With a usable mean.
+    // This always has a usable mean.
     CaseResult timing;
-    // benchmark or leaderboard, which measure in different ways.
+    // This is benchmark or leaderboard. The two measure in different ways.
     std::string stage;
 };
 
@@ -28,14 +28,14 @@ struct Measurements {
     std::optional<Verdict> failure;
     // A result speaks for its own job alone, while records lack the jobs that failed.
     bool is_one_result = false;
-    // About what was passed over.
+    // These name the files and metrics that were skipped.
     std::vector<std::string> warnings;
 };
 
-// `source` names it in messages.
+// `source` names the result in messages.
 [[nodiscard]] Measurements measurements_of(const Result& result, std::string source);
 
-// From a result, a file of v3 records (an array, or one to a line) or a folder of such files. Throws bad input.
+// Reads a result, a file of v3 records (an array, or one to a line) or a folder of such files. Throws bad input.
 [[nodiscard]] Measurements load_measurements(const fs::path& path);
 
 }  // namespace kernelpad

@@ -7,16 +7,16 @@
 
 namespace kernelpad {
 
-void add_profile_run(Document& document, const EvalResult& run) {
-    const ResultLines& lines = run.run->result;
-    const std::string_view spec = lines.find("benchmark.0.spec").value_or("");
+void add_profile_run(Document& document, const EvalResult& run, const StageSummary& summary) {
+    const std::vector<CaseResult> cases = run.cases();
+    const CaseResult benchmark = cases.empty() ? CaseResult() : cases.front();
+    const std::string spec = printable_line(benchmark.spec, k_name_width);
     document.heading(
-        fmt::format("Profile of benchmark {}{}: {}", run.key.substr(run.key.find('.') + 1),
-                    spec.empty() ? "" : fmt::format(" ({})", printable_line(spec, k_name_width)), name_of(run.verdict)),
+        fmt::format("{}{}: {}", summary.title, spec.empty() ? "" : " (" + spec + ")", name_of(run.verdict)),
         tone_of(run.verdict));
-    document.excerpt(replace_all(lines.find("benchmark.0.error").value_or(""), "\\n", "\n"));
-    // The runner's summary, with the top kernels, or the table that the harness printed.
-    document.excerpt(base64_decode(lines.find("benchmark.0.report").value_or("")).value_or(""));
+    document.excerpt(benchmark.message);
+    // This line holds the runner's table of the top kernels, or else the table that the harness printed.
+    document.excerpt(base64_decode(run.run->result.find("benchmark.0.report").value_or("")).value_or(""));
 
     if (!run.dropped_metadata.empty()) {
         document.warning(fmt::format("left out of the trace for its size: {}", fmt::join(run.dropped_metadata, ", ")));

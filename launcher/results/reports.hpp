@@ -5,7 +5,7 @@
 
 namespace kernelpad {
 
-// The machine, the build, each stage with its cases, and last the verdict, where a terminal leaves it in view.
+// Lays out the machine, the build and each stage. The verdict comes last, where a terminal leaves it in view.
 [[nodiscard]] Document describe_result(const Result& result);
 
 [[nodiscard]] Document describe_comparison(const Comparison& comparison);

@@ -78,26 +78,17 @@ void add_kernel_resources(Document& document, const std::vector<KernelResources>
     }
 }
 
-// A job has one build, though every run repeats it.
-void add_build(Document& document, const Result& result) {
-    const auto built =
-        std::ranges::find_if(result.runs, [](const EvalResult& run) { return run.compilation.has_value(); });
-    if (built == result.runs.end()) {
-        return;
-    }
-    const CompileResult& build = *built->compilation;
+void add_build(Document& document, const EvalResult& stage) {
+    const CompileResult& build = *stage.compilation;
     if (!build.success) {
-        // The runner words its own faults as a failed build for kernelbot's sake; the verdict tells those.
-        if (built->verdict == Verdict::compile_error || result.error.empty()) {
-            document.heading("Build: failed", Document::Tone::bad);
-            document.excerpt(build.out + build.err);
-        }
+        document.heading("Build: failed", Document::Tone::bad);
+        document.excerpt(build.out + build.err);
         return;
     }
     document.heading("Build: compiled and linked", Document::Tone::good);
     document.excerpt(build.err);
-    if (!built->resources.empty()) {
-        add_kernel_resources(document, built->resources);
+    if (!stage.resources.empty()) {
+        add_kernel_resources(document, stage.resources);
     }
 }
 
@@ -107,7 +98,7 @@ void add_audit(Document& document, const Audit& audit) {
                                 : audit.status == AuditStatus::refuted ? Document::Tone::bad
                                                                        : Document::Tone::warning;
     document.heading(fmt::format("Audit: {}", name_of(audit.status)), tone);
-    // A refutation's reason is the verdict's.
+    // The reason for a refutation is shown with the verdict.
     if (!audit.reason.empty() && audit.status != AuditStatus::refuted) {
         document.line(audit.reason);
     }
@@ -133,31 +124,49 @@ void add_timing(Document& document, const Timing& timing) {
     }
 }
 
-// The run that decided a verdict other than passed, if one did.
-const EvalResult* deciding_run(const Result& result) {
-    const auto found = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
-    return result.verdict == Verdict::passed || found == result.runs.end() ? nullptr : &*found;
+void add_stages(Document& document, const Result& result, const Summary& summary) {
+    for (const EvalResult& run : result.runs) {
+        if (run.key == summary.build_stage) {
+            add_build(document, run);
+        }
+        if (const auto stage = std::ranges::find(summary.stages, run.key, &StageSummary::key);
+            stage != summary.stages.end()) {
+            add_stage(document, run, *stage);
+            // The cause of the verdict comes with the verdict.
+            const JobFailure* failure = summary.find_failure(run.key);
+            if (failure != nullptr && (result.verdict == Verdict::passed || failure != summary.failures.data())) {
+                document.lines(failure->cause, Document::Tone::bad);
+            }
+            add_harness_output(document, *run.run);
+        }
+        for (const std::string& warning : run.warnings) {
+            document.warning(warning);
+        }
+    }
 }
 
-// For kernelbot's sake a stage that never began may have a `run` all the same, but it has no command.
-bool was_started(const EvalResult& run) {
-    return run.run && (!run.run->command.empty() || !run.run->result.members().empty());
-}
-
-void add_verdict(Document& document, const Result& result) {
+void add_verdict(Document& document, const Result& result, const Summary& summary) {
     std::string text = fmt::format("Verdict: {}", name_of(result.verdict));
     if (result.score_seconds) {
         text += fmt::format(", score {}", format_nanoseconds(*result.score_seconds * 1e9));
     }
-    if (result.fails_gate()) {
-        text += fmt::format(", but not the gate: {}", name_of(*result.gate));
-    }
-    document.heading(text, result.fails_gate() ? Document::Tone::bad : tone_of(result.verdict));
-
-    const EvalResult* cause = deciding_run(result);
-    const std::string& reason = result.error.empty() && cause != nullptr ? cause->reason : result.error;
-    for (const std::string_view line : split_lines(reason)) {
-        document.line(std::string(line));
+    switch (summary.outcome) {
+    case JobOutcome::passed:
+        document.heading(text, Document::Tone::good);
+        break;
+    case JobOutcome::partly_passed:
+        document.heading(fmt::format("{}, but {}", text, summary.caveat), Document::Tone::warning);
+        break;
+    case JobOutcome::gate_undecided:
+    case JobOutcome::gate_failed:
+        document.heading(fmt::format("{}, but not the gate: {}", text, name_of(*result.gate)), Document::Tone::bad);
+        document.line(summary.caveat);
+        break;
+    case JobOutcome::failed:
+    case JobOutcome::not_carried_out:
+        document.heading(text, Document::Tone::bad);
+        document.lines(summary.failures.front().cause);
+        break;
     }
     if (!result.hint.empty()) {
         document.detail("hint", result.hint);
@@ -187,18 +196,10 @@ Document describe_result(const Result& result) {
         add_what_was_measured(document, result);
         add_timing(document, result.timing);
     }
-    add_build(document, result);
-    for (const EvalResult& run : result.runs) {
-        if (was_started(run)) {
-            add_stage(document, run);
-            add_harness_output(document, run, &run == deciding_run(result) ? WithReason::no : WithReason::yes);
-        }
-        for (const std::string& warning : run.warnings) {
-            document.warning(warning);
-        }
-    }
+    const Summary summary = summarize(result);
+    add_stages(document, result, summary);
     if (!result.variants.empty()) {
-        add_variants(document, result.variants);
+        add_variants(document, result.variants, summary);
     }
     if (result.audit) {
         add_audit(document, *result.audit);
@@ -207,7 +208,7 @@ Document describe_result(const Result& result) {
         document.heading("Why it failed (this may give the seed away)", Document::Tone::bad);
         document.excerpt(result.private_failure);
     }
-    add_verdict(document, result);
+    add_verdict(document, result, summary);
     return document;
 }
 

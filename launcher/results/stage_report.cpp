@@ -11,32 +11,31 @@
 namespace kernelpad {
 namespace {
 
-// A private run has no specs.
+// A harness need not report a spec.
 std::string case_label(const CaseResult& one) {
     return one.spec.empty() ? fmt::format("case {}", one.index) : one.spec;
 }
 
-void add_case_line(Document& document, const CaseResult& one) {
-    if (one.status == "pass") {
-        document.line("pass  " + case_label(one));
-    } else {
-        document.line((one.status.empty() ? "....  " : "FAIL  ") + case_label(one) +
-                          (one.status.empty() ? " (did not finish)" : ""),
-                      Document::Tone::bad);
-    }
+// `unfinished` describes a case that has neither failed nor given what its stage asks for.
+void add_failed_case(Document& document, const CaseResult& one, std::string_view unfinished) {
+    document.line(
+        one.has_failed() ? "FAIL  " + case_label(one) : fmt::format("....  {} ({})", case_label(one), unfinished),
+        Document::Tone::bad);
     document.excerpt(one.message);
 }
 
-void add_tests(Document& document, const EvalResult& stage) {
-    const std::vector<CaseResult> cases = case_results(stage.run->result, StageKind::test);
-    const std::string count(stage.run->result.find("test-count").value_or(""));
-    document.heading(cases.empty()
-                         ? fmt::format("Tests: {}", name_of(stage.verdict))
-                         : fmt::format("Tests: {} of {} passed", std::ranges::count(cases, "pass", &CaseResult::status),
-                                       count.empty() ? std::to_string(cases.size()) : count),
+void add_tests(Document& document, const EvalResult& stage, const StageSummary& summary) {
+    document.heading(summary.total_cases == 0
+                         ? fmt::format("{}: {}", summary.title, name_of(stage.verdict))
+                         : fmt::format("{}: {} of {} passed", summary.title, summary.passed_cases, summary.total_cases),
                      tone_of(stage.verdict));
-    for (const CaseResult& one : cases) {
-        add_case_line(document, one);
+    for (const CaseResult& one : stage.cases()) {
+        if (one.has_passed()) {
+            document.line("pass  " + case_label(one));
+            document.excerpt(one.message);
+        } else {
+            add_failed_case(document, one, "did not finish");
+        }
     }
 }
 
@@ -58,7 +57,7 @@ std::string format_operations(double per_second) {
     return fmt::format("{:.3g} {}FLOP/s", per_second, prefixes.at(prefix));
 }
 
-// A column, if the task gives that amount for any of the table's cases.
+// Adds a column if the task gives that amount for any of the table's cases.
 void add_rate(Table& table, const std::vector<CaseResult>& cases, const std::string& title,
               std::optional<double> CaseWork::* amount, std::string (*format)(double)) {
     if (std::ranges::none_of(cases, [&](const CaseResult& one) { return (one.work.*amount).has_value(); })) {
@@ -71,9 +70,8 @@ void add_rate(Table& table, const std::vector<CaseResult>& cases, const std::str
     }
 }
 
-void add_benchmarks(Document& document, const EvalResult& stage) {
-    const std::string title = stage.kind() ? row_of(*stage.kind()).title : stage.key;
-    document.heading(fmt::format("{}: {}", title, name_of(stage.verdict)), tone_of(stage.verdict));
+void add_benchmarks(Document& document, const EvalResult& stage, const StageSummary& summary) {
+    document.heading(fmt::format("{}: {}", summary.title, name_of(stage.verdict)), tone_of(stage.verdict));
 
     using enum Table::Align;
     Table table{
@@ -81,7 +79,7 @@ void add_benchmarks(Document& document, const EvalResult& stage) {
     std::vector<CaseResult> timed;
     std::vector<CaseResult> untimed;
     for (const CaseResult& one : stage.cases()) {
-        if (!one.mean || one.status == "fail") {
+        if (!one.is_timed()) {
             untimed.push_back(one);
             continue;
         }
@@ -97,7 +95,7 @@ void add_benchmarks(Document& document, const EvalResult& stage) {
         document.table(std::move(table));
     }
     for (const CaseResult& one : untimed) {
-        add_case_line(document, one);
+        add_failed_case(document, one, "no usable timing");
     }
 }
 
@@ -119,31 +117,25 @@ std::string format_measurement(double mean_ns, std::optional<double> error_ns) {
     return fmt::format("{:.{}f} ± {:.{}f} {}", mean, decimals, error, decimals, unit.symbol);
 }
 
-void add_stage(Document& document, const EvalResult& stage) {
+void add_stage(Document& document, const EvalResult& stage, const StageSummary& summary) {
     // A newer runner's stage most likely has times.
     switch (stage.kind().value_or(StageKind::benchmark)) {
     case StageKind::compile:
         return;
     case StageKind::test:
-        add_tests(document, stage);
+        add_tests(document, stage, summary);
         return;
     case StageKind::benchmark:
     case StageKind::leaderboard:
-        add_benchmarks(document, stage);
+        add_benchmarks(document, stage, summary);
         return;
     case StageKind::profile:
-        add_profile_run(document, stage);
+        add_profile_run(document, stage, summary);
         return;
     }
 }
 
-void add_harness_output(Document& document, const EvalResult& stage, WithReason with_reason) {
-    const RunResult& run = *stage.run;
-    if (with_reason == WithReason::yes && !stage.reason.empty()) {
-        document.line(stage.reason, Document::Tone::bad);
-    } else if (stage.reason.empty() && stage.verdict == Verdict::crashed) {
-        document.line(fmt::format("the harness ended with code {}", run.exit_code), Document::Tone::bad);
-    }
+void add_harness_output(Document& document, const RunResult& run) {
     for (const auto& [label, text] : {std::pair{"stdout:", &run.out}, std::pair{"stderr:", &run.err}}) {
         if (!trim(*text).empty()) {
             document.line(label);

@@ -4,28 +4,25 @@
 #include <optional>
 #include <string>
 
-#include "common/job/result.hpp"
+#include "common/job/summary.hpp"
 #include "launcher/results/document.hpp"
 
 namespace kernelpad {
 
-// For kernel names and case specs in tables.
+// Tables cut kernel names and specs to this width.
 inline constexpr std::size_t k_name_width = 80;
 
 [[nodiscard]] Document::Tone tone_of(Verdict verdict);
 
-// "12.35 ± 0.04 µs": both in one unit, to the error's first digit.
+// Gives "12.35 ± 0.04 µs": both numbers in one unit, rounded to the error's first digit.
 [[nodiscard]] std::string format_measurement(double mean_ns, std::optional<double> error_ns);
 
-// A test, benchmark or leaderboard stage whose harness was started.
-void add_stage(Document& document, const EvalResult& stage);
+// Adds the heading and the cases of a stage whose harness was started.
+void add_stage(Document& document, const EvalResult& stage, const StageSummary& summary);
 
-// Where the time went in a profile run whose harness was started, and how to open its trace.
-void add_profile_run(Document& document, const EvalResult& run);
+// This is add_stage() for a profile stage. It shows where the time went, and how to open the trace.
+void add_profile_run(Document& document, const EvalResult& run, const StageSummary& summary);
 
-enum class WithReason { no, yes };
-
-// What the harness printed, and how it ended unless that was well.
-void add_harness_output(Document& document, const EvalResult& stage, WithReason with_reason);
+void add_harness_output(Document& document, const RunResult& run);
 
 }  // namespace kernelpad

@@ -4,21 +4,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "common/job/result.hpp"
+#include "common/job/summary.hpp"
 
 namespace kernelpad {
 
-// The stage whose times stand for the job: the ranked one if it got that far, else the benchmarks.
-[[nodiscard]] const EvalResult* timed_stage(const Result& result);
-// "" for a job that was not audited.
+// Gives "" for a job that was not audited.
 [[nodiscard]] std::string audit_status(const Result& result);
 
-// Those that passed with a usable mean.
-[[nodiscard]] std::vector<CaseResult> timed_cases(const EvalResult& stage);
-
-// The GPU's name, or the CPU's on a machine without one.
+// Gives the GPU's name, or the CPU's on a machine without one.
 [[nodiscard]] std::string hardware_name(const SystemInfo& system);
 
 struct Metric {
@@ -26,11 +20,11 @@ struct Metric {
     std::optional<double> CaseResult::* member;
     double divisor;
 
-    // In the unit that the name gives. Nothing if the harness reported no finite number.
+    // Gives the value in the metric's unit, or nothing if the harness reported no finite number.
     [[nodiscard]] std::optional<double> value_for(const CaseResult& one) const;
 };
 
-// Microseconds, since dashboards cut values to two decimals and store them in 32 bits.
+// Times are in microseconds, since dashboards cut values to two decimals and store them in 32 bits.
 inline constexpr std::array<Metric, 7> k_metrics{{
     {"mean(us)", &CaseResult::mean, 1e3},
     {"median(us)", &CaseResult::median, 1e3},

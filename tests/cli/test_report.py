@@ -50,6 +50,15 @@ def test_a_result_of_kernelbots_runner_gets_a_verdict(report, exit_code, passed,
     assert json.loads(report(result, "--json", expect=expect))["verdict"] == verdict
 
 
+def test_a_sweep_with_a_failed_variant_says_so_with_its_verdict(report):
+    variants = [{"name": "a", "verdict": "passed"}, {"name": "b", "verdict": "crashed", "reason": "killed by SIGSEGV"}]
+
+    text = report(timed_result({"n: 1": 1000.0}, variants=variants), expect=0)
+
+    assert "b: crashed\n  killed by SIGSEGV\n" in text
+    assert text.endswith("Verdict: passed, but 1 of 2 variants failed\n")
+
+
 def test_compiler_errors_are_shown_by_their_first_and_last_lines(report):
     errors = "".join(f"kernel.cu({line}): error\n" for line in range(500))
     build = {"nvcc_found": True, "nvcc_version": "", "success": False, "command": "nvcc", "exit_code": 1}

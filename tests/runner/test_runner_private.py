@@ -39,6 +39,7 @@ def test_a_private_failure_does_not_say_how(full, ending, verdict, exit_code):
     assert SEED not in outcome.text + outcome.log
     assert (outcome.run["exit_code"], outcome.run["stdout"], outcome.run["stderr"]) == (exit_code, "", "")
     assert not outcome.last.get("reason")
+    assert [(one["cause"], one["detail"]) for one in outcome.result["summary"]["failures"]] == [("", "")]
     assert outcome.log.endswith(f"verdict: {verdict}\n")
 
 

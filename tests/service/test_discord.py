@@ -11,6 +11,7 @@ from serving import Service
 from standin import StandIn, faults, result_json, scripted
 from standin.discord import Discord
 from standin.web import json_reply
+from stored_results import kernelbot_result, stage, timed_result
 
 WAITING = "Waiting for a runner"
 
@@ -95,6 +96,24 @@ def test_the_audit_is_shown_and_a_doubt_with_its_reason(service, github, discord
     wait_until(lambda: discord.titles == ["Passed"])
 
     assert "Audit: inconclusive `@everyone is busy`" in discord.shown[0]["description"].splitlines()
+
+
+def test_the_ending_says_what_the_summary_says(service, github, discord):
+    lines = {"test-count": "4", "test.0.status": "pass", "test.1.spec": "n: 2"}
+    crashed = kernelbot_result({"test": stage(lines, passed=False, exit_code=-11)})
+    variants = [{"name": "a", "verdict": "passed"}, {"name": "@b", "verdict": "timed_out", "reason": "it hung"}]
+    sweep = scripted_config(mode="benchmark", benchmarks=[{"n": 1}], variants=[{"name": "a"}, {"name": "@b"}])
+    finish(github, service, service.submit(), json.dumps(crashed))
+    finish(github, service, service.submit(config=sweep), json.dumps(timed_result({}, variants=variants)))
+    finish(github, service, service.submit(), json.dumps(timed_result({}, gate="slower")))
+    wait_until(lambda: discord.titles == ["Crashed", "Partly passed", "Gate failed"])
+
+    assert [embed["description"].splitlines()[1:] for embed in discord.shown] == [
+        ["`the harness ended with code -11`", "Tests: 1 of 4 passed"],
+        ["`1 of 2 variants failed`", "`@b`: Timed out `it hung`"],
+        ["`a case is slower than in the base`"],
+    ]
+    assert [embed["color"] for embed in discord.shown] == [0xDA3633, 0xD29922, 0xDA3633]
 
 
 def test_the_ending_has_timings_and_links_that_need_no_login(service, discord, kernelpad):

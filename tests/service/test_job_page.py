@@ -24,7 +24,7 @@ from pages import (
 )
 from serving import Service
 from standin import faults
-from stored_results import benchmark_lines, kernelbot_result, stage, timed_result
+from stored_results import benchmark_lines, kernelbot_result, stage, store, timed_result
 from support import EXAMPLES
 
 
@@ -267,9 +267,9 @@ def test_a_profile_that_crashed_leads_the_page_of_a_job_that_passed(site: Site, 
     result = kernelbot_result({"benchmark": stage(benchmark_lines({"size: 1": 5})), **runs}) | {"verdict": "passed"}
     show(tab, site.finished(result, mode="benchmark"))
 
-    assert "but the profile of benchmark 7 did not (crashed)" in tab.innerText("#summary")
-    assert tab.texts("h2")[:3] == ["Passed", "Profiles", "Benchmarks"]
-    assert tab.texts("#profiles h3")[0] == "Benchmark 7 size: 7"
+    assert "The profile of benchmark 7 failed (crashed)." in tab.innerText("#summary")
+    assert tab.texts("h2")[:3] == ["Partly passed", "Profiles", "Benchmarks"]
+    assert tab.texts("#profiles h3")[0] == "Profile of benchmark 7 size: 7"
     assert [words for words in ("Every stage", "profile.7") if words in tab.innerText("main")] == []
 
 
@@ -307,12 +307,27 @@ def test_a_sweeps_variants_stand_side_by_side(site, tab):
         ["TILE=16", "2.01 µs", "+0.5%", "Within noise of the first"],
         [HOSTILE, "", "", "Crashed: killed by SIGSEGV"],
     ]
+    assert tab.texts("#summary .outcome :is(h2, p)") == ["Partly passed", "1 of 3 variants failed."]
     assert tab.audit() == []
 
 
 def test_a_gate_that_failed_says_so_first(site, tab):
     show(tab, site.finished(timed_result({"size: 1": 2000}) | {"gate": "slower"}, mode="benchmark"))
-    assert "the gate did not: a case is slower" in tab.innerText("#summary")
+    assert tab.texts("#summary.bad .outcome :is(h2, p)") == ["Gate failed", "A case is slower than in the base."]
+    assert tab.title() == "Gate failed · add · kernelpad"
+
+
+def test_rates_are_shown_as_in_the_terminal(site, tab, kernelpad, tmp_path):
+    result = timed_result({"size: 1": 8000, "size: 2": 3, "size: 3": 5})
+    work = [{"index": 0, "bytes": 4000, "flops": 3e6}, {"index": 1, "bytes": 4000, "flops": 2.9999}]
+    result["runs"]["benchmark"]["cases"] = work
+    show(tab, site.finished(result, mode="benchmark"))
+
+    rates = [row[-2:] for row in tab.rows(".timings")]
+    assert rates == [["0.5 GB/s", "375 GFLOP/s"], ["1333 GB/s", "1 GFLOP/s"], ["", ""]]
+    report = " ".join(kernelpad("report", store(tmp_path / "result.json", result), expect=0).stdout.split())
+    assert [row for row in rates if " ".join(row) not in report] == []
+    assert_fits_a_phone(tab)
 
 
 def test_the_page_rounds_as_the_terminal_does(

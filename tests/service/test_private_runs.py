@@ -54,7 +54,7 @@ def test_all_failures_of_one_verdict_look_alike_in_public(run_job, github):
     cases = {"tests": [{"n": n} for n in range(1, 9)]}
     shown = run_job(private_job(TELLS_THE_SEED, **cases), expect=1)
     run_job(private_job("print('x' * 9999, file=sys.stderr); return sys.argv[1] == 'leaderboard'", **cases), expect=1)
-    assert f"case 0: the seed is {SEED}" in shown
+    assert f"test 0 (n: 1) failed: the seed is {SEED}" in shown
 
     first, second = (json.loads(published(run)) for run in github.runs)
     assert len(first.pop("sealed")) == len(second.pop("sealed"))

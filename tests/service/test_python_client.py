@@ -334,7 +334,7 @@ def test_only_the_log_tells_why_a_private_run_failed(client, github, caplog):
 
     [job] = jobs_of(client)
     assert result.runs["test"].run.result == lines and reporter.lines == ["🏁 Finished"]
-    for fact in (job.id, job.page_url, job.run_url, "wrong_answer; in test [size: 1]", "seed 1234", "off by 5678"):
+    for fact in (job.id, job.page_url, job.run_url, "wrong_answer; in test", "size: 1", "seed 1234", "off by 5678"):
         assert fact in caplog.text
     assert "off by" not in f"{result}{reporter.ever_shown}".replace("\\n", " ")
 

@@ -2,42 +2,47 @@
 
 import asyncio
 from collections.abc import Awaitable
+from typing import Any
 
 from libkernelbot.report import RunProgressReporter
 
 from ._transport import log
+from .errors import Refused
 from .models import Job
 
-# A user is waiting for the result.
+# A user is waiting for the result, so a slow Discord gets only this long.
 PROGRESS_SECONDS = 10
 # All of a submission's jobs share one Discord message of 2,000 characters, and the bot fails if it grows beyond.
 ERROR_CHARACTERS = 300
 SHARED_NOTE_CHARACTERS = 600
-
-_NOT_THE_SUBMISSIONS_FAULT = ("error", "no_device", "cancelled")
 
 
 def is_discord(reporter: RunProgressReporter) -> bool:
     return hasattr(reporter, "interaction")
 
 
+def _summary(job: Job) -> dict[str, Any]:
+    """The service interprets every result. See `summary` in docs/formats.md."""
+    summary: dict[str, Any] | None = (job.result or {}).get("summary")
+    if summary is None:
+        raise Refused("the job service is older than the bot's kernelpad package, and must be upgraded")
+    return summary
+
+
 def reason_not_carried_out(job: Job) -> str | None:
-    result = job.result or {}
-    runs = result.get("runs") or {}
+    summary = _summary(job)
     # The bot's report cannot cope with a success that has no runs.
-    if result.get("success") and runs and job.verdict not in _NOT_THE_SUBMISSIONS_FAULT:
+    if summary["outcome"] != "not_carried_out" and (job.result or {}).get("runs"):
         return None
-    reasons = [run.get("reason") for run in runs.values() if run.get("verdict") in _NOT_THE_SUBMISSIONS_FAULT]
-    return next(filter(None, [result.get("error"), *reasons]), "the runner gave no reason")
+    return next(filter(None, (failure["cause"] for failure in summary["failures"])), "the runner gave no reason")
 
 
 def notes_of(job: Job) -> list[str]:
-    """What the bot's own report has no place for: why a run failed, and the warnings."""
+    """Gives what the bot's own report has no place for: the cause of each failure, and the warnings."""
     result = job.result or {}
-    runs = result.get("runs", {}).values()
-    reasons = [run["reason"] for run in runs if run.get("reason")]
-    warnings = [warning for part in (*runs, result) for warning in part.get("warnings", ())]
-    return list(dict.fromkeys(" ".join(note.split()) for note in (*reasons, *warnings)))
+    causes = [failure["cause"] for failure in _summary(job)["failures"] if failure["cause"]]
+    warnings = [warning for part in (*result["runs"].values(), result) for warning in part["warnings"]]
+    return list(dict.fromkeys(" ".join(note.split()) for note in (*causes, *warnings)))
 
 
 def failure_text(reason: str | None) -> str:
@@ -47,13 +52,7 @@ def failure_text(reason: str | None) -> str:
 
 def log_text(job: Job) -> str:
     parts = [f"{job.mode} job {job.id} ({job.user or 'no user'}, {job.task or 'no task'}, {job.gpu}): {job.verdict}"]
-    for key, run in (job.result or {}).get("runs", {}).items():
-        if run.get("verdict") != "passed":
-            lines = (run["run"] or {}).get("result", {})
-            failed = [
-                name.removesuffix("status") for name in lines if name.endswith(".status") and lines[name] == "fail"
-            ]
-            parts.append(" ".join([f"in {key}", *(f"[{lines.get(case + 'spec', case)}]" for case in failed)]))
+    parts += [f"in {failure['stage']}" for failure in _summary(job)["failures"] if failure["stage"]]
     private_failure = " ".join((job.result or {}).get("private_failure", "").split())
     parts += filter(None, [private_failure, reason_not_carried_out(job), *notes_of(job), job.page_url, job.run_url])
     return "; ".join(dict.fromkeys(parts))
@@ -87,7 +86,7 @@ class Progress:
         self.show(text if self._is_private else f"{text}: <{job.page_url}>")
 
     async def settle(self) -> None:
-        """An update that came after this would overwrite a line of the bot's."""
+        """Waits for the last write. One that came later would overwrite a line of the bot's own."""
         if self._writer:
             try:
                 await asyncio.wait([self._writer], timeout=PROGRESS_SECONDS)
@@ -95,7 +94,7 @@ class Progress:
                 self._writer.cancel()
 
     async def add_notes(self, notes: list[str]) -> None:
-        """Comes after settle()."""
+        """Call settle() first."""
         if not notes:
             return
         jobs = getattr(getattr(self._reporter, "root", None), "runs", None) or [self._reporter]

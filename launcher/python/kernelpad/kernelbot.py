@@ -21,16 +21,16 @@ from .client import Client, TraceIdCallback
 from .errors import KernelpadError
 from .models import Job, read
 
-# A user is waiting for the answer.
+# A user is waiting for the queue's status, so the service gets only this long.
 QUEUE_SECONDS = 5
-# The service takes 256 bytes.
+# The service takes 256 bytes for a user's name, and a character may have four.
 USER_CHARACTERS = 64
 
 _request: contextvars.ContextVar[Any] = contextvars.ContextVar("kernelbot's request", default=None)
 
 
 def label_jobs(backend: Any) -> None:
-    """Has the jobs of a KernelBackend carry their user and leaderboard, which it tells no launcher."""
+    """Labels the jobs of a KernelBackend with their user and leaderboard, which kernelbot tells no launcher."""
     submit_full = backend.submit_full
 
     async def labelled(req: Any, *arguments: Any, **options: Any) -> Any:
@@ -53,7 +53,7 @@ class _Launch:
     def is_private(self) -> bool:
         return self.config.get("mode") == "private"
 
-    def is_twin_of(self, other: "_Launch") -> bool:
+    def is_paired_with(self, other: "_Launch") -> bool:
         """A ranked submission is a public and a private job, side by side."""
         modes = {self.config.get("mode"), other.config.get("mode")}
         is_same_code = self.config.get("sources") == other.config.get("sources")
@@ -91,11 +91,11 @@ class KernelpadLauncher(Launcher):  # type: ignore[misc]
             progress = Progress(status, launch.is_private)
             try:
                 job = await self._run(launch, progress)
+                reason = reason_not_carried_out(job)
             except KernelpadError as error:
                 log.warning("a job for %s was not carried out: %s", launch.gpu, error.detail)
                 return await self._fail(launch, status, error.detail)
 
-            reason = reason_not_carried_out(job)
             if reason or (launch.is_private and job.verdict != "passed"):
                 log.warning("%s", log_text(job))
             if reason:
@@ -152,11 +152,11 @@ class KernelpadLauncher(Launcher):  # type: ignore[misc]
         if is_discord(status):
             return FullResult(success=False, error=text, system=SystemInfo(), runs={})
 
-        # The API would call such a result "succeeded" or a failed validation. An exception is the bot's own failure,
-        # but it closes the submission to the runs of a twin that is still under way.
+        # The bot's API would call such a result "succeeded" or a failed validation, so this raises. An exception also
+        # closes the submission, so it waits for the other job of a ranked pair, whose runs would be lost.
         if launch.is_private:
             # If both fail, the public one goes first: it may give its reason.
             launch.ended.set()
-        for twin in [other for other in self._launches if launch.is_twin_of(other)]:
-            await twin.ended.wait()
+        for partner in [other for other in self._launches if launch.is_paired_with(other)]:
+            await partner.ended.wait()
         raise KernelBotError(text, code=503)

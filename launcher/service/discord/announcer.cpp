@@ -13,7 +13,7 @@
 namespace kernelpad::service {
 namespace {
 
-// Over half an hour's worth at the pace that a channel allows.
+// At the pace that a channel allows, this many take over half an hour to post.
 constexpr std::size_t k_max_waiting_endings = 1000;
 
 // `accepted` and `queued` read alike, which saves an edit for each job.
@@ -54,7 +54,7 @@ public:
     }
 
     void note(const JobRecord& job) {
-        if (m_is_dead) {
+        if (m_is_webhook_gone) {
             return;
         }
         const auto [entry, is_new] = m_messages.try_emplace(job.id);
@@ -88,28 +88,28 @@ private:
         JobState wanted = JobState::accepted;
         // The answer to its post was lost. A webhook cannot look a message up, so each further post may be a
         // duplicate, which only the ending is worth.
-        bool is_in_doubt = false;
+        bool may_be_posted = false;
     };
 
-    [[nodiscard]] bool has_work() const { return !m_is_dead && !(m_endings.empty() && m_updates.empty()); }
+    [[nodiscard]] bool has_work() const { return !m_is_webhook_gone && !(m_endings.empty() && m_updates.empty()); }
 
     void enqueue(const std::string& job_id) {
         const Message& message = m_messages.at(job_id);
-        std::deque<std::string>& line = message.wanted == JobState::finished ? m_endings : m_updates;
-        if (&line == &m_endings) {
+        std::deque<std::string>& queue = message.wanted == JobState::finished ? m_endings : m_updates;
+        if (&queue == &m_endings) {
             std::erase(m_updates, job_id);
-        } else if (message.is_in_doubt) {
+        } else if (message.may_be_posted) {
             return;
         }
-        if (std::ranges::find(line, job_id) == line.end()) {
-            line.push_back(job_id);
+        if (std::ranges::find(queue, job_id) == queue.end()) {
+            queue.push_back(job_id);
         }
         if (m_endings.size() > k_max_waiting_endings) {
             drop_an_ending();
         }
     }
 
-    // Best one that was never posted: any other would show its job as running for ever.
+    // Prefers a job that was never posted, since any other would be shown as running for ever.
     void drop_an_ending() {
         const auto unposted =
             std::ranges::find_if(m_endings, [this](const std::string& id) { return m_messages.at(id).id.empty(); });
@@ -128,14 +128,14 @@ private:
         spawn(m_executor, write_if_possible(m_store.remove_announcement(job_id)));
     }
 
-    // It owns the outbox, since its frame lasts until the event loop is gone.
+    // This coroutine owns the outbox, since its frame lasts until the event loop is gone.
     static Async<> send_all(std::shared_ptr<Outbox> self) {
         while (self->has_work()) {
             co_await sleep_until(self->m_webhook.ready_at());
             const bool is_ending = !self->m_endings.empty();
-            std::deque<std::string>& line = is_ending ? self->m_endings : self->m_updates;
-            const std::string job_id = std::move(line.front());
-            line.pop_front();
+            std::deque<std::string>& queue = is_ending ? self->m_endings : self->m_updates;
+            const std::string job_id = std::move(queue.front());
+            queue.pop_front();
             try {
                 Async<> sending = is_ending ? self->send_ending(job_id) : self->send_update(job_id);
                 co_await std::move(sending);
@@ -166,7 +166,7 @@ private:
             message.id = delivery.message_id;
             remember(job_id);
         } else if (message.id.empty() && delivery.outcome == unknown) {
-            message.is_in_doubt = true;
+            message.may_be_posted = true;
             std::erase(m_updates, job_id);
         } else if (delivery.outcome == try_again || delivery.outcome == unknown) {
             enqueue(job_id);
@@ -202,7 +202,7 @@ private:
     Async<DiscordWebhook::Delivery> send(std::string job_id, json::object embed) {
         DiscordWebhook::Delivery delivery = co_await m_webhook.send(m_messages.at(job_id).id, std::move(embed));
         if (delivery.outcome == DiscordWebhook::Outcome::webhook_gone) {
-            m_is_dead = true;
+            m_is_webhook_gone = true;
             log(fmt::format("Discord: the webhook is deleted or wrong ({}); nothing more is sent until a restart",
                             delivery.problem));
         } else if (!delivery.problem.empty()) {
@@ -216,12 +216,12 @@ private:
     DiscordWebhook m_webhook;
     std::string m_public_url;
 
-    // By job id, until the ending is shown. A job waits in at most one of the two lines.
+    // A message is kept under its job's id until the ending is shown. A job waits in at most one of the two queues.
     std::map<std::string, Message> m_messages;
     std::deque<std::string> m_endings;
     std::deque<std::string> m_updates;
     bool m_is_sending = false;
-    bool m_is_dead = false;
+    bool m_is_webhook_gone = false;
     Wakeup m_idle;
 };
 

@@ -1,14 +1,12 @@
 #include "launcher/service/discord/embed.hpp"
 
-#include <cctype>
-
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
+#include "common/job/summary.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/results/stage_report.hpp"
-#include "launcher/results/timings.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -18,6 +16,7 @@ namespace {
 constexpr std::size_t k_description_bytes = 4096;
 constexpr std::size_t k_label_width = 64;
 constexpr std::size_t k_reason_width = 200;
+constexpr std::size_t k_failures_shown = 3;
 constexpr std::size_t k_timings_shown = 10;
 constexpr std::size_t k_profiles_shown = 5;
 constexpr std::size_t k_warnings_shown = 3;
@@ -34,24 +33,32 @@ std::string masked_link(std::string_view label, std::string_view url) {
     return fmt::format("[{}]({})", label, percent_encode(url, ":/?#@!$&+,;=%"));
 }
 
-std::string headline(const JobRecord& job) {
-    if (!job.verdict) {
-        return job.state() == JobState::running ? "Running" : "Waiting for a runner";
-    }
-    std::string words = replace_all(name_of(*job.verdict), "_", " ");
-    words.front() = static_cast<char>(std::toupper(words.front()));
-    return words;
-}
+struct Heading {
+    std::string title;
+    int colour = 0;
+};
 
-int colour_of(const JobRecord& job) {
+Heading heading_of(const JobRecord& job, const Summary& summary) {
     constexpr int grey = 0x8b949e;
     constexpr int blue = 0x388bfd;
     constexpr int green = 0x2ea043;
+    constexpr int yellow = 0xd29922;
     constexpr int red = 0xda3633;
-    if (!job.verdict || job.verdict == Verdict::cancelled) {
-        return job.state() == JobState::running ? blue : grey;
+    if (!job.verdict) {
+        return job.state() == JobState::running ? Heading{"Running", blue} : Heading{"Waiting for a runner", grey};
     }
-    return job.verdict == Verdict::passed ? green : red;
+    switch (summary.outcome) {
+    case JobOutcome::passed:
+        return {summary.title, green};
+    case JobOutcome::partly_passed:
+    case JobOutcome::gate_undecided:
+        return {summary.title, yellow};
+    case JobOutcome::gate_failed:
+    case JobOutcome::failed:
+    case JobOutcome::not_carried_out:
+        return {summary.title, job.verdict == Verdict::cancelled ? grey : red};
+    }
+    unreachable();
 }
 
 json::array label_fields(const JobRecord& job) {
@@ -99,7 +106,7 @@ Lines timing_lines(const Result& result) {
     return lines;
 }
 
-// Each stage may repeat the one before.
+// Several stages may give the same warning, which is shown once.
 Lines warning_lines(const Result& result) {
     Lines lines;
     const auto add = [&](const std::string& warning) {
@@ -115,19 +122,30 @@ Lines warning_lines(const Result& result) {
     return lines;
 }
 
-Lines result_lines(const Result& result) {
+Lines failure_lines(const Summary& summary) {
     Lines lines;
-    const auto cause = std::ranges::find(result.runs, result.verdict, &EvalResult::verdict);
-    const std::string& reason = result.error.empty() && cause != result.runs.end() ? cause->reason : result.error;
-    if (!reason.empty()) {
-        lines.push_back(code_span(split_lines(reason).front(), k_reason_width));
-    }
-    if (const EvalResult* tests = result.find_run(StageKind::test); tests != nullptr && tests->run) {
-        const std::vector<CaseResult> cases = case_results(tests->run->result, StageKind::test);
-        if (!cases.empty()) {
-            lines.push_back(fmt::format("Tests: {} of {} passed",
-                                        std::ranges::count(cases, "pass", &CaseResult::status), cases.size()));
+    for (const JobFailure& failure : summary.failures) {
+        // An error's further lines quote the run's log.
+        const std::string cause = failure.cause.empty() ? "" : code_span(first_line(failure.cause), k_reason_width);
+        if (failure.variant) {
+            lines.push_back(fmt::format("{}: {}{}{}", code_span(*failure.variant), title_of(failure.verdict),
+                                        cause.empty() ? "" : " ", cause));
+        } else if (!cause.empty()) {
+            lines.push_back(cause);
         }
+    }
+    return lines;
+}
+
+Lines result_lines(const Result& result, const Summary& summary) {
+    Lines lines;
+    if (!summary.caveat.empty()) {
+        lines.push_back(code_span(summary.caveat, k_reason_width));
+    }
+    append_some(lines, failure_lines(summary), k_failures_shown);
+    const auto tests = std::ranges::find(summary.stages, name_of(StageKind::test), &StageSummary::key);
+    if (tests != summary.stages.end() && tests->total_cases > 0) {
+        lines.push_back(fmt::format("Tests: {} of {} passed", tests->passed_cases, tests->total_cases));
     }
     append_some(lines, timing_lines(result), k_timings_shown);
     if (result.audit) {
@@ -155,17 +173,20 @@ std::string description_of(const Lines& lines) {
 
 json::object discord_embed(const StoredJob& job, std::string_view public_url) {
     const JobRecord& record = job.record;
-    if (record.mode == Mode::private_) {
-        return {{"title", "Private job: " + to_lower(headline(record))}, {"color", colour_of(record)}};
+    const bool is_private = record.mode == Mode::private_;
+    const std::string what = "the stored result";
+    // Nothing of a private job's result is read, so nothing of it can be shown.
+    const Result result = job.result && !is_private ? result_from_json(parse_json(*job.result, what), what)
+                                                    : Result{.verdict = record.verdict.value_or(Verdict::error)};
+    const Summary summary = summarize(result);
+    const Heading heading = heading_of(record, summary);
+    if (is_private) {
+        return {{"title", "Private job: " + to_lower(heading.title)}, {"color", heading.colour}};
     }
-    Lines lines{masked_link("Job page", fmt::format("{}/s/{}/", public_url, record.page_token))};
-    if (job.result) {
-        const std::string what = "the stored result";
-        const Lines more = result_lines(result_from_json(parse_json(*job.result, what), what));
-        lines.insert(lines.end(), more.begin(), more.end());
-    }
-    return {{"title", headline(record)},
-            {"color", colour_of(record)},
+    Lines lines = result_lines(result, summary);
+    lines.insert(lines.begin(), masked_link("Job page", fmt::format("{}/s/{}/", public_url, record.page_token)));
+    return {{"title", heading.title},
+            {"color", heading.colour},
             {"description", description_of(lines)},
             {"fields", label_fields(record)}};
 }

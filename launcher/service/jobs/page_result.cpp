@@ -1,13 +1,18 @@
 #include "launcher/service/jobs/page_result.hpp"
 
+#include "common/job/excerpts.hpp"
+#include "common/job/summary.hpp"
+#include "common/job/variants.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad::service {
 namespace {
 
 constexpr std::size_t k_largest_page_result = 4 * k_mib;
+constexpr std::size_t k_outline_stages = 64;
+constexpr std::size_t k_outline_text_bytes = 1024;
 
-// They are paths on the service's machine.
+// A file: URL would show a path on the service's machine.
 void remove_file_urls(Result& result) {
     for (EvalResult& run : result.runs) {
         if (run.profile && run.profile->download_url.value_or("").starts_with("file:")) {
@@ -19,6 +24,37 @@ void remove_file_urls(Result& result) {
             artifact.archive_download_url = artifact.public_download_url = "";
         }
     }
+}
+
+// Keeps what decides the summary's outcome, so that the page of a result that is too large has the right heading.
+Result outline_of(const Result& result) {
+    const auto cut = [](std::string_view text) { return std::string(start_of(text, k_outline_text_bytes)); };
+    Result outline{.success = result.success,
+                   .error = cut(result.error),
+                   .verdict = result.verdict,
+                   .score_seconds = result.score_seconds,
+                   .warnings = {"the rest of the result is too large for this page"},
+                   .gate = result.gate};
+    for (const EvalResult& stage : result.runs) {
+        if (stage.verdict != Verdict::passed && outline.runs.size() < k_outline_stages) {
+            outline.runs.push_back({.key = cut(stage.key),
+                                    .start = stage.start,
+                                    .end = stage.end,
+                                    .verdict = stage.verdict,
+                                    .reason = cut(explain_failure(stage).cause)});
+        }
+    }
+    for (const VariantResult& variant : result.variants) {
+        if (outline.variants.size() < k_max_variants) {
+            outline.variants.push_back({.name = cut(variant.name),
+                                        .verdict = variant.verdict,
+                                        .reason = cut(variant.reason),
+                                        .time_ns = variant.time_ns,
+                                        .change = variant.change,
+                                        .is_within_noise = variant.is_within_noise});
+        }
+    }
+    return outline;
 }
 
 }  // namespace
@@ -36,13 +72,13 @@ std::string page_result(Result result, const JobRecord& job) {
     }
     remove_file_urls(result);
     std::string text = write_json(to_json(result));
-    if (text.size() <= k_largest_page_result) {
-        return text;
-    }
-    return write_json(to_json(Result{.success = result.success,
-                                     .verdict = result.verdict,
-                                     .score_seconds = result.score_seconds,
-                                     .warnings = {"the rest of the result is too large for this page"}}));
+    return text.size() <= k_largest_page_result ? text : write_json(to_json(outline_of(result)));
+}
+
+std::string with_summary(std::string_view stored) {
+    const std::string what = "the stored result";
+    const json::value document = parse_json(stored, what);
+    return document.is_null() ? std::string(stored) : write_json(to_json(result_from_json(document, what)));
 }
 
 }  // namespace kernelpad::service

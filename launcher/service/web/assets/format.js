@@ -8,9 +8,10 @@ const TIME_UNITS = [
   { symbol: "ms", size: 1e6 },
 ];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+const RATE_PREFIXES = ["", "k", "M", "G", "T", "P"];
 
 /**
- * As toFixed(), but an exact tie goes to the even digit, as in the terminal.
+ * This is like toFixed(), but an exact tie goes to the even digit, as in the terminal.
  * @param {number} amount
  * @param {number} decimals
  */
@@ -37,9 +38,9 @@ export function formatNanoseconds(nanoseconds) {
 }
 
 /**
- * With as many decimals as it takes to show the error.
+ * Uses as many decimals as it takes to show the error.
  * @param {number} meanNs
- * @param {number | undefined} errorNs
+ * @param {number | null} errorNs
  */
 export function formatMeasurement(meanNs, errorNs) {
   if (!errorNs) return formatNanoseconds(meanNs);
@@ -74,6 +75,21 @@ export function formatBytes(bytes) {
   return `${fixed(amount, Number.isInteger(amount) ? 0 : 1)} ${BYTE_UNITS[power]}`;
 }
 
+/** @param {number} amount */
+const threeDigits = (amount) => String(Number(amount.toPrecision(3)));
+
+/** @param {number} bytesPerSecond */
+export function formatBandwidth(bytesPerSecond) {
+  const rate = bytesPerSecond / 1e9;
+  return `${rate < 100 ? threeDigits(rate) : fixed(rate, 0)} GB/s`;
+}
+
+/** @param {number} perSecond */
+export function formatOperations(perSecond) {
+  const power = RATE_PREFIXES.findIndex((prefix, index) => perSecond < 999.5 * 1000 ** index || prefix === "P");
+  return `${threeDigits(perSecond / 1000 ** power)} ${RATE_PREFIXES[power]}FLOP/s`;
+}
+
 /** @param {number} count */
 export function formatCount(count) {
   return count.toLocaleString("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
@@ -90,7 +106,7 @@ export function capitalized(text) {
 }
 
 /**
- * In the reader's own zone and language.
+ * Shows the time in the reader's own zone and language.
  * @param {string} time
  * @param {Intl.DateTimeFormatOptions} options
  */

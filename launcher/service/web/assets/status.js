@@ -1,6 +1,6 @@
 // How states and verdicts look. Each has a word and a shape, so that colour is never the only sign.
 
-/** @import { State, Verdict } from "./types.js" */
+/** @import { Outcome, Result, State, Verdict } from "./types.js" */
 import { h } from "./dom.js";
 
 const SHAPES = {
@@ -35,9 +35,20 @@ export const VERDICTS = {
   error: { word: "Error", tone: "warn", shape: "alert" },
 };
 
-/** @param {{state: State, verdict: Verdict | null}} job */
+/**
+ * These outcomes all have the verdict `passed`, and must not look like a plain pass.
+ * @type {Partial<Record<Outcome, Look>>}
+ */
+const OUTCOMES = {
+  partly_passed: { word: "Partly passed", tone: "warn", shape: "alert" },
+  gate_undecided: { word: "Gate undecided", tone: "warn", shape: "alert" },
+  gate_failed: { word: "Gate failed", tone: "bad", shape: "cross" },
+};
+
+/** @param {{state: State, verdict: Verdict | null, outcome?: Outcome | null, result?: Result | null}} job */
 export function lookOf(job) {
-  return job.verdict ? VERDICTS[job.verdict] : STATES[job.state];
+  const outcome = job.result?.summary.outcome ?? job.outcome;
+  return (outcome && OUTCOMES[outcome]) || (job.verdict ? VERDICTS[job.verdict] : STATES[job.state]);
 }
 
 /**

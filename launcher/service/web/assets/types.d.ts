@@ -13,7 +13,9 @@ export type Verdict =
   | "cancelled"
   | "error";
 
-/** All that the page of a private job is told. */
+export type Outcome = "passed" | "partly_passed" | "gate_undecided" | "gate_failed" | "failed" | "not_carried_out";
+
+/** This is all that the page of a private job is told. */
 export interface PrivateJob {
   state: State;
   mode: "private";
@@ -37,10 +39,11 @@ interface JobFields {
   finished_at: string | null;
   expires_at: string | null;
   verdict: Verdict | null;
+  outcome?: Outcome | null;
   score: number | null;
 }
 
-/** As job.json has it. */
+/** The page reads this from job.json. */
 export interface Job extends JobFields {
   mode: "test" | "benchmark" | "leaderboard" | "profile" | "compile";
   result: Result | null;
@@ -49,7 +52,7 @@ export interface Job extends JobFields {
   trouble: string | null;
 }
 
-/** As /v1/jobs has it. */
+/** The operator's page reads this from /v1/jobs. */
 export interface ListedJob extends JobFields {
   id: string;
   mode: string;
@@ -68,7 +71,7 @@ export interface Queue {
 /** The service fills in the keys that kernelbot's runner lacks, with empty values. */
 export interface Result {
   verdict: Verdict;
-  error: string;
+  summary: Summary;
   hint?: string;
   warnings: string[];
   system: { gpu: string; device_count: number; cpu: string; runtime: string; platform: string; torch: string };
@@ -86,7 +89,49 @@ export interface Result {
   artifacts: Artifact[];
   audit?: Audit;
   variants?: Variant[];
-  gate?: "same" | "faster" | "undecided" | "slower";
+}
+
+export interface Summary {
+  outcome: Outcome;
+  caveat: string;
+  failures: Failure[];
+  stages: StageSummary[];
+  build_stage: string | null;
+  variant_notes: string[];
+}
+
+export interface Failure {
+  variant: string | null;
+  stage: string | null;
+  cause: string;
+  detail: string;
+  detail_kind: "none" | "compiler" | "case_message" | "traceback" | "standard_error";
+}
+
+export interface StageSummary {
+  key: string;
+  title: string;
+  passed_cases: number;
+  total_cases: number;
+}
+
+export interface Case {
+  index: number;
+  spec: string;
+  status: "pass" | "fail" | null;
+  message?: string;
+  mean_ns?: number | null;
+}
+
+export interface TimedCase extends Case {
+  runs: number | null;
+  mean_ns: number;
+  median_ns: number | null;
+  err_ns: number | null;
+  best_ns: number | null;
+  worst_ns: number | null;
+  bytes_per_second?: number | null;
+  flops_per_second?: number | null;
 }
 
 export interface Audit {
@@ -98,10 +143,8 @@ export interface Audit {
 export interface Variant {
   name: string;
   verdict: Verdict;
-  reason: string;
   time_ns: number | null;
   change: { percent: number } | null;
-  within_noise: boolean;
 }
 
 export interface Command {
@@ -124,8 +167,8 @@ export interface Stage {
   run: Run | null;
   profile: { profiler: string; download_url: string | null } | null;
   verdict: Verdict;
-  reason: string;
   warnings: string[];
+  cases: Case[];
   resources: { name: string; registers: number; shared_bytes: number; spills: number }[];
   usage: { cpu_seconds: number; peak_memory_bytes: number } | null;
   trace_id?: string | null;
@@ -137,6 +180,8 @@ export interface Stage {
 }
 
 export type StartedStage = Stage & { run: Run };
+
+export type ShownStage = StageSummary & { stage: StartedStage; failure?: Failure };
 
 /** The other members come from a trace that the submission could write, so they may hold anything. */
 export interface Kernel {

@@ -8,17 +8,11 @@ import { table } from "../table.js";
 import { kernelName } from "./kernels.js";
 import { card, disclosure, output, warnings } from "./parts.js";
 
-/**
- * A job has one build, though every run repeats it.
- * @param {Result} result
- */
-export function buildCard(result) {
-  const stage = Object.values(result.runs).find((run) => run.compilation);
+/** @param {Result} result */
+export function buildCard({ summary, runs }) {
+  const stage = summary.build_stage === null ? null : runs[summary.build_stage];
   if (!stage?.compilation) return null;
   const { success, command, stdout, stderr } = stage.compilation;
-  // The runner words its own faults as a failed build for kernelbot's sake; the verdict tells those.
-  if (!success && stage.verdict !== "compile_error" && result.error) return null;
-
   const aside = success ? badge(VERDICTS.passed, "Compiled") : badge(VERDICTS.compile_error, "Failed");
   const spilling = stage.resources.some((kernel) => kernel.spills > 0);
   return card(

@@ -7,7 +7,7 @@ import { lookOf } from "../status.js";
 import { artifactsCard } from "./artifacts.js";
 import { auditCard } from "./audit.js";
 import { buildCard } from "./build.js";
-import { failedProfiles } from "./failures.js";
+import { isProfile } from "./cases.js";
 import { follow } from "./follow.js";
 import { machineCard } from "./machine.js";
 import { profilesCard } from "./profiles.js";
@@ -22,9 +22,10 @@ import { variantsCard } from "./variants.js";
  */
 function details(job, result) {
   const [stages, profiles] = [stageCards(result), profilesCard(job, result)];
+  const leadsWithProfile = isProfile(result.summary.failures[0]?.stage ?? "");
   return [
-    variantsCard(result.variants),
-    ...(failedProfiles(result).length > 0 ? [profiles, ...stages] : [...stages, profiles]),
+    variantsCard(result),
+    ...(leadsWithProfile ? [profiles, ...stages] : [...stages, profiles]),
     auditCard(result.audit),
     buildCard(result),
     timelineCard(job),

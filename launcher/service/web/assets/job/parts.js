@@ -1,11 +1,10 @@
 // The pieces that the cards of the job page are made of.
 
 /** @import { Child } from "../dom.js" */
-/** @import { StartedStage } from "../types.js" */
+/** @import { Failure, StartedStage } from "../types.js" */
 import { h } from "../dom.js";
 import { formatBytes, formatCount, formatDuration } from "../format.js";
 import { icon } from "../status.js";
-import { exceptionIn } from "./failures.js";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes begin with one
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
@@ -49,7 +48,7 @@ export function disclosure({ title, note, open }, ...children) {
 }
 
 /**
- * Nothing, if the text is blank.
+ * Gives nothing if the text is blank.
  * @param {string} title
  * @param {string} text
  * @param {boolean} open
@@ -61,7 +60,7 @@ export function output(title, text, open) {
 }
 
 /**
- * Leaves out those without a value.
+ * Leaves out the facts that have no value.
  * @param {Record<string, Child>} values
  */
 export function facts(values) {
@@ -85,14 +84,15 @@ export function specElement(spec) {
 /**
  * How a stage's harness ended, and then what it printed.
  * @param {StartedStage} stage
+ * @param {Failure | undefined} failure
  */
-export function harnessOutput({ run, verdict, reason, usage, warnings: sentences }) {
-  const failed = verdict !== "passed";
-  const cause = reason || (verdict === "crashed" && `the harness ended with code ${run.exit_code}`);
-  const exception = failed && exceptionIn(run);
+export function harnessOutput({ run, usage, warnings: sentences }, failure) {
+  const failed = failure !== undefined;
+  const exception = failure?.detail_kind === "traceback" && failure.detail;
   return [
-    cause && h("p", { class: "reason" }, cause),
-    exception && disclosure({ title: "Exception", open: true }, excerpt(exception.traceback)),
+    // A failed case shows its own message.
+    failure?.cause && failure.detail_kind !== "case_message" && h("p", { class: "reason" }, failure.cause),
+    exception && disclosure({ title: "Exception", open: true }, excerpt(exception)),
     warnings(sentences),
     output("Standard error", run.stderr, failed && !exception),
     output("Standard output", run.stdout, failed && !exception),

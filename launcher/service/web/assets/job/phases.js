@@ -3,8 +3,8 @@
 // The two may disagree, by hours for kernelbot's runner, whose local times have no zone. So each length is taken from
 // one clock alone, unless the runner's times fit between the service's.
 
-/** @import { Job, Stage } from "../types.js" */
-import { isProfile, stageTitle, wasStarted } from "./cases.js";
+/** @import { Job, Result } from "../types.js" */
+import { isProfile } from "./cases.js";
 
 /** @typedef {{name: string, kind: "waiting" | "overhead" | "work", ms: number}} Phase */
 
@@ -13,46 +13,49 @@ const phase = (name, kind, ms) => ({ name, kind, ms: Math.max(ms, 0) });
 
 /**
  * The first stage's times include the build, and its `duration` does not.
- * @param {[string, Stage][]} stages
+ * @param {Result} result
  */
-function runnerPhases(stages) {
+function runnerPhases({ runs, summary }) {
+  const titles = new Map(summary.stages.map(({ key, title }) => [key, isProfile(key) ? "Profiles" : title]));
   /** @type {Map<string, number>} */
   const lengths = new Map();
   /** @type {(name: string, ms: number) => void} */
   const add = (name, ms) => void lengths.set(name, (lengths.get(name) ?? 0) + ms);
 
-  for (const [index, [key, stage]] of stages.entries()) {
+  for (const [index, [key, stage]] of Object.entries(runs).entries()) {
+    const title = titles.get(key);
     const whole = Date.parse(stage.end) - Date.parse(stage.start);
-    if (!wasStarted(stage)) {
+    if (title === undefined || !stage.run) {
       if (index === 0 && stage.compilation) add("Build", whole);
     } else if (index > 0) {
-      add(stageTitle(key), whole);
+      add(title, whole);
     } else if (isProfile(key)) {
       // Here `duration` leaves out the profilers' own work too, so the build cannot be told apart.
       add("Build and first profile", whole);
     } else {
       const running = Math.min(stage.run.duration * 1000, whole);
       add("Build", whole - running);
-      add(stageTitle(key), running);
+      add(title, running);
     }
   }
   return [...lengths].map(([name, ms]) => phase(name, "work", ms));
 }
 
 /**
- * From the moment it was queued.
- * @param {{queued: number, started: number | null, finished: number}} times the service's
- * @param {[string, Stage][]} stages
+ * Gives the phases from the moment the job was queued.
+ * @param {{queued: number, started: number | null, finished: number}} times are by the service's clock
+ * @param {Result} result
  */
-function phasesOfRun({ queued, started, finished }, stages) {
-  const work = runnerPhases(stages);
+function phasesOfRun({ queued, started, finished }, result) {
+  const stages = Object.values(result.runs);
+  const work = runnerPhases(result);
   if (work.length === 0) {
     const queue = phase("Queue", "waiting", (started ?? finished) - queued);
     return started === null ? [queue] : [queue, phase("On the runner", "overhead", finished - started)];
   }
 
-  const begin = Date.parse(stages[0][1].start);
-  const end = Date.parse(stages[stages.length - 1][1].end);
+  const begin = Date.parse(stages[0].start);
+  const end = Date.parse(stages[stages.length - 1].end);
   if (queued <= begin && end <= finished) {
     // The service learns of a start late, or never if the job is quick.
     const before =
@@ -74,19 +77,18 @@ function phasesOfRun({ queued, started, finished }, stages) {
 }
 
 /**
- * In order.
+ * Gives the phases in the order they happened.
  * @param {Job} job
  * @returns {Phase[]}
  */
 export function phasesOf(job) {
   if (!job.finished_at || !job.result) return [];
-  const stages = Object.entries(job.result.runs);
   const [created, finished] = [job.created_at, job.finished_at].map(Date.parse);
   const started = job.started_at ? Date.parse(job.started_at) : null;
-  if (!job.queued_at && started === null && stages.length === 0) {
+  if (!job.queued_at && started === null && Object.keys(job.result.runs).length === 0) {
     return [phase("Waiting for dispatch", "waiting", finished - created)];
   }
   const queued = job.queued_at ? Date.parse(job.queued_at) : created;
   const dispatch = job.queued_at ? [phase("Waiting for dispatch", "waiting", queued - created)] : [];
-  return [...dispatch, ...phasesOfRun({ queued, started, finished }, stages)];
+  return [...dispatch, ...phasesOfRun({ queued, started, finished }, job.result)];
 }

@@ -1,11 +1,11 @@
 // The profile runs, with the ways to their traces.
 
-/** @import { Job, Result, Stage, StartedStage } from "../types.js" */
+/** @import { Job, Result, ShownStage, Stage } from "../types.js" */
 import { appendSome, h, isWebUrl, link, say } from "../dom.js";
 import { openInPerfetto } from "../perfetto.js";
 import { badge, VERDICTS } from "../status.js";
 import { hasExpired } from "./artifacts.js";
-import { benchmarkOf, casesIn, isProfile, startedStages } from "./cases.js";
+import { isProfile, startedStages } from "./cases.js";
 import { kernelTables } from "./kernels.js";
 import { card, excerpt, facts, harnessOutput, output, specElement, warnings } from "./parts.js";
 
@@ -13,13 +13,13 @@ const RUNS_SHOWN = 5;
 const LOCAL_TRACES = "http://127.0.0.1:9001/";
 
 /**
- * A kept file's /s/TOKEN/NAME, relative to the page, which may have been reached by another address than the public one.
+ * Makes a kept file's address relative to the page, which may have been reached by another address than the public one.
  * @param {string} url
  */
 const besidePage = (url) => `../${new URL(url).pathname.split("/").slice(-2).join("/")}`;
 
 /**
- * Where a file of the profile is now, if it is still kept. The result has its address as it was then.
+ * Gives the present address of a profile's file, if it is still kept. The result holds the address it had at the time.
  * @param {Job} job
  * @param {string | null | undefined} url
  */
@@ -31,7 +31,7 @@ function keptAt(job, url) {
 const zoomOf = (stage) => stage.perfetto_url?.match(/&(visStart=\d+&visEnd=\d+)/)?.[1];
 
 /**
- * The UI, zoomed as the run's direct link has it.
+ * Gives the address of Perfetto's UI, zoomed in as the run's direct link is.
  * @param {string} ui
  * @param {Stage} stage
  */
@@ -94,14 +94,13 @@ function decoded(base64) {
 }
 
 /**
- * @param {{key: string, stage: StartedStage}} run
+ * @param {ShownStage} shown
  * @param {Job} job
  */
-function profileRun({ key, stage }, job) {
+function profileRun({ title, stage, failure }, job) {
   const { kernels = [], dropped_metadata: dropped = [] } = stage;
   const ui = job.perfetto_ui;
-  const title = `Benchmark ${benchmarkOf(key)}`;
-  const [benchmark] = casesIn(stage.run.result, "benchmark");
+  const [benchmark] = stage.cases;
   const traceUrl = keptAt(job, stage.trace_url);
   const path = traceUrl && besidePage(traceUrl);
   const status = h("p", { class: "muted", role: "status" });
@@ -117,10 +116,10 @@ function profileRun({ key, stage }, job) {
     ),
     status,
     benchmark?.message && excerpt(benchmark.message),
-    stage.verdict !== "passed" && harnessOutput(stage),
+    failure && harnessOutput(stage, failure),
     kernelTables(kernels),
     output("Report", decoded(stage.run.result["benchmark.0.report"] ?? ""), kernels.length === 0),
-    stage.verdict === "passed" && harnessOutput(stage),
+    !failure && harnessOutput(stage, failure),
     dropped.length > 0 && warnings([`left out of the trace for its size: ${dropped.join(", ")}`]),
     facts({
       Profiler: stage.profile?.profiler,

@@ -1,6 +1,6 @@
 // The axes of the timings chart. Each has evenly spaced ticks, the first and last at its ends.
 
-/** @import { TimedCase } from "./cases.js" */
+/** @import { TimedCase } from "../types.js" */
 import { timeUnitFor } from "../format.js";
 
 const MAX_INTERVALS = 4;
@@ -36,13 +36,13 @@ function timeTick(nanoseconds) {
 }
 
 /**
- * From zero. One slow run would squeeze all the means into a corner, so the worst times may lie beyond the end.
+ * The axis starts at zero. One slow run would squeeze all the means into a corner, so the worst times may lie beyond the end.
  * @param {TimedCase[]} cases
  * @returns {Scale}
  */
 function linear(cases) {
   const reach = Math.max(
-    ...cases.map(({ mean, error = 0, worst = 0 }) => Math.max(mean + error, Math.min(worst, mean * 1.1))),
+    ...cases.map((one) => Math.max(one.mean_ns + (one.err_ns ?? 0), Math.min(one.worst_ns ?? 0, one.mean_ns * 1.1))),
   );
   const step = roundStep(reach / MAX_INTERVALS);
   const intervals = Math.min(Math.ceil(reach / step), MAX_INTERVALS);
@@ -54,7 +54,7 @@ function linear(cases) {
  * @returns {Scale}
  */
 function logarithmic(cases) {
-  const powers = cases.flatMap(({ mean, best, worst }) => [mean, best || mean, worst || mean]).map(Math.log10);
+  const powers = cases.flatMap((one) => [one.mean_ns, one.best_ns || one.mean_ns, one.worst_ns || one.mean_ns]).map(Math.log10);
   const first = Math.floor(Math.min(...powers));
   const decades = Math.max(Math.ceil(Math.max(...powers)) - first, 1);
   const step = Math.ceil(decades / (MAX_INTERVALS + 1));
@@ -66,15 +66,15 @@ function logarithmic(cases) {
 }
 
 /**
- * Each case against its own mean, which shows errors that are too small for a shared axis.
+ * Draws each case against its own mean, which shows errors that are too small for a shared axis.
  * @param {TimedCase[]} cases
  * @returns {Scale}
  */
 function relative(cases) {
-  const step = roundStep(Math.max(...cases.map(({ mean, error = 0 }) => error / mean), 0.001));
+  const step = roundStep(Math.max(...cases.map((one) => (one.err_ns ?? 0) / one.mean_ns), 0.001));
   return {
     ticks: [-2, -1, 0, 1, 2].map((n) => (n === 0 ? "mean" : `${n < 0 ? "−" : "+"}${plain(Math.abs(n) * step * 100)}%`)),
-    place: (ns, { mean }) => 0.5 + (ns / mean - 1) / (4 * step),
+    place: (ns, one) => 0.5 + (ns / one.mean_ns - 1) / (4 * step),
   };
 }
 
@@ -85,6 +85,6 @@ export const SCALES = { Linear: linear, Log: logarithmic, Relative: relative };
  * @returns {keyof typeof SCALES}
  */
 export function fittingScale(cases) {
-  const means = cases.map((one) => one.mean);
+  const means = cases.map((one) => one.mean_ns);
   return Math.max(...means) > 25 * Math.min(...means) ? "Log" : "Linear";
 }

@@ -4,18 +4,16 @@
 import { h, isWebUrl, link } from "../dom.js";
 import { capitalized, formatDuration, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
 import { icon, lookOf, STATES, statusOf, VERDICTS } from "../status.js";
-import { benchmarkOf, wasStarted } from "./cases.js";
-import { failedProfiles, reasonOf } from "./failures.js";
 import { warnings } from "./parts.js";
 
 /** @type {Record<Verdict, string>} */
 const MEANINGS = {
   passed: "Every stage passed.",
-  wrong_answer: "The harness found wrong output.",
+  wrong_answer: "The submission's output is wrong.",
   compile_error: "The submission could not be built.",
   crashed: "The harness died, or ended with an error code.",
   timed_out: "A stage ran out of time.",
-  invalid_result: "The harness claimed a pass, but cases or numbers are missing or impossible.",
+  invalid_result: "The harness claimed a pass that does not hold up.",
   no_device: "The job needs a GPU that the machine lacks.",
   cancelled: "The job was stopped before its end.",
   error: "The job could not be evaluated. That is no fault of the submission.",
@@ -23,7 +21,7 @@ const MEANINGS = {
 
 /** @type {Record<State, string>} */
 const WAITS = {
-  accepted: "The job is stored, and waits for its turn to be dispatched.",
+  accepted: "The job is stored, and waits to be dispatched.",
   queued: "The job waits for a free runner.",
   running: "A runner is building and evaluating the submission.",
   finished: "",
@@ -99,32 +97,30 @@ function steps(job) {
 }
 
 /** @param {Result} result */
-function meaningOfPass(result) {
-  if (result.gate === "slower") return "The tests passed, but the gate did not: a case is slower than in the base.";
-  if (result.gate === "undecided") return "The tests passed, but the gate could not tell whether a case is slower.";
-  const [first, ...others] = failedProfiles(result);
-  if (!first) return MEANINGS.passed;
-  const which = `the profile of benchmark ${benchmarkOf(first.key)}`;
-  const more = others.length > 0 ? `, nor did ${others.length} more` : "";
-  return `The benchmarks passed, but ${which} did not (${VERDICTS[first.stage.verdict].word.toLowerCase()})${more}.`;
+function reasonOf({ summary, hint }) {
+  const [first] = summary.failures;
+  if (!first?.cause) return null;
+  const cause = first.variant === null ? first.cause : `${first.variant}: ${first.cause}`;
+  return hint ? `${cause}\nHint: ${hint}` : cause;
 }
 
 /** @param {Job | PrivateJob} job */
 function meaningOf(job) {
   if (job.mode === "private") return job.verdict ? MEANINGS[job.verdict] : WAITS[job.state];
-  if (job.result?.audit?.status === "refuted") return "The harness reported a pass, and the audit refuted it.";
-  if (job.verdict) return job.verdict === "passed" && job.result ? meaningOfPass(job.result) : MEANINGS[job.verdict];
+  if (job.result?.summary.caveat) return `${capitalized(job.result.summary.caveat)}.`;
+  if (job.verdict) return MEANINGS[job.verdict];
   if (job.cancel_requested) return "The job is being cancelled.";
   if (job.phase !== job.state) return `${capitalized(statusOf(job))}.`;
   return job.position ? `${WAITS[job.state]} It is number ${job.position} in line.` : WAITS[job.state];
 }
 
 /**
- * With those of the stages that never began, which have no card.
+ * Adds the warnings of the stages that never began, since those have no card.
  * @param {Result} result
  */
 function warningsOf(result) {
-  const unstarted = Object.values(result.runs).filter((stage) => !wasStarted(stage));
+  const started = new Set(result.summary.stages.map(({ key }) => key));
+  const unstarted = Object.entries(result.runs).flatMap(([key, stage]) => (started.has(key) ? [] : [stage]));
   return [result, ...unstarted].flatMap((part) => part.warnings);
 }
 

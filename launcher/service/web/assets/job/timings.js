@@ -1,10 +1,11 @@
 // The chart of timings. It is a column of the table of timings, so it fits any number of cases and any length of spec.
 
-/** @import { TimedCase } from "./cases.js" */
+/** @import { TimedCase } from "../types.js" */
 /** @import { Scale } from "./scales.js" */
 import { fill, h } from "../dom.js";
-import { formatCount, formatMeasurement, formatNanoseconds } from "../format.js";
+import { formatBandwidth, formatCount, formatMeasurement, formatNanoseconds, formatOperations } from "../format.js";
 import { table } from "../table.js";
+import { nameOfCase } from "./cases.js";
 import { mark } from "./marks.js";
 import { specElement } from "./parts.js";
 import { fittingScale, SCALES } from "./scales.js";
@@ -14,15 +15,15 @@ import { fittingScale, SCALES } from "./scales.js";
  * @param {Scale} scale
  */
 function marksOf(one, scale) {
-  const { mean, error, best, worst } = one;
+  const { mean_ns: mean, err_ns: error, best_ns: best, worst_ns: worst } = one;
   /** @param {number} nanoseconds */
   const at = (nanoseconds) => scale.place(nanoseconds, one);
   return [
     // A bar's length means something only on an axis that starts at zero.
     at(0) === 0 && mark("column", 0, at(mean)),
-    best !== undefined && worst !== undefined && mark("range", at(best), at(worst)),
+    best !== null && worst !== null && mark("range", at(best), at(worst)),
     mark("mean", at(mean), at(mean)),
-    error !== undefined && mark("error", at(mean - error), at(mean + error)),
+    error !== null && mark("error", at(mean - error), at(mean + error)),
   ];
 }
 
@@ -50,8 +51,14 @@ function scaleSwitch(group, cases, onChoice) {
   return h("div", { class: "switch", role: "radiogroup", "aria-label": "Scale of the chart" }, choices);
 }
 
-/** @param {number | undefined} nanoseconds */
-const time = (nanoseconds) => nanoseconds !== undefined && formatNanoseconds(nanoseconds);
+/** @param {number | null} nanoseconds */
+const time = (nanoseconds) => nanoseconds !== null && formatNanoseconds(nanoseconds);
+
+/**
+ * @param {number | null | undefined} perSecond
+ * @param {(perSecond: number) => string} format
+ */
+const rate = (perSecond, format) => typeof perSecond === "number" && format(perSecond);
 
 /**
  * @param {string} key of the stage
@@ -86,13 +93,15 @@ export function timings(key, cases) {
   fill(
     chart,
     table("Timings", cases, [
-      { title: "Case", kind: "name", cell: (one) => specElement(one.spec) },
+      { title: "Case", kind: "name", cell: (one) => specElement(nameOfCase(one)) },
       { title: "Chart", kind: "plot", head: axis, cell: plot },
-      { title: "Mean ± error", kind: "number", cell: (one) => h("b", {}, formatMeasurement(one.mean, one.error)) },
-      { title: "Median", kind: "number", cell: (one) => time(one.median) },
-      { title: "Best", kind: "number", cell: (one) => time(one.best) },
-      { title: "Worst", kind: "number", cell: (one) => time(one.worst) },
-      { title: "Runs", kind: "number", cell: (one) => one.runs !== undefined && formatCount(one.runs) },
+      { title: "Mean ± error", kind: "number", cell: (one) => h("b", {}, formatMeasurement(one.mean_ns, one.err_ns)) },
+      { title: "Median", kind: "number", cell: (one) => time(one.median_ns) },
+      { title: "Best", kind: "number", cell: (one) => time(one.best_ns) },
+      { title: "Worst", kind: "number", cell: (one) => time(one.worst_ns) },
+      { title: "Runs", kind: "number", cell: (one) => one.runs !== null && formatCount(one.runs) },
+      { title: "Bandwidth", kind: "number", cell: (one) => rate(one.bytes_per_second, formatBandwidth) },
+      { title: "Compute", kind: "number", cell: (one) => rate(one.flops_per_second, formatOperations) },
     ]),
     h("div", { class: "chart-tools" }, legend(), scaleSwitch(`scale-${key}`, cases, redraw)),
   );

@@ -1,8 +1,8 @@
-// The variants of a sweep or a gate, side by side. The other cards tell of the best one, or of a gate's new side.
+// The variants of a sweep or a gate, side by side. The other cards describe the best one, or a gate's new side.
 
-/** @import { Variant } from "../types.js" */
+/** @import { Failure, Result, Variant } from "../types.js" */
 import { h } from "../dom.js";
-import { formatNanoseconds, formatPercent } from "../format.js";
+import { capitalized, formatNanoseconds, formatPercent } from "../format.js";
 import { VERDICTS } from "../status.js";
 import { table } from "../table.js";
 import { card } from "./parts.js";
@@ -10,27 +10,40 @@ import { card } from "./parts.js";
 /** @param {number} percent */
 const signed = (percent) => (percent < 0 ? "" : "+") + formatPercent(percent);
 
-/** @param {Variant} variant */
-function noteOn({ verdict, reason, within_noise }) {
-  if (verdict !== "passed") return h("span", { class: "bad" }, VERDICTS[verdict].word, reason && `: ${reason}`);
-  return within_noise && "Within noise of the first";
+/**
+ * @param {Variant} variant
+ * @param {Failure | undefined} failure
+ */
+function failureNote({ verdict }, failure) {
+  return h("span", { class: "bad" }, VERDICTS[verdict].word, failure?.cause && `: ${failure.cause}`);
 }
 
-/** @param {Variant[]} variants */
-export function variantsCard(variants = []) {
-  /** @param {(variant: Variant) => string | Node | false | null} cell */
-  const unlessFirst = (cell) => (/** @type {Variant} */ one) =>
-    (one !== variants[0] || one.verdict !== "passed") && cell(one);
+/** @param {Result} result */
+export function variantsCard({ variants = [], summary }) {
+  const failures = new Map(summary.failures.map((failure) => [failure.variant, failure]));
+  /** @param {Variant} one */
+  const note = (one) =>
+    one.verdict === "passed"
+      ? capitalized(summary.variant_notes[variants.indexOf(one)])
+      : failureNote(one, failures.get(one.name));
+  /** @param {Variant} one */
+  const change = (one) => one !== variants[0] && one.change && signed(one.change.percent);
   return (
     variants.length > 0 &&
     card(
       { id: "variants", title: "Variants" },
-      table("Variants", variants, [
-        { title: "Variant", kind: "name", cell: (one) => one.name },
-        { title: "Time", kind: "number", cell: (one) => one.time_ns !== null && formatNanoseconds(one.time_ns) },
-        { title: "Change", kind: "number", cell: unlessFirst((one) => one.change && signed(one.change.percent)) },
-        { title: "Note", kind: "text", cell: unlessFirst(noteOn) },
-      ]),
+      table(
+        "Variants",
+        variants,
+        [
+          { title: "Variant", kind: "name", cell: (one) => one.name },
+          { title: "Time", kind: "number", cell: (one) => one.time_ns !== null && formatNanoseconds(one.time_ns) },
+          { title: "Change", kind: "number", cell: change },
+          { title: "Note", kind: "text", cell: note },
+        ],
+        // The failed variants come last, and must not hide behind a button.
+        variants.length,
+      ),
     )
   );
 }
