@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -45,9 +46,9 @@ struct AuditedCase {
     std::string spec;
     // The harness's mean.
     double claimed_ns = 0;
-    // The quickest call that the referee saw, less the hand-over.
+    // The time for a call in the quickest round, with the hand-over.
     double audited_ns = 0;
-    // The time that it takes to hand one call over. The audit cannot see a forgery that is smaller than this.
+    // How much work could hide in a call without the audit seeing it.
     double resolution_ns = 0;
 };
 
@@ -56,6 +57,11 @@ struct Audit {
     std::string reason;
     // The cases that the audit timed.
     std::vector<AuditedCase> cases;
+    // The factor by which the score could at most be too good, if that is known. `confirmed` means less than 2.
+    std::optional<double> max_gain;
 };
+
+// Gives the sentence that warns of a score that the audit neither confirmed nor refuted, and otherwise "".
+[[nodiscard]] std::string audit_warning(const Audit& audit);
 
 }  // namespace kernelpad

@@ -171,6 +171,7 @@ static void declare(Keys& keys, Audit& audit) {
     keys.require("status", audit.status);
     keys.add("reason", audit.reason);
     keys.add("cases", audit.cases);
+    keys.add_if_set("max_gain", audit.max_gain);
 }
 
 static void declare(Keys& keys, EvalResult& run) {

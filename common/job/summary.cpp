@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -185,7 +186,30 @@ std::optional<std::string> find_build_stage(const Result& result) {
     return is_runners_fault ? std::nullopt : std::optional(built->key);
 }
 
+// A bound must be rounded up. The margin keeps 1.1 from becoming 1.11.
+std::string format_gain(double gain) {
+    return fmt::format("{:g}", std::ceil((gain * 100) - 1e-6) / 100);
+}
+
+void set_audit_note(Summary& summary, const Audit& audit) {
+    summary.audit_note = audit_warning(audit);
+    summary.is_score_unverified = !summary.audit_note.empty();
+    if (audit.status == AuditStatus::confirmed && audit.max_gain) {
+        summary.audit_note = fmt::format("the score is at most {} times too good", format_gain(*audit.max_gain));
+    }
+}
+
 }  // namespace
+
+std::string audit_warning(const Audit& audit) {
+    if (audit.status == AuditStatus::confirmed || audit.status == AuditStatus::refuted) {
+        return {};
+    }
+    const std::string warning = audit.status == AuditStatus::inconclusive && audit.max_gain
+                                    ? "the score is verified only to within a factor of " + format_gain(*audit.max_gain)
+                                    : "the score is not verified";
+    return audit.reason.empty() ? warning : fmt::format("{}: {}", warning, audit.reason);
+}
 
 const JobFailure* Summary::find_failure(std::string_view stage) const {
     const auto found =
@@ -209,6 +233,9 @@ Summary summarize(const Result& result) {
     }
     if (const EvalResult* stage = timed_stage(result)) {
         summary.timed_stage = stage->key;
+    }
+    if (result.audit) {
+        set_audit_note(summary, *result.audit);
     }
     set_outcome(summary, result);
     return summary;

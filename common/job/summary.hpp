@@ -74,6 +74,10 @@ struct Summary {
     std::optional<std::string> timed_stage;
     // For each variant, what to know about its time beside the first one's, or "".
     std::vector<std::string> variant_notes;
+    // How far the audit lets one trust the score, or "".
+    std::string audit_note;
+    // If this is true, `audit_note` is a warning. It is all that may be told of a private job's audit.
+    bool is_score_unverified = false;
 
     // Finds the failure of one of the job's own stages.
     [[nodiscard]] const JobFailure* find_failure(std::string_view stage) const;

@@ -59,7 +59,9 @@ json::object to_json(const Summary& summary) {
             {"stages", json_array(summary.stages, stage_summary_to_json)},
             {"build_stage", json_or_null(summary.build_stage)},
             {"timed_stage", json_or_null(summary.timed_stage)},
-            {"variant_notes", json_array(summary.variant_notes)}};
+            {"variant_notes", json_array(summary.variant_notes)},
+            {"audit_note", summary.audit_note},
+            {"score_unverified", summary.is_score_unverified}};
 }
 
 json::array cases_to_json(const EvalResult& stage) {

@@ -92,7 +92,7 @@ void add_build(Document& document, const EvalResult& stage) {
     }
 }
 
-void add_audit(Document& document, const Audit& audit) {
+void add_audit(Document& document, const Audit& audit, const Summary& summary) {
     using enum Table::Align;
     const Document::Tone tone = audit.status == AuditStatus::confirmed ? Document::Tone::good
                                 : audit.status == AuditStatus::refuted ? Document::Tone::bad
@@ -102,6 +102,8 @@ void add_audit(Document& document, const Audit& audit) {
     if (!audit.reason.empty() && audit.status != AuditStatus::refuted) {
         document.line(audit.reason);
     }
+    // The runner repeats the note of an unverified score among its warnings.
+    document.lines(summary.is_score_unverified ? "" : summary.audit_note);
     Table table{{{"case"}, {"claimed", right}, {"audited", right}, {"resolution", right}}};
     for (const AuditedCase& one : audit.cases) {
         table.rows.push_back({printable_line(one.spec, k_name_width), format_nanoseconds(one.claimed_ns),
@@ -202,7 +204,7 @@ Document describe_result(const Result& result) {
         add_variants(document, result.variants, summary);
     }
     if (result.audit) {
-        add_audit(document, *result.audit);
+        add_audit(document, *result.audit, summary);
     }
     if (!result.private_failure.empty()) {
         document.heading("Why it failed (this may give the seed away)", Document::Tone::bad);

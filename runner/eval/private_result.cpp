@@ -39,6 +39,9 @@ Result verdicts_and_rounded_score(const Result& result, RankingBy ranking_by) {
                     .task = result.task,
                     .machine = result.machine,
                     .warnings = {"this private job came with no result_key, so every time in it is the rounded score"}};
+    if (std::string warning = unsealed.audit ? audit_warning(*unsealed.audit) : ""; !warning.empty()) {
+        unsealed.warnings.push_back(std::move(warning));
+    }
     for (const EvalResult& stage : result.runs) {
         EvalResult shown = verdict_only(stage);
         shown.start = shown.end = std::chrono::floor<std::chrono::minutes>(result.runs.front().start);

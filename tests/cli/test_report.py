@@ -59,6 +59,12 @@ def test_a_sweep_with_a_failed_variant_says_so_with_its_verdict(report):
     assert text.endswith("Verdict: passed, but 1 of 2 variants failed\n")
 
 
+def test_a_confirmed_audit_says_how_much_could_still_be_forged(report):
+    result = timed_result({"n: 1": 1000.0}, audit={"status": "confirmed", "max_gain": 1.1})
+
+    assert "Audit: confirmed\n  the score is at most 1.1 times too good\n" in report(result, expect=0)
+
+
 def test_compiler_errors_are_shown_by_their_first_and_last_lines(report):
     errors = "".join(f"kernel.cu({line}): error\n" for line in range(500))
     build = {"nvcc_found": True, "nvcc_version": "", "success": False, "command": "nvcc", "exit_code": 1}

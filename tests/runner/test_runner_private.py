@@ -27,6 +27,8 @@ def test_a_private_run_without_a_key_shows_verdicts_and_a_rounded_score_only(mac
     ]
     assert len({entry[key] for entry in outcome.runs.values() for key in ("start", "end")}) == 1
     assert {entry["run"]["duration"] for entry in outcome.runs.values()} == {0}
+    assert outcome.result["audit"] == {"status": "unsupported", "reason": "", "cases": []}
+    assert outcome.result["warnings"][-1] == "the score is not verified"
     assert not (machine.checkout / "profile_data").exists()
 
 

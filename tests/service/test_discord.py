@@ -90,12 +90,19 @@ def test_warnings_are_shown_once_and_as_text(service, github, discord):
     assert warnings == ["⚠️ `@everyone isolation is landlock`", "⚠️ `GPU 0 was busy`"]
 
 
-def test_the_audit_is_shown_and_a_doubt_with_its_reason(service, github, discord):
-    result = json.loads(result_json()) | {"audit": {"status": "inconclusive", "reason": "@everyone is busy"}}
-    finish(github, service, service.submit(), json.dumps(result))
-    wait_until(lambda: discord.titles == ["Passed"])
+def test_a_score_that_the_audit_could_not_verify_is_flagged_and_a_private_one_without_the_reason(
+    service, github, discord
+):
+    warning = "the score is verified only to within a factor of 3.15: @everyone is busy"
+    audit = {"status": "inconclusive", "reason": "@everyone is busy", "max_gain": 3.141}
+    result = json.dumps(json.loads(result_json()) | {"audit": audit, "warnings": [warning]})
+    finish(github, service, service.submit(), result)
+    finish(github, service, service.submit(config=scripted_config(mode="private", benchmarks=[{"size": 1}])), result)
+    wait_until(lambda: discord.titles == ["Passed", "Private job: passed"])
 
-    assert "Audit: inconclusive `@everyone is busy`" in discord.shown[0]["description"].splitlines()
+    public, private = (embed["description"] for embed in discord.shown)
+    assert public.endswith(f"Audit: inconclusive `{warning}`")
+    assert private == "⚠️ the score is not verified"
 
 
 def test_the_ending_says_what_the_summary_says(service, github, discord):

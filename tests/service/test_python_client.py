@@ -320,6 +320,14 @@ def test_warnings_reach_the_user_as_plain_text(client, github):
     assert result.runs["test"].run.result["warning.1"] == "the GPU is busy"
 
 
+@pytest.mark.parametrize(("mode", "reason"), [("leaderboard", ": it is off"), ("private", "")])
+def test_an_unverified_score_is_the_first_warning(client, github, mode, reason):
+    answer_with(github, job={"audit": {"status": "unsupported", "reason": "it is off"}, "warnings": ["x" * 999]})
+    result, reporter = launch(KernelpadLauncher(client), ranked_config(mode))
+    assert reporter.lines[1] == f"⚠️ `the score is not verified{reason}`"
+    assert result.runs["test"].run.result["warning.0"] == f"the score is not verified{reason}"
+
+
 def test_warnings_leave_room_in_discords_message(client, github):
     answer_with(github, warnings=[f"{index} " * 500 for index in range(9)])
     _, reporter = launch(KernelpadLauncher(client), scripted_config(), reporter=kernelbot.DiscordReporter(jobs=6))

@@ -40,9 +40,17 @@ def reason_not_carried_out(job: Job) -> str | None:
 def notes_of(job: Job) -> list[str]:
     """Gives what the bot's own report has no place for: the cause of each failure, and the warnings."""
     result = job.result or {}
-    causes = [failure["cause"] for failure in _summary(job)["failures"] if failure["cause"]]
+    summary = _summary(job)
+    causes = [failure["cause"] for failure in summary["failures"] if failure["cause"]]
+    # It goes before the other warnings, since there may be room for only a few.
+    audit = [summary["audit_note"]] if summary["score_unverified"] else []
     warnings = [warning for part in (*result["runs"].values(), result) for warning in part["warnings"]]
-    return list(dict.fromkeys(" ".join(note.split()) for note in (*causes, *warnings)))
+    return list(dict.fromkeys(" ".join(note.split()) for note in (*causes, *audit, *warnings)))
+
+
+def private_notes_of(job: Job) -> list[str]:
+    """A submission could spell the secret seed in any other note."""
+    return ["the score is not verified"] if _summary(job)["score_unverified"] else []
 
 
 def failure_text(reason: str | None) -> str:

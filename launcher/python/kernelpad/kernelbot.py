@@ -14,7 +14,15 @@ from libkernelbot.report import RunProgressReporter
 from libkernelbot.run_eval import FullResult, SystemInfo
 from libkernelbot.utils import KernelBotError
 
-from ._bot_messages import Progress, failure_text, is_discord, log_text, notes_of, reason_not_carried_out
+from ._bot_messages import (
+    Progress,
+    failure_text,
+    is_discord,
+    log_text,
+    notes_of,
+    private_notes_of,
+    reason_not_carried_out,
+)
 from ._bot_results import full_result
 from ._transport import log
 from .client import Client, TraceIdCallback
@@ -100,7 +108,7 @@ class KernelpadLauncher(Launcher):  # type: ignore[misc]
                 log.warning("%s", log_text(job))
             if reason:
                 return await self._fail(launch, status, reason)
-            notes = [] if launch.is_private else notes_of(job)
+            notes = private_notes_of(job) if launch.is_private else notes_of(job)
             await progress.add_notes(notes)
             return full_result(job, notes, self._share_links)
 

@@ -106,12 +106,12 @@ Lines timing_lines(const Result& result) {
     return lines;
 }
 
-// Several stages may give the same warning, which is shown once.
-Lines warning_lines(const Result& result) {
+// Several stages may give the same warning, which is shown once. The audit's has its own line.
+Lines warning_lines(const Result& result, const Summary& summary) {
     Lines lines;
     const auto add = [&](const std::string& warning) {
         std::string line = "⚠️ " + code_span(warning, k_reason_width);
-        if (std::ranges::find(lines, line) == lines.end()) {
+        if (warning != summary.audit_note && std::ranges::find(lines, line) == lines.end()) {
             lines.push_back(std::move(line));
         }
     };
@@ -149,12 +149,12 @@ Lines result_lines(const Result& result, const Summary& summary) {
     }
     append_some(lines, timing_lines(result), k_timings_shown);
     if (result.audit) {
-        const bool is_doubtful = result.audit->status == AuditStatus::inconclusive;
-        lines.push_back(fmt::format("Audit: {}{}", name_of(result.audit->status),
-                                    is_doubtful ? " " + code_span(result.audit->reason, k_reason_width) : ""));
+        lines.push_back(
+            fmt::format("Audit: {}{}", name_of(result.audit->status),
+                        summary.audit_note.empty() ? "" : " " + code_span(summary.audit_note, k_reason_width)));
     }
     append_some(lines, profile_links(result), k_profiles_shown);
-    append_some(lines, warning_lines(result), k_warnings_shown);
+    append_some(lines, warning_lines(result, summary), k_warnings_shown);
     return lines;
 }
 
@@ -169,20 +169,28 @@ std::string description_of(const Lines& lines) {
     return text;
 }
 
+// It is given nothing else of the result, so it can show nothing else.
+json::object private_embed(const JobRecord& job, bool is_score_unverified) {
+    const Heading heading = heading_of(job, summarize({.verdict = job.verdict.value_or(Verdict::error)}));
+    json::object embed{{"title", "Private job: " + to_lower(heading.title)}, {"color", heading.colour}};
+    if (is_score_unverified) {
+        embed["description"] = "⚠️ " + audit_warning({});
+    }
+    return embed;
+}
+
 }  // namespace
 
 json::object discord_embed(const StoredJob& job, std::string_view public_url) {
     const JobRecord& record = job.record;
-    const bool is_private = record.mode == Mode::private_;
     const std::string what = "the stored result";
-    // Nothing of a private job's result is read, so nothing of it can be shown.
-    const Result result = job.result && !is_private ? result_from_json(parse_json(*job.result, what), what)
-                                                    : Result{.verdict = record.verdict.value_or(Verdict::error)};
+    const Result result = job.result ? result_from_json(parse_json(*job.result, what), what)
+                                     : Result{.verdict = record.verdict.value_or(Verdict::error)};
     const Summary summary = summarize(result);
-    const Heading heading = heading_of(record, summary);
-    if (is_private) {
-        return {{"title", "Private job: " + to_lower(heading.title)}, {"color", heading.colour}};
+    if (record.mode == Mode::private_) {
+        return private_embed(record, summary.is_score_unverified);
     }
+    const Heading heading = heading_of(record, summary);
     Lines lines = result_lines(result, summary);
     lines.insert(lines.begin(), masked_link("Job page", fmt::format("{}/s/{}/", public_url, record.page_token)));
     return {{"title", heading.title},

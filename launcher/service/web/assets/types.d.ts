@@ -98,6 +98,8 @@ export interface Summary {
   stages: StageSummary[];
   build_stage: string | null;
   variant_notes: string[];
+  audit_note: string;
+  score_unverified: boolean;
 }
 
 export interface Failure {

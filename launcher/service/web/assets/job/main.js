@@ -26,7 +26,7 @@ function details(job, result) {
   return [
     variantsCard(result),
     ...(leadsWithProfile ? [profiles, ...stages] : [...stages, profiles]),
-    auditCard(result.audit),
+    auditCard(result),
     buildCard(result),
     timelineCard(job),
     h("div", { class: "pair" }, machineCard(result), artifactsCard(result)),

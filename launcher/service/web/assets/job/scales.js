@@ -54,7 +54,9 @@ function linear(cases) {
  * @returns {Scale}
  */
 function logarithmic(cases) {
-  const powers = cases.flatMap((one) => [one.mean_ns, one.best_ns || one.mean_ns, one.worst_ns || one.mean_ns]).map(Math.log10);
+  const powers = cases
+    .flatMap((one) => [one.mean_ns, one.best_ns || one.mean_ns, one.worst_ns || one.mean_ns])
+    .map(Math.log10);
   const first = Math.floor(Math.min(...powers));
   const decades = Math.max(Math.ceil(Math.max(...powers)) - first, 1);
   const step = Math.ceil(decades / (MAX_INTERVALS + 1));

@@ -25,7 +25,11 @@ function caseTable(label, cases, outcome) {
         kind: "name",
         cell: (one) => h("div", {}, specElement(nameOfCase(one)), one.message && excerpt(one.message)),
       },
-      { title: "Result", kind: "bare", cell: (one) => (one.status === "fail" ? badge(VERDICTS.wrong_answer, "Failed") : outcome(one)) },
+      {
+        title: "Result",
+        kind: "bare",
+        cell: (one) => (one.status === "fail" ? badge(VERDICTS.wrong_answer, "Failed") : outcome(one)),
+      },
     ],
     10,
   );
@@ -33,7 +37,10 @@ function caseTable(label, cases, outcome) {
 
 /** @param {ShownStage} shown */
 function testsCard({ title, stage, failure, passed_cases, total_cases }) {
-  const aside = badge(VERDICTS[stage.verdict], total_cases > 0 ? `${passed_cases} of ${total_cases} passed` : undefined);
+  const aside = badge(
+    VERDICTS[stage.verdict],
+    total_cases > 0 ? `${passed_cases} of ${total_cases} passed` : undefined,
+  );
   return card(
     { id: "tests", title, aside },
     caseTable("Test cases", stage.cases, ({ status }) =>

@@ -3,7 +3,7 @@
 /** @import { Job, PrivateJob, Result, State, Verdict } from "../types.js" */
 import { h, isWebUrl, link } from "../dom.js";
 import { capitalized, formatDuration, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
-import { icon, lookOf, STATES, statusOf, VERDICTS } from "../status.js";
+import { icon, lookOf, STATES, statusOf } from "../status.js";
 import { warnings } from "./parts.js";
 
 /** @type {Record<Verdict, string>} */
