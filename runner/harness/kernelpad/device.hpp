@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "random.hpp"
+
 // The compiler picks the device. Each layer has, in namespace `device`:
 //   allocate, release, upload, download, fill   device memory; never called for zero bytes
 //   copy, wait                                  within the device, and until it is idle
@@ -30,36 +32,57 @@ namespace kernelpad::harness {
 
 namespace detail {
 
-// They follow each Buffer, whose start so keeps the allocator's alignment. A sanitizer sees more without them.
+// Guard bytes lie only behind a Buffer, so that its start keeps the allocator's alignment. A build with a sanitizer has
+// none, because they would hide an overrun from it.
 #ifdef KERNELPAD_SANITIZED
 inline constexpr std::size_t k_guard_bytes = 0;
 #else
 inline constexpr std::size_t k_guard_bytes = 1024;
 #endif
-inline constexpr unsigned char k_guard_value = 0xA5;
 
 struct Allocation {
     void* memory;
-    // Without the guard.
+    // The size leaves out the guard.
     std::size_t bytes;
+    // No other Buffer that exists has the same number.
+    std::size_t number;
 
-    // Those of the Buffers that exist, oldest first. An audit hands them to another process.
+    // The allocations of all Buffers that exist, oldest first. An audit hands them to another process.
     static std::vector<Allocation>& all() {
         thread_local std::vector<Allocation> allocations;
         return allocations;
     }
 
+    [[nodiscard]] static std::size_t free_number() {
+        std::size_t number = 0;
+        while (std::any_of(all().begin(), all().end(), [&](const Allocation& one) { return one.number == number; })) {
+            ++number;
+        }
+        return number;
+    }
+
     [[nodiscard]] void* guard() const { return static_cast<char*>(memory) + bytes; }
+
+    // The even bytes differ from place to place and from Buffer to Buffer, so that `out[n] = in[n]` changes them. The
+    // odd bytes make every floating-point value tiny and of like size, so that `out[n] += in[n]` is not rounded away.
+    [[nodiscard]] std::vector<unsigned char> guard_pattern() const {
+        std::vector<unsigned char> pattern(k_guard_bytes, 0xA5);
+        Random random(0);
+        for (std::size_t i = 0; i < pattern.size(); i += 2) {
+            pattern[i] = static_cast<unsigned char>(random.bits() + number);
+        }
+        return pattern;
+    }
 };
 
-// Says so if anything has written to the guard of a Buffer that exists.
+// Returns a message for the submitter if anything has written to the guard of a Buffer that exists.
 [[nodiscard]] inline std::optional<std::string> find_overrun() {
     std::vector<unsigned char> guard(k_guard_bytes);
     for (const Allocation& buffer : Allocation::all()) {
         if (!guard.empty()) {
             device::download(guard.data(), buffer.guard(), guard.size());
         }
-        const auto hit = std::find_if(guard.begin(), guard.end(), [](auto byte) { return byte != k_guard_value; });
+        const auto hit = std::mismatch(guard.begin(), guard.end(), buffer.guard_pattern().begin()).first;
         if (hit != guard.end()) {
             return "the kernel wrote past the end of a Buffer of " + std::to_string(buffer.bytes) + " bytes, at byte " +
                    std::to_string(buffer.bytes + static_cast<std::size_t>(hit - guard.begin()));
@@ -76,10 +99,11 @@ class Buffer {
     static_assert(std::is_trivially_copyable_v<T>);
 
 public:
-    // An output. All its bits are set, which is NaN or -1, so that what the kernel leaves unwritten shows.
+    // Makes an output. All its bits are set, which is NaN or -1, so that a value that the kernel leaves unwritten
+    // shows.
     explicit Buffer(std::size_t size) : m_size(size), m_memory(allocate(size)) { fill_bytes(0xFF); }
 
-    // An input.
+    // Makes an input.
     explicit Buffer(const std::vector<T>& values) : m_size(values.size()), m_memory(allocate(m_size)) {
         if (m_size != 0) {
             device::upload(data(), values.data(), m_size * sizeof(T));
@@ -116,9 +140,10 @@ private:
         if (size == 0) {
             return nullptr;
         }
-        const detail::Allocation made{device::allocate((size * sizeof(T)) + detail::k_guard_bytes), size * sizeof(T)};
+        const detail::Allocation made{device::allocate((size * sizeof(T)) + detail::k_guard_bytes), size * sizeof(T),
+                                      detail::Allocation::free_number()};
         if constexpr (detail::k_guard_bytes != 0) {
-            device::fill(made.guard(), detail::k_guard_value, detail::k_guard_bytes);
+            device::upload(made.guard(), made.guard_pattern().data(), detail::k_guard_bytes);
         }
         detail::Allocation::all().push_back(made);
         return made.memory;

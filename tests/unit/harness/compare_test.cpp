@@ -49,5 +49,36 @@ TEST_CASE("an output that was never written does not pass for zeros") {
     CHECK(Buffer<int>(0).to_host().empty());
 }
 
+TEST_CASE_TEMPLATE("a kernel that goes one value too far is caught, whatever it writes", T, float, double, int, char) {
+    const Buffer<T> input(std::vector<T>(5));
+    Buffer<T> output(5);
+    REQUIRE_FALSE(detail::find_overrun());
+
+    SUBCASE("a copy") {
+        output.data()[5] = input.data()[5];
+    }
+    SUBCASE("a sum") {
+        if constexpr (std::is_floating_point_v<T>) {
+            output.data()[5] += input.data()[5];
+        } else {
+            output.data()[5] ^= input.data()[5];
+        }
+    }
+    SUBCASE("a shift within one Buffer") {
+        output.data()[5] = output.data()[7];
+    }
+    CHECK(detail::find_overrun().value_or("").starts_with("the kernel wrote past the end of a Buffer"));
+}
+
+TEST_CASE("a Buffer that takes the place of a freed one has guard bytes of its own") {
+    std::optional<Buffer<int>> freed(std::in_place, 1);
+    const Buffer<int> input(1);
+    freed.reset();
+    Buffer<int> output(1);
+
+    output.data()[1] = input.data()[1];
+    CHECK(detail::find_overrun());
+}
+
 }  // namespace
 }  // namespace kernelpad::harness
