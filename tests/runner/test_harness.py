@@ -13,6 +13,7 @@ PROBE = r"""
 #include <csignal>
 #include <iostream>
 #include <thread>
+#include <sys/resource.h>
 #include <kernelpad/harness.hpp>
 
 using namespace kernelpad::harness;
@@ -32,12 +33,21 @@ struct Probe {
         if (kernel == "sleeps") std::this_thread::sleep_for(2ms);
         if (kernel == "throws") throw std::runtime_error("one\ncheck: pass");
         if (kernel == "crashes") std::puts("last words"), std::raise(SIGSEGV);
+        if (kernel == "allocates") {
+            const long before = page_faults();
+            std::memset(scratch = std::malloc(40 << 20), 1, 40 << 20);
+            std::free(scratch);
+            std::cout << "faults " << page_faults() - before << std::endl;
+        }
         if (kernel == "peeks") std::cerr << !!std::getenv("POPCORN_SEED") << !!std::getenv("POPCORN_FD");
     }
     Mismatch check() const {
         std::cout << "check " << input << std::endl;
+        if (kernel == "bad_reference") throw std::runtime_error("no such answer");
         return compare(std::vector{output}, std::vector{input});
     }
+    static long page_faults() { rusage usage; getrusage(RUSAGE_SELF, &usage); return usage.ru_minflt; }
+    void* scratch;
     std::string kernel;
     std::uint64_t input, output = 0;
 };
@@ -155,8 +165,22 @@ def test_a_fault_of_the_task_is_not_called_a_wrong_answer(probe):
     stage = probe("test", "bad_task")
 
     assert stage.exit_code == 1
-    assert stage.stderr == "the task's own code failed: no such shape\n"
+    assert stage.stderr == "the task's own code failed in case 'kernel: bad_task; seed: 1': no such shape\n"
     assert "check" not in stage.lines
+
+
+def test_the_task_can_be_tried_without_its_kernel(probe):
+    stage = probe("leaderboard", "crashes", "wrong", KERNELPAD_TASK_ONLY=1)
+    assert (stage.exit_code, [call for call, _ in calls(stage)]) == (0, ["generate", "check"] * 2)
+
+    stage = probe("test", "right", "bad_reference", KERNELPAD_TASK_ONLY=1)
+    assert stage.exit_code == 1 and stage.stderr.endswith("'kernel: bad_reference; seed: 1': no such answer\n")
+
+
+def test_a_kernel_that_allocates_gets_no_fresh_pages_after_its_first_runs(probe):
+    first, *_, last = map(int, calls(probe("leaderboard", "allocates"), "faults"))
+
+    assert last < 5 < first
 
 
 def test_bad_usage_has_kernelbots_exit_codes(program, probe, tmp_path):
@@ -168,6 +192,7 @@ def test_bad_usage_has_kernelbots_exit_codes(program, probe, tmp_path):
 
     stage = run_stage(program, "test", ["size: 1"], tmp_path)
     assert (stage.exit_code, stage.stderr) == (113, "case 'size: 1': kernel is missing\n")
+    assert stage.stdout == ""
 
 
 def read_timeline(path):

@@ -16,7 +16,7 @@ namespace kernelpad::harness {
 // One test or benchmark of task.yml. A key that is missing or has the wrong type ends the harness.
 class Case {
 public:
-    // "rows: 8; shape: [96, 128]; causal: True"
+    // Takes a line such as "rows: 8; shape: [96, 128]; causal: True".
     explicit Case(std::string spec) : m_spec(std::move(spec)) {
         for (const std::string_view part : pieces(m_spec, ';')) {
             const std::size_t colon = part.find(':');
@@ -42,7 +42,7 @@ public:
         return require(from_text<std::int64_t>(text(key)), key, "an integer");
     }
 
-    // A length or a dimension.
+    // Reads a length or a dimension, which cannot be negative.
     [[nodiscard]] int size(std::string_view key) const {
         const std::optional<int> value = from_text<int>(text(key));
         return require(value && *value >= 0 ? value : std::nullopt, key,

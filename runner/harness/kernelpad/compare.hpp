@@ -12,7 +12,7 @@
 
 namespace kernelpad::harness {
 
-// What is wrong with an output, for the submitter to read. Nothing if it is right.
+// Tells the submitter what is wrong with an output. It is empty if the output is right.
 using Mismatch = std::optional<std::string>;
 
 // A value passes if |actual - expected| <= absolute + relative * |expected|.

@@ -29,14 +29,14 @@ concept Problem = std::constructible_from<T, const Case&, Random&> && requires(T
 
 struct Options {
     StoppingRule stop{};
-    // Untimed runs that raise the clocks. There is always one before them, whose output is checked.
+    // Untimed runs raise the device's clocks for this long. One checked run always comes before them.
     std::chrono::milliseconds warm_up{50};
     bool flush_cache = true;
     // How many runs a profiler sees.
     std::size_t profiled_runs = 5;
 };
 
-// Fails one case; the next may still run.
+// This exception fails one case. The next case may still run.
 class CaseFailure : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
@@ -59,7 +59,13 @@ public:
         check();
     }
 
-    // On one input, checked once.
+    // Runs the task's own code and not the kernel. The output is unwritten, so the check's answer means nothing.
+    void run_task_only() {
+        generate();
+        static_cast<void>(m_problem->check());
+    }
+
+    // Times many runs on one input, and checks only the first.
     [[nodiscard]] Samples benchmark() {
         warm_up();
         return measure([] {}, [] {});
@@ -71,7 +77,7 @@ public:
         return measure([this] { generate(); }, [this] { check(); });
     }
 
-    // Without a flush, which would stand in the profile as if it were the submission's work.
+    // The cache is not flushed, since a flush would show in the profile as if it were the submission's work.
     void profile(std::size_t runs) {
         first_run();
         for (std::size_t i = 0; i < runs; ++i) {
@@ -79,7 +85,7 @@ public:
         }
     }
 
-    // How the times were taken.
+    // Returns "device" or "host", whichever took the times.
     [[nodiscard]] const char* timer() const { return m_stopwatch.method(); }
 
 private:
@@ -123,7 +129,7 @@ private:
         return run();
     }
 
-    // Pays for lazy loading and the like.
+    // This run is not timed, because it pays for lazy loading and the like.
     void first_run() {
         generate();
         {
@@ -155,7 +161,7 @@ private:
             if (m_stopwatch.was_fair()) {
                 samples.add(time);
             } else if (++unfair > 2 + samples.runs() / 10) {
-                // More than a busy host would cause.
+                // A busy host would not spoil this many runs, so the kernel does not suit the device's timer.
                 m_stopwatch.use_host();
                 samples = {};
             }

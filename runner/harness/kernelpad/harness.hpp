@@ -16,6 +16,8 @@
 #include <string_view>
 #include <vector>
 
+#include <malloc.h>
+
 #include "audit.hpp"
 #include "evaluator.hpp"
 #include "protocol.hpp"
@@ -49,7 +51,7 @@ enum class Mode { test, benchmark, leaderboard, profile };
     return static_cast<std::uint64_t>(*seed);
 }
 
-// Where variants take turns, many short rounds tell more than a few long ones.
+// A sweep or a gate shortens the timing, because many short rounds compare variants better than a few long ones.
 [[nodiscard]] inline Options fitted_to_round(Options options) {
     if (const auto limit = from_text<std::int64_t>(take_variable("KERNELPAD_ROUND_MS").value_or(""))) {
         options.stop.time_budget = std::min(options.stop.time_budget, std::chrono::milliseconds(*limit));
@@ -57,7 +59,16 @@ enum class Mode { test, benchmark, leaderboard, profile };
     return options;
 }
 
-// One start of the harness: every case of one mode.
+// By default glibc gives freed memory back to the system at moments that depend on the whole history of the heap. A
+// kernel that allocates would then pay for fresh pages in one process and not in the next.
+inline void keep_freed_memory() {
+#ifdef __GLIBC__
+    ::mallopt(M_MMAP_MAX, 0);
+    ::mallopt(M_TRIM_THRESHOLD, -1);
+#endif
+}
+
+// One start of the harness, which runs every case in one mode.
 template <Problem P>
 class Stage {
 public:
@@ -83,9 +94,13 @@ private:
         } catch (const CaseFailure& failure) {
             write_failure(key, failure);
             return false;
-        } catch (const std::exception& error) {
+        } catch (const Fatal& error) {
             write_failure(key, error);
             throw;
+        } catch (const std::exception& error) {
+            write_failure(key, error);
+            throw Fatal(Exit::task_failed,
+                        "the task's own code failed in case '" + parameters.spec() + "': " + error.what());
         }
         m_results.write(key + ".status", "pass");
         return true;
@@ -93,6 +108,10 @@ private:
 
     void evaluate_case(const Case& parameters, const std::string& key) {
         Evaluator<P> evaluator(parameters, m_seed, m_options, m_timeline);
+        if (m_is_task_only) {
+            evaluator.run_task_only();
+            return;
+        }
         switch (m_mode) {
         case Mode::test:
             evaluator.test();
@@ -132,14 +151,17 @@ private:
     Timeline m_timeline;
     std::uint64_t m_seed = take_job_seed();
     bool m_is_replayed = take_variable("POPCORN_NCU") == "1";
+    // After a crash, the runner sets this to learn whether the task fails without the submission.
+    bool m_is_task_only = take_variable("KERNELPAD_TASK_ONLY") == "1";
 };
 
 }  // namespace detail
 
-// The whole of a task's main(). Returns its exit code.
+// A task's main() calls this and returns its exit code.
 template <Problem P>
 [[nodiscard]] int evaluate(int argc, char** argv, const Options& options = {}) {
-    // So that a crash or a time-out loses no line that the submission printed.
+    detail::keep_freed_memory();
+    // Output is flushed by lines, so that a crash or a time-out loses nothing that the submission printed.
     std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     try {
         if (argc == 3 && detail::take_audit_role<P>(argv[1], argv[2])) {

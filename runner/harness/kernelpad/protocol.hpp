@@ -25,7 +25,7 @@ enum class Exit {
     bad_case = 113,
 };
 
-// Ends the harness: no later case could be trusted.
+// This exception ends the harness, because no later case could be trusted.
 class Fatal : public std::runtime_error {
 public:
     Fatal(Exit exit, const std::string& message) : std::runtime_error(message), m_exit(exit) {}
@@ -35,7 +35,7 @@ private:
     Exit m_exit;
 };
 
-// These two ignore the locale, which a submission may have changed.
+// to_text and from_text ignore the locale, which a submission may have changed.
 template <typename Number>
 [[nodiscard]] std::string to_text(Number value) {
     std::array<char, 64> digits{};
@@ -74,7 +74,7 @@ template <typename Number>
 
 // A value cannot continue on a second line, where its rest would be read as keys. Reports turn `\n` back into a break.
 [[nodiscard]] inline std::string on_one_line(std::string_view text) {
-    // Where Python's splitlines() cuts.
+    // Python's splitlines(), which kernelbot reads the lines with, cuts at each of these.
     constexpr std::array<std::string_view, 11> breaks{"\r\n", "\n",   "\r",       "\v",           "\f",          "\x1c",
                                                       "\x1d", "\x1e", "\xc2\x85", "\xe2\x80\xa8", "\xe2\x80\xa9"};
     std::string line(text);
@@ -86,7 +86,7 @@ template <typename Number>
     return line;
 }
 
-// Unbuffered, so that a crash or a time-out keeps every line before it.
+// Lines are written without a buffer, so that a crash or a time-out keeps every line before it.
 class ResultPipe {
 public:
     ResultPipe() : m_descriptor(from_text<int>(take_variable("POPCORN_FD").value_or("")).value_or(-1)) {

@@ -18,7 +18,7 @@ public:
 
     std::uint64_t bits() { return mix(m_state += k_step); }
 
-    // From 0, below 1.
+    // Returns a number that is at least 0 and less than 1.
     double unit() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }
 
     template <typename T = float>
@@ -34,7 +34,7 @@ public:
         });
     }
 
-    // Both ends included.
+    // Both `low` and `high` can be drawn.
     template <typename T = int>
     [[nodiscard]] std::vector<T> integers(std::size_t count, std::int64_t low, std::int64_t high) {
         const auto first = static_cast<std::uint64_t>(low);

@@ -45,12 +45,12 @@ private:
 };
 
 struct StoppingRule {
-    // Enough once the standard error is this fraction of the mean...
+    // Timing stops once the standard error is this fraction of the mean.
     double relative_error = 0.002;
-    // ...over at least this many runs, since a few can agree by chance.
+    // That rule needs at least this many runs, since a few can agree by chance.
     std::size_t min_runs = 20;
     std::size_t max_runs = 2000;
-    // For one case, on the wall clock. Generating inputs and checking count too, as they do towards the time-out.
+    // One case may take this long on the wall clock, which includes generating inputs and checking outputs.
     std::chrono::milliseconds time_budget{3000};
 
     [[nodiscard]] bool is_done(const Samples& samples, std::chrono::nanoseconds elapsed) const {

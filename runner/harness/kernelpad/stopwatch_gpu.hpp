@@ -28,7 +28,7 @@ private:
     KERNELPAD_GPU(Event_t) m_handle {};
 };
 
-// It has two methods.
+// The stopwatch has two methods of timing.
 //
 // On the device: the stream is held while the start, the kernel and the stop are queued, so no launch or wait of the
 // host is in the time. An event orders only its own stream, so this suits only a kernel that keeps to it.
@@ -40,7 +40,7 @@ public:
     Stopwatch(const Stopwatch&) = delete;
     Stopwatch& operator=(const Stopwatch&) = delete;
     // A kernel that threw has left the stream held.
-    ~Stopwatch() { gate().is_open = true; }
+    ~Stopwatch() { hold_state().is_released = true; }
 
     // Takes the device's time if it differs from the host's by no more than launching and waiting account for.
     template <typename TimedRun>
@@ -70,7 +70,7 @@ public:
 
     void start() {
         check(KERNELPAD_GPU(DeviceSynchronize)(), "prepare the input");
-        gate().is_open = !m_is_on_device;
+        hold_state().is_released = !m_is_on_device;
         if (m_is_on_device && KERNELPAD_GPU(StreamAddCallback)(nullptr, hold, nullptr, 0) != KERNELPAD_GPU(Success)) {
             static_cast<void>(KERNELPAD_GPU(GetLastError)());
             m_is_on_device = false;
@@ -87,7 +87,7 @@ public:
         check(KERNELPAD_GPU(GetLastError)(), "launch the kernel");
         if (m_is_on_device) {
             m_stop.record();
-            gate().is_open = true;
+            hold_state().is_released = true;
         }
         check(KERNELPAD_GPU(DeviceSynchronize)(), "finish the kernel");
         const Clock::time_point idle = Clock::now();
@@ -98,8 +98,9 @@ public:
         const double time = m_stop.nanoseconds_since(m_start);
         // A long launch is work on the host, or a wait for the stream that we hold. A late end is another stream's
         // work.
-        m_was_fair = !m_is_on_device || (m_launch < k_longest_launch &&
-                                         Nanoseconds(idle - gate().opened.load()).count() < time + k_longest_wake);
+        m_was_fair =
+            !m_is_on_device || (m_launch < k_longest_launch &&
+                                Nanoseconds(idle - hold_state().released_at.load()).count() < time + k_longest_wake);
         return time;
     }
 
@@ -108,7 +109,7 @@ private:
     using Nanoseconds = std::chrono::duration<double, std::nano>;
 
     static constexpr double k_noise = 0.05;
-    // In nanoseconds.
+    // The limits below are in nanoseconds.
     static constexpr double k_longest_launch = 50e3;
     static constexpr double k_launch_latency = 10e3;
     static constexpr double k_longest_wake = 100e3;
@@ -116,23 +117,25 @@ private:
     static constexpr double k_longest_worth_holding = 5e6;
     static constexpr double k_longest_hold = 20e6;
 
-    struct Gate {
-        std::atomic<bool> is_open{true};
-        std::atomic<Clock::time_point> opened{};
+    struct HoldState {
+        std::atomic<bool> is_released{true};
+        std::atomic<Clock::time_point> released_at{};
     };
 
-    static Gate& gate() {
-        static Gate shared;
+    static HoldState& hold_state() {
+        static HoldState shared;
         return shared;
     }
 
     static double since(Clock::time_point start) { return Nanoseconds(Clock::now() - start).count(); }
 
-    // On a thread of the runtime. It gives up, since a kernel may wait for the device before it returns.
+    // The runtime calls this on a thread of its own, and the stream waits until it returns. It gives up after a while,
+    // since a kernel that waits for the device would otherwise never return.
     static void hold(KERNELPAD_GPU(Stream_t) /*stream*/, KERNELPAD_GPU(Error_t) /*status*/, void* /*data*/) {
-        for (const Clock::time_point began = Clock::now(); !gate().is_open && since(began) < k_longest_hold;) {
+        for (const Clock::time_point began = Clock::now();
+             !hold_state().is_released && since(began) < k_longest_hold;) {
         }
-        gate().opened = Clock::now();
+        hold_state().released_at = Clock::now();
     }
 
     Event m_start;
