@@ -16,6 +16,8 @@ DEVICE_FLAGS = {"cu": ["-D__CUDACC__", "-include", "cuda_runtime_api.h"], "hip":
 QUICK = """#include <emulator.hpp>
 __global__ void one(float* output) { *output = 1; }
 void custom_kernel(const float*, float* output, int, int) { one<<<1, 1>>>(output); }"""
+# What every kernel takes on the emulator's clock.
+KERNEL_NS = 2e6
 SMALL = "rows: 2; cols: 40; scale: 4; seed: 1"
 
 
@@ -94,6 +96,7 @@ def test_a_kernel_on_another_stream_is_timed_on_the_host_which_waits_for_the_who
     ]
     calls = log.read_text()
     assert stage.lines["benchmark.0.timer"] == "host"
+    assert float(stage.lines["benchmark.0.mean"]) == pytest.approx(KERNEL_NS, rel=0.01)
     assert calls.count("\n".join(timed_run)) == calls.count("custom_kernel") == int(stage.lines["benchmark.0.runs"])
     assert calls.count("Malloc") == calls.count("Free")
     assert calls.count("EventCreate") == calls.count("EventDestroy")
@@ -117,12 +120,11 @@ def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_he
     for suffix in (".cu", ".hip"):
         (tmp_path / "quick").with_suffix(suffix).write_text(QUICK)
     program, case = build(name, tmp_path / "quick"), "rows: 1; cols: 1; scale: 4; seed: 1"
-    # A busy machine may drive one attempt to the host's method.
-    timers = (
-        run_stage(program, "benchmark", [case], tmp_path, EMULATOR_ONE_STREAM=1, EMULATOR_FAIL=failing)
-        for _ in range(10)
-    )
-    assert any((stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer) for stage in timers)
+
+    stage = run_stage(program, "benchmark", [case], tmp_path, EMULATOR_ONE_STREAM=1, EMULATOR_FAIL=failing)
+
+    assert (stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer)
+    assert float(stage.lines["benchmark.0.mean"]) == pytest.approx(KERNEL_NS, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <time.h>
 #include <ucontext.h>
 
 namespace {
@@ -32,6 +33,7 @@ std::vector<Launch> queue;
 std::vector<std::function<void()>> held;
 const Launch* running = nullptr;
 bool has_launched = false;
+long long clock_ns = 0;
 
 class Barrier {
 public:
@@ -79,6 +81,14 @@ void run_block() {
 
 }  // namespace
 
+// This replaces the C library's clock, so that the harness decides alike on any machine. Reading it takes 1 µs, and a
+// kernel takes 2 ms.
+extern "C" int clock_gettime(clockid_t /*clock*/, timespec* time) noexcept {
+    clock_ns += 1000;
+    *time = {clock_ns / 1'000'000'000, clock_ns % 1'000'000'000};
+    return 0;
+}
+
 void __syncthreads() { block_barrier.wait(blockDim.x * blockDim.y); }
 
 namespace emulator {
@@ -115,6 +125,7 @@ void drain() {
     }
     for (const Launch& launch : std::exchange(queue, {})) {
         running = &launch;
+        clock_ns += 2'000'000;
         blockDim = launch.threads;
         for (unsigned block = 0; block < launch.blocks.x * launch.blocks.y; ++block) {
             blockIdx = {block % launch.blocks.x, block / launch.blocks.x};
