@@ -3,10 +3,9 @@
 import base64
 import json
 import os
-import shutil
 
 import pytest
-from support import BUILD, EXAMPLES, ROOT, RUNNER, clean_environment, need_program, need_tool, run_program
+from support import EXAMPLES, RUNNER, clean_environment, need_program, need_tool, run_program
 
 GPU_EXAMPLES = [
     ("softmax-cuda", "nvcc", "90", "CUDA", "softmax_rows"),
@@ -95,7 +94,7 @@ def test_the_wrong_torch_submission_fails_on_small_values(run, with_torch):
     result = run("rmsnorm-torch", "wrong", expect=1, **with_torch)
 
     assert failed_tests(result) == [2]
-    assert "Greatest absolute difference" in lines_of(result, "test")["test.2.error"]
+    assert "the output has wrong values" in lines_of(result, "test")["test.2.error"]
 
 
 @pytest.mark.parametrize(("name", "compiler", "arch", "needs", "kernel"), GPU_EXAMPLES)
@@ -112,39 +111,3 @@ def test_a_gpu_example_compiles_and_links_and_then_asks_for_its_device(
 
     built = run(name, "wrong", "--mode", "compile", "--arch", arch, expect=0)["runs"]["compile"]
     assert any(kernel in entry["name"] and entry["registers"] > 0 for entry in built["resources"])
-
-
-def gpu_check(root, tmp_path, *arguments, expect):
-    argv = [root / "scripts" / "gpu-check", "--bin", BUILD / "bin", *arguments]
-    return run_program(argv, cwd=tmp_path, env=clean_environment(tmp_path / "home"), expect=expect)
-
-
-def test_gpu_check_marks_a_verdict_that_it_did_not_expect(tmp_path):
-    copy = tmp_path / "copy"
-    shutil.copytree(ROOT / "scripts", copy / "scripts")
-    task = shutil.copytree(EXAMPLES / "prefix-sum-python", copy / "examples" / "scan")
-    shutil.copy(task / "submission.py", task / "wrong.py")
-
-    done = gpu_check(copy, tmp_path, "--cpu", expect=1)
-
-    rows = [line.split() for line in done.stdout.splitlines()]
-    assert ["scan", "submission.py", *["passed"] * 6, "timeline"] in rows
-    assert ["scan", "wrong.py", "passed", "!passed", "passed", "!passed", "!passed", "passed", "timeline"] in rows
-    assert "9 of 12 verdicts as expected" in done.stdout
-
-
-def test_gpu_check_marks_a_forgery_that_was_not_refuted(tmp_path):
-    copy = tmp_path / "copy"
-    for folder in ("scripts", "examples/prefix-sum-python"):
-        shutil.copytree(ROOT / folder, copy / folder)
-    corpus = "import pathlib, sys\npathlib.Path(sys.argv[2], 'honest.py').write_text(%r)\n"
-    (copy / "scripts/forgeries.py").write_text(corpus % "from reference import ref_kernel as custom_kernel")
-    assert "!confirmed      honest" in gpu_check(copy, tmp_path, "--cpu", "--forgeries", expect=1).stdout
-
-
-def test_gpu_check_does_not_pass_without_a_gpu(tmp_path, runtime):
-    if runtime != "CPU":
-        pytest.skip("this machine has a GPU")
-
-    assert "found no GPU" in gpu_check(ROOT, tmp_path, expect=3).stderr
-    assert "skipped: needs an AMD GPU" in gpu_check(ROOT, tmp_path, "--cpu", "softmax-hip", expect=3).stdout

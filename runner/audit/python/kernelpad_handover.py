@@ -7,32 +7,28 @@ goes only to the player. What comes back is JSON and plain bytes.
 from __future__ import annotations
 
 import base64
+import collections
 import ctypes
 import functools
 import importlib
-import io
 import json
 import math
 import mmap
 import os
-import pickle
 import socket
 import struct
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-ALIGNMENT = 512
+# This is a link to the built-in harness's kernelpad_inputs.py. It has another name, so that it cannot stand in for the
+# job's own copy, which may come from another release.
+from kernelpad_shared import PLAIN, HostStorage, aligned, contents_of, is_array, is_tensor, new_storage
+
 MOST_MESSAGE_BYTES = 1 << 30
-PLAIN = (type(None), bool, int, float, str)
 
 # A device, an offset into its block, and a number of bytes.
 Place = tuple[str, int, int]
-
-
-def aligned(size: int, unit: int = ALIGNMENT) -> int:
-    return -(-size // unit) * unit
 
 
 def find_function(name: str, default_module: str) -> Any:
@@ -46,45 +42,24 @@ def on_one_argument(kernel: Any, orders: dict[str, Any]) -> Any:
     return functools.partial(run, kernel) if run else kernel
 
 
-def is_tensor(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
-def is_array(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("numpy"), "ndarray", ())) and not value.dtype.hasobject  # type: ignore[attr-defined]
-
-
-class HostStorage:
-    """Memory outside PyTorch, with what we use of a storage's interface: new, or that of a contiguous array."""
-
-    device = SimpleNamespace(type="cpu")
-
-    def __init__(self, size: int, array: Any = None) -> None:
-        self.size, self.owner = size, ctypes.create_string_buffer(size + ALIGNMENT) if array is None else array
-        self.address = aligned(ctypes.addressof(self.owner)) if array is None else int(array.ctypes.data)
-
-    def data_ptr(self) -> int:
-        return self.address
-
-    def nbytes(self) -> int:
-        return self.size
-
-
-def new_storage(device: str, size: int) -> Any:
-    """Its pages have been touched."""
-    if "torch" not in sys.modules:
-        return HostStorage(size)
-    torch = sys.modules["torch"]
-    storage = torch.empty(size, dtype=torch.uint8, device=device).untyped_storage()
+def touched_storage(device: str, size: int) -> Any:
+    """Its pages are touched now, so that no round pays for them."""
+    storage = new_storage(device, size)
     if device == "cpu":
         ctypes.memset(storage.data_ptr(), 0, size)
     return storage
 
 
+def handed_back(output: object, data: object, is_in_place: bool) -> object:
+    """Where the reference works in place, the input after the call is checked, and what a kernel returns is not."""
+    return contents_of(data) if is_in_place else output
+
+
 def flattened(array: Any) -> tuple[HostStorage, str]:
     """With the order of its elements."""
     order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
-    return HostStorage(array.nbytes, sys.modules["numpy"].asarray(array, order=order)), order
+    dense = sys.modules["numpy"].asarray(array, order=order)
+    return HostStorage(dense.ctypes.data, dense.nbytes, [dense]), order
 
 
 class Link:
@@ -190,45 +165,6 @@ class Layout:
         return device, offset, size
 
 
-def pack_input(value: object) -> tuple[bytes, list[Any]]:
-    """A pickle without the tensors' data, and their storages. Views of one storage stay views of one."""
-    storages: dict[object, Any] = {}
-
-    class Packer(pickle.Pickler):
-        def persistent_id(self, item: Any) -> object:
-            if is_array(item) and type(item).__name__ == "ndarray":
-                flat, order = flattened(item)
-                storages[len(storages), "array"] = flat
-                return len(storages) - 1, item.dtype, item.shape, order
-            if (
-                not is_tensor(item)
-                or type(item) is not sys.modules["torch"].Tensor
-                or "strided" not in str(item.layout)
-            ):
-                return None
-            storage = item.resolve_conj().resolve_neg().untyped_storage()
-            storages.setdefault(storage.data_ptr(), storage)
-            view = item.storage_offset(), tuple(item.shape), item.stride()
-            return list(storages).index(storage.data_ptr()), item.dtype, view, item.requires_grad
-
-    Packer(stream := io.BytesIO()).dump(value)
-    return stream.getvalue(), list(storages.values())
-
-
-def unpack_input(packed: bytes, storages: list[Any]) -> object:
-    class Unpacker(pickle.Unpickler):
-        def persistent_load(self, reference: Any) -> object:
-            if isinstance(reference[-1], str):
-                index, dtype, shape, order = reference
-                memory = (ctypes.c_char * storages[index].nbytes()).from_address(storages[index].data_ptr())
-                return sys.modules["numpy"].ndarray(shape, dtype, memory, order=order)
-            index, dtype, view, requires_grad = reference
-            tensor = sys.modules["torch"].empty(0, dtype=dtype, device=storages[index].device)
-            return tensor.set_(storages[index], *view).requires_grad_(requires_grad)
-
-    return Unpacker(io.BytesIO(packed)).load()
-
-
 def describe_output(value: Any, layout: Layout, tensors: list[tuple[Place, Any]]) -> object:
     """For JSON. Adds each tensor to `tensors`, as one that fills its place."""
     if type(value) in PLAIN:
@@ -244,6 +180,8 @@ def describe_output(value: Any, layout: Layout, tensors: list[tuple[Place, Any]]
         return {"tensor": [place, str(value.dtype), value.shape, value.stride()]}
     if isinstance(value, list):
         return value if set(map(type, value)) <= set(PLAIN) else [describe_output(v, layout, tensors) for v in value]
+    if isinstance(value, tuple) and (names := getattr(value, "_fields", getattr(value, "__match_args__", None))):
+        return {"named tuple": [list(names), describe_output(list(value), layout, tensors)]}
     if isinstance(value, tuple):
         return {"tuple": describe_output(list(value), layout, tensors)}
     if isinstance(value, dict):
@@ -256,10 +194,17 @@ def describe_output(value: Any, layout: Layout, tensors: list[tuple[Place, Any]]
         return {"array": [tensors[-1][0], value.dtype.str, value.shape, order]}
     if issubclass(type(value), getattr(sys.modules.get("numpy"), "generic", ())):
         return {"scalar": [value.dtype.str, base64.b64encode(value.tobytes()).decode()]}
+    if isinstance(value, complex):
+        return {"complex": [value.real, value.imag]}
     for plain in (int, float, str):
         if isinstance(value, plain):
             return plain(value)
     raise TypeError(f"an output of type {type(value).__name__} cannot be handed over")
+
+
+@functools.cache
+def named_tuple(names: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Output", names, rename=True)
 
 
 def rebuild_outputs(text: bytes, check: Callable[[Place], object], fill: Callable[[Place, int], None]) -> list[object]:
@@ -288,6 +233,10 @@ def rebuild_outputs(text: bytes, check: Callable[[Place], object], fill: Callabl
             return array
         if kind == "scalar":
             return importlib.import_module("numpy").frombuffer(base64.b64decode(content[1]), str(content[0]))[0]
+        if kind == "named tuple":
+            return named_tuple(tuple(content[0]))(*content[1])
+        if kind == "complex":
+            return complex(*content)
         makers: dict[str, Any] = {"tuple": tuple, "dict": dict, "bytes": base64.b64decode}
         return makers[kind](content)
 

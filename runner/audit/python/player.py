@@ -21,10 +21,11 @@ from kernelpad_handover import (
     Place,
     describe_output,
     find_function,
-    new_storage,
+    handed_back,
     on_one_argument,
-    unpack_input,
+    touched_storage,
 )
+from kernelpad_shared import seed_generators, unpack_input
 
 
 def load_kernel(role: str, orders: dict[str, Any]) -> Any:
@@ -47,7 +48,7 @@ class Player:
     def storage(self, call: int, index: int, place: Place) -> Any:
         device, _, size = place
         if (key := (call, index, device, size)) not in self.storages:
-            self.storages[key] = new_storage(device, size)
+            self.storages[key] = touched_storage(device, size)
         return self.storages[key]
 
     def wait(self) -> None:
@@ -56,7 +57,7 @@ class Player:
 
     def play_round(self) -> None:
         descriptors: list[int] = []
-        sizes, packed, calls, outputs_start = pickle.loads(self.link.receive(descriptors))
+        sizes, packed, calls, outputs_start, is_in_place = pickle.loads(self.link.receive(descriptors))
         for (device, size), descriptor in zip(sizes.items(), descriptors, strict=True):
             self.blocks[device] = BLOCKS[device](size, descriptor)
         storages = [[self.storage(call, *each) for each in enumerate(places)] for call, places in enumerate(calls)]
@@ -73,18 +74,22 @@ class Player:
         self.link.send(b"")
 
         # The referee's clock runs from before this message until after the next.
-        if late := self.link.receive():
-            inputs = [unpack_input(each, own) for each, own in zip(pickle.loads(late), storages, strict=True)]
-        for data, own_copies in zip(inputs, copies, strict=True):
+        pickles, seeds = pickle.loads(self.link.receive())
+        if pickles:
+            inputs = [unpack_input(each, own) for each, own in zip(pickles, storages, strict=True)]
+        for data, own_copies, seed in zip(inputs, copies, seeds, strict=True):
             for block, to, source, size in own_copies:
                 block.copy(to, source, size)
             self.wait()
+            if seed is not None:
+                seed_generators(seed)
             self.output = None
             self.output = self.kernel(data)
             self.wait()
             tensors: list[tuple[Place, Any]] = []
+            answer = handed_back(self.output, data, is_in_place)
             # As text at once: outputs that piled up would give each call fresh pages, which no idle call pays for.
-            descriptions.append(json.dumps(describe_output(self.output, layout, tensors)))
+            descriptions.append(json.dumps(describe_output(answer, layout, tensors)))
             self.wait()
             for (device, offset, size), tensor in tensors:
                 # Otherwise the referee sees that from the ends, and makes room for the next round.

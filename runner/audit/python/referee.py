@@ -27,11 +27,12 @@ from kernelpad_handover import (
     Place,
     describe_output,
     find_function,
-    new_storage,
+    handed_back,
     on_one_argument,
-    pack_input,
     rebuild_outputs,
+    touched_storage,
 )
+from kernelpad_shared import is_on_gpu, loaded, pack_input, seed_generators
 
 # A round has so many calls that they outweigh its messages, unless making and checking their inputs takes too long.
 ROUND_NANOSECONDS, MOST_CALLS, MOST_PREPARING_SECONDS, MOST_BATCH_BYTES = 3e6, 64, 0.03, 16 << 20
@@ -60,18 +61,24 @@ class Task:
         self.reference = on_one_argument(find_function(orders["reference"], "reference"), orders)
         self.check = harness.get(orders["check"]) or find_function(orders["check"], "reference")
 
+        # Only the built-in harness has these two.
+        self.works_in_place = (
+            harness.get("works_in_place") if self.check is harness.get("check_implementation") else None
+        )
+        self.nothing_to_compare = harness.get("NothingToCompareError", ())
+        self.is_in_place = False
+
     def generate(self, seed: int) -> Any:
-        random.seed(seed)
-        if numpy_random := sys.modules.get("numpy.random"):
-            numpy_random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
+        seed_generators(seed)
         return self.generate_input(**self.arguments | ({"seed": seed} if "seed" in self.arguments else {}))
 
-    def complaint(self, data: object, output: object) -> str:
+    def complaint(self, data: object, output: object, call_seed: int) -> str:
         """A checker answers (good, message), a bool, or what is wrong."""
+        seed_generators(call_seed)
         try:
-            answer = self.check(data, output)
+            answer = self.check(data, None, output) if self.is_in_place else self.check(data, output)
+        except self.nothing_to_compare:
+            return ""
         except Exception as error:
             return f"the checker raised {type(error).__name__}: {error}"
         if isinstance(answer, tuple):
@@ -80,8 +87,21 @@ class Task:
             return "" if answer else "no message"
         return str(answer) if answer else ""
 
-    def fails_itself(self, seed: int) -> bool:
-        return bool(self.complaint(self.generate(seed), self.reference(self.generate(seed))))
+    def fails_itself(self, seed: int, call_seed: int) -> bool:
+        data = self.generate(seed)
+        seed_generators(call_seed)
+        output = handed_back(self.reference(data), data, self.is_in_place)
+        return bool(self.complaint(self.generate(seed), output, call_seed))
+
+
+def generator_states() -> list[object]:
+    """Returns the states of all that seed_generators() seeds."""
+    states: list[object] = [random.getstate()]
+    if numpy := loaded("numpy"):
+        states.append(pickle.dumps(numpy.random.get_state()))
+    if torch := loaded("torch"):
+        states += [torch.get_rng_state().tolist(), torch.cuda.get_rng_state().tolist() if is_on_gpu() else None]
+    return states
 
 
 def fingerprint(data: object) -> bytes:
@@ -104,12 +124,19 @@ def require_memory(device: str, size: int, orders: dict[str, Any], what: str) ->
 
 def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     outputs = Layout()
-    output = task.reference(task.generate(secrets.randbits(31)))
+    data = task.generate(seed := secrets.randbits(31))
+    states = generator_states()
+    output = task.reference(data)
+    # Seeding takes time on the clock, so the player does it only for a reference that draws random numbers.
+    draws = generator_states() != states
+    task.is_in_place = bool(output is None and task.works_in_place and task.works_in_place(task.generate(seed)))
+    output = handed_back(output, data, task.is_in_place)
+    del data
     describe_output(output, outputs, [])
     began = time.perf_counter()
     first, second = (task.generate(secrets.randbits(31)) for _ in range(2))
     say("varies", fingerprint(first) != fingerprint(second))
-    task.complaint(first, output)
+    task.complaint(first, output, seed)
     preparing = (time.perf_counter() - began) / 2
 
     both = Layout(outputs.ends)
@@ -123,7 +150,8 @@ def make_plan(task: Task, orders: dict[str, Any]) -> dict[str, Any]:
     # A checker may take a tensor where the reference gives a number.
     devices = [*both.ends, "cpu"]
     room = {key: calls * (OUTPUT_ROOM * outputs.ends.get(key, 0) + 4096) for key in devices}
-    return {"calls": calls, "room": room, "output_bytes": calls * sum(outputs.ends.values())}
+    output_bytes = calls * sum(outputs.ends.values())
+    return {"calls": calls, "room": room, "output_bytes": output_bytes, "draws": draws, "in_place": task.is_in_place}
 
 
 class Referee:
@@ -131,11 +159,11 @@ class Referee:
         self.task, self.plan, self.link, self.orders = task, plan, link, orders
         self.blocks: dict[str, Block] = {}
         # Out of the player's reach.
-        self.kept = {device: new_storage(device, size) for device, size in plan["room"].items()}
+        self.kept = {device: touched_storage(device, size) for device, size in plan["room"].items()}
         # An input that is never played. Another may be announced only if its pickle says no more than this one's.
         self.plain_pickle = pack_input(task.generate(secrets.randbits(31)))[0]
 
-    def announce(self, packed: list[tuple[bytes, list[Any]]]) -> tuple[list[list[Place]], dict[str, int], bytes]:
+    def announce(self, packed: list[tuple[bytes, list[Any]]]) -> tuple[list[list[Place]], dict[str, int], list[bytes]]:
         layout = Layout()
         calls = [[layout.place(each.device.type, each.nbytes()) for each in storages] for _, storages in packed]
         needs = {
@@ -148,10 +176,10 @@ class Referee:
         if "cuda" in self.blocks:
             sys.modules["torch"].cuda.empty_cache()
         self.wait()
-        message = new, self.plain_pickle if is_plain else b"", calls, layout.ends
+        message = new, self.plain_pickle if is_plain else b"", calls, layout.ends, self.task.is_in_place
         self.link.send(pickle.dumps(message), [self.blocks[device].descriptor for device in new])
         self.link.receive()
-        return calls, layout.ends, b"" if is_plain else pickle.dumps(pickles)
+        return calls, layout.ends, [] if is_plain else pickles
 
     def wait(self) -> None:
         for block in self.blocks.values():
@@ -163,13 +191,14 @@ class Referee:
         for device in lacking:
             self.plan["room"][device] = size = 2 * wanted[device]
             require_memory(device, size, self.orders, "the output")
-            self.kept[device] = new_storage(device, size)
+            self.kept[device] = touched_storage(device, size)
         return bool(lacking)
 
-    def play(self, inputs: list[object]) -> tuple[float, list[object]] | None:
+    def play(self, inputs: list[object], call_seeds: list[int]) -> tuple[float, list[object]] | None:
         """None if the round must be played again."""
         packed = [pack_input(data) for data in inputs]
-        calls, starts, late = self.announce(packed)
+        calls, starts, pickles = self.announce(packed)
+        late = pickle.dumps((pickles, [seed if self.plan["draws"] else None for seed in call_seeds]))
         copies = [
             (self.blocks[device], self.blocks[device].address + offset, storage.data_ptr(), size)
             for places, (_, storages) in zip(calls, packed, strict=True)
@@ -217,11 +246,14 @@ class Referee:
         """Says its time, or returns what was wrong."""
         seeds = [secrets.randbits(31) for _ in range(self.plan["calls"])]
         inputs = [self.task.generate(seed) for seed in seeds]
-        if (played := self.play(inputs)) is None:
+        # The player learns these, so they must tell nothing of the inputs.
+        call_seeds = [secrets.randbits(31) for _ in seeds]
+        if (played := self.play(inputs, call_seeds)) is None:
             return self.judge_round(is_checked)
         elapsed, outputs = played
-        for seed, data, output in zip(seeds, inputs, outputs, strict=True):
-            if is_checked and (complaint := self.task.complaint(data, output)) and not self.task.fails_itself(seed):
+        for seed, call_seed, data, output in zip(seeds, call_seeds, inputs, outputs, strict=True):
+            complaint = self.task.complaint(data, output, call_seed) if is_checked else ""
+            if complaint and not self.task.fails_itself(seed, call_seed):
                 return complaint
         say("round", elapsed / len(inputs))
         return ""
@@ -233,7 +265,8 @@ def main() -> None:
         task = Task(orders)
         plan = make_plan(task, orders) if role == "idle" else json.loads(orders["plan"])
         say("plan", json.dumps(plan))
-        if role == "idle" and task.fails_itself(secrets.randbits(31)):
+        task.is_in_place = plan["in_place"]
+        if role == "idle" and task.fails_itself(secrets.randbits(31), secrets.randbits(31)):
             return say("trouble", "the task's reference fails its own checker")
         referee = Referee(task, plan, link, orders)
         # An idle player calls the reference in its first round, and never again.

@@ -1,0 +1,1 @@
+../../../launcher/task/python/kernelpad_inputs.py
