@@ -9,7 +9,8 @@ namespace {
 
 constexpr double k_chance_of_wrong_bound = 0.01;
 
-// The highest rank that a ratio can have and still lie below the true median but for that chance, or 0.
+// Returns the largest k for which the k-th smallest ratio exceeds the true median with no more than that chance. It is
+// 0 if there are too few rounds.
 std::size_t rank_of_bound(std::size_t rounds) {
     double exactly = std::exp2(-static_cast<double>(rounds));
     std::size_t rank = 0;

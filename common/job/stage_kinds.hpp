@@ -12,7 +12,7 @@ enum class StageKind { compile, test, benchmark, leaderboard, profile };
 struct StageKindRow {
     // The stage's key in `runs`, and the harness's first argument.
     const char* name;
-    // For reports.
+    // The stage's heading in a report.
     const char* title;
     // What the keys of its result lines begin with.
     const char* case_prefix;
@@ -22,7 +22,8 @@ struct StageKindRow {
     int max_starts;
 };
 
-// In the order of the enumerators. Profilers that exclude each other take turns, so a profile has several starts.
+// The rows are in the order of the enumerators. A profile has several starts, because some profilers cannot run
+// together.
 inline constexpr std::array k_stage_kinds{
     StageKindRow{"compile", "Build", "test", false, 0},
     StageKindRow{"test", "Tests", "test", false, 1},

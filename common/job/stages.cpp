@@ -70,12 +70,18 @@ std::vector<Stage> plan_stages(const Config& config) {
     return stages;
 }
 
+Stage round_stage(const Config& variant) {
+    return {std::string(name_of(StageKind::benchmark)), StageKind::leaderboard, timed_benchmarks(variant),
+            variant.ranked_timeout};
+}
+
 std::chrono::seconds longest_job_time(const Config& config) {
     if (!config.variants.empty()) {
-        // The last round may begin just within the limit.
+        // The last round may begin just before the time limit, so each variant gets one round beyond it.
         std::chrono::seconds all = config.rounds.time_limit;
         for (const Variant& variant : config.variants) {
-            const Config own = config_of(config, variant);
+            Config own = config_of(config, variant);
+            own.benchmark_timeout = round_stage(own).timeout;
             all += longest_job_time(own) + own.test_timeout;
         }
         return all;

@@ -10,7 +10,7 @@
 
 namespace kernelpad {
 
-// For the whole build: all compiler runs, or Python's pre-compile step.
+// This limit covers the whole build: all compiler runs, or Python's pre-compile step.
 inline constexpr std::chrono::seconds k_build_timeout{120};
 
 // A referee gets this long with one player, beyond what the job's own times suggest.
@@ -21,25 +21,30 @@ inline constexpr std::chrono::hours k_max_job_time{23};
 
 // One entry of the result's `runs`.
 struct Stage {
-    // The kind's name, or profile.<benchmark_index>
+    // The key in `runs`: the kind's name, or profile.<benchmark_index>.
     std::string key;
     StageKind kind = StageKind::test;
     std::vector<Case> cases;
-    // For one start of the harness.
+    // Each start of the harness may take this long.
     std::chrono::seconds timeout{};
-    // Of a profile stage.
+    // The benchmark that a profile stage runs.
     std::size_t benchmark_index = 0;
 };
 
-// Such a job runs the tests, the benchmarks, and the benchmarks again for its score.
+// A ranked job runs the tests, the benchmarks, and the benchmarks again for its score.
 [[nodiscard]] constexpr bool is_ranked(Mode mode) {
     return mode == Mode::leaderboard || mode == Mode::private_;
 }
 
-// In the order they run. A failed stage ends the job unless it is a profile stage.
+// Returns the stages in the order they run. A failed stage ends the job unless it is a profile stage.
 [[nodiscard]] std::vector<Stage> plan_stages(const Config& config);
 
-// The build and every stage, each running into its limit.
+// Returns the stage that times a variant in one round of a sweep or a gate. The harness runs its ranked stage, whose
+// inputs are fresh and whose outputs are checked, so a kernel gains nothing by remembering an answer. The result shows
+// it as `benchmark`.
+[[nodiscard]] Stage round_stage(const Config& variant);
+
+// Returns how long the job takes if the build and every stage run into their limits.
 [[nodiscard]] std::chrono::seconds longest_job_time(const Config& config);
 
 }  // namespace kernelpad

@@ -12,16 +12,16 @@
 namespace kernelpad {
 namespace {
 
-// So that the result stays readable.
+// These limits keep a result small enough for its readers.
 constexpr std::size_t k_max_times_in_result = 1'000'000;
 constexpr std::size_t k_max_variant_name_bytes = 1024;
 
-// The rest belongs to the job as a whole.
-constexpr std::array<std::string_view, 19> k_variant_keys{
-    "sources",      "headers",   "main",      "submission",    "submission_name", "defines",
-    "include_dirs", "libraries", "arch",      "compile_flags", "tests",           "benchmarks",
-    "work",         "seed",      "multi_gpu", "commit",        "test_timeout",    "benchmark_timeout",
-    "ranking_by"};
+// A variant may change these keys of the config. The others belong to the job as a whole.
+constexpr std::array<std::string_view, 20> k_variant_keys{
+    "sources",        "headers",   "main",      "submission",    "submission_name", "defines",
+    "include_dirs",   "libraries", "arch",      "compile_flags", "tests",           "benchmarks",
+    "work",           "seed",      "multi_gpu", "commit",        "test_timeout",    "benchmark_timeout",
+    "ranked_timeout", "ranking_by"};
 
 bool holds_files(std::string_view key) {
     return key == "sources" || key == "headers";
@@ -72,7 +72,7 @@ Variant variant_of(const Config& job, const Config& wanted, std::string name) {
     for (const std::string_view key : k_variant_keys) {
         const json::value before = member_or_null(from, key);
         const json::value after = member_or_null(to, key);
-        // As text, since the order of a case's keys counts.
+        // The values are compared as text, since the order of a case's keys counts.
         if (write_json(before, JsonStyle::python) != write_json(after, JsonStyle::python)) {
             const bool is_by_file = holds_files(key) && before.is_object() && after.is_object();
             variant.changes[key] = is_by_file ? changed_files(before.get_object(), after.get_object()) : after;

@@ -1,5 +1,7 @@
 #include "launcher/task/sweep.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <set>
 
 #include <fmt/core.h>
@@ -11,16 +13,68 @@
 namespace kernelpad {
 namespace {
 
+// A '<' opens a template's arguments if it follows a name, and is no part of "<<" or "<=".
+bool opens_template(std::string_view text, std::size_t at) {
+    const auto is_in_name = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    const std::string_view before = trim(text.substr(0, at));
+    const auto name = std::find_if_not(before.rbegin(), before.rend(), is_in_name).base();
+    const std::string_view sign = text.substr(at, 2);
+    return name != before.end() && std::isdigit(static_cast<unsigned char>(*name)) == 0 && sign != "<<" && sign != "<=";
+}
+
+// Marks each character that lies in double quotes or between a pair of brackets.
+std::vector<bool> find_enclosed(std::string_view text) {
+    constexpr std::string_view openers = "([{<\"";
+    constexpr std::string_view closers = ")]}>\"";
+    std::vector<bool> is_enclosed(text.size());
+    std::vector<std::size_t> open;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        const char letter = text[at];
+        const bool is_quoted = !open.empty() && text[open.back()] == '"';
+        if (is_quoted && letter != '"') {
+            at += letter == '\\' ? 1 : 0;
+            continue;
+        }
+        // A '<' that is still open at the end of other brackets was a comparison.
+        while (!open.empty() && text[open.back()] == '<' && (letter == ')' || letter == ']' || letter == '}')) {
+            open.pop_back();
+        }
+        if (!open.empty() && letter == closers[openers.find(text[open.back()])] && text.substr(at - 1, 2) != "->") {
+            std::fill_n(is_enclosed.begin() + static_cast<std::ptrdiff_t>(open.back()), at - open.back(), true);
+            open.pop_back();
+        } else if (letter == '<' ? opens_template(text, at) : openers.find(letter) != std::string_view::npos) {
+            open.push_back(at);
+        }
+    }
+    return is_enclosed;
+}
+
+// Splits at each comma that is neither enclosed nor written as "\,".
+std::vector<std::string> split_values(std::string_view text) {
+    const std::vector<bool> is_enclosed = find_enclosed(text);
+    std::vector<std::string> values(1);
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (text.substr(at, 2) == "\\,") {
+            values.back() += text[++at];
+        } else if (text[at] == ',' && !is_enclosed[at]) {
+            values.emplace_back();
+        } else {
+            values.back() += text[at];
+        }
+    }
+    return values;
+}
+
 std::vector<Define> values_of_choice(const Define& choice) {
     if (!choice.value) {
         return {choice};
     }
     std::vector<Define> defines;
-    for (const std::string_view value : split(*choice.value, ',')) {
+    for (const std::string& value : split_values(*choice.value)) {
         if (value.empty()) {
             throw bad_input(fmt::format("-D {}={} has an empty value", choice.name, *choice.value));
         }
-        defines.push_back({choice.name, std::string(value)});
+        defines.push_back({choice.name, value});
     }
     return defines;
 }

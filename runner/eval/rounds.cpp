@@ -17,11 +17,11 @@
 namespace kernelpad {
 namespace {
 
-// For each case. The built-in harnesses heed it; another takes its usual time.
+// A round times each case for this long. The built-in harnesses heed it, and a task's own may take its usual time.
 constexpr const char* k_round_milliseconds = "50";
-// A process that has imported PyTorch takes a good part of this.
+// Each variant that starts warm keeps a process that has imported PyTorch, which needs a good part of this memory.
 constexpr std::uint64_t k_memory_for_warm_variant = 2 * k_gib;
-// So that one variant's flood cannot make the result of all unreadable.
+// This limit keeps one variant's output from making the whole result too large to read.
 constexpr std::size_t k_max_variant_lines_bytes = k_mib;
 
 void drop_long_lines(EvalResult& run) {
@@ -31,37 +31,37 @@ void drop_long_lines(EvalResult& run) {
     }
 }
 
-// One variant on its way through the job.
-class Entrant {
+// Builds and tests one variant, and collects the times of its rounds.
+class TimedVariant {
 public:
-    Entrant(const Config& job, const Variant& variant, const EnterContender& enter)
-        : m_config(config_of(job, variant)), m_stage(plan_stages(m_config).front()), m_shown{.name = variant.name} {
+    TimedVariant(const Config& job, const Variant& variant, const EnterContender& enter)
+        : m_config(config_of(job, variant)), m_stage(round_stage(m_config)), m_report{.name = variant.name} {
         m_config.mode = Mode::test;
-        m_contender = enter(m_config);
-        m_result = m_contender->run();
+        m_job = enter(m_config);
+        m_result = m_job->run();
         m_config.mode = Mode::benchmark;
         std::ranges::for_each(m_result.runs, drop_long_lines);
-        if (!is_in()) {
-            m_contender.reset();
+        if (!has_passed()) {
+            m_job.reset();
         }
     }
 
-    [[nodiscard]] bool is_in() const { return m_result.verdict == Verdict::passed; }
+    [[nodiscard]] bool has_passed() const { return m_result.verdict == Verdict::passed; }
     [[nodiscard]] const Result& result() const { return m_result; }
-    [[nodiscard]] const VariantResult& shown() const { return m_shown; }
+    [[nodiscard]] const VariantResult& report() const { return m_report; }
     [[nodiscard]] const std::vector<double>& scores() const { return m_scores; }
-    void save_memory() { m_contender->save_memory(); }
+    void save_memory() { m_job->save_memory(); }
 
     void time_round() {
         const Instrumentation brief{.environment = {{"KERNELPAD_ROUND_MS", k_round_milliseconds}}};
-        m_last_round = m_contender->run_more(m_stage, brief);
+        m_last_round = m_job->run_more(m_stage, brief);
         m_result.verdict = m_last_round->verdict;
-        if (is_in()) {
+        if (has_passed()) {
             add_times(m_last_round->cases());
         } else {
             log_progress(
-                fmt::format("{}: {} in round {}", m_shown.name, name_of(m_result.verdict), m_scores.size() + 1));
-            m_contender.reset();
+                fmt::format("{}: {} in round {}", m_report.name, name_of(m_result.verdict), m_scores.size() + 1));
+            m_job.reset();
         }
         drop_long_lines(*m_last_round);
         m_lines.push_back(m_last_round->run->result);
@@ -71,108 +71,116 @@ public:
         if (m_last_round) {
             m_result.runs.push_back(*std::move(m_last_round));
         }
-        if (is_in() && !m_scores.empty()) {
-            m_shown.time_ns = median_of(m_scores);
-            const auto distance = [this](double score) { return std::abs(score - *m_shown.time_ns); };
+        if (has_passed() && !m_scores.empty()) {
+            m_report.time_ns = median_of(m_scores);
+            const auto distance = [this](double score) { return std::abs(score - *m_report.time_ns); };
             m_result.runs.back().run->result =
                 m_lines.at(std::ranges::min_element(m_scores, {}, distance) - m_scores.begin());
         } else {
-            m_shown.cases.clear();
+            m_report.cases.clear();
         }
         m_result.task = {};
         label_result(m_result, m_config);
-        m_shown.verdict = m_result.verdict;
-        m_shown.reason = m_result.error.empty() ? m_result.runs.back().reason : m_result.error;
-        m_shown.submission = m_result.submission;
-        m_shown.defines = m_result.defines;
-        m_shown.runs = m_result.runs;
+        m_report.verdict = m_result.verdict;
+        m_report.reason = m_result.error.empty() ? m_result.runs.back().reason : m_result.error;
+        m_report.submission = m_result.submission;
+        m_report.defines = m_result.defines;
+        m_report.runs = m_result.runs;
         if (m_result.verdict == Verdict::error) {
-            m_result.error = m_shown.reason;
+            m_result.error = m_report.reason;
         }
     }
 
 private:
-    // A stage that passed has each case, with a usable mean.
+    // Takes the cases of a stage that passed, which all have a usable mean.
     void add_times(const std::vector<CaseResult>& cases) {
-        m_shown.cases.resize(cases.size());
+        m_report.cases.resize(cases.size());
         const bool is_geometric = m_config.ranking_by == RankingBy::geom;
         double mean = 0;
-        for (const CaseResult& one : cases) {
-            // A neighbour only ever adds time. It can treble a median, and seldom touches every run.
+        for (std::size_t i = 0; i < cases.size(); ++i) {
+            const CaseResult& one = cases[i];
+            // The best run counts, because other programs only ever add time, and seldom disturb every run.
             const double time = one.best && *one.best > 0 ? std::min(*one.best, *one.mean) : *one.mean;
-            m_shown.cases.at(one.index).spec = case_line(m_stage.cases.at(one.index));
-            m_shown.cases.at(one.index).times_ns.push_back(time);
+            m_report.cases[i].spec = spec_of(one, cases.size());
+            m_report.cases[i].times_ns.push_back(time);
             mean += (is_geometric ? std::log(time) : time) / static_cast<double>(cases.size());
         }
         m_scores.push_back(is_geometric ? std::exp(mean) : mean);
     }
 
+    // A harness may rank only some of the cases, and then its numbers for them are not the task's.
+    [[nodiscard]] std::string spec_of(const CaseResult& one, std::size_t reported) const {
+        const auto named = std::ranges::find(m_stage.cases, one.spec, case_line);
+        return case_line(reported < m_stage.cases.size() && named != m_stage.cases.end() ? *named
+                                                                                         : m_stage.cases.at(one.index));
+    }
+
     Config m_config;
     Stage m_stage;
-    VariantResult m_shown;
-    std::unique_ptr<Contender> m_contender;
+    VariantResult m_report;
+    std::unique_ptr<Contender> m_job;
     Result m_result;
     std::optional<EvalResult> m_last_round;
-    // By round.
+    // These two have an item for each round.
     std::vector<double> m_scores;
     std::vector<ResultLines> m_lines;
 };
 
-// A list, since each contender refers to its entrant's config.
-using Entrants = std::list<Entrant>;
+// A list never moves its items, which matters because each variant's job refers to that variant's config.
+using TimedVariants = std::list<TimedVariant>;
 
-Entrants test_variants(const Config& job, const EnterContender& enter) {
-    Entrants entrants;
+TimedVariants test_variants(const Config& job, const EnterContender& enter) {
+    TimedVariants variants;
     for (const Variant& variant : job.variants) {
-        log_progress(fmt::format("variant {} of {}: {}", entrants.size() + 1, job.variants.size(), variant.name));
-        Entrant& added = entrants.emplace_back(job, variant, enter);
+        log_progress(fmt::format("variant {} of {}: {}", variants.size() + 1, job.variants.size(), variant.name));
+        TimedVariant& added = variants.emplace_back(job, variant, enter);
         const std::uint64_t room = added.result().machine.memory_bytes / k_memory_for_warm_variant;
-        if (added.is_in() && job.variants.size() > std::max<std::uint64_t>(room, 2)) {
-            // All or none, so that they start alike.
+        if (added.has_passed() && job.variants.size() > std::max<std::uint64_t>(room, 2)) {
+            // Either all variants start warm or none does, so that their times compare.
             added.save_memory();
         }
         if (cancellation_requested()) {
             break;
         }
     }
-    return entrants;
+    return variants;
 }
 
-bool wants_another_round(const Entrants& entrants, std::optional<double> threshold_percent) {
+bool wants_another_round(const TimedVariants& variants, std::optional<double> threshold_percent) {
     if (!threshold_percent) {
-        return std::ranges::any_of(entrants, &Entrant::is_in);
+        return std::ranges::any_of(variants, &TimedVariant::has_passed);
     }
     const auto is_in_doubt = [&](const PairedCase& one) {
         return one.change && judge_change(*one.change, *threshold_percent) == Change::undecided;
     };
-    return std::ranges::all_of(entrants, &Entrant::is_in) &&
-           std::ranges::any_of(pair_cases(entrants.front().shown(), entrants.back().shown()), is_in_doubt);
+    return std::ranges::all_of(variants, &TimedVariant::has_passed) &&
+           std::ranges::any_of(pair_cases(variants.front().report(), variants.back().report()), is_in_doubt);
 }
 
 // Every second round goes backwards, and the start moves on, so that no variant always follows the same one.
-void run_round(Entrants& entrants, std::size_t round) {
-    std::vector<Entrant*> order;
-    for (Entrant& entrant : entrants) {
-        order.push_back(&entrant);
+void run_round(TimedVariants& variants, std::size_t round) {
+    std::vector<TimedVariant*> order;
+    for (TimedVariant& variant : variants) {
+        order.push_back(&variant);
     }
     std::ranges::rotate(order, order.begin() + static_cast<std::ptrdiff_t>(round / 2 % order.size()));
     if (round % 2 == 1) {
         std::ranges::reverse(order);
     }
-    for (Entrant* entrant : order) {
-        if (entrant->is_in() && !cancellation_requested()) {
-            entrant->time_round();
+    for (TimedVariant* variant : order) {
+        if (variant->has_passed() && !cancellation_requested()) {
+            variant->time_round();
         }
     }
 }
 
-// Returns a warning, or "".
-std::string run_rounds(Entrants& entrants, const Rounds& rounds) {
+// Returns a warning if the time limit ended the rounds, or else "".
+std::string run_rounds(TimedVariants& variants, const Rounds& rounds) {
     const auto deadline = std::chrono::steady_clock::now() + rounds.time_limit;
-    for (std::size_t done = 0; !cancellation_requested() && std::ranges::any_of(entrants, &Entrant::is_in);) {
+    for (std::size_t done = 0; !cancellation_requested() && std::ranges::any_of(variants, &TimedVariant::has_passed);) {
         log_progress(fmt::format("round {} of {}{}", done + 1, rounds.threshold_percent ? "at most " : "", rounds.max));
-        run_round(entrants, done);
-        if (++done == rounds.max || !wants_another_round(entrants, rounds.threshold_percent)) {
+        run_round(variants, done);
+        if (++done == rounds.max || !wants_another_round(variants, rounds.threshold_percent)) {
             break;
         }
         if (std::chrono::steady_clock::now() >= deadline) {
@@ -182,33 +190,34 @@ std::string run_rounds(Entrants& entrants, const Rounds& rounds) {
     return {};
 }
 
-VariantResult beside(const Entrant& first, const Entrant& entrant) {
-    VariantResult shown = entrant.shown();
-    if (shown.time_ns && first.shown().time_ns) {
-        const PairedChange change = paired_change(first.scores(), entrant.scores());
-        shown.change = change;
-        shown.is_within_noise = &entrant == &first || (change.low_percent.value_or(1) <= 0 && change.high_percent >= 0);
+VariantResult compared_with(const TimedVariant& first, const TimedVariant& variant) {
+    VariantResult report = variant.report();
+    if (report.time_ns && first.report().time_ns) {
+        const PairedChange change = paired_change(first.scores(), variant.scores());
+        report.change = change;
+        report.is_within_noise =
+            &variant == &first || (change.low_percent.value_or(1) <= 0 && change.high_percent >= 0);
     }
-    return shown;
+    return report;
 }
 
 }  // namespace
 
 Result evaluate_variants(const Config& job, const EnterContender& enter) {
     const auto began = std::chrono::steady_clock::now();
-    Entrants entrants = test_variants(job, enter);
+    TimedVariants variants = test_variants(job, enter);
     const auto tested = std::chrono::steady_clock::now();
-    const std::string warning = run_rounds(entrants, job.rounds);
-    std::ranges::for_each(entrants, &Entrant::finish);
+    const std::string warning = run_rounds(variants, job.rounds);
+    std::ranges::for_each(variants, &TimedVariant::finish);
 
     if (!job.rounds.threshold_percent) {
-        entrants.sort([](const Entrant& one, const Entrant& other) {
-            return one.shown().time_ns.value_or(HUGE_VAL) < other.shown().time_ns.value_or(HUGE_VAL);
+        variants.sort([](const TimedVariant& one, const TimedVariant& other) {
+            return one.report().time_ns.value_or(HUGE_VAL) < other.report().time_ns.value_or(HUGE_VAL);
         });
     }
-    Result result = (job.rounds.threshold_percent ? entrants.back() : entrants.front()).result();
-    for (const Entrant& entrant : entrants) {
-        result.variants.push_back(beside(entrants.front(), entrant));
+    Result result = (job.rounds.threshold_percent ? variants.back() : variants.front()).result();
+    for (const TimedVariant& variant : variants) {
+        result.variants.push_back(compared_with(variants.front(), variant));
     }
     if (!warning.empty()) {
         result.warnings.push_back(warning);

@@ -7,19 +7,19 @@
 
 namespace kernelpad {
 
-// A plain job with a folder and a sandbox of its own, which stays built after its stages.
+// The job of one variant. It has a folder and a sandbox of its own, and stays built after its stages.
 class Contender {
 public:
     virtual ~Contender() = default;
 
-    // Call once. The others are for a job that passed.
+    // Builds the job and runs its stages. Call it once, and call the other functions only if the job passed.
     [[nodiscard]] virtual Result run() = 0;
     [[nodiscard]] virtual EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) = 0;
-    // Ends the process that it keeps for a quick start.
+    // Ends the process that the job keeps for a quick start.
     virtual void save_memory() = 0;
 };
 
-// The config outlives the contender.
+// Makes the job of one variant. The config must outlive the job.
 using EnterContender = std::function<std::unique_ptr<Contender>(const Config&)>;
 
 // Builds and tests each variant, and times those that pass in interleaved rounds.

@@ -35,6 +35,64 @@ def test_every_file_runs_with_every_combination_and_the_best_comes_first(kernelp
     assert json.loads(kernelpad("report", "@last", "--json", expect=0).stdout)["variants"] == variants
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["Tile<8,4>", "Pair<Tile<1,2>, Tile <3,4>>", "f(1,g(2,3))", "{1,2}", "a[1,2]", '"a,\\",b"', "(a<b)", "(a>b)"],
+        ["1<<4", "256>>2", "<", ">", "x<=1", "x>=1", "a<b", "p->q", "(", "1'000", "2'000"],
+    ],
+    ids=["enclosed", "not brackets"],
+)
+def test_a_comma_in_brackets_or_after_a_backslash_is_part_of_its_value(kernelpad, task, github, values):
+    kernelpad("sweep", task, "k.py", "-D", "A=8\\,4," + ",".join(values), env=github.env)
+
+    assert [variant["defines"]["A"] for variant in github.runs[0].config["variants"]] == ["8,4", *values]
+
+
+def test_the_help_says_how_to_write_a_comma(kernelpad):
+    assert "in brackets, or written as \\," in " ".join(kernelpad("sweep", "--help", expect=0).stdout.split())
+
+
+REMEMBERS = {
+    "py": """
+from reference import ref_kernel
+answers = {}
+def custom_kernel(matrix):
+    return answers.get(len(matrix)) or answers.setdefault(len(matrix), ref_kernel(matrix))
+""",
+    "cpp": """
+#include <algorithm>
+#include <map>
+#include <vector>
+void custom_kernel(const float* input, float* output, int rows, int cols) {
+    static std::map<std::pair<int, int>, std::vector<float>> answers;
+    std::vector<float>& answer = answers[{rows, cols}];
+    for (int i = answer.size(); i < rows * cols; ++i) answer.push_back(input[i % rows * cols + i / rows]);
+    std::ranges::copy(answer, output);
+}
+""",
+}
+
+
+@pytest.mark.parametrize("lang", REMEMBERS)
+def test_a_variant_that_remembers_its_answer_fails_in_a_built_in_harness(kernelpad, tmp_path, lang):
+    kernelpad("new", "new", "--lang", lang, expect=0)
+    (tmp_path / f"remembers.{lang}").write_text(REMEMBERS[lang])
+
+    done = kernelpad("sweep", "new", f"remembers.{lang}", "--rounds", 1, "--local", "--json", expect=1)
+
+    runs = json.loads(done.stdout)["variants"][0]["runs"]
+    assert {key: run["verdict"] for key, run in runs.items()} == {"test": "passed", "benchmark": "wrong_answer"}
+
+
+def test_rounds_use_the_ranked_stage_of_a_tasks_own_harness(kernelpad, task, tmp_path):
+    write_kernel(tmp_path / "k.py", "7 if __import__('sys').argv[1] == 'leaderboard' else 1")
+
+    done = kernelpad("sweep", task, "k.py", "--rounds", 1, "--local", "--json", expect=0)
+
+    assert json.loads(done.stdout)["variants"][0]["time_ns"] == 7
+
+
 def test_too_few_rounds_are_not_taken_for_a_tie(kernelpad, task):
     text = kernelpad("sweep", task, "k.py", "-D", "A=1,3", "--rounds", 3, "--local", expect=0).stdout
 

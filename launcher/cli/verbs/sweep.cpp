@@ -48,13 +48,15 @@ Action verbs::sweep(Flags& flags) {
     flags.argument("TASK", target->task, "A task.yml or its folder");
     flags.argument("FILE", target->files, "The kernels to try");
     flags.option("-D,--define", "NAME=A,B", target->choices,
-                 "Try each value of this macro, or for Python, environment variable; repeatable");
+                 "Try each value of this macro, or for Python, environment variable; repeatable. "
+                 "A comma in brackets, or written as \\, is part of its value");
     add_round_flags(flags, target->rounds, "How often each variant is timed; by default 11");
     add_target_flags(flags, target->job);
     add_output_flags(flags, target->output);
     add_send_flags(flags, target->send);
     flags.examples({"kernelpad sweep my-task naive.cu tiled.cu --gpu NVIDIA",
-                    "kernelpad sweep my-task tiled.cu -D TILE=16,32,64 -D UNROLL=1,4 --local"});
+                    "kernelpad sweep my-task tiled.cu -D TILE=16,32,64 -D UNROLL=1,4 --local",
+                    "kernelpad sweep my-task tiled.cu -D 'SHAPE=Tile<8,4>,Tile<2,16>' --local"});
     return [target](Console& console) { return run_sweep(*target, console); };
 }
 
