@@ -48,17 +48,16 @@ std::optional<Error> general_failure(const http::Response& response) {
 }
 
 std::optional<Error> refused_dispatch(const http::Response& response) {
-    const std::string message = response.status == 403 ? message_of(response) : "";
-    if (message.empty() || contains(message, "rate limit")) {
+    if (response.status != 403 || spent_budget_wait(response) || is_secondary_limit(response)) {
         return std::nullopt;
     }
-    return Error(ErrorKind::unavailable, "GitHub refused the last dispatch: " + message);
+    return Error(ErrorKind::unavailable, "GitHub refused the last dispatch: " + message_of(response));
 }
 
 Async<> pause(const Call& call, SteadyTime until) {
     co_await sleep_until(until, call.stop);
     if (call.stop != nullptr && call.stop->is_requested()) {
-        throw Error(ErrorKind::interrupted, fmt::format("interrupted while waiting to {}", call.purpose.action));
+        throw Error(ErrorKind::interrupted, fmt::format("it was still waiting to {}", call.purpose.action));
     }
 }
 

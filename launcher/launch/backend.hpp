@@ -56,6 +56,11 @@ struct Job {
 
 enum class RunState { queued, running, completed };
 
+// These are GitHub's names for how a run ended. It has more of them, which are only ever shown.
+inline constexpr const char* k_conclusion_success = "success";
+inline constexpr const char* k_conclusion_failure = "failure";
+inline constexpr const char* k_conclusion_cancelled = "cancelled";
+
 // What is known of one run. Its backend keeps it current for as long as anyone holds it.
 struct RunFeed {
     RunId id = 0;
@@ -83,6 +88,8 @@ struct RunFeed {
 
     Wakeup changed;
 
+    [[nodiscard]] bool has_succeeded() const { return conclusion == k_conclusion_success; }
+    [[nodiscard]] bool was_cancelled() const { return conclusion == k_conclusion_cancelled; }
     // "run 7 (<url>)"
     [[nodiscard]] std::string label() const {
         return "run " + std::to_string(id) + (url.empty() ? "" : " (" + url + ")");

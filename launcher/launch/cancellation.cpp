@@ -39,7 +39,7 @@ CancelReport report_of(const RunFeed& feed, const std::optional<Error>& refusal)
                             : "it may still hold a runner; look at its page, or repeat `kernelpad cancel`",
                 .is_outage = cause && is_outage(*cause)};
     }
-    if (feed.conclusion == "cancelled") {
+    if (feed.was_cancelled()) {
         return {.outcome = Outcome::cancelled, .message = fmt::format("{} was cancelled", feed.label())};
     }
     return {.outcome = Outcome::already_over,

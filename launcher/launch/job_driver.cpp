@@ -79,7 +79,8 @@ public:
         m_feed.reset();
         Result result;
         if (!co_await run_until(store_result(fetch_result(last), result), k_never, &m_stop)) {
-            throw Error(ErrorKind::interrupted, fmt::format("interrupted; {} already has its result", last.label()),
+            throw Error(ErrorKind::interrupted,
+                        fmt::format("{}; {} already has its result", m_options.stop_reason, last.label()),
                         watch_hint(last));
         }
         if (std::ranges::any_of(result.runs, [](const EvalResult& run) { return run.profile.has_value(); })) {
@@ -101,13 +102,14 @@ private:
         if (m_feed->state == RunState::completed) {
             co_await run_until(fail_for_no_result(), k_never, &m_stop);
         }
-        const Error reason = m_stop.is_requested() ? Error(ErrorKind::interrupted, "interrupted") : missed_deadline();
+        const Error reason = m_stop.is_requested() ? Error(ErrorKind::interrupted, std::string(m_options.stop_reason))
+                                                   : missed_deadline();
         co_await give_up(reason);
     }
 
     [[nodiscard]] SteadyTime deadline_from_now() const {
         if (m_feed->state == RunState::completed) {
-            return steady_now() + (m_feed->conclusion == "success" ? m_backend.patience().late_result : Millis(0));
+            return steady_now() + (m_feed->has_succeeded() ? m_backend.patience().late_result : Millis(0));
         }
         if (m_role == Role::watcher) {
             return k_never;
@@ -183,7 +185,7 @@ private:
             throw Error(ErrorKind::unavailable, report.message);
         }
         std::string hint = report.hint.empty() ? reason.hint() : report.hint;
-        if (current_artifact(*m_feed, k_result_artifact) != nullptr && m_feed->conclusion == "success") {
+        if (current_artifact(*m_feed, k_result_artifact) != nullptr && m_feed->has_succeeded()) {
             hint = watch_hint(*m_feed);
         }
         throw Error(reason.kind(), fmt::format("{}; {}", reason.what(), report.message), hint);
@@ -196,10 +198,10 @@ private:
         } catch (const Error& error) {
             explanation = fmt::format("no more is known: {}", error.what());
         }
-        throw Error(m_feed->conclusion == "cancelled" ? ErrorKind::cancelled : ErrorKind::failed,
+        throw Error(m_feed->was_cancelled() ? ErrorKind::cancelled : ErrorKind::failed,
                     fmt::format("run {} ended as '{}' with no result: {}\n{}", m_feed->id, m_feed->conclusion,
                                 m_feed->url, explanation),
-                    m_feed->conclusion == "success" ? "its workflow uploads no 'run-result', or that has expired" : "");
+                    m_feed->has_succeeded() ? "its workflow uploads no 'run-result', or that has expired" : "");
     }
 
     Async<Result> fetch_result(const RunFeed& feed) {
@@ -317,6 +319,19 @@ void complete_from_config(Result& result, const Config& config) {
     }
 }
 
+// A backend knows what became of a start that was stopped, but not why it was stopped.
+Async<std::shared_ptr<RunFeed>> start_run(Backend& backend, const Job& job, std::string_view stop_reason,
+                                          StopSignal& stop) {
+    try {
+        co_return co_await backend.start(job, stop);
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::interrupted) {
+            throw;
+        }
+        throw Error(error.kind(), fmt::format("{}; {}", stop_reason, error.what()), error.hint());
+    }
+}
+
 Async<> collect_job_result(Driver& driver, const Job& job, std::unique_ptr<Result>& into) {
     Result result = co_await driver.collect_result();
     const std::function<void()> complete = [&] {
@@ -359,7 +374,7 @@ Async<> run_job(Backend& backend, const Job& job, JobOptions options, JobObserve
 
     std::exception_ptr error;
     try {
-        std::shared_ptr<RunFeed> feed = co_await backend.start(job, stop);
+        std::shared_ptr<RunFeed> feed = co_await start_run(backend, job, options.stop_reason, stop);
         Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
         co_await driver.await_result();
         co_await collect_job_result(driver, job, result);

@@ -26,6 +26,8 @@ struct JobOptions {
     Millis already_queued{};
     // If set, a large result waits for room in it.
     MemoryBudget::Share* memory = nullptr;
+    // The error that follows a stop begins with these words.
+    std::string_view stop_reason = "interrupted";
 };
 
 // For a flag or a field of that name. Throws bad input.

@@ -87,10 +87,6 @@ std::string Blob::read(std::size_t offset, std::size_t most_bytes) const {
     return bytes;
 }
 
-void Blob::overwrite(std::string_view bytes) {
-    check(m_connection, sqlite3_blob_write(m_blob.get(), bytes.data(), static_cast<int>(bytes.size()), 0));
-}
-
 Database::Database(const fs::path& file, Access access) : m_connection(nullptr, sqlite3_close) {
     const int flags = access == Access::read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     sqlite3* connection = nullptr;
@@ -137,11 +133,25 @@ std::int64_t Database::integer(const std::string& sql) const {
     return statement.step() ? statement.integer(0) : 0;
 }
 
-Blob Database::open_blob(const char* table, const char* column, std::int64_t row_id, Access access) {
+Blob Database::open_blob(const char* table, const char* column, std::int64_t row_id) const {
     sqlite3_blob* blob = nullptr;
-    check(m_connection.get(), sqlite3_blob_open(m_connection.get(), "main", table, column, row_id,
-                                                access == Access::read_write ? 1 : 0, &blob));
+    check(m_connection.get(), sqlite3_blob_open(m_connection.get(), "main", table, column, row_id, 0, &blob));
     return {m_connection.get(), blob};
+}
+
+void Database::define_function(const char* name, std::string (*function)(std::string_view)) {
+    const auto call = [](sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
+        try {
+            const auto* text = reinterpret_cast<const char*>(sqlite3_value_text(*arguments));
+            const std::string value = reinterpret_cast<decltype(function)>(sqlite3_user_data(context))(
+                std::string_view(text, sqlite3_value_bytes(*arguments)));
+            sqlite3_result_text64(context, value.data(), value.size(), SQLITE_TRANSIENT, SQLITE_UTF8);
+        } catch (const std::exception& error) {
+            sqlite3_result_error(context, error.what(), -1);
+        }
+    };
+    check(m_connection.get(), sqlite3_create_function(m_connection.get(), name, 1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+                                                      reinterpret_cast<void*>(function), call, nullptr, nullptr));
 }
 
 void Database::transaction(const std::function<void()>& work) {

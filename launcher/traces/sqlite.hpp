@@ -60,14 +60,12 @@ enum class Access {
     read_write,
 };
 
-// One stored value, to be read or written in parts. While it is open, its database is in a transaction.
+// One stored value, to be read in parts. While it is open, its database is in a read transaction.
 class Blob {
 public:
     [[nodiscard]] std::size_t size() const;
     // Returns fewer bytes only at the end of the value.
     [[nodiscard]] std::string read(std::size_t offset, std::size_t most_bytes) const;
-    // The value must have the right size already, as zeroblob() gives it.
-    void overwrite(std::string_view bytes);
 
 private:
     friend class Database;
@@ -91,7 +89,10 @@ public:
     [[nodiscard]] Statement prepare(const std::string& sql) const;
     // Returns the first value of the first row, or 0 if there is no row.
     [[nodiscard]] std::int64_t integer(const std::string& sql) const;
-    [[nodiscard]] Blob open_blob(const char* table, const char* column, std::int64_t row_id, Access access);
+    [[nodiscard]] Blob open_blob(const char* table, const char* column, std::int64_t row_id) const;
+
+    // Lets SQL call `function` with one text. What the function throws fails the statement.
+    void define_function(const char* name, std::string (*function)(std::string_view));
 
     // Either all of `work` takes effect, or none of it.
     void transaction(const std::function<void()>& work);

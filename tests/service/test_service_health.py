@@ -107,7 +107,7 @@ def test_the_database_shrinks_when_jobs_go(service: Service, github: StandIn) ->
 
     assert sum(file.stat().st_size for file in service.data.glob("*.db*")) < 500_000
     with closing(sqlite3.connect(service.data / "kernelpad.db")) as database:
-        assert database.execute("SELECT count(*) FROM result_pieces").fetchone() == (0,)
+        assert database.execute("SELECT count(*) FROM results").fetchone() == (0,)
 
 
 @pytest.mark.parametrize("is_download", [False, True])

@@ -11,10 +11,13 @@ from standin import scripted, shapes
 SECRET = "It's a Secret to Everybody"
 
 
-def deliver(service, body, *, event="workflow_run", secret=SECRET):
+def deliver(service, body, *, event="workflow_run", secret=SECRET, kind="application/json"):
     signature = "sha256=" + hmac.new(secret.encode(), body.encode(), hashlib.sha256).hexdigest()
     return service.request(
-        "POST", "/webhooks/github", body, {"X-GitHub-Event": event, "X-Hub-Signature-256": signature}
+        "POST",
+        "/webhooks/github",
+        body,
+        {"X-GitHub-Event": event, "X-Hub-Signature-256": signature, "Content-Type": kind},
     )
 
 
@@ -42,7 +45,9 @@ def test_a_webhook_tells_of_a_run(tmp_path, github):
         job = service.wait(service.submit(), "queued")
         # Only a webhook can tell of this: the API goes on saying that the run is queued.
         news = news_of(github, github.runs[0]).replace('"queued"', '"in_progress"')
-        assert deliver(service, urlencode({"payload": news})).json == {"used": True}
+        assert deliver(service, urlencode({"payload": news}), kind="application/x-www-form-urlencoded").json == {
+            "used": True
+        }
         service.wait(job, "running")
         scripted()(github, github.runs[0])
         deliver(service, news_of(github, github.runs[0]))

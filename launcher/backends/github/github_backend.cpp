@@ -230,7 +230,7 @@ private:
             }
         }
         if (!co_await run_until(add_inputs(job, dispatch), k_never, &stop)) {
-            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+            throw Error(ErrorKind::interrupted, "nothing was started");
         }
         co_return co_await m_dispatcher.dispatch(std::move(dispatch), stop);
     }

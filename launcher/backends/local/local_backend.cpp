@@ -168,11 +168,11 @@ private:
     }
 
     [[nodiscard]] LocalRecord conclude(int status) const {
-        LocalRecord record{.conclusion = "failure", .log_tail = m_log_tail};
+        LocalRecord record{.conclusion = k_conclusion_failure, .log_tail = m_log_tail};
         if (m_was_cancelled) {
-            record.conclusion = "cancelled";
+            record.conclusion = k_conclusion_cancelled;
         } else if (status == 0) {
-            record.conclusion = "success";
+            record.conclusion = k_conclusion_success;
         }
         record.log_tail.push_back(status < 0 ? fmt::format("kernelpad-runner was killed by signal {}", -status)
                                              : fmt::format("kernelpad-runner exited with code {}", status));
@@ -270,7 +270,8 @@ public:
             is_adopted = co_await adopt_run(m_store, *earlier, stop);
         }
         if (stop.is_requested()) {
-            throw Error(ErrorKind::interrupted, earlier ? "interrupted" : "interrupted; nothing was started");
+            throw Error(ErrorKind::interrupted,
+                        earlier ? fmt::format("run {} is over", *earlier) : "nothing was started");
         }
         if (is_adopted) {
             co_return follow(*earlier);

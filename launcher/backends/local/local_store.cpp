@@ -96,7 +96,7 @@ bool LocalStore::salvage(RunId id) const {
     const fs::path record = folder(id) / k_local_record_file;
     if (!fs::exists(record) && fs::exists(work_folder(id) / k_result_member)) {
         const Descriptor lock = lock_folder(folder(id), LOCK_EX);
-        seal(id, {.conclusion = "success"});
+        seal(id, {.conclusion = k_conclusion_success});
     }
     remove_tree(work_folder(id));
     return fs::exists(record);
@@ -134,7 +134,8 @@ std::optional<LocalRecord> LocalStore::read(RunId id) const {
     if (was_going) {
         return std::nullopt;
     }
-    return LocalRecord{.conclusion = "failure", .log_tail = {"the kernelpad that started the run did not see it end"}};
+    return LocalRecord{.conclusion = k_conclusion_failure,
+                       .log_tail = {"the kernelpad that started the run did not see it end"}};
 }
 
 fs::path LocalStore::zip_path(RunId id, std::string_view artifact_name) const {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
-#include "launcher/service/http/job_filter.hpp"
+#include "launcher/service/http/filter_query.hpp"
 #include "launcher/service/http/job_view.hpp"
 
 namespace kernelpad::service {

@@ -13,13 +13,13 @@ void JobText::append_with_result(const json::object& view, const StoredJob& job)
     m_text += write_json(view);
     m_text.back() = ',';
     m_text += R"("result":)";
-    if (job.place.bytes == 0) {
+    if (job.result_ref.bytes == 0) {
         m_text += "null";
-    } else if (job.result && m_text.size() < k_result_piece_bytes) {
+    } else if (job.result && m_text.size() < k_result_chunk_bytes) {
         m_text += *job.result;
     } else {
-        m_gaps.push_back({.offset = m_text.size(), .result = job.place});
-        m_left_out += job.place.bytes;
+        m_gaps.push_back({.offset = m_text.size(), .result = job.result_ref});
+        m_left_out += job.result_ref.bytes;
     }
     m_text += '}';
 }
@@ -30,10 +30,10 @@ Async<> JobText::write_to(http::ReplyWriter& writer) const {
     for (const Gap& gap : m_gaps) {
         co_await writer.write(text.substr(written, gap.offset - written));
         written = gap.offset;
-        for (std::uint64_t start = 0; start < gap.result.bytes;) {
-            const std::string piece = co_await m_store->read_result(gap.result, start);
-            co_await writer.write(piece);
-            start += piece.size();
+        for (std::uint64_t offset = 0; offset < gap.result.bytes;) {
+            const std::string chunk = co_await m_store->read_result(gap.result, offset);
+            co_await writer.write(chunk);
+            offset += chunk.size();
         }
     }
     co_await writer.write(text.substr(written));

@@ -26,7 +26,7 @@ public:
 private:
     struct Gap {
         std::size_t offset = 0;
-        ResultPlace result;
+        ResultRef result;
     };
 
     Store* m_store;

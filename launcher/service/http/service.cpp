@@ -9,7 +9,6 @@
 #include "launcher/service/http/resources.hpp"
 #include "launcher/service/http/routes.hpp"
 #include "launcher/service/log.hpp"
-#include "launcher/service/store/sqlite_store.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -55,7 +54,7 @@ public:
           m_file_turns(descriptors.files),
           m_backends(backends_for(executor, m_options)),
           m_data(m_options.data),
-          m_store(open_sqlite_store(m_data.database())),
+          m_store(std::make_unique<Store>(m_data.database())),
           m_tokens(*m_store, api_token_for(m_options, m_data)),
           m_router(m_tokens),
           m_server(executor, m_options.host, m_options.port, std::bind_front(&Router::handle, &m_router),

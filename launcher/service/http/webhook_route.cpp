@@ -23,7 +23,7 @@ Async<http::Reply> take_delivery(const Parts& parts, Call& call) {
     const bool is_wanted = headers.text("X-GitHub-Event") == "workflow_run";
     if (is_wanted) {
         // GitHub sends a form unless the webhook is set to JSON.
-        if (body.starts_with("payload=")) {
+        if (headers.text("Content-Type").starts_with("application/x-www-form-urlencoded")) {
             body = parse_form(body)["payload"];
         }
         const json::value event = parse_json(body, "the event", ErrorKind::bad_input);

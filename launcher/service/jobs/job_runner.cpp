@@ -15,14 +15,12 @@ constexpr std::chrono::seconds k_first_pause{16};
 constexpr int k_longest_pause = 8;
 // The workflows' timeout-minutes.
 constexpr std::chrono::hours k_longest_run{24};
+constexpr std::string_view k_stop_reason = "cancelled on request";
 
 Result result_of_failure(const JobRecord& job, const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
     const bool is_cancelled = job.is_cancel_requested || (error != nullptr && error->kind() == ErrorKind::cancelled);
     std::string message = failure.what();
-    if (constexpr std::string_view word = "interrupted"; message.starts_with(word)) {
-        message.replace(0, word.size(), "cancelled on request");
-    }
     if (job.mode == Mode::private_) {
         // What follows is from the run's log.
         message.resize(first_line(message).size());
@@ -64,7 +62,8 @@ public:
                                  .wants_job_id = m_record.wants_job_id,
                                  .is_resumable = true,
                                  .already_queued = m_live.place().held_back(),
-                                 .memory = &m_live.memory()};
+                                 .memory = &m_live.memory(),
+                                 .stop_reason = k_stop_reason};
         co_await run_job(backend, *m_job, options, m_live, m_live.cancellation(), result);
         co_await m_runner.m_profiles.keep(m_record, backend, *result, number < k_most_tries_for_profile);
     }
@@ -103,7 +102,7 @@ private:
             co_await run_until(store_result(backend.wait_for_turn(ticket), m_turn), k_never, &m_live.cancellation());
         // A cancelled job goes on without a turn if there may be a run to stop.
         if (!has_turn && m_record.start == StartRecord()) {
-            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+            throw Error(ErrorKind::interrupted, fmt::format("{}; nothing was started", k_stop_reason));
         }
     }
 

@@ -75,38 +75,43 @@ Async<StoredJob> Jobs::submit(Submission submission, std::optional<std::string> 
 }
 
 Async<bool> Jobs::cancel(std::string id) {
-    const auto live = m_live.find(id);
-    if (live == m_live.end()) {
+    if (!m_live.contains(id)) {
         co_return false;
     }
-    live->second->request_cancel();
-    co_await save_cancel(live->second);
+    std::vector<std::string> ids{std::move(id)};
+    co_await cancel_together(std::move(ids));
     co_return true;
 }
 
 Async<std::size_t> Jobs::cancel_all(JobFilter filter) {
     filter.is_unfinished = true;
     const std::vector<StoredJob> matching = co_await m_store.list_jobs(std::move(filter));
-    // All before any wait, or the end of one would give the next its turn.
-    std::vector<std::shared_ptr<LiveJob>> cancelled;
+    std::vector<std::string> ids;
+    ids.reserve(matching.size());
     for (const StoredJob& job : matching) {
-        if (const auto live = m_live.find(job.record.id); live != m_live.end()) {
-            cancelled.emplace_back(live->second)->request_cancel();
-        }
+        ids.push_back(job.record.id);
     }
-    for (const std::shared_ptr<LiveJob>& job : cancelled) {
-        if (m_live.contains(job->record().id)) {
-            co_await save_cancel(job);
-        }
-    }
-    co_return cancelled.size();
+    co_await cancel_together(std::move(ids));
+    co_return matching.size();
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
-Async<> Jobs::save_cancel(std::shared_ptr<LiveJob> job) {
-    const bool is_stored = co_await job->save_cancel();
-    if (!is_stored && m_live.contains(job->record().id)) {
-        m_data.note_cancel(job->record().id);
+// The request is on disk before any job acts on it, so a caller who gets an error finds that job still running.
+Async<> Jobs::cancel_together(std::vector<std::string> ids) {
+    bool is_stored = false;
+    try {
+        co_await m_store.request_cancel(ids);
+        is_stored = true;
+    } catch (const Error& error) {
+        log(fmt::format("a cancellation is noted in a file, since it cannot be stored: {}", error.what()));
+    }
+    // This loop never waits. Otherwise the end of one job could release the next one before that is cancelled.
+    for (const std::string& id : ids) {
+        if (const auto live = m_live.find(id); live != m_live.end()) {
+            if (!is_stored) {
+                m_data.note_cancel(id);
+            }
+            live->second->request_cancel();
+        }
     }
 }
 

@@ -52,7 +52,7 @@ public:
 
 private:
     void check_room(const Submission& submission) const;
-    Async<> save_cancel(std::shared_ptr<LiveJob> job);
+    Async<> cancel_together(std::vector<std::string> ids);
     void start(JobRecord record);
     Async<> see_through(std::shared_ptr<LiveJob> job);
     Async<> conclude(LiveJob& job, std::unique_ptr<Result> result);

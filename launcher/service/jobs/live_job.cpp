@@ -55,10 +55,6 @@ void LiveJob::request_cancel() {
     m_cancellation.request();
 }
 
-Async<bool> LiveJob::save_cancel() {
-    co_return co_await try_to_save(m_record);
-}
-
 Async<> LiveJob::save_start(StartRecord start) {
     m_record.start = std::move(start);
     if (m_record.start.run && m_record.state() == JobState::accepted) {

@@ -40,9 +40,8 @@ public:
     void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
 
+    // The caller has stored the request already.
     void request_cancel();
-    // False if the disk is full. It is then stored with the next change.
-    Async<bool> save_cancel();
 
     // These return once it is on disk, however long the disk is full.
     Async<> save_start(StartRecord start);

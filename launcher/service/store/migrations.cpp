@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "common/base/error.hpp"
+#include "common/job/result.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -46,9 +46,8 @@ constexpr std::string_view k_version_1 = R"(
     CREATE TABLE shares (token TEXT PRIMARY KEY, bytes INTEGER NOT NULL, expires_at INTEGER NOT NULL);
 )";
 
-// `bytes` counts against the user: the config while there is one, and then the result.
-// A result of more than 64 KiB is empty in `results` and lies in `result_pieces`, since SQLite can only reach a part of
-// a value by reading all before it. Stored ones are halved until they fit, for the same reason.
+// `bytes` counts against the user's quota. It is the size of the config while there is one, and then of the result.
+// In this version, a result of more than 64 KiB is empty in `results` and is cut into the rows of `result_pieces`.
 constexpr std::string_view k_version_2 = R"(
     CREATE TABLE tokens (
         id         TEXT PRIMARY KEY,
@@ -87,7 +86,32 @@ constexpr std::string_view k_version_2 = R"(
     UPDATE results SET for_page = '' WHERE job IN (SELECT job FROM result_pieces WHERE is_for_page);
 )";
 
-constexpr std::array k_migrations{k_version_1, k_version_2};
+// Every result is one value again, which the store reads in parts, and it gains the summary that the pages show.
+// `cancel_requested` is written by itself, so that no other write of the record can take a cancellation back.
+constexpr std::string_view k_version_3 = R"(
+    UPDATE results SET
+        whole = upgrade_result(iif(whole != '', whole, (
+            SELECT group_concat(piece, '') FROM (
+                SELECT piece FROM result_pieces WHERE job = results.job AND NOT is_for_page ORDER BY start)))),
+        for_page = upgrade_result(iif(for_page != '', for_page, (
+            SELECT group_concat(piece, '') FROM (
+                SELECT piece FROM result_pieces WHERE job = results.job AND is_for_page ORDER BY start))));
+    DROP TABLE result_pieces;
+
+    ALTER TABLE jobs ADD COLUMN cancel_requested INTEGER NOT NULL DEFAULT 0;
+)";
+
+constexpr std::array k_migrations{k_version_1, k_version_2, k_version_3};
+
+// Writes a stored result as this release would, with all that is derived from it.
+std::string upgrade_result(std::string_view text) {
+    try {
+        return write_json(to_json(result_from_json(parse_json(text, "a stored result"), "a stored result")));
+    } catch (const Error&) {
+        // The page of a private job has `null`. That, and anything else that is no result, stays as it is.
+        return std::string(text);
+    }
+}
 
 }  // namespace
 
@@ -109,6 +133,7 @@ void migrate(sqlite::Database& database, std::span<const std::string_view> migra
     if (version == migrations.size()) {
         return;
     }
+    database.define_function("upgrade_result", upgrade_result);
     database.transaction([&] {
         for (const std::string_view script : migrations.subspan(version)) {
             database.run_script(std::string(script));

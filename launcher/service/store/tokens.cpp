@@ -50,8 +50,11 @@ Async<Tokens::Issued> Tokens::issue(std::string user, Role role) {
 }
 
 Async<bool> Tokens::revoke(std::string id) {
-    std::erase_if(m_by_hash, [&id](const auto& entry) { return !id.empty() && entry.second.id == id; });
-    co_return co_await m_store.remove_token(std::move(id));
+    const bool was_stored = co_await m_store.remove_token(id);
+    if (was_stored) {
+        std::erase_if(m_by_hash, [&id](const auto& entry) { return entry.second.id == id; });
+    }
+    co_return was_stored;
 }
 
 }  // namespace kernelpad::service

@@ -29,7 +29,7 @@ public:
     [[nodiscard]] std::vector<Token> list() const;
 
     Async<Issued> issue(std::string user, Role role);
-    // False if there is none. If the store fails, the token stays refused until a restart, and this can be repeated.
+    // Returns false if there is no such token. If the store fails, this throws, and the token stays valid and listed.
     Async<bool> revoke(std::string id);
 
 private:

@@ -87,7 +87,7 @@ Async<std::shared_ptr<RunFeed>> FakeBackend::start(const Job& job, StopSignal& s
     if (!record.run) {
         co_await job.save_start(StartStep::about_to_start, record);
         if (stop.is_requested()) {
-            throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
+            throw Error(ErrorKind::interrupted, "nothing was started");
         }
         record.run = m_runs.add(job.key).id;
     }

@@ -85,6 +85,36 @@ TEST_CASE_FIXTURE(Serving, "a cancellation outlives a crash") {
     CHECK(runs.at(1).cancelled_at);
 }
 
+TEST_CASE_FIXTURE(Serving, "a cancellation that cannot be stored is refused, and the job goes on") {
+    runs.script = [](FakeRun& run) { run.running = 1min; };
+    const std::string id = submit("CPU");
+    pass(5s);
+    sqlite::Database(process->data.database())
+        .run_script("CREATE TRIGGER full BEFORE UPDATE OF cancel_requested ON jobs BEGIN SELECT raise(FAIL, ''); END");
+    // A folder is in the way of the file that would take the database's place.
+    fs::create_directory(options.data / ("cancel-" + id));
+
+    CHECK_THROWS_AS(cancel(id), StoreFull);
+    CHECK(wait(id).verdict == Verdict::passed);
+    CHECK(runs.at(1).cancels.empty());
+}
+
+TEST_CASE_FIXTURE(Serving, "a cancelled job's error says that it was asked for, and what became of the run") {
+    options.backends.dispatches_per_minute = 1;
+    options.runs_ahead = 2;
+    restart();
+    runs.script = [](FakeRun& run) { run.queued = k_for_ever; };
+    const std::string sent = submit("CPU");
+    const std::string paced = submit("CPU");
+    const std::string in_queue = submit("CPU");
+    pass(5s);
+    CHECK(process->loop->run(process->jobs.cancel_all({})) == 3);
+
+    CHECK_HOLDS(wait(sent).error, "cancelled on request; run 1 (");
+    CHECK_HOLDS(wait(paced).error, "cancelled on request; it was still waiting to start cpu_workflow.yml");
+    CHECK(wait(in_queue).error == "cancelled on request; nothing was started");
+}
+
 TEST_CASE("a cancellation during a dispatch in doubt reaches the run, across a crash and an outage") {
     for (const bool has_outage : {false, true}) {
         CAPTURE(has_outage);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "launcher/service/jobs/jobs.hpp"
-#include "launcher/service/store/sqlite_store.hpp"
 #include "tests/unit/launcher/launching.hpp"
 
 namespace kernelpad::service {
@@ -10,11 +9,11 @@ namespace kernelpad::service {
 struct Process {
     Process(const Options& options, FakeGitHub& github, FakeRuns& runs)
         : data(options.data),
-          store(open_sqlite_store(data.database())),
-          shares(*store, data, options),
+          store(data.database()),
+          shares(store, data, options),
           profiles(shares, links),
-          runner(*store, backends, profiles, options),
-          jobs(loop->executor(), *store, data, runner, options, [](const JobRecord&) {}) {
+          runner(store, backends, profiles, options),
+          jobs(loop->executor(), store, data, runner, options, [](const JobRecord&) {}) {
         github::ClientOptions client = github.client_options();
         client.writes_per_minute = options.backends.dispatches_per_minute;
         backends[k_github_backend].backend = make_github_backend(loop->executor(), std::move(client), "main");
@@ -30,7 +29,7 @@ struct Process {
 
     std::optional<EventLoop> loop{std::in_place};
     DataFolder data;
-    std::unique_ptr<Store> store;
+    Store store;
     Backends backends;
     Links links;
     Shares shares;
@@ -68,10 +67,13 @@ struct Serving {
     }
 
     void pass(Millis time) { process->loop->run(sleep_for(time)); }
-    void cancel(const std::string& id) { CHECK(process->loop->run(process->jobs.cancel(id))); }
+    void cancel(const std::string& id) {
+        const bool was_unfinished = process->loop->run(process->jobs.cancel(id));
+        CHECK(was_unfinished);
+    }
 
     StoredJob stored(const std::string& id) {
-        return process->loop->run(process->store->find_job(JobKey::id, id, WithResult::yes)).value();
+        return process->loop->run(process->store.find_job(JobKey::id, id, WithResult::yes)).value();
     }
     Progress progress(const std::string& id) { return stored(id).record.history.back().progress; }
 

@@ -1,4 +1,4 @@
-#include "launcher/service/http/job_filter.hpp"
+#include "launcher/service/http/filter_query.hpp"
 
 #include <fmt/format.h>
 
