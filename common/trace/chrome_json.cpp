@@ -121,16 +121,17 @@ public:
         if (event.phase == '\0' || !place.has_time) {
             throw bad_input(event.phase == '\0' ? "an event has no ph" : "an event has no ts");
         }
-        // rocprof's arrows have only the rounded times, on another clock, so they would point at nothing.
-        if (m_is_rocprof && event.is_flow()) {
+        // rocprof's arrows have rounded times on another clock, and rocprofv2's are drawn from its correlation ids.
+        if (is_from_rocprof() && event.is_flow()) {
             return;
         }
         event.track = track_for(place);
-        if (event.category.empty() && event.is_slice() && !args.empty()) {
-            const std::string& process = m_processes[m_trace.tracks.track(event.track).process].name;
-            m_is_rocprof = complete_rocprof_event(event, process, args) || m_is_rocprof;
+        if (event.is_slice() && !args.empty()) {
+            translate_if_rocprof(event, args);
         }
-        event.detail = detail_for(event);
+        if (!std::holds_alternative<Kernel>(event.detail)) {
+            event.detail = detail_for(event);
+        }
         read_args(args, event);
         if (event.is_flow()) {
             event.link = make_link(m_source, event.category, place.id.value);
@@ -151,9 +152,9 @@ public:
         }
         for (const TrackId id : m_gpu_tracks) {
             Track& track = m_trace.tracks.track(id);
-            track.is_stream = !m_is_rocprof;
+            track.is_stream = !is_from_rocprof();
             if (parse_number<std::int64_t>(track.name)) {
-                track.name.insert(0, m_is_rocprof ? "queue " : "stream ");
+                track.name.insert(0, track.is_stream ? "stream " : m_writer == Writer::rocprof ? "queue " : "track ");
             }
             m_processes[track.process].is_gpu = true;
         }
@@ -164,6 +165,8 @@ public:
     }
 
 private:
+    enum class Writer { other, rocprof, rocprofv2 };
+
     struct Place {
         std::string_view pid = "0";
         std::string_view tid = "0";
@@ -182,6 +185,20 @@ private:
     };
 
     Source& source() { return m_trace.tracks.source(m_source); }
+
+    [[nodiscard]] bool is_from_rocprof() const { return m_writer != Writer::other; }
+
+    void translate_if_rocprof(Event& event, std::span<const JsonMember> args) {
+        if (event.category.empty()) {
+            const std::string& process = m_processes[m_trace.tracks.track(event.track).process].name;
+            m_texts.clear();
+            if (translate_rocprof_event(event, process, args, m_texts)) {
+                m_writer = Writer::rocprof;
+            }
+        } else if (translate_rocprofv2_event(event, m_source, args)) {
+            m_writer = Writer::rocprofv2;
+        }
+    }
 
     Place read_members(std::span<const JsonMember> members, Event& event) {
         Place place;
@@ -272,7 +289,7 @@ private:
 
     [[nodiscard]] std::string display_name(const std::string& pid, const ProcessFacts& process) const {
         // Our traces and rocprof's have their names complete.
-        if ((m_is_rocprof && !process.name.empty()) || process.name.starts_with("GPU ") ||
+        if ((is_from_rocprof() && !process.name.empty()) || process.name.starts_with("GPU ") ||
             contains(process.name, "(pid ")) {
             return process.name;
         }
@@ -285,7 +302,8 @@ private:
 
     Trace& m_trace;
     SourceId m_source;
-    bool m_is_rocprof = false;
+    Writer m_writer = Writer::other;
+    ArgTexts m_texts;
     std::string m_other_args;
     std::string m_other_members;
     std::string m_last_pid;

@@ -12,8 +12,8 @@ namespace kernelpad::tracing {
 
 // Returns how many strings had backslashes to mend.
 [[nodiscard]] std::uint64_t read_chrome_json(Input& input, Trace& trace, SourceId source);
-void read_rocprof_rows(RowReader& rows, Trace& trace, SourceId source);
-void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source);
+void read_rocprof_rows(RowReader& rows, Trace& trace, SourceId source, const fs::path& file);
+void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source, const fs::path& file);
 void read_cupti_rows(RowReader& rows, Trace& trace, SourceId source);
 
 // Finds or adds the source of that key. With an offset, its clock is Unix time.
@@ -25,6 +25,10 @@ void read_span(const RowReader& rows, RowReader::Column start, RowReader::Column
 
 // For Event::link; 0 if the correlation is absent or 0. `process` is for sources that have several.
 [[nodiscard]] std::uint64_t launch_link(SourceId source, JsonText correlation, std::string_view process = {});
+
+// AMD's profilers count a grid in work-items, and a trace counts it in blocks.
+[[nodiscard]] std::optional<std::int64_t> blocks_in_grid(std::optional<std::int64_t> work_items,
+                                                         std::optional<std::int64_t> block);
 
 // Owns the text that a reader makes up for the args of one event.
 class ArgTexts {

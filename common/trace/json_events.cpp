@@ -249,10 +249,7 @@ struct TextPosition {
     }
 };
 
-std::string syntax_hint(std::string_view text, std::size_t offset) {
-    const std::string hint = json_fault_hint(text, offset);
-    return hint.empty() ? "PyTorch writes invalid JSON if a record_function label or metadata holds a quote" : hint;
-}
+constexpr auto k_syntax_hint = "PyTorch writes invalid JSON if a record_function label or metadata holds a quote";
 
 }  // namespace
 
@@ -279,7 +276,7 @@ void parse_json_events(const std::function<std::string_view()>& next_chunk, Json
             throw bad_input(
                 fmt::format("line {}, column {} (byte {}): {}", position.line, position.column, position.offset,
                             problem.empty() ? "invalid JSON (" + code.message() + ")" : problem),
-                problem.empty() && code == json::error::syntax ? syntax_hint(chunk, used) : "");
+                problem.empty() && code == json::error::syntax ? k_syntax_hint : "");
         }
     }
 }

@@ -7,6 +7,7 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "common/trace/formats.hpp"
+#include "common/trace/missing_figures.hpp"
 
 namespace kernelpad::tracing {
 namespace {
@@ -20,7 +21,7 @@ struct NcuAdvice {
     std::optional<double> speedup_percent;
 };
 
-// In base units.
+// The figures are in base units, such as nanoseconds and bytes.
 struct NcuLaunch {
     std::string id;
     std::string name;
@@ -28,26 +29,42 @@ struct NcuLaunch {
     std::string grid;
     std::string block;
     std::optional<double> duration, compute, memory, occupancy, theoretical_occupancy, registers, static_shared,
-        dynamic_shared;
+        dynamic_shared, blocks, threads_per_block;
     std::vector<NcuAdvice> advice;
 };
 
+// The details page shows a metric's label, which releases have changed. The raw page shows its name, which was
+// another on GPUs before Volta. Both lists begin with the newest.
 struct NcuMetric {
-    // On the details page, and on the raw page or with --print-metric-name name.
-    std::string_view label;
-    std::string_view name;
     std::optional<double> NcuLaunch::* value;
+    std::array<std::string_view, 3> labels;
+    std::array<std::string_view, 2> names;
+
+    [[nodiscard]] bool is_called(std::string_view text) const {
+        return !text.empty() && (std::ranges::count(labels, text) > 0 || std::ranges::count(names, text) > 0);
+    }
+    [[nodiscard]] bool has_unit() const {
+        return value != &NcuLaunch::blocks && value != &NcuLaunch::threads_per_block;
+    }
 };
 
-constexpr std::array<NcuMetric, 8> k_ncu_metrics{{
-    {"Duration", "gpu__time_duration.sum", &NcuLaunch::duration},
-    {"Compute (SM) Throughput", "sm__throughput.avg.pct_of_peak_sustained_elapsed", &NcuLaunch::compute},
-    {"Memory Throughput", "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", &NcuLaunch::memory},
-    {"Achieved Occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active", &NcuLaunch::occupancy},
-    {"Theoretical Occupancy", "sm__maximum_warps_per_active_cycle_pct", &NcuLaunch::theoretical_occupancy},
-    {"Registers Per Thread", "launch__registers_per_thread", &NcuLaunch::registers},
-    {"Static Shared Memory Per Block", "launch__shared_mem_per_block_static", &NcuLaunch::static_shared},
-    {"Dynamic Shared Memory Per Block", "launch__shared_mem_per_block_dynamic", &NcuLaunch::dynamic_shared},
+constexpr std::array<NcuMetric, 10> k_ncu_metrics{{
+    {&NcuLaunch::duration, {"Duration"}, {"gpu__time_duration.sum", "gpu__time_duration"}},
+    {&NcuLaunch::compute,
+     {"Compute (SM) Throughput", "Compute (SM) [%]", "SM [%]"},
+     {"sm__throughput.avg.pct_of_peak_sustained_elapsed", "sm__sol_pct"}},
+    {&NcuLaunch::memory,
+     {"Memory Throughput", "Memory [%]"},
+     {"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", "gpu__compute_memory_sol_pct"}},
+    {&NcuLaunch::occupancy,
+     {"Achieved Occupancy"},
+     {"sm__warps_active.avg.pct_of_peak_sustained_active", "sm__active_warps_avg_per_active_cycle_pct"}},
+    {&NcuLaunch::theoretical_occupancy, {"Theoretical Occupancy"}, {"sm__maximum_warps_per_active_cycle_pct"}},
+    {&NcuLaunch::registers, {"Registers Per Thread"}, {"launch__registers_per_thread"}},
+    {&NcuLaunch::static_shared, {"Static Shared Memory Per Block"}, {"launch__shared_mem_per_block_static"}},
+    {&NcuLaunch::dynamic_shared, {"Dynamic Shared Memory Per Block"}, {"launch__shared_mem_per_block_dynamic"}},
+    {&NcuLaunch::blocks, {"Grid Size"}, {"launch__grid_size"}},
+    {&NcuLaunch::threads_per_block, {"Block Size"}, {"launch__block_size"}},
 }};
 
 // Without --print-units base, ncu scales each value as it sees fit.
@@ -64,7 +81,7 @@ class NcuReader {
 public:
     NcuReader(CsvReader& csv, Trace& trace, SourceId source) : m_csv(csv), m_trace(trace), m_source(source) {}
 
-    void read() {
+    void read(const fs::path& file) {
         const bool is_raw_page = m_metric == std::string::npos;
         if (is_raw_page) {
             read_raw_units();
@@ -78,6 +95,7 @@ public:
             is_raw_page ? read_raw_row() : read_details_row();
         }
         finish_launch();
+        m_missing.warn(m_trace, file);
     }
 
 private:
@@ -88,7 +106,7 @@ private:
             throw m_csv.error("the row of units is missing");
         }
         for (const NcuMetric& metric : k_ncu_metrics) {
-            const Column column = m_csv.column({metric.name});
+            const Column column = m_csv.column({metric.names[0], metric.names[1]});
             m_raw_columns.emplace_back(column, m_csv.text(column));
         }
     }
@@ -100,11 +118,16 @@ private:
     }
 
     void read_details_row() {
-        const std::string_view name = m_csv.text(m_metric);
+        std::string_view name = m_csv.text(m_metric);
+        // With --print-metric-name label-name, the field reads "Duration (gpu__time_duration.sum)".
+        if (name.ends_with(')') && contains(name, "__")) {
+            name.remove_suffix(1);
+            name.remove_prefix(name.rfind('(') + 1);
+        }
         for (const NcuMetric& metric : k_ncu_metrics) {
             // A second "Memory Throughput" is in bytes per second.
             const bool is_namesake = metric.value == &NcuLaunch::memory && m_csv.text(m_unit) != "%";
-            if ((name == metric.label || name == metric.name) && !is_namesake) {
+            if (metric.is_called(name) && !is_namesake) {
                 set(metric, m_value, m_csv.text(m_unit));
             }
         }
@@ -115,17 +138,18 @@ private:
     }
 
     void set(const NcuMetric& metric, Column column, std::string_view unit) {
-        const std::optional<double> scale = base_units_in(unit);
+        const std::optional<double> scale = metric.has_unit() ? base_units_in(unit) : 1;
         const bool is_whole = scale == 1.0 && unit != "%";
         if (const std::optional<double> value = is_whole ? m_csv.count(column) : m_csv.decimal(column)) {
             if (!scale || *value < 0 || *value * *scale > 1e15) {
-                throw m_csv.error(fmt::format("{} cannot be {} '{}'", metric.label, *value, printable_line(unit, 20)));
+                throw m_csv.error(
+                    fmt::format("{} cannot be {} '{}'", metric.labels[0], *value, printable_line(unit, 20)));
             }
             (*m_launch).*metric.value = *value * *scale;
         }
     }
 
-    // The most promising first.
+    // The list is kept with the most promising advice first.
     void add_advice() {
         std::vector<NcuAdvice>& advice = m_launch->advice;
         NcuAdvice item{printable_line(m_csv.text(m_rule), 100),
@@ -136,7 +160,7 @@ private:
         advice.resize(std::min(advice.size(), k_max_advice));
     }
 
-    // From "(256, 1, 1)"; empty for anything else.
+    // Turns "(256, 1, 1)" into a JSON array. Anything else gives an empty string.
     [[nodiscard]] std::string dimensions(Column column) const {
         std::string digits(m_csv.text(column));
         std::erase_if(digits, [](char c) { return c == '(' || c == ')' || c == ' '; });
@@ -166,6 +190,11 @@ private:
         return value ? m_texts.keep(fmt::format("{}", std::round(*value * 100) / 100)) : JsonText();
     }
 
+    // Older releases have no column with the three dimensions, and give only their product as a metric.
+    JsonText dimensions_or_total(const std::string& dimensions, std::optional<double> total) {
+        return dimensions.empty() && total ? m_texts.triple(std::llround(*total), 1, 1) : JsonText(dimensions);
+    }
+
     JsonText advice_json() {
         json::array items;
         for (const NcuAdvice& advice : m_launch->advice) {
@@ -191,21 +220,22 @@ private:
         const std::optional<double> shared =
             launch.static_shared ? std::optional(*launch.static_shared + launch.dynamic_shared.value_or(0))
                                  : std::nullopt;
-        const Event event{
-            .name = launch.name,
-            .category = k_replay_category,
-            .track = m_trace.tracks.track_id(m_source, "Nsight Compute (replayed, end to end)", "GPU " + launch.device),
-            .start_ns = m_next_start_ns,
-            .duration_ns = std::llround(*launch.duration),
-            .detail = Kernel{.grid = {launch.grid},
-                             .block = {launch.block},
-                             .registers = {number(launch.registers)},
-                             .shared_bytes = {number(shared)},
-                             .occupancy = {number(launch.occupancy)},
-                             .theoretical_occupancy = {number(launch.theoretical_occupancy)},
-                             .compute_throughput = {number(launch.compute)},
-                             .memory_throughput = {number(launch.memory)},
-                             .advice = {advice_json()}}};
+        const Event event{.name = launch.name,
+                          .category = k_replay_category,
+                          .track = m_trace.tracks.track_id(m_source, "Nsight Compute (replayed, end to end)",
+                                                           launch.device.empty() ? "GPU" : "GPU " + launch.device),
+                          .start_ns = m_next_start_ns,
+                          .duration_ns = std::llround(*launch.duration),
+                          .detail = Kernel{.grid = {dimensions_or_total(launch.grid, launch.blocks)},
+                                           .block = {dimensions_or_total(launch.block, launch.threads_per_block)},
+                                           .registers = {number(launch.registers)},
+                                           .shared_bytes = {number(shared)},
+                                           .occupancy = {number(launch.occupancy)},
+                                           .theoretical_occupancy = {number(launch.theoretical_occupancy)},
+                                           .compute_throughput = {number(launch.compute)},
+                                           .memory_throughput = {number(launch.memory)},
+                                           .advice = {advice_json()}}};
+        m_missing.note(event);
         m_trace.add(event);
         m_next_start_ns = event.end_ns();
     }
@@ -216,7 +246,9 @@ private:
     ArgTexts m_texts;
     std::optional<NcuLaunch> m_launch;
     std::int64_t m_next_start_ns = 0;
-    // By metric: its column and unit.
+    MissingFigures m_missing{{"grid", "block", "registers per thread", "shared memory", "achieved occupancy %",
+                              "theoretical occupancy %", "compute throughput %", "memory throughput %"}};
+    // For each of k_ncu_metrics, this holds its column and its unit on the raw page.
     std::vector<std::pair<Column, std::string>> m_raw_columns;
 
     Column m_id = m_csv.required_column({"ID"});
@@ -235,8 +267,8 @@ private:
 
 }  // namespace
 
-void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source) {
-    NcuReader(csv, trace, source).read();
+void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source, const fs::path& file) {
+    NcuReader(csv, trace, source).read(file);
 }
 
 }  // namespace kernelpad::tracing

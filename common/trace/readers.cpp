@@ -36,6 +36,13 @@ void refuse_known_binaries(const fs::path& path, std::string_view start) {
 // rocprofv3 writes a file per domain, and correlation ids join those that differ only in the domain's name.
 std::string rocprof_recording(const fs::path& path) {
     const std::string name = path.filename().string();
+    // rocprofv2 puts the domain first, and the process id or a name of the user's after it.
+    for (const std::string_view domain :
+         {"results_", "hip_api_trace_", "hsa_api_trace_", "hcc_ops_trace_", "async_copy_trace_"}) {
+        if (name.starts_with(domain) && !contains(name, "_trace.csv")) {
+            return path.parent_path() / name.substr(domain.size(), name.find(".csv") - domain.size());
+        }
+    }
     std::size_t prefix = 0;
     for (const std::string_view domain : {"kernel_", "hip_", "hsa_", "marker_", "memory_", "rccl_", "regions_"}) {
         if (const std::size_t found = name.rfind(domain); found != name.npos) {
@@ -61,6 +68,9 @@ void read_rocprof_csv(CsvReader& csv, Trace& trace, const fs::path& path, ReadOp
     if (csv.has("Counter_Name")) {
         throw NoTimeline("rocprofv3's table of counters", k_rocprof_cure);
     }
+    if (csv.has("ROCTX_ID")) {
+        throw NoTimeline("rocprofv2's table of ROCTX calls, where marks and ranges look alike", k_rocprof_cure);
+    }
     if (!csv.has("Start_Timestamp") && !csv.has("BeginNs")) {
         throw NoTimeline(csv.has("Agent_Type") ? "rocprofv3's list of agents" : "a table of rocprof's without times",
                          k_rocprof_cure);
@@ -70,21 +80,24 @@ void read_rocprof_csv(CsvReader& csv, Trace& trace, const fs::path& path, ReadOp
         options.label = fs::path(recording).filename().string();
         options.label.erase(options.label.find_last_not_of("_-.") + 1);
     }
-    read_rocprof_rows(csv, trace, add_source(trace, recording, options, Clock::boot, options.boot_time_ns));
+    read_rocprof_rows(csv, trace, add_source(trace, recording, options, Clock::boot, options.boot_time_ns), path);
 }
 
 void read_csv(Input& input, Trace& trace, const fs::path& path, const ReadOptions& options) {
     const std::string start = to_lower(input.peek().substr(0, 16 * k_kib));
     CsvReader csv(input);
     const bool has_header = csv.find_header({"Kernel Name", "Start_Timestamp", "Cupti_Kind", "TotalDurationNs",
-                                             "Agent_Type", "Counter_Name", "KernelName"});
+                                             "Agent_Type", "Counter_Name", "KernelName", "Kernel_Name", "ROCTX_ID"});
     // The source page names its kernel in a row of two fields.
     if (!has_header || (csv.column({"Kernel Name"}) == 0 && !csv.has("ID"))) {
         throw unknown_text(start);
     }
+    if (csv.has("Kernel Name") && csv.has("Invocations")) {
+        throw bad_input("it is Nsight Compute's summary, which lists no single launches", k_ncu_cure);
+    }
     const std::uint64_t events_before = trace.events_read();
     if (csv.has("Kernel Name")) {
-        read_ncu_csv(csv, trace, add_source(trace, path, options, Clock::unknown, options.replay_start_ns));
+        read_ncu_csv(csv, trace, add_source(trace, path, options, Clock::unknown, options.replay_start_ns), path);
     } else if (csv.has("Cupti_Kind")) {
         read_cupti_rows(csv, trace, add_source(trace, path, options, Clock::unix_epoch, 0));
     } else {

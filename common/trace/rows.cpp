@@ -9,7 +9,7 @@ namespace kernelpad::tracing {
 namespace {
 
 bool is_same_column(std::string_view a, std::string_view b) {
-    return a.size() == b.size() && to_lower(a) == to_lower(b);
+    return !a.empty() && a.size() == b.size() && to_lower(a) == to_lower(b);
 }
 
 }  // namespace

@@ -71,6 +71,10 @@ bool ProfileDatabase::has(const std::string& table, const std::string& column) c
                column)) > 0;
 }
 
+std::string ProfileDatabase::first_column(const std::string& table, const std::vector<std::string>& names) const {
+    return *std::find_if(names.begin(), names.end() - 1, [&](const std::string& name) { return has(table, name); });
+}
+
 std::int64_t ProfileDatabase::integer(const std::string& query) const {
     QueryRows rows(m_connection.get(), query, "a table");
     return rows.next_row() ? rows.integer(0).value_or(0) : 0;

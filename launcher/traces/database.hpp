@@ -28,6 +28,8 @@ public:
 
     // A view counts as a table.
     [[nodiscard]] bool has(const std::string& table, const std::string& column = {}) const;
+    // Of several names that releases have given to one column, returns the first that the table has, or else the last.
+    [[nodiscard]] std::string first_column(const std::string& table, const std::vector<std::string>& names) const;
     // The first value of the first row; 0 if there is none.
     [[nodiscard]] std::int64_t integer(const std::string& query) const;
     // The rows must not outlive the database.

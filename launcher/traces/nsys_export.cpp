@@ -16,6 +16,8 @@ struct NsysTable {
     std::string global_id;
     NsysFields fields;
     std::string condition = "true";
+    // This is SQL for the time at which a row ends.
+    std::string end = "[end]";
 };
 
 std::string nsys_string(std::string_view column) {
@@ -50,8 +52,14 @@ std::vector<NsysTable> nsys_tables(const ProfileDatabase& database) {
          {{"Name", "copyKind", "'Memcpy' || " + direction}, {"Bytes", "bytes"}}},
         {"CUPTI_ACTIVITY_KIND_MEMSET", "gpu_memset", "globalPid", {{"Name", "", "'Memset'"}, {"Bytes", "bytes"}}},
         {"CUPTI_ACTIVITY_KIND_RUNTIME", "cuda_runtime", "globalTid", {{"Name", "nameId", nsys_string("nameId")}}},
-        // Marks, and the names of threads and domains, have no end.
-        {"NVTX_EVENTS", "user_annotation", "globalTid", {{"Name", "text", label}}, "[end] IS NOT NULL"},
+        // Types 59 and 60 are ranges. One that was still open when recording stopped lasts until the last NVTX event.
+        {"NVTX_EVENTS",
+         "user_annotation",
+         "globalTid",
+         {{"Name", "text", label}},
+         "[end] IS NOT NULL OR eventType IN (59, 60)",
+         "coalesce([end], (SELECT max(coalesce([end], start)) FROM NVTX_EVENTS))"},
+        {"NVTX_EVENTS", "mark", "globalTid", {{"Name", "text", label}}, "[end] IS NULL AND eventType = 34", "start"},
     };
 }
 
@@ -75,7 +83,7 @@ bool read_nsys_export(const ProfileDatabase& database, tracing::Trace& trace, co
             table.fields.insert(table.fields.end(),
                                 {{"Cupti_Kind", "", fmt::format("'{}'", table.kind)},
                                  {"Start", "start", fmt::format("start + {}", origin_ns)},
-                                 {"End", "end", fmt::format("[end] + {}", origin_ns)},
+                                 {"End", "end", fmt::format("{} + {}", table.end, origin_ns)},
                                  {"Id", "correlationId"},
                                  {"Process", table.global_id, fmt::format("({} >> 24) & 0xFFFFFF", table.global_id)},
                                  {"Thread", table.global_id, table.global_id + " & 0xFFFFFF"},

@@ -202,7 +202,7 @@ def test_ncu_adds_its_counters_to_a_timed_kernel_without_counting_it_twice(conve
     assert kernel["memory_percent"] == 61.5
     assert [advice["text"] for advice in kernel["advice"]] == ["Coalesce.", "Add blocks."]
     assert trace.one("void gemm<128>(float *)")["ts"] == 0
-    assert "share no clock" in answer["warnings"][0]
+    assert "share no clock" in answer["warnings"][-1]
 
 
 @pytest.mark.parametrize("digits", ["89.856", "89,856", "89856.0"])
@@ -214,7 +214,8 @@ def test_nanoseconds_have_no_fraction_whatever_the_locale(convert, digits):
 
 def test_every_page_of_a_real_ncu_report_gives_the_same_figures(convert):
     [report] = need_tool("ncu").glob("*/extras/samples/*/addConstDouble3.ncu-rep")
-    pages = (["--print-units", "base"], [], ["--page", "raw"], ["--print-metric-name", "name"])
+    pages = (["--print-units", "base"], ["--page", "raw"], ["--print-metric-name", "name"])
+    pages += (["--print-details", "all"], ["--print-metric-name", "label-name"])
     for page in pages:
         command = [need_tool("ncu/bin/ncu"), "--import", report, "--csv", *page]
         answer, _ = convert({"page.csv": subprocess.run(command, capture_output=True, check=True).stdout})
@@ -223,6 +224,7 @@ def test_every_page_of_a_real_ncu_report_gives_the_same_figures(convert):
         assert kernel["total_ns"] == pytest.approx(89856, abs=10)
         assert (kernel["compute_percent"], kernel["memory_percent"]) == (30.22, 88.35)
         assert (kernel["occupancy_percent"], kernel["registers"], kernel["grid"]) == (76.44, 16, [4096, 1, 1])
+        assert answer["warnings"] == []
         assert "raw" in page or kernel["advice"][0]["rule"] == "UncoalescedGlobalAccess"
 
 
@@ -261,7 +263,7 @@ BAD_INPUTS = {
     "line 2: the event ends before it starts": API_CSV.replace("5000000100", "1"),
     "line 4: a quote is never closed": API_CSV + '"HIP_RUN',
     "a spreadsheet rounds long numbers": API_CSV.replace("5000000700", "5.00001E+09"),
-    "remove the comma": '[{"ph": "X", "ts": 1},\n]',
+    "line 2, column 1 (byte 23): invalid JSON": '[{"ph": "X", "ts": 1},\n]',
     "line 2: the row has no Kernel_Name": KERNEL_CSV.replace("Kernel_Name", "Kernel"),
     "has no Duration": NCU_CSV.replace("Duration", "Cycles"),
 }

@@ -77,6 +77,46 @@ def test_a_rocpd_database_gives_kernels_copies_calls_and_ranges(convert, tmp_pat
     assert trace.one("step")["cat"] == "user_annotation"
 
 
+def test_rocpds_marks_and_allocations_are_read(convert, tmp_path):
+    script = """
+    CREATE TABLE samples (guid, category, name, pid, tid, timestamp, stack_id, extdata);
+    CREATE VIEW rocpd_sample AS SELECT * FROM samples;
+    INSERT INTO samples VALUES
+        ('a', 'MARKER_CORE_RANGE_API', 'MARKER_CORE_RANGE_API', 7, 40, 5000001000, 4, '{"message": "warm-up over"}'),
+        ('a', 'device_power', 'watts', 7, 40, 5000001000, 0, '{}');
+    CREATE TABLE memory_allocations (guid, type, level, agent_abs_index, start, "end");
+    INSERT INTO memory_allocations VALUES ('a', 'ALLOC', 'SCRATCH', 4, 5000000800, 5000000850);
+    """
+    answer, trace = convert({"in.db": database(tmp_path / "made", ROCPD + script)})
+
+    mark = trace.one("warm-up over")
+    assert (mark["ph"], mark["ts"], trace.place(mark)) == ("i", 1, ("Host (pid 7)", "thread 40"))
+    assert trace.place(trace.one("SCRATCH_ALLOC")) == ("GPU (agent 4)", "operations")
+    assert answer["warnings"] == ["in.db is incomplete: 1 of the 2 rows of rocpd_sample could not be used"]
+
+
+OTHER_ROCPD_SCHEMAS = {
+    "registers with the symbol": """
+        ALTER TABLE kernels RENAME vgpr_count TO kernel_id;
+        CREATE TABLE rocpd_info_kernel_symbol (id, guid, arch_vgpr_count);
+        INSERT INTO rocpd_info_kernel_symbol VALUES (24, 'b', 99), (24, 'a', 24);""",
+    "longer names": """
+        ALTER TABLE kernels RENAME vgpr_count TO arch_vgpr_count;
+        ALTER TABLE kernels RENAME lds_size TO lds_block_size;
+        ALTER TABLE kernels RENAME agent_abs_index TO agent_absolute_index;
+        ALTER TABLE memory_copies RENAME dst_agent_abs_index TO dst_agent_absolute_index;""",
+}
+
+
+@pytest.mark.parametrize("schema", OTHER_ROCPD_SCHEMAS)
+def test_each_schema_of_rocpd_gives_the_same_figures(convert, tmp_path, schema):
+    answer, trace = convert({"in.db": database(tmp_path / "made", ROCPD + OTHER_ROCPD_SCHEMAS[schema])})
+
+    kernel = answer["kernels"][0]
+    assert (kernel["registers"], kernel["shared_bytes"], answer["warnings"]) == (24, 512, [])
+    assert {trace.place(trace.one(name))[0] for name in (kernel["name"], "Memcpy host to device")} == {"GPU (agent 4)"}
+
+
 def test_rows_that_rocpds_views_lose_are_counted(convert, tmp_path):
     answer, _ = convert({"in.db": database(tmp_path / "made", ROCPD + "DELETE FROM kernels WHERE guid = 'b'")})
 
@@ -121,6 +161,17 @@ def test_an_nsight_systems_export_is_read(kernelpad, convert, tmp_path, tables):
     assert answer["warnings"] == []
 
 
+def test_nvtx_marks_and_open_ranges_are_read_from_nsight_systems(convert, tmp_path):
+    script = f"""
+    CREATE TABLE NVTX_EVENTS (start, "end", eventType, text, globalTid);
+    INSERT INTO NVTX_EVENTS VALUES (1000, NULL, 59, 'open', {THREAD}), (4000, NULL, 34, 'mark', {THREAD}),
+        (0, NULL, 39, 'name of a thread', {THREAD});
+    """
+    _, trace = convert({"in.sqlite": database(tmp_path / "made", NSYS_TABLES + script)})
+
+    assert (trace.one("open")["dur"], trace.one("mark")["ph"], trace.named("name of a thread")) == (3, "i", [])
+
+
 def test_kernels_that_nsight_systems_hid_in_a_graph_are_mentioned(convert, tmp_path):
     rows = {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE": {"start": 1}, "NVTX_EVENTS": NSYS_ROWS["NVTX_EVENTS"]}
 
@@ -161,6 +212,8 @@ UNREAD = {
     "table of counters": (COUNTERS, "rocprofv3 --kernel-trace"),
     "without times": ('"Name","Calls","TotalDurationNs"\n"k",1,5\n', "rocprofv3 --kernel-trace"),
     "without rows": (API_CSV.partition("\n")[0] + "\n", "ran a kernel"),
+    "ROCTX calls": ('Domain,ROCTX_ID,Message,Timestamp\n\nROCTX_DOMAIN,0,"step",5\n', "rocprofv3 --kernel-trace"),
+    "summary": ('"Process ID","Kernel Name","Invocations","Metric Name"\n"7","k","2","Duration"\n', "ncu --import"),
     "source page": ('"Kernel Name","k()",\n"Address","Source","# Samples"\n"0x10","MOV R1","4"\n', "ncu --import"),
     "text for people": ("  k (1, 1, 1)\n    Section: Source\n    Metric Name\n    An address\n", "ncu --import"),
     "Nsight Systems report": ("NVIDIA Tegra Profiler Report 1.\n", "nsys export"),
