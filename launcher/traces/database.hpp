@@ -4,10 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "common/base/files.hpp"
 #include "common/trace/rows.hpp"
-
-struct sqlite3;
+#include "launcher/traces/sqlite.hpp"
 
 namespace kernelpad {
 
@@ -18,26 +16,26 @@ public:
     // A column of the rows to read.
     struct Field {
         std::string name;
-        // The field is empty if the table lacks this column: releases add and drop them. "" for none.
+        // The field is empty if the table lacks this column: releases add and drop them. A constant needs no column.
         std::string column;
-        // SQL; by default the column itself.
+        // This is SQL for the value, which by default is the column itself.
         std::string value;
     };
 
-    explicit ProfileDatabase(const fs::path& path);
+    explicit ProfileDatabase(const fs::path& path) : m_database(path, sqlite::Access::read_only) {}
 
     // A view counts as a table.
     [[nodiscard]] bool has(const std::string& table, const std::string& column = {}) const;
     // Of several names that releases have given to one column, returns the first that the table has, or else the last.
     [[nodiscard]] std::string first_column(const std::string& table, const std::vector<std::string>& names) const;
-    // The first value of the first row; 0 if there is none.
-    [[nodiscard]] std::int64_t integer(const std::string& query) const;
+    // Returns the first value of the first row, or 0 if there is no row.
+    [[nodiscard]] std::int64_t integer(const std::string& query) const { return m_database.integer(query); }
     // The rows must not outlive the database.
     [[nodiscard]] std::unique_ptr<tracing::RowReader> select(const std::string& table, const std::vector<Field>& fields,
                                                              const std::string& condition = "true") const;
 
 private:
-    std::unique_ptr<sqlite3, int (*)(sqlite3*)> m_connection;
+    sqlite::Database m_database;
 };
 
 }  // namespace kernelpad
