@@ -87,6 +87,10 @@ public:
             read_raw_units();
         }
         while (m_csv.next_row()) {
+            // With --print-details, ncu puts sentences between the rows, such as that the system has no NVLink.
+            if (m_csv.field_count() == 1 && !parse_number<std::uint64_t>(m_csv.id(m_id))) {
+                continue;
+            }
             m_csv.require_fields(is_raw_page || m_value == std::string::npos ? std::nullopt : std::optional(m_value));
             if (!m_launch || m_launch->id != m_csv.id(m_id)) {
                 finish_launch();

@@ -31,6 +31,7 @@ public:
     // Throws bad input if the row ends before that column, by default the header's last with a name.
     void require_fields(std::optional<Column> last = std::nullopt) const;
 
+    [[nodiscard]] std::size_t field_count() const { return m_field_ends.size(); }
     [[nodiscard]] std::string_view text(Column column) const;
     // Without the ".0" that pandas gives to whole numbers in a column with gaps.
     [[nodiscard]] std::string_view id(Column column) const;
