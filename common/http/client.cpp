@@ -179,14 +179,14 @@ private:
 }  // namespace
 
 Client::Client(ClientOptions options)
-    : m_options(std::move(options)), m_trust(m_options.ca_file), m_turns(m_options.concurrent_requests) {}
+    : m_options(std::move(options)), m_trust(m_options.ca_file), m_permits(m_options.concurrent_requests) {}
 
 Async<Response> Client::send(Request request, BodyRouter route) {
     const std::optional<Url> url = parse_url(request.url);
     if (!url) {
         throw failure("cannot send a request to something that is no http or https URL");
     }
-    const Semaphore::Permit turn = co_await m_turns.acquire();
+    const Semaphore::Permit permit = co_await m_permits.acquire();
 
     const bool is_get = request.method == "GET";
     std::unique_ptr<Connection> connection =

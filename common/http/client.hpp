@@ -60,7 +60,7 @@ private:
     ClientOptions m_options;
     TrustStore m_trust;
     std::vector<Idle> m_idle;
-    Semaphore m_turns;
+    Semaphore m_permits;
 };
 
 }  // namespace kernelpad::http

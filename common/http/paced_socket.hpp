@@ -22,7 +22,7 @@ public:
 
     struct Pace {
         // The lag that is too much.
-        Millis patience{};
+        Millis longest_lag{};
         // Without one, nothing pays the lag off.
         std::optional<std::uint64_t> bytes_per_second;
     };
@@ -33,7 +33,7 @@ public:
     void expect(Pace pace);
     // Nothing unless a transfer is waiting for the client.
     [[nodiscard]] std::optional<Duration> lag(SteadyTime now) const;
-    [[nodiscard]] bool is_overdue(SteadyTime now) const { return lag(now) > m_pace.patience; }
+    [[nodiscard]] bool is_overdue(SteadyTime now) const { return lag(now) > m_pace.longest_lag; }
 
     // Adds to input(). False if the client has no more to send, or after interrupt().
     Async<bool> receive();

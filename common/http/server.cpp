@@ -179,7 +179,7 @@ Async<> Server::drain(SteadyTime deadline) {
     State& state = *m_state;
     state.acceptor.close();
     for (State::Client& client : state.served) {
-        client.session.wind_up();
+        client.session.stop_after_request();
     }
     co_await state.until_all_have_left(deadline);
     for (State::Clients* clients : {&state.served, &state.dismissed}) {

@@ -35,7 +35,8 @@ class RequestBody {
 public:
     virtual ~RequestBody() = default;
     virtual Async<std::string> read(std::uint64_t limit) = 0;
-    virtual Async<> read_into(std::function<void(std::string_view)> sink, std::uint64_t limit) = 0;
+    // Returns the next few hundred KiB, or an empty string at the end. `limit` is for the whole body.
+    virtual Async<std::string> read_part(std::uint64_t limit) = 0;
 };
 
 class ReplyWriter {
@@ -74,7 +75,8 @@ struct ServerOptions {
     std::uint32_t header_bytes = 16 * k_kib;
     // At this number a newcomer takes the place of the client that has kept the server waiting longest, or gets 503.
     std::size_t connections = 256;
-    // For all bodies that RequestBody::read() has given to handlers still at work. See BodyBudget.
+    // This bounds the bodies that RequestBody::read() has given to handlers that are still at work. Bytes count as
+    // they arrive and not as they are announced, so a slow client holds only what it has sent.
     std::uint64_t held_body_bytes = 64 * k_mib;
 
     // Between a reply and the next request's first byte. Longer than proxies keep theirs, so that they hang up first.

@@ -7,10 +7,11 @@
 namespace kernelpad::http {
 namespace {
 
+constexpr std::size_t k_body_part_bytes = 256 * k_kib;
 constexpr std::chrono::seconds k_busy_retry_after{1};
 // A transfer that lags less than this may merely have lost a packet.
 constexpr Millis k_forgivable_lag{2'000};
-constexpr Millis k_linger_patience{2'000};
+constexpr Millis k_linger_timeout{2'000};
 constexpr Millis k_longest_linger{30'000};
 
 Refusal body_too_large(std::uint64_t limit) {
@@ -22,7 +23,7 @@ Refusal body_too_large(std::uint64_t limit) {
 class ServerSession::Body final : public RequestBody {
 public:
     Body(ServerSession& session, RequestParser& parser)
-        : m_session(session), m_socket(session.m_socket), m_parser(parser), m_share(session.m_shared.budget) {}
+        : m_session(session), m_socket(session.m_socket), m_parser(parser), m_memory(session.m_shared.budget) {}
 
     Async<std::string> read(std::uint64_t limit) override {
         co_await begin(limit);
@@ -31,7 +32,7 @@ public:
         text.reserve(m_parser.content_length().value_or(0));
         const RequestParser::BodySink append = [&text](std::string_view bytes) { text.append(bytes); };
         while (!pass_input(append, limit)) {
-            if (!co_await m_share.grow_to(text.size(), steady_now() + m_session.m_shared.options.stall_time)) {
+            if (!co_await m_memory.grow_to(text.size(), steady_now() + m_session.m_shared.options.stall_time)) {
                 throw Refusal(503, "too many large requests are arriving at once", {}, k_busy_retry_after);
             }
             co_await receive();
@@ -39,11 +40,16 @@ public:
         co_return text;
     }
 
-    Async<> read_into(std::function<void(std::string_view)> sink, std::uint64_t limit) override {
-        co_await begin(limit);
-        while (!pass_input(sink, limit)) {
+    Async<std::string> read_part(std::uint64_t limit) override {
+        if (!m_is_begun) {
+            co_await begin(limit);
+        }
+        std::string part;
+        const RequestParser::BodySink append = [&part](std::string_view bytes) { part.append(bytes); };
+        while (!m_parser.is_done() && !pass_input(append, limit) && part.size() < k_body_part_bytes) {
             co_await receive();
         }
+        co_return part;
     }
 
     // A body that nobody asked for need not cost the connection, if it is here already.
@@ -87,7 +93,7 @@ private:
     ServerSession& m_session;
     PacedSocket& m_socket;
     RequestParser& m_parser;
-    BodyBudget::Share m_share;
+    MemoryBudget::Reservation m_memory;
     std::uint64_t m_size = 0;
     bool m_is_begun = false;
 };
@@ -106,7 +112,7 @@ Async<> ServerSession::run() {
 }
 
 Async<bool> ServerSession::await_request() {
-    enter(Phase::idle);
+    enter(Activity::idle);
     if (m_socket.input().empty() && !m_is_last_request) {
         co_await m_socket.receive();
     }
@@ -118,7 +124,7 @@ Async<bool> ServerSession::serve_request() {
     Reply reply;
     ReplyTerms terms;
     const bool is_all_read = co_await take_request(reply, terms);
-    enter(Phase::exchange);
+    enter(Activity::request_and_reply);
     const bool keeps_alive = co_await send_reply(m_socket, reply, terms);
     if (!keeps_alive && (!is_all_read || !m_socket.input().empty())) {
         co_await linger();
@@ -134,7 +140,7 @@ Async<bool> ServerSession::take_request(Reply& reply, ReplyTerms& terms) {
         reply = co_await answer(parser);
         is_all_read = parser.is_done();
     } catch (const Refusal& refusal) {
-        reply = word(refusal);
+        reply = refusal_reply(refusal);
     }
     terms = {.wants_body = !parser.is_head(),
              .understands_chunks = parser.is_http_1_1(),
@@ -143,7 +149,7 @@ Async<bool> ServerSession::take_request(Reply& reply, ReplyTerms& terms) {
 }
 
 Async<> ServerSession::read_head(RequestParser& parser) {
-    enter(Phase::head);
+    enter(Activity::reading_headers);
     for (bool has_more = !m_is_dismissed; has_more;) {
         m_socket.consume(parser.parse_head(m_socket.input()));
         if (parser.is_header_done()) {
@@ -155,15 +161,15 @@ Async<> ServerSession::read_head(RequestParser& parser) {
 }
 
 Async<Reply> ServerSession::answer(RequestParser& parser) {
-    enter(Phase::exchange);
+    enter(Activity::request_and_reply);
     Body body(*this, parser);
     Reply reply;
     try {
         reply = co_await m_shared.handler(parser.take_request(), body);
     } catch (const Refusal& refusal) {
-        reply = word(refusal);
+        reply = refusal_reply(refusal);
     } catch (const std::exception&) {
-        reply = word(Refusal(500, "the server failed"));
+        reply = refusal_reply(Refusal(500, "the server failed"));
     }
     body.skip_if_unread();
     co_return reply;
@@ -172,7 +178,7 @@ Async<Reply> ServerSession::answer(RequestParser& parser) {
 // Closing with bytes unread would reset the connection, and many clients read no reply before they have sent all.
 Async<> ServerSession::linger() {
     m_socket.end_sending();
-    enter(Phase::lingering);
+    enter(Activity::lingering);
     const SteadyTime end = steady_now() + k_longest_linger;
     for (bool has_more = true; has_more && steady_now() < end;) {
         m_socket.consume(m_socket.input().size());
@@ -180,21 +186,21 @@ Async<> ServerSession::linger() {
     }
 }
 
-void ServerSession::enter(Phase phase) {
+void ServerSession::enter(Activity activity) {
     const ServerOptions& options = m_shared.options;
-    m_phase = phase;
-    switch (phase) {
-    case Phase::idle:
+    m_activity = activity;
+    switch (activity) {
+    case Activity::idle:
         m_socket.expect({options.idle_time});
         break;
-    case Phase::head:
+    case Activity::reading_headers:
         m_socket.expect({options.header_time});
         break;
-    case Phase::exchange:
+    case Activity::request_and_reply:
         m_socket.expect({options.stall_time, options.least_bytes_per_second});
         break;
-    case Phase::lingering:
-        m_socket.expect({k_linger_patience, options.least_bytes_per_second});
+    case Activity::lingering:
+        m_socket.expect({k_linger_timeout, options.least_bytes_per_second});
         break;
     }
 }
@@ -207,7 +213,7 @@ void ServerSession::enforce_deadline(SteadyTime now) {
 
 std::optional<PacedSocket::Duration> ServerSession::idleness(SteadyTime now) const {
     const std::optional<PacedSocket::Duration> lag = m_socket.lag(now);
-    return m_phase == Phase::exchange && lag < k_forgivable_lag ? std::nullopt : lag;
+    return m_activity == Activity::request_and_reply && lag < k_forgivable_lag ? std::nullopt : lag;
 }
 
 void ServerSession::dismiss() {
@@ -215,9 +221,9 @@ void ServerSession::dismiss() {
     m_socket.interrupt();
 }
 
-void ServerSession::wind_up() {
+void ServerSession::stop_after_request() {
     m_is_last_request = true;
-    if (m_phase == Phase::idle || m_phase == Phase::head) {
+    if (m_activity == Activity::idle || m_activity == Activity::reading_headers) {
         dismiss();
     }
 }
@@ -230,7 +236,7 @@ Refusal ServerSession::why_input_ended() const {
                                      : Refusal(400, "the request was cut short");
 }
 
-Reply ServerSession::word(const Refusal& refusal) const {
+Reply ServerSession::refusal_reply(const Refusal& refusal) const {
     Reply reply = m_shared.options.refuse ? m_shared.options.refuse(refusal)
                                           : text_reply(refusal.status(), std::string(refusal.what()) + "\n");
     if (const std::optional<std::chrono::seconds> delay = refusal.retry_after()) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "common/http/body_budget.hpp"
+#include "common/async/memory_budget.hpp"
 #include "common/http/paced_socket.hpp"
 #include "common/http/reply_sender.hpp"
 #include "common/http/request_parser.hpp"
@@ -10,14 +10,17 @@
 
 namespace kernelpad::http {
 
-// One client's requests, in turn.
+// A body of up to this size never waits for memory.
+inline constexpr std::uint64_t k_small_body_bytes = 16 * k_kib;
+
+// Serves the requests of one connection, one after the other.
 class ServerSession {
 public:
     // What the sessions of a server have in common.
     struct Shared {
         Handler handler;
         ServerOptions options;
-        BodyBudget budget{options.held_body_bytes};
+        MemoryBudget budget{options.held_body_bytes, k_small_body_bytes};
     };
 
     ServerSession(asio::ip::tcp::socket socket, Shared& shared) : m_socket(std::move(socket)), m_shared(shared) {}
@@ -32,13 +35,13 @@ public:
     // Takes no further request. One that has not arrived whole is answered with 503.
     void dismiss();
     // The same, but a request whose headers have arrived is carried out.
-    void wind_up();
+    void stop_after_request();
     void cut() { m_socket.cut(); }
     // run() must be bound to it.
     [[nodiscard]] asio::cancellation_signal& cancellation() { return m_socket.cancellation(); }
 
 private:
-    enum class Phase { idle, head, exchange, lingering };
+    enum class Activity { idle, reading_headers, request_and_reply, lingering };
     class Body;
 
     // Both return whether another request may follow.
@@ -51,13 +54,13 @@ private:
     Async<Reply> answer(RequestParser& parser);
     Async<> linger();
 
-    void enter(Phase phase);
+    void enter(Activity activity);
     [[nodiscard]] Refusal why_input_ended() const;
-    [[nodiscard]] Reply word(const Refusal& refusal) const;
+    [[nodiscard]] Reply refusal_reply(const Refusal& refusal) const;
 
     PacedSocket m_socket;
     Shared& m_shared;
-    Phase m_phase = Phase::head;
+    Activity m_activity = Activity::reading_headers;
     bool m_is_last_request = false;
     bool m_is_dismissed = false;
 };

@@ -45,7 +45,8 @@ std::string_view Input::peek() {
     if (size == m_buffer.size()) {
         m_ahead = std::async(std::launch::async, [this] { return read_ahead(); });
     }
-    return m_unread = m_decoder.decode({m_buffer.data(), size});
+    m_raw_chunk = {m_buffer.data(), size};
+    return m_unread = m_decoder.decode(m_raw_chunk);
 }
 
 std::string_view Input::next() {

@@ -28,7 +28,9 @@ public:
 
     // What next() will give. At first that is the file's leading megabyte.
     [[nodiscard]] std::string_view peek();
-    // Empty at the end. Valid until the next call.
+    // Returns the bytes of the chunk that peek() or next() gave last, inflated but not decoded as text.
+    [[nodiscard]] std::string_view raw_chunk() const { return m_raw_chunk; }
+    // Returns an empty chunk at the end. A chunk is valid until the next call.
     [[nodiscard]] std::string_view next();
 
 private:
@@ -39,6 +41,7 @@ private:
     ReadAllowance& m_allowance;
     std::string m_buffer;
     std::string m_spare;
+    std::string_view m_raw_chunk;
     TextDecoder m_decoder;
     std::string_view m_unread;
     // A second thread reads and inflates the next chunk. Last, so that it ends before the rest goes.

@@ -289,7 +289,7 @@ std::string Archive::read(const Entry& entry, std::uint64_t limit) {
     return bytes;
 }
 
-void Archive::extract_to(const fs::path& folder, const ExtractHooks& hooks) {
+void Archive::extract_to(const fs::path& folder, const ExtractProgress& on_progress) {
     std::uint64_t total = 0;
     for (const Entry& entry : entries()) {
         destination_of(entry, folder);
@@ -313,14 +313,13 @@ void Archive::extract_to(const fs::path& folder, const ExtractHooks& hooks) {
         }
         stream(entry, [&](std::string_view chunk) {
             write_all(file.get(), chunk, name);
-            hooks.on_progress(done += chunk.size(), total);
+            on_progress(done += chunk.size(), total);
         });
         if (close(file.release()) != 0) {
             throw os_failure("write " + name);
         }
     }
 
-    hooks.before_placing();
     for (const Entry& entry : entries()) {
         const fs::path path = destination_of(entry, folder);
         if (entry.kind == Entry::Kind::folder) {

@@ -34,12 +34,8 @@ struct ArchiveLimits {
     std::uint64_t unpacked_bytes = 32 * k_gib;
 };
 
-struct ExtractHooks {
-    // Gets the bytes unpacked so far and in all.
-    std::function<void(std::uint64_t, std::uint64_t)> on_progress = [](std::uint64_t, std::uint64_t) {};
-    // The last chance to throw and leave the folder as it was.
-    std::function<void()> before_placing = [] {};
-};
+// Gets the number of bytes that are unpacked so far, and their total. If it throws, the folder stays as it was.
+using ExtractProgress = std::function<void(std::uint64_t, std::uint64_t)>;
 
 // A zip from anyone. Each member's length and CRC are checked as it is read.
 class Archive {
@@ -67,14 +63,14 @@ public:
 
     // Refuses the whole archive, before it writes anything, if an entry is a symlink or would leave `folder`.
     // No file appears before all have been unpacked and checked.
-    void extract_to(const fs::path& folder, const ExtractHooks& hooks = {});
+    void extract_to(const fs::path& folder, const ExtractProgress& on_progress = [](std::uint64_t, std::uint64_t) {});
 
 private:
     struct State;
     std::unique_ptr<State> m_state;
 };
 
-// By its first bytes.
+// These look only at the first four bytes.
 [[nodiscard]] bool looks_like_zip(std::string_view start);
 [[nodiscard]] bool looks_like_zip(ByteSource& source);
 

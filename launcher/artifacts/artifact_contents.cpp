@@ -61,9 +61,9 @@ void ArtifactContents::stream(const std::string& name, const ByteSink& sink) {
     }
 }
 
-void ArtifactContents::extract_to(const fs::path& folder, const ExtractHooks& hooks) {
+void ArtifactContents::extract_to(const fs::path& folder, const ExtractProgress& on_progress) {
     if (m_archive) {
-        m_archive->extract_to(folder, hooks);
+        m_archive->extract_to(folder, on_progress);
         return;
     }
     if (const std::optional<std::string_view> reason = unsafe_path_reason(m_name)) {
@@ -73,9 +73,8 @@ void ArtifactContents::extract_to(const fs::path& folder, const ExtractHooks& ho
     std::uint64_t done = 0;
     stream(m_name, [&](std::string_view bytes) {
         file.write(bytes);
-        hooks.on_progress(done += bytes.size(), m_plain->size());
+        on_progress(done += bytes.size(), m_plain->size());
     });
-    hooks.before_placing();
     file.commit();
 }
 

@@ -28,7 +28,7 @@ public:
     [[nodiscard]] std::uint64_t size_of(const std::string& name) const;
     void stream(const std::string& name, const ByteSink& sink);
 
-    void extract_to(const fs::path& folder, const ExtractHooks& hooks);
+    void extract_to(const fs::path& folder, const ExtractProgress& on_progress);
 
 private:
     [[nodiscard]] Error missing(const std::string& name) const;

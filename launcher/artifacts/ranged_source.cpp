@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "common/base/declined.hpp"
+#include "common/base/error.hpp"
 
 namespace kernelpad {
 namespace {
 
-// Covers the reader's search for the end of the directory, 64 KiB and a little, in one request.
+// libzip searches the last 64 KiB and a little more for the end of the directory. One request of this size covers that.
 constexpr std::uint64_t k_first_block_bytes = 96 * k_kib;
 
 class RangedSource final : public ByteSource {
@@ -30,8 +30,8 @@ public:
 
 private:
     void fetch(std::uint64_t offset) {
-        const bool goes_straight_on = !m_block.empty() && offset == m_start + m_block.size();
-        m_ahead = goes_straight_on ? std::min(2 * m_ahead, m_most_ahead) : k_first_block_bytes;
+        const bool is_sequential = !m_block.empty() && offset == m_start + m_block.size();
+        m_ahead = is_sequential ? std::min(2 * m_ahead, m_most_ahead) : k_first_block_bytes;
         const std::uint64_t length = std::min(m_ahead, m_size - offset);
         m_start = offset;
         m_block.clear();
@@ -59,10 +59,6 @@ private:
 std::unique_ptr<ByteSource> ranged_source(Worker& worker, StoredBytes& stored, std::uint64_t size,
                                           std::uint64_t most_ahead) {
     return std::make_unique<RangedSource>(worker, stored, size, most_ahead);
-}
-
-bool may_whole_download_help(const Error& error) {
-    return error.kind() != ErrorKind::interrupted && dynamic_cast<const Declined*>(&error) == nullptr;
 }
 
 }  // namespace kernelpad

@@ -8,12 +8,44 @@
 
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
+#include "common/trace/json_events.hpp"
 #include "common/trace/readers.hpp"
 #include "common/trace/trace_id.hpp"
 #include "common/trace/writer.hpp"
 
 namespace kernelpad {
 namespace {
+
+// This is far more than Perfetto opens. It bounds the work that a small gzip file can cause.
+constexpr std::uint64_t k_most_unpacked_trace_bytes = 16 * k_gib;
+
+class EventCheck final : public tracing::JsonEventSink {
+public:
+    void property(std::string_view /*key*/, tracing::JsonText /*value*/) override {}
+
+    void event(std::span<const tracing::JsonMember> members, std::span<const tracing::JsonMember> /*args*/) override {
+        // Some writers end their list with {}.
+        if (!members.empty() && std::ranges::count(members, "ph", &tracing::JsonMember::key) == 0) {
+            throw bad_input("an event has no ph");
+        }
+    }
+};
+
+// A Perfetto trace has no magic number. It is a row of packets, each of them the byte 0x0A, a length in groups of seven
+// bits, and that many bytes. So the first packet must be followed by another, or by the end of the file. `start` is the
+// first MiB.
+bool starts_with_perfetto_packet(std::string_view start) {
+    std::size_t length = 0;
+    for (std::size_t i = 1; start.starts_with('\n') && i < start.size() && i <= 4; ++i) {
+        length |= static_cast<std::size_t>(start[i] & 0x7F) << (7 * (i - 1));
+        if ((start[i] & 0x80) == 0) {
+            const std::size_t end = i + 1 + length;
+            const bool is_whole_file = start.size() < k_mib;
+            return end < start.size() ? start[end] == '\n' : end == start.size() || !is_whole_file;
+        }
+    }
+    return false;
+}
 
 // A trace of ours has its id and focus on its first line, which lacks only the closing brace.
 void read_own_header(std::string_view start, ViewedTrace& trace) {
@@ -67,12 +99,21 @@ std::string pick_trace(const std::vector<std::string>& members, const std::optio
                     fmt::format("pass --profile with one of: {}", fmt::join(std::views::keys(by_run), ", ")));
 }
 
-std::string usual_trace_name(const fs::path& path) {
-    tracing::ReadAllowance unlimited;
-    tracing::Input input(path, unlimited);
-    const bool is_json = trim(input.peek()).find_first_of("{[") == 0;
+std::string require_trace(const fs::path& path) {
+    tracing::ReadAllowance allowance{.bytes = k_most_unpacked_trace_bytes};
+    tracing::Input input(path, allowance);
+    std::ignore = input.peek();
+    const bool is_perfetto = starts_with_perfetto_packet(input.raw_chunk());
+    if (is_perfetto) {
+        // Reading to the end shows whether a gzip stream is whole.
+        while (!input.next().empty()) {
+        }
+    } else {
+        EventCheck check;
+        parse_json_events([&] { return input.next(); }, check);
+    }
     const bool is_gzip = std::ifstream(path).get() == 0x1F;
-    return fmt::format("trace.{}{}", is_json ? "json" : "pftrace", is_gzip ? ".gz" : "");
+    return fmt::format("trace.{}{}", is_perfetto ? "pftrace" : "json", is_gzip ? ".gz" : "");
 }
 
 ViewedTrace inspect_trace(const fs::path& path) {

@@ -24,8 +24,9 @@ struct ViewedTrace {
 // The same, but throws bad input that lists the runs.
 [[nodiscard]] std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key);
 
-// For a trace that came without a name: "trace.json.gz", "trace.pftrace"...
-[[nodiscard]] std::string usual_trace_name(const fs::path& path);
+// Reads all of a file that someone uploaded. Throws bad input unless it is trace event JSON or begins like Perfetto's
+// protobuf, plain or gzip. Returns the usual name for a file of its kind, such as "trace.json.gz".
+[[nodiscard]] std::string require_trace(const fs::path& path);
 
 // Looks at the file's start. Throws bad input if Perfetto is sure not to open it.
 [[nodiscard]] ViewedTrace inspect_trace(const fs::path& path);

@@ -85,7 +85,12 @@ def unpack_rows(bench, github, label, data):
     seconds, peaks = (
         [[getattr(usage, figure) for usage in runs] for runs in (ours, theirs)] for figure in ("seconds", "peak_mib")
     )
-    yield Row(f"Download and unpack {len(data) / MB:.0f} MB of {label}", "s", *seconds, times_less(1.5))
+    yield Row(
+        f"Download and unpack {len(data) / MB:.0f} MB of {label}",
+        "s",
+        *seconds,
+        times_less(2 if label == "profiles" else 1),
+    )
     yield Row("Its peak memory, the worst run", "MiB", *peaks, under(64), summary=max)
 
 

@@ -1,6 +1,5 @@
 """artifacts and download against the stand-in."""
 
-import dataclasses
 import io
 import json
 import random
@@ -37,11 +36,6 @@ def download(kernelpad, github, run):
 
 def files_under(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def serve_directory(github):
-    """--dir first fetches the directory of a large zip. Faults that are injected after this spare that request."""
-    github.inject("storage", faults.delay(0))
 
 
 def test_the_index_has_every_page_and_both_links(kernelpad, github, run):
@@ -166,7 +160,6 @@ def test_damage_inside_a_ranged_member_is_caught_by_its_crc(download, github, ru
 
 def test_a_cut_download_goes_on_where_it_was_with_a_fresh_link(download, github, run, tmp_path):
     run.upload("data", LARGE)
-    serve_directory(github)
     github.inject("storage", faults.cut_short, times=3)
     assert download("--dir", "out").stderr.startswith("downloading data\n")
     assert (tmp_path / "out" / "after.bin").read_bytes() == NOISE[10 * MIB :]
@@ -176,43 +169,19 @@ def test_a_cut_download_goes_on_where_it_was_with_a_fresh_link(download, github,
 
 def test_a_cut_download_starts_again_where_ranges_are_ignored(download, github, run, tmp_path):
     run.upload("data", LARGE)
-    github.inject("storage", faults.ignore_range)
     github.inject("storage", faults.cut_short)
     github.inject("storage", faults.ignore_range)
     download("--dir", "out")
     assert sorted(files_under(tmp_path / "out")) == ["after.bin", "before.bin", "small.txt"]
-    assert len(github.storage.requests) == 3
+    assert len(github.storage.requests) == 2
 
 
-def test_a_large_zip_is_unpacked_as_it_arrives(download, github, run, tmp_path):
-    files = {f"{number}/noise.bin": NOISE[number * 7000 :][:7000] for number in range(1500)} | {"text": b"x" * 9 * MIB}
+def test_a_large_zip_takes_one_request_and_leaves_only_its_files(download, github, run, tmp_path):
+    files = {"noise.bin": NOISE[: 5 * MIB], "text": b"x" * 9 * MIB}
     run.upload("data", files)
-    assert "unpacking" not in download("--dir", "out").stderr
+    download("--dir", "out")
     assert files_under(tmp_path / "out") == files
-    assert len(list((tmp_path / "out").iterdir())) == len(files)
-    assert ["Range" in request.headers for request in github.storage.requests].count(False) == 1
-
-
-def test_a_large_zip_whose_directory_is_in_another_order(download, run, tmp_path):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        archive.writestr("first", NOISE[: 6 * MIB])
-        archive.writestr("second", NOISE[6 * MIB :])
-        archive.filelist.reverse()
-    run.upload("data", data.getvalue())
-    download("--dir", "out")
-    assert files_under(tmp_path / "out") == {"first": NOISE[: 6 * MIB], "second": NOISE[6 * MIB :]}
-
-
-def test_a_directory_that_was_fetched_ahead_is_held_to_the_digest(download, github, run, tmp_path):
-    def rename(_request, proceed):
-        reply = proceed()
-        return dataclasses.replace(reply, body=bytes(reply.body).replace(b"small.txt", b"other.txt"))
-
-    run.upload("data", LARGE)
-    github.inject("storage", rename)
-    download("--dir", "out")
-    assert sorted(files_under(tmp_path / "out")) == ["after.bin", "before.bin", "small.txt"]
+    assert (len(list((tmp_path / "out").iterdir())), len(github.storage.requests)) == (2, 1)
 
 
 def test_no_file_is_replaced_before_the_digest_is_known(download, run, tmp_path):
@@ -231,14 +200,13 @@ def test_a_zip_that_lags_behind_its_listing_is_waited_for(download, github, run)
 
 def test_an_interrupted_download_answers_in_json_and_leaves_nothing(github, run, tmp_path):
     run.upload("data", LARGE)
-    serve_directory(github)
     github.inject("storage", faults.cut_short)
     github.inject("storage", faults.answer(503, headers={"Retry-After": 600}), times=None)
     argv = [KERNELPAD, "download", str(run.id), "data", "--dir", "out", "--json"]
     environment = clean_environment(tmp_path / "home", **github.env)
     with subprocess.Popen(argv, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: len(github.storage.requests) == 3 and files_under(tmp_path / "out"))
+            wait_until(lambda: len(github.storage.requests) == 2)
         finally:
             process.send_signal(signal.SIGINT)
         answer = json.loads(process.communicate(timeout=60)[0])

@@ -8,7 +8,11 @@ import json
 import os
 import pwd
 import random
+import re
+import sqlite3
 import zipfile
+from contextlib import closing
+from pathlib import Path
 from urllib.parse import parse_qs, urlencode
 
 import pytest
@@ -174,14 +178,35 @@ def test_only_traces_are_taken(service):
         b'{"name": "package"}',
         b'[{"name": "no event"}]',
         TRACE + b"PK\3\4",
-        perfetto + b"PK\3\4",
-        gzip.compress(b"[]") + b"PK\3\4",
-        gzip.compress(perfetto) + b"x",
-        perfetto[:-1],
+        perfetto[2:] + b"PK\3\4",
+        perfetto[2:-1],
         gzip.compress(perfetto)[:-4],
     ):
         assert "no trace" in refusal(service.request("POST", "/v1/traces", other), 400)
     assert (len(list(service.data.glob("shares/*"))), list(service.data.glob("scratch/*"))) == (4, [])
+
+
+def test_an_upload_is_not_written_by_the_thread_that_serves_requests(service):
+    counters = Path(f"/proc/{service.process.pid}/task/{service.process.pid}/io")
+    if not counters.exists():
+        pytest.skip("this kernel does not count what each thread writes")
+
+    def written():
+        return int(re.search(r"wchar: (\d+)", counters.read_text())[1])
+
+    large, before = TRACE.ljust(3 << 20), written()
+    url = upload(service, large)["url"]
+
+    assert written() - before < len(large) / 10
+    assert service.request("GET", url).body == large
+
+
+def test_a_trace_that_the_database_refuses_leaves_no_files(service):
+    with closing(sqlite3.connect(service.data / "kernelpad.db")) as database, database:
+        database.execute("CREATE TRIGGER refuse BEFORE INSERT ON shares BEGIN SELECT raise(ABORT, 'no'); END")
+
+    assert service.request("POST", "/v1/traces", TRACE).status == 503
+    assert [*service.data.glob("shares/*"), *service.data.glob("scratch/*")] == []
 
 
 def test_the_quota_keeps_what_was_promised_and_refuses_what_is_new(tmp_path):

@@ -1,13 +1,13 @@
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
-#include "launcher/service/artifacts/artifact_library.hpp"
+#include "launcher/service/http/artifact_cache.hpp"
 #include "launcher/service/http/routes.hpp"
 
 namespace kernelpad::service {
 namespace {
 
-using Library = std::shared_ptr<ArtifactLibrary>;
+using SharedCache = std::shared_ptr<ArtifactCache>;
 
 RunKey run_on(const Parts& parts, std::string_view backend, RunId id, bool is_over) {
     if (parts.find_backend(backend) == nullptr) {
@@ -16,7 +16,7 @@ RunKey run_on(const Parts& parts, std::string_view backend, RunId id, bool is_ov
     return {parts.find_backend(backend), id, is_over};
 }
 
-// Nothing for a job that has no run yet.
+// Returns nothing for a job that has no run yet.
 Async<std::optional<RunKey>> find_run(const Parts& parts, Call& call) {
     if (call.path.contains("id")) {
         const StoredJob job = co_await parts.require_callers_job(call, WithResult::no);
@@ -41,26 +41,26 @@ Async<RunKey> require_run(const Parts& parts, Call& call) {
     co_return *run;
 }
 
-Async<http::Reply> get_index(const Parts& parts, const Library& library, Call& call) {
+Async<http::Reply> get_index(const Parts& parts, const SharedCache& cache, Call& call) {
     const std::optional<RunKey> run = co_await find_run(parts, call);
     if (!run) {
         co_return json_text_reply(R"({"artifacts":[]})");
     }
-    const std::shared_ptr<const RunIndex> index = co_await library->index(*run);
+    const std::shared_ptr<const RunIndex> index = co_await cache->index(*run);
     co_return shared_json_reply(std::shared_ptr<const std::string>(index, &index->text));
 }
 
-Async<http::Reply> list_files(const Parts& parts, const Library& library, Call& call) {
+Async<http::Reply> list_files(const Parts& parts, const SharedCache& cache, Call& call) {
     const RunKey run = co_await require_run(parts, call);
-    const std::shared_ptr<const OpenArtifact> artifact = co_await library->open(run, call.path["name"]);
-    co_return shared_json_reply(std::shared_ptr<const std::string>(artifact, &artifact->listing()));
+    const std::shared_ptr<const CachedArtifact> artifact = co_await cache->open(run, call.path["name"]);
+    co_return shared_json_reply(std::shared_ptr<const std::string>(artifact, &artifact->listing));
 }
 
-Async<http::Reply> get_file(const Parts& parts, const Library& library, Call& call) {
+Async<http::Reply> get_file(const Parts& parts, const SharedCache& cache, Call& call) {
     const RunKey run = co_await require_run(parts, call);
     const std::string& path = call.path["path"];
-    http::Reply reply = co_await library->read_file(run, call.path["name"], path);
-    // A submission wrote it. Whatever its name says, a browser is only to save it.
+    http::Reply reply = co_await cache->read_file(run, call.path["name"], path);
+    // A submission wrote the file. Whatever its name says, a browser is only to save it.
     reply.response.headers.set("Content-Type", "application/octet-stream");
     reply.response.headers.set("Content-Disposition", attachment_named(split(path, '/').back()));
     co_return reply;
@@ -69,11 +69,11 @@ Async<http::Reply> get_file(const Parts& parts, const Library& library, Call& ca
 }  // namespace
 
 void add_artifact_routes(Router& router, const Parts& parts) {
-    const auto library = std::make_shared<ArtifactLibrary>(parts.data.scratch());
+    const auto cache = std::make_shared<ArtifactCache>(parts.data.scratch());
     const auto add = [&](const std::string& index, Role role) {
-        router.add("GET", index, std::bind_front(get_index, parts, library), role);
-        router.add("GET", index + "/{name}/files", std::bind_front(list_files, parts, library), role);
-        router.add("GET", index + "/{name}/files/{path...}", std::bind_front(get_file, parts, library), role);
+        router.add("GET", index, std::bind_front(get_index, parts, cache), role);
+        router.add("GET", index + "/{name}/files", std::bind_front(list_files, parts, cache), role);
+        router.add("GET", index + "/{name}/files/{path...}", std::bind_front(get_file, parts, cache), role);
     };
     add("/v1/runs/{run}/artifacts", Role::admin);
     add("/v1/jobs/{id}/artifacts", Role::submit);

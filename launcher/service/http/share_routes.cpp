@@ -6,7 +6,6 @@
 #include "launcher/service/http/job_view.hpp"
 #include "launcher/service/http/pages.hpp"
 #include "launcher/service/store/user_quota.hpp"
-#include "launcher/traces/trace_check.hpp"
 #include "launcher/traces/viewed_trace.hpp"
 
 namespace kernelpad::service {
@@ -36,12 +35,12 @@ Async<http::Reply> get_page_data(const Parts& parts, Call& call) {
 // Links are public, so their readers may not crowd out the API's clients.
 Async<http::Reply> get_page_events(const Parts& parts, Call& call) {
     const StoredJob job = co_await parts.require_job(JobKey::page_token, call.path["token"], WithResult::no);
-    Semaphore::Permit turn = parts.page_turns.try_acquire();
-    if (!turn) {
+    Semaphore::Permit permit = parts.page_turns.try_acquire();
+    if (!permit) {
         throw http::Refusal(429, "too many pages are following their jobs", "", std::chrono::seconds(10));
     }
     http::Reply reply = event_stream(parts, call, job.record, WithResult::for_page);
-    reply.permit = std::move(turn);
+    reply.permit = std::move(permit);
     co_return reply;
 }
 
@@ -60,6 +59,20 @@ Async<http::Reply> get_shared_file(const Parts& parts, Call& call) {
     co_return reply;
 }
 
+// A slow disk must not hold up the event loop, so each part of the body is written on another thread.
+Async<> save_body(const Parts& parts, http::RequestBody& body, fs::path path, std::uint64_t limit) {
+    AtomicFile file(std::move(path));
+    std::string part;
+    const std::function<void()> write = [&] {
+        parts.data.require_room(part.size());
+        part.empty() ? file.commit() : file.write(part);
+    };
+    do {
+        part = co_await body.read_part(limit);
+        co_await in_background(write);
+    } while (!part.empty());
+}
+
 Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     const std::uint64_t limit = parts.shares.size_limit();
     const auto announced = parse_number<std::uint64_t>(call.request.headers.text("Content-Length"));
@@ -67,22 +80,17 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     const Owner owner = call.caller.owner_for(call.find_query("user").value_or(""));
     parts.shares.require_quota(expected);
     co_await require_byte_quota(parts.store, parts.options, owner, expected);
-    const Semaphore::Permit turn = parts.require_file_turn();
+    const Semaphore::Permit permit = parts.require_file_turn();
     TempDir draft = parts.shares.draft(expected);
     const fs::path upload = draft.path() / "upload";
-    AtomicFile file(upload);
-    const std::function<void(std::string_view)> keep = [&](std::string_view bytes) {
-        parts.data.require_room(bytes.size());
-        file.write(bytes);
-    };
-    co_await call.body.read_into(keep, limit);
+    co_await save_body(parts, call.body, upload, limit);
     parts.require_valid(call.caller);
-    file.commit();
 
     ViewedTrace trace;
+    std::string usual_name;
     const std::function<void()> check = [&] {
         trace = inspect_trace(upload);
-        require_trace(upload);
+        usual_name = require_trace(upload);
     };
     try {
         co_await in_background(check);
@@ -93,8 +101,9 @@ Async<http::Reply> post_trace(const Parts& parts, Call& call) {
     }
     const std::string name = shared_file_name(
         owner.user, call.find_query("trace_id").value_or(trace.id.value_or(tracing::expand_trace_id("{uuid}", 0))),
-        call.find_query("name").value_or(usual_trace_name(upload)));
-    fs::rename(upload, draft.path() / name);
+        call.find_query("name").value_or(usual_name));
+    const std::function<void()> rename = [&] { fs::rename(upload, draft.path() / name); };
+    co_await in_background(rename);
 
     const Share share = co_await parts.shares.publish(std::move(draft), new_token(), owner);
     const std::string url = parts.links.file(share.token, name);

@@ -120,7 +120,7 @@ Async<> ProfileKeeper::copy_and_link(const JobRecord& job, Backend& backend, Res
         co_return;
     }
 
-    const Semaphore::Permit turn = co_await m_turns.acquire();
+    const Semaphore::Permit permit = co_await m_permits.acquire();
     const std::uint64_t limit = m_shares.size_limit();
     // The download, its copy and the traces in it.
     TempDir draft = m_shares.draft(artifact != nullptr ? 3 * std::min(artifact->size_in_bytes, limit) : 0);

@@ -23,7 +23,7 @@ private:
 
     Shares& m_shares;
     const Links& m_links;
-    Semaphore m_turns{8};
+    Semaphore m_permits{8};
 };
 
 }  // namespace kernelpad::service

@@ -69,7 +69,7 @@ Async<Share> Shares::publish(TempDir draft, std::string token, Owner owner) {
             fmt::format("it takes {}, and the limit is {}", format_bytes(share.bytes), format_bytes(size_limit())));
     }
 
-    const Semaphore::Permit turn = co_await m_turn.acquire();
+    const Semaphore::Permit permit = co_await m_write_lock.acquire();
     if (m_shares.contains(token)) {
         co_await remove(token);
     }
@@ -82,7 +82,13 @@ Async<Share> Shares::publish(TempDir draft, std::string token, Owner owner) {
         sync_to_disk(m_data.shares());
     };
     co_await in_background(move_in);
-    co_await m_store.add_share(share);
+    try {
+        co_await m_store.add_share(share);
+    } catch (const std::exception&) {
+        // No quota would count files that the database does not know of.
+        remove_tree(m_data.shares() / token);
+        throw;
+    }
     m_bytes += share.bytes;
     m_shares.emplace(token, share);
     co_return share;
@@ -101,7 +107,7 @@ Descriptor Shares::open_file(const std::string& token, const std::string& name) 
 }
 
 Async<bool> Shares::withdraw(std::string token) {
-    const Semaphore::Permit turn = co_await m_turn.acquire();
+    const Semaphore::Permit permit = co_await m_write_lock.acquire();
     if (!m_shares.contains(token)) {
         co_return false;
     }
@@ -110,7 +116,7 @@ Async<bool> Shares::withdraw(std::string token) {
 }
 
 Async<> Shares::remove_expired() {
-    const Semaphore::Permit turn = co_await m_turn.acquire();
+    const Semaphore::Permit permit = co_await m_write_lock.acquire();
     const WallTime now = wall_now();
     for (auto next = m_shares.begin(); next != m_shares.end();) {
         const Share& share = (next++)->second;

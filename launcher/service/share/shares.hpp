@@ -48,7 +48,7 @@ private:
     std::uint64_t m_bytes = 0;
     std::uint64_t m_refusals = 0;
     // For every change, so that the quota holds.
-    Semaphore m_turn{1};
+    Semaphore m_write_lock{1};
 };
 
 }  // namespace kernelpad::service

@@ -1,11 +1,11 @@
-#include "launcher/service/artifacts/artifact_library.hpp"
+#include "launcher/service/http/artifact_cache.hpp"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "common/async/worker.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
-#include "launcher/artifacts/ranged_source.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {
@@ -22,31 +22,31 @@ constexpr auto k_settling_time = 1h;
 // An artifact never changes.
 constexpr CacheLimits k_artifact_cache{.entries = 256, .bytes = 32 * k_mib, .failure_life = 2s};
 constexpr Millis k_artifact_life = 10min;
-// So many bytes on disk weigh as much in the cache as one in memory.
+// A byte on disk counts this many times less against the cache's limit than a byte in memory.
 constexpr std::uint64_t k_disk_discount = 64;
 constexpr std::uint64_t k_largest_spooled_bytes = k_gib;
 
-// Each may use one of the GitHub client's 32 connections. Slow readers can only ever hold up other streams.
+// Each of these may use one of the GitHub client's 32 connections. Slow readers can only ever hold up other streams.
 constexpr std::size_t k_listings_at_once = 4;
 constexpr std::size_t k_lookups_at_once = 8;
 constexpr std::size_t k_streams_at_once = 12;
 // A larger file is streamed.
 constexpr std::uint64_t k_small_file_bytes = 256 * k_kib;
-// Each reader holds the zip's directory, so a long one takes more turns.
-constexpr std::size_t k_files_per_turn = 10'000;
+// Each reader holds the zip's directory, so a long one takes more permits.
+constexpr std::size_t k_files_per_permit = 10'000;
 
-constexpr Millis k_longest_wait_for_turn = 10s;
-// The client would sit out a rate limit for up to an hour.
+constexpr Millis k_longest_wait_for_permit = 10s;
+// Without a limit, the GitHub client would sit out a rate limit for up to an hour.
 constexpr Millis k_longest_lookup = 20s;
 constexpr Millis k_longest_download = 5min;
 
-Async<Semaphore::Permit> wait_for_turn(Semaphore& turns, std::size_t count = 1) {
-    Semaphore::Permit turn;
-    co_await run_until(store_result(turns.acquire(count), turn), steady_now() + k_longest_wait_for_turn);
-    if (!turn) {
+Async<Semaphore::Permit> wait_for_permit(Semaphore& permits, std::size_t count = 1) {
+    Semaphore::Permit permit;
+    co_await run_until(store_result(permits.acquire(count), permit), steady_now() + k_longest_wait_for_permit);
+    if (!permit) {
         throw Declined(Declined::Reason::busy, "too many artifacts are being read at once");
     }
-    co_return turn;
+    co_return permit;
 }
 
 Async<> ask_backend(Async<> work, Millis limit = k_longest_lookup) {
@@ -71,43 +71,76 @@ Artifact pick_artifact(const RunIndex& index, std::string_view name) {
     }
 }
 
+// A local run can be removed while its index is still cached.
+std::unique_ptr<StoredBytes> open_stored(const RunKey& run, const Artifact& artifact) {
+    try {
+        return run.backend->open_artifact(run.id, artifact);
+    } catch (const Error&) {
+        throw Declined(Declined::Reason::gone, fmt::format("the artifact '{}' is no longer kept", artifact.name));
+    }
+}
+
+void fill_listing(CachedArtifact& artifact, const ArtifactReader::Files& files) {
+    // Of two files with one name the last counts, as it does when a file is read.
+    for (const Archive::Entry& file : files) {
+        if (file.kind == Archive::Entry::Kind::symlink) {
+            artifact.file_sizes.erase(file.name);
+        } else {
+            artifact.file_sizes[file.name] = file.size;
+        }
+    }
+    json::array listed;
+    for (const auto& [name, size] : artifact.file_sizes) {
+        listed.push_back(json::object{{"name", name}, {"size", size}});
+    }
+    artifact.listing = write_json(json::object{{"files", std::move(listed)}});
+}
+
+std::uint64_t bytes_in_cache(const CachedArtifact& artifact) {
+    // Each name is held in the listing, and again in a node of the map.
+    constexpr std::uint64_t listing_copies = 4;
+    return (listing_copies * artifact.listing.size()) + artifact.reader.bytes_in_memory() +
+           (artifact.reader.bytes_on_disk() / k_disk_discount);
+}
+
 }  // namespace
 
-ArtifactLibrary::ArtifactLibrary(fs::path spool_folder)
+ArtifactCache::ArtifactCache(fs::path spool_folder)
     : m_spool_folder(std::move(spool_folder)),
       m_indexes(k_index_cache),
       m_artifacts(k_artifact_cache),
-      m_listing_turns(k_listings_at_once),
-      m_lookup_turns(k_lookups_at_once),
-      m_stream_turns(k_streams_at_once) {}
+      m_listing_permits(k_listings_at_once),
+      m_lookup_permits(k_lookups_at_once),
+      m_stream_permits(k_streams_at_once) {}
 
-Async<std::shared_ptr<const RunIndex>> ArtifactLibrary::index(RunKey run) {
+Async<std::shared_ptr<const RunIndex>> ArtifactCache::index(RunKey run) {
     const IndexCache::Load load = [this, &run] { return load_index(run); };
     co_return co_await m_indexes.get(run, load);
 }
 
-Async<std::shared_ptr<const OpenArtifact>> ArtifactLibrary::open(RunKey run, std::string name) {
+Async<std::shared_ptr<const CachedArtifact>> ArtifactCache::open(RunKey run, std::string name) {
     const Opened opened = co_await find(run, std::move(name));
     co_return opened.artifact;
 }
 
-Async<http::Reply> ArtifactLibrary::read_file(RunKey run, std::string name, std::string file) {
+Async<http::Reply> ArtifactCache::read_file(RunKey run, std::string name, std::string file) {
     const Opened opened = co_await find(run, name);
-    const std::optional<std::uint64_t> size = opened.artifact->size_of(file);
-    if (!size) {
+    const auto& sizes = opened.artifact->file_sizes;
+    const auto size = sizes.find(file);
+    if (size == sizes.end()) {
         throw Declined(Declined::Reason::missing, fmt::format("the artifact '{}' has no file '{}'", name, file));
     }
-    const bool is_small = *size <= k_small_file_bytes;
-    const std::shared_ptr<Semaphore> turn = co_await wait_for_turn(
-        is_small ? m_lookup_turns : m_stream_turns, 1 + opened.artifact->file_count() / k_files_per_turn);
+    const bool is_small = size->second <= k_small_file_bytes;
+    const std::shared_ptr<Semaphore> permit =
+        co_await wait_for_permit(is_small ? m_lookup_permits : m_stream_permits, 1 + sizes.size() / k_files_per_permit);
 
     http::Reply reply;
     if (is_small) {
         const auto append = [&reply](Worker& /*worker*/, std::string_view bytes) { reply.response.body += bytes; };
         co_await ask_backend(copy_file(opened, file, append));
     } else {
-        reply.length = size;
-        reply.stream = [this, opened, file, turn](http::ReplyWriter& writer) {
+        reply.length = size->second;
+        reply.stream = [this, opened, file, permit](http::ReplyWriter& writer) {
             return copy_file(opened, file,
                              [&writer](Worker& worker, std::string_view bytes) { worker.await(writer.write(bytes)); });
         };
@@ -115,8 +148,8 @@ Async<http::Reply> ArtifactLibrary::read_file(RunKey run, std::string name, std:
     co_return reply;
 }
 
-Async<ArtifactLibrary::IndexCache::Loaded> ArtifactLibrary::load_index(RunKey run) {
-    const Semaphore::Permit turn = co_await wait_for_turn(m_listing_turns);
+Async<ArtifactCache::IndexCache::Loaded> ArtifactCache::load_index(RunKey run) {
+    const Semaphore::Permit permit = co_await wait_for_permit(m_listing_permits);
     const auto index = std::make_shared<RunIndex>();
     co_await ask_backend(store_result(run.backend->list_artifacts(run.id), index->artifacts));
     index->text = write_json(index_to_json(index->artifacts));
@@ -125,34 +158,36 @@ Async<ArtifactLibrary::IndexCache::Loaded> ArtifactLibrary::load_index(RunKey ru
                                  is_settled ? k_settled_index_life : k_changing_index_life};
 }
 
-Async<ArtifactLibrary::Opened> ArtifactLibrary::find(RunKey run, std::string name) {
+Async<ArtifactCache::Opened> ArtifactCache::find(RunKey run, std::string name) {
     const std::shared_ptr<const RunIndex> run_index = co_await index(run);
     const Artifact artifact = pick_artifact(*run_index, name);
-    const ArtifactCache::Load load = [&] { return load_artifact(run, artifact); };
+    const OpenedCache::Load load = [&] { return load_artifact(run, artifact); };
     Opened opened{.key = {run.backend, run.id, artifact.id}};
     opened.artifact = co_await m_artifacts.get(opened.key, load);
     co_return opened;
 }
 
-Async<ArtifactLibrary::ArtifactCache::Loaded> ArtifactLibrary::load_artifact(RunKey run, Artifact artifact) {
-    const Semaphore::Permit turn = co_await wait_for_turn(m_lookup_turns);
+Async<ArtifactCache::OpenedCache::Loaded> ArtifactCache::load_artifact(RunKey run, Artifact artifact) {
+    const Semaphore::Permit permit = co_await wait_for_permit(m_lookup_permits);
     const Millis download_limit =
         artifact.size_in_bytes < k_smallest_ranged_bytes ? k_longest_lookup : k_longest_download;
-    const auto opened = std::make_shared<OpenArtifact>(*run.backend, run.id, std::move(artifact));
-    bool has_directory = false;
-    co_await ask_backend(store_result(opened->read_directory(), has_directory));
-    if (!has_directory) {
-        co_await ask_backend(opened->download(m_spool_folder, k_largest_spooled_bytes), download_limit);
+    const auto opened =
+        std::make_shared<CachedArtifact>(CachedArtifact{.reader = {artifact, open_stored(run, artifact)}});
+    std::optional<ArtifactReader::Files> files;
+    co_await ask_backend(store_result(opened->reader.open_in_ranges(), files));
+    if (!files) {
+        co_await ask_backend(store_result(opened->reader.open_whole(m_spool_folder, k_largest_spooled_bytes), files),
+                             download_limit);
     }
-    const std::uint64_t weight = opened->bytes_in_memory() + opened->bytes_on_disk() / k_disk_discount;
-    co_return ArtifactCache::Loaded{opened, weight, k_artifact_life};
+    const std::function<void()> list = [&] { fill_listing(*opened, files.value()); };
+    co_await in_background(list);
+    co_return OpenedCache::Loaded{opened, bytes_in_cache(*opened), k_artifact_life};
 }
 
-Async<> ArtifactLibrary::copy_file(Opened opened, std::string file,
-                                   std::function<void(Worker&, std::string_view)> sink) {
+Async<> ArtifactCache::copy_file(Opened opened, std::string file, std::function<void(Worker&, std::string_view)> sink) {
     bool is_in_sink = false;
     const std::function<void(Worker&)> work = [&](Worker& worker) {
-        opened.artifact->stream(file, worker, [&](std::string_view bytes) {
+        opened.artifact->reader.stream(file, worker, [&](std::string_view bytes) {
             is_in_sink = true;
             sink(worker, bytes);
             is_in_sink = false;
