@@ -87,8 +87,7 @@ public:
             read_raw_units();
         }
         while (m_csv.next_row()) {
-            // With --print-details, ncu puts sentences between the rows, such as that the system has no NVLink.
-            if (m_csv.field_count() == 1 && !parse_number<std::uint64_t>(m_csv.id(m_id))) {
+            if (!is_raw_page && is_aside()) {
                 continue;
             }
             m_csv.require_fields(is_raw_page || m_value == std::string::npos ? std::nullopt : std::optional(m_value));
@@ -104,6 +103,14 @@ public:
 
 private:
     using Column = CsvReader::Column;
+
+    // With --print-details, ncu puts sentences and small tables between the rows, such as one of NUMA nodes. Each
+    // begins with a line that has no launch's ID, and all of its lines are too short to hold a metric.
+    bool is_aside() {
+        const bool is_short = m_csv.field_count() <= m_value;
+        m_is_in_aside = is_short && (m_is_in_aside || !parse_number<std::uint64_t>(m_csv.id(m_id)));
+        return m_is_in_aside;
+    }
 
     void read_raw_units() {
         if (!m_csv.next_row() || !m_csv.id(m_id).empty()) {
@@ -250,6 +257,7 @@ private:
     ArgTexts m_texts;
     std::optional<NcuLaunch> m_launch;
     std::int64_t m_next_start_ns = 0;
+    bool m_is_in_aside = false;
     MissingFigures m_missing{{"grid", "block", "registers per thread", "shared memory", "achieved occupancy %",
                               "theoretical occupancy %", "compute throughput %", "memory throughput %"}};
     // For each of k_ncu_metrics, this holds its column and its unit on the raw page.
