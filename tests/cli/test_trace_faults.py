@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from traces import API_CSV, KERNEL_CSV, NCU_CSV, kineto, rows_of, slice_event, training_step
+from traces import KERNEL_CSV, kineto, rows_of, slice_event, training_step
 
 EPOCH_US = 1_615_207_264_000_000
 
@@ -113,17 +113,6 @@ def test_a_backslash_that_is_not_escaped_stays_text(convert, name):
     assert len(answer["kernels"]) == 1
     [warning] = answer["warnings"]
     assert "backslashes" in warning and warning.endswith(": 1")
-
-
-@pytest.mark.parametrize("text", [KERNEL_CSV, API_CSV, NCU_CSV], ids=["kernels", "calls", "ncu"])
-def test_a_csv_cut_anywhere_in_its_last_row_is_never_read_in_silence(kernelpad, tmp_path, text):
-    for end in range(text.rindex("\n", 0, -1) + 2, len(text) - 1):
-        (tmp_path / "cut.csv").write_text(text[:end])
-
-        done = kernelpad("trace", "cut.csv", "-o", "out.json")
-
-        is_named = done.returncode == 2 and f"line {text.count(chr(10))}: " in done.stderr
-        assert is_named or (done.returncode == 0 and "may be cut short" in done.stderr), text[:end]
 
 
 @pytest.mark.parametrize("ending", ["", "\n"])

@@ -95,6 +95,28 @@ TEST_CASE("damaged input gives a valid trace or bad input, nothing else") {
     CHECK(refused < 800);
 }
 
+TEST_CASE("a CSV file that is cut anywhere in its last row gives an error or a warning") {
+    constexpr std::string_view calls =
+        "Domain,Function,Start_Timestamp,End_Timestamp\n\"HIP_RUNTIME_API\",\"hipMalloc\",5000,5100\n";
+    const TempDir folder;
+    for (const std::string_view text : {k_rocprof_text, calls, k_ncu_text}) {
+        const std::string line = "line " + std::to_string(std::ranges::count(text, '\n')) + ": ";
+        for (std::size_t end = text.rfind('\n', text.size() - 2) + 2; end < text.size() - 1; ++end) {
+            CAPTURE(text.substr(0, end));
+            write_file(folder.path() / "in", text.substr(0, end));
+            Trace trace(folder.path());
+            ReadAllowance allowance;
+            try {
+                read_into(trace, folder.path() / "in", {}, allowance);
+                REQUIRE_FALSE(trace.warnings.empty());
+                CHECK(trace.warnings.back().ends_with("may be cut short"));
+            } catch (const Error& error) {
+                CHECK(std::string(error.what()).starts_with(line));
+            }
+        }
+    }
+}
+
 TEST_CASE("reading stops when the allowance is spent") {
     CHECK_THROWS_WITH_AS(converted(k_kineto_text, {.bytes = 100}), doctest::Contains("larger than"), Error);
     CHECK_THROWS_WITH_AS(converted(k_kineto_text, {.deadline = {}}), doctest::Contains("time"), Error);
