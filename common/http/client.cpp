@@ -21,7 +21,7 @@ constexpr std::size_t k_read_bytes = 256 * k_kib;
 constexpr Millis k_longest_idle_for_get = std::chrono::seconds(50);
 constexpr Millis k_longest_idle_for_others = std::chrono::seconds(2);
 
-// Has Beast hand the body over as it arrives.
+// This body type makes Beast hand the bytes over as they arrive.
 struct SinkBody {
     using value_type = BodySink;
 
@@ -69,7 +69,7 @@ std::string request_head(const Request& request, const Url& url) {
     return head + "\r\n";
 }
 
-// One request and its answer on a connection.
+// Sends one request on a connection and reads its answer.
 class RoundTrip {
 public:
     RoundTrip(Connection& connection, const Url& url, const ClientOptions& options)

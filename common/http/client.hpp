@@ -17,17 +17,17 @@
 namespace kernelpad::http {
 
 struct ClientOptions {
-    // Trusted beside the system's certificates.
+    // The certificates in this file are trusted beside the system's.
     std::optional<fs::path> ca_file;
     Proxy proxy;
-    // For each of name look-up, connection and handshake.
+    // This limit applies to each of the name look-up, the connection and the handshake.
     Millis connect_limit = std::chrono::seconds(10);
-    // How long a transfer may make no progress.
+    // A transfer fails if it makes no progress for this long.
     Millis silence_limit = std::chrono::seconds(30);
-    // For an answer that is kept in memory, so that a trickle cannot go on for ever.
+    // This limits an answer that is kept in memory, so that a trickle cannot go on for ever.
     Millis answer_limit = std::chrono::minutes(5);
     std::uint64_t body_limit = 128 * k_mib;
-    // Further requests wait their turn. GitHub allows 100.
+    // Further requests wait for a permit. GitHub allows 100 at once.
     std::size_t concurrent_requests = 32;
 };
 
@@ -36,7 +36,7 @@ using BodySink = std::function<void(std::string_view)>;
 // What it or the sink throws ends the transfer and comes out of send().
 using BodyRouter = std::function<BodySink(const Response& head)>;
 
-// HTTP/1.1, with TLS for https and a pool of idle connections. It follows no redirect and repeats no request,
+// An HTTP/1.1 client, with TLS for https and a pool of idle connections. It follows no redirect and repeats no request,
 // except a GET that met a connection which the server had just closed.
 class Client {
 public:

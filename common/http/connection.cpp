@@ -155,7 +155,7 @@ struct Connection::State : std::enable_shared_from_this<State> {
     }
 
     asio::ip::tcp::socket socket;
-    // Without it each TLS record would cost a system call.
+    // Without a buffer, each TLS record would cost a system call.
     std::optional<BufferedSocket> buffered;
     std::optional<asio::ssl::stream<BufferedSocket&>> tls;
     asio::steady_timer watchdog;

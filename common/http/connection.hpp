@@ -11,7 +11,7 @@
 
 namespace kernelpad::http {
 
-// The certificates to trust: the system's, and those of one more file. They are loaded on first use.
+// Holds the certificates to trust, which are the system's and those of one more file. They are loaded on first use.
 class TrustStore {
 public:
     // Throws bad input if the file holds no certificate.
@@ -37,10 +37,10 @@ public:
 
     // `silence` bounds the time without progress, not the whole.
     Async<> write(std::string_view bytes, Millis silence);
-    // 0 at the end of the stream.
+    // Returns 0 at the end of the stream.
     Async<std::size_t> read_some(std::span<char> buffer, Millis silence);
 
-    // Between two exchanges: whether the peer has neither closed it nor sent anything.
+    // Call this between two requests. It returns whether the peer has neither closed the connection nor sent anything.
     [[nodiscard]] bool is_quiet() const;
 
 private:

@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-// HTTP messages without Beast, which compiles slowly.
+// These types hold HTTP messages without including Beast, which compiles slowly.
 namespace kernelpad::http {
 
-// In the order they were set. Names are compared ignoring case.
+// Headers keep the order in which they were set. Names are compared ignoring case.
 class Headers {
 public:
     using Line = std::pair<std::string, std::string>;
@@ -18,7 +18,7 @@ public:
     void set(std::string_view name, std::string_view value);
     void erase(std::string_view name);
     [[nodiscard]] std::optional<std::string_view> find(std::string_view name) const;
-    // "" if absent.
+    // Returns "" if there is no such header.
     [[nodiscard]] std::string_view text(std::string_view name) const { return find(name).value_or(""); }
 
     [[nodiscard]] auto begin() const { return m_lines.begin(); }
@@ -30,7 +30,7 @@ private:
 
 struct Request {
     std::string method = "GET";
-    // Absolute for the client. The server gives the path and query as they were sent.
+    // For the client the URL is absolute. The server gives the path and query as they were sent.
     std::string url;
     Headers headers;
     std::string body;

@@ -13,38 +13,38 @@
 
 namespace kernelpad::http {
 
-// The server's end of a connection. It keeps account of how far the client lags: time spent waiting for it adds to
-// the lag, and the bytes that it moves pay the lag off. So one rule catches both a stall and a trickle, and the time
+// This is the server's end of a connection. It keeps account of how far the client lags: time spent waiting for it adds
+// to the lag, and the bytes that it moves pay the lag off. So one rule catches both a stall and a trickle, and the time
 // that a handler takes is never held against the client. It has no timer; its owner asks is_overdue() now and then.
 class PacedSocket {
 public:
     using Duration = SteadyTime::duration;
 
     struct Pace {
-        // The lag that is too much.
+        // A client that lags by more than this is overdue.
         Millis longest_lag{};
-        // Without one, nothing pays the lag off.
+        // Without a rate, the bytes that the client moves do not reduce its lag.
         std::optional<std::uint64_t> bytes_per_second;
     };
 
     explicit PacedSocket(asio::ip::tcp::socket socket);
 
-    // Begins a new account.
+    // Sets the pace that the client must keep from now on, and forgets its lag.
     void expect(Pace pace);
-    // Nothing unless a transfer is waiting for the client.
+    // Returns nothing unless a transfer is waiting for the client.
     [[nodiscard]] std::optional<Duration> lag(SteadyTime now) const;
     [[nodiscard]] bool is_overdue(SteadyTime now) const { return lag(now) > m_pace.longest_lag; }
 
-    // Adds to input(). False if the client has no more to send, or after interrupt().
+    // Adds to input(). Returns false if the client has no more to send, or after interrupt().
     Async<bool> receive();
     [[nodiscard]] std::string_view input() const;
     void consume(std::size_t bytes) { m_input.consume(bytes); }
 
-    // All three in one write, if they fit. Throws if the client has left, or after interrupt().
+    // Sends all three parts, in one write if they fit. Throws if the client has left, or after interrupt().
     Async<> send(std::string_view first, std::string_view second = {}, std::string_view third = {});
     void end_sending();
 
-    // For the coroutine that serves the connection.
+    // This signal cancels the coroutine that serves the connection.
     [[nodiscard]] asio::cancellation_signal& cancellation() { return m_cancellation; }
 
     // Cancels that coroutine if the client hangs up while this lives. No transfer may outlast it.
@@ -63,7 +63,7 @@ public:
     // Fails every transfer until the next expect().
     void interrupt();
     [[nodiscard]] bool is_interrupted() const { return m_is_interrupted; }
-    // With a reset, which no client takes for the end of a reply.
+    // Closes the connection with a reset, which no client takes for the end of a reply.
     void cut();
 
 private:

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t k_file_piece_bytes = 128 * k_kib;
 
-// Formatted once a second.
+// The date is formatted at most once a second.
 const std::string& http_date() {
     thread_local std::time_t second = 0;
     thread_local std::string text;
@@ -42,7 +42,7 @@ std::string head_of(const Response& response) {
     return head;
 }
 
-// The last lines of a head.
+// Returns the last headers of a reply, which say how its body ends and whether the connection stays open.
 std::string framing_of(bool has_body, std::optional<std::uint64_t> length, bool is_chunked, bool keeps_alive) {
     std::string lines;
     if (has_body && length) {
@@ -53,7 +53,7 @@ std::string framing_of(bool has_body, std::optional<std::uint64_t> length, bool 
     return lines.append(keeps_alive ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
 }
 
-// Nothing if only the stream's end will tell.
+// Returns nothing for a stream of unknown length.
 std::optional<std::uint64_t> length_of(const Reply& reply) {
     if (!reply.file) {
         return reply.stream ? reply.length : reply.response.body.size();
@@ -113,7 +113,7 @@ Async<> copy_file(int file, std::uint64_t length, ReplyWriter& writer) {
 Async<> send_head(PacedSocket& socket, Response& response, std::string framing, bool with_body) {
     const std::string head = head_of(response) + framing;
     co_await socket.send(head, with_body ? std::string_view(response.body) : std::string_view());
-    // A stream may go on for hours.
+    // A stream may go on for hours, so the memory of the headers is freed now.
     response.headers = Headers();
 }
 

@@ -5,7 +5,7 @@
 
 namespace kernelpad::http {
 
-// What the request, and the state of its connection, mean for the reply.
+// Says how a reply must be sent, given its request and the state of its connection.
 struct ReplyTerms {
     bool wants_body = true;
     bool understands_chunks = true;

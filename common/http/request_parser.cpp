@@ -15,7 +15,7 @@ constexpr std::size_t k_most_request_fields = 100;
 }  // namespace
 
 RequestParser::RequestParser(std::uint32_t header_bytes) : m_header_bytes(header_bytes) {
-    // The limits are checked here and by the body's reader, which can word them.
+    // The limits are checked here and by the body's reader, which can give clear messages.
     header_limit(std::numeric_limits<std::uint32_t>::max());
     body_limit(std::numeric_limits<std::uint64_t>::max());
 }

@@ -20,7 +20,7 @@ namespace {
 
 // One sweep over all connections costs far less than a timer for each read and write.
 constexpr Millis k_sweep_interval{200};
-// Before the clients that are already here get their turn.
+// After this many new connections, the existing ones are served again.
 constexpr int k_accepts_at_once = 16;
 
 }  // namespace
@@ -41,7 +41,7 @@ struct Server::State : std::enable_shared_from_this<State> {
           endpoint(acceptor.local_endpoint()),
           shared{std::move(handler), std::move(options)} {}
 
-    // False if the process is out of descriptors or memory.
+    // Returns false if the process is out of descriptors or memory.
     bool accept_waiting() {
         for (int count = 0; count < k_accepts_at_once; ++count) {
             // Asio's own accept would leave a moment in which a new child process inherits the socket.

@@ -14,7 +14,7 @@
 
 namespace kernelpad::http {
 
-// Thrown by a handler, or by the server itself, to answer with that status.
+// A handler, or the server itself, throws this to answer with that status.
 class Refusal : public Error {
 public:
     Refusal(int status, const std::string& message, std::string hint = {},
@@ -48,21 +48,21 @@ public:
 
 struct Reply {
     Response response;
-    // If open, all of it is streamed in place of the response's body.
+    // If the file is open, all of it is streamed in place of the response's body.
     Descriptor file;
-    // If set, it writes the body. It is cancelled when the client leaves. If it throws, the connection is cut, so
-    // that the client cannot take a part for the whole.
+    // If this function is set, it writes the body. It is cancelled when the client leaves. If it throws, the connection
+    // is cut, so that the client cannot take a part for the whole.
     std::function<Async<>(ReplyWriter&)> stream;
-    // Of the stream, if it is known.
+    // This is the length of the stream, if it is known.
     std::optional<std::uint64_t> length;
-    // Held until the reply has been sent.
+    // The permit is held until the reply has been sent.
     Semaphore::Permit permit;
 };
 
-// Beyond ServerOptions::connections, so many may be open only to be told that there is no room.
+// Beyond ServerOptions::connections, this many more connections are accepted just to be answered with 503.
 inline constexpr std::size_t k_most_dismissed = 64;
 
-// "Not Found"
+// Returns "Not Found" for 404, and so on.
 [[nodiscard]] std::string_view reason_phrase(int status);
 
 [[nodiscard]] Reply text_reply(int status, std::string text);
@@ -79,19 +79,21 @@ struct ServerOptions {
     // they arrive and not as they are announced, so a slow client holds only what it has sent.
     std::uint64_t held_body_bytes = 64 * k_mib;
 
-    // Between a reply and the next request's first byte. Longer than proxies keep theirs, so that they hang up first.
+    // A connection may be idle for this long between requests. That is longer than proxies wait, so that they hang up
+    // first.
     Millis idle_time{75'000};
-    // For the headers of a request to arrive.
+    // The headers of a request must arrive within this time.
     Millis header_time{10'000};
     // A body or a reply is given up once the client is `stall_time` behind this rate.
     std::uint64_t least_bytes_per_second = 8 * k_kib;
     Millis stall_time{30'000};
 
-    // Words every refusal; the server adds Retry-After. Plain text if unset.
+    // This turns each refusal into a reply, to which the server adds Retry-After. If it is unset, refusals are plain
+    // text.
     std::function<Reply(const Refusal&)> refuse;
 };
 
-// HTTP/1.1 with keep-alive, without TLS.
+// An HTTP/1.1 server with keep-alive and without TLS.
 class Server {
 public:
     // Listens at once, on a free port if `port` is 0. Throws bad input if it cannot.
@@ -103,8 +105,8 @@ public:
 
     // Accepts clients until it is cancelled, as by run_until().
     Async<> serve();
-    // After that: stops listening, closes the idle connections, and returns when the replies under way are done.
-    // At the deadline it cuts those that are left, cancels their handlers and lets them unwind.
+    // Call this after serve(). It stops listening, closes the idle connections, and returns when the replies under way
+    // are done. At the deadline it cuts those that are left, cancels their handlers and lets them unwind.
     Async<> drain(SteadyTime deadline = k_never);
 
 private:

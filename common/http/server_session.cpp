@@ -70,7 +70,7 @@ private:
         }
     }
 
-    // True once the body is complete.
+    // Returns true once the body is complete.
     bool pass_input(const RequestParser::BodySink& sink, std::uint64_t limit) {
         const RequestParser::BodySink counted = [&](std::string_view bytes) {
             m_size += bytes.size();
@@ -119,7 +119,8 @@ Async<bool> ServerSession::await_request() {
     co_return !m_socket.input().empty();
 }
 
-// Its frame lasts as long as an event stream, so the parser has one of its own.
+// This coroutine lives as long as an event stream does. The parser is in take_request(), so that its memory is freed
+// before then.
 Async<bool> ServerSession::serve_request() {
     Reply reply;
     ReplyTerms terms;

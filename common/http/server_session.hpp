@@ -16,7 +16,7 @@ inline constexpr std::uint64_t k_small_body_bytes = 16 * k_kib;
 // Serves the requests of one connection, one after the other.
 class ServerSession {
 public:
-    // What the sessions of a server have in common.
+    // All sessions of a server share this.
     struct Shared {
         Handler handler;
         ServerOptions options;
@@ -29,15 +29,16 @@ public:
     Async<> run();
 
     void enforce_deadline(SteadyTime now);
-    // How long the client has kept the server waiting, or nothing if it does not deserve to lose its place for that.
+    // Returns how long the client has kept the server waiting. Returns nothing if that is no reason to drop it for a
+    // new client.
     [[nodiscard]] std::optional<PacedSocket::Duration> idleness(SteadyTime now) const;
 
     // Takes no further request. One that has not arrived whole is answered with 503.
     void dismiss();
-    // The same, but a request whose headers have arrived is carried out.
+    // This too takes no further request, but it carries out one whose headers have arrived.
     void stop_after_request();
     void cut() { m_socket.cut(); }
-    // run() must be bound to it.
+    // The caller must bind run() to this signal.
     [[nodiscard]] asio::cancellation_signal& cancellation() { return m_socket.cancellation(); }
 
 private:

@@ -20,7 +20,7 @@ std::string bracketed(const std::string& host) {
     return contains(host, ":") ? "[" + host + "]" : host;
 }
 
-// Not by Boost.URL, which in 1.81 wraps large ports around and refuses a name that begins like an address.
+// This does not use Boost.URL, which in 1.81 wraps large ports around and refuses a name that begins like an address.
 bool read_authority(std::string_view text, Url& url) {
     if (const std::size_t at = text.rfind('@'); at != std::string_view::npos) {
         const auto userinfo = boost::urls::make_pct_string_view(text.substr(0, at));

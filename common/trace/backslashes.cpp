@@ -10,9 +10,9 @@
 namespace kernelpad::tracing {
 namespace {
 
-// The rest of a string, from its first backslash.
+// Describes the rest of a string, from its first backslash on.
 struct StringRest {
-    // Up to the closing quote. Without one, up to where no escape is cut in two.
+    // The size reaches to the closing quote. If there is none, it stops short of any escape that is cut in two.
     std::size_t size = 0;
     bool is_closed = false;
     bool is_unescaped = false;

@@ -14,7 +14,7 @@ class BackslashMender {
 public:
     explicit BackslashMender(Input& input) : m_input(input) {}
 
-    // As Input::next().
+    // Gives the next chunk, as Input::next() does.
     [[nodiscard]] std::string_view next();
     [[nodiscard]] std::uint64_t mended_strings() const { return m_mended_strings; }
 
@@ -22,7 +22,7 @@ private:
     [[nodiscard]] std::string_view mend(std::string_view text, bool is_last);
 
     Input& m_input;
-    // From its first backslash on, a string that a chunk's end has cut.
+    // This holds a string that the end of a chunk has cut, from its first backslash on.
     std::string m_held;
     std::string m_joined;
     std::string m_mended;

@@ -18,10 +18,10 @@ namespace {
 
 constexpr std::size_t k_max_properties = 64;
 constexpr std::size_t k_max_property_bytes = 256 * k_kib;
-// September 2001. Without baseTimeNanoseconds, times beyond this are Unix times.
+// This is a time in September 2001. Without baseTimeNanoseconds, times beyond this are Unix times.
 constexpr std::int64_t k_plausible_epoch_ns = 1'000'000'000'000'000'000;
 
-// Exact where it can be: a double would lose the last digits of a Unix time.
+// The digits are read as integers where possible, since a double would lose the last digits of a Unix time.
 std::int64_t to_nanoseconds(const JsonMember& microseconds) {
     const std::string_view text = microseconds.value;
     const std::size_t point = std::min(text.find('.'), text.size());
@@ -145,7 +145,7 @@ public:
         m_trace.add(event);
     }
 
-    // Names and clock may be told anywhere in the file.
+    // Names and the clock can appear anywhere in the file, so they are settled at its end.
     void finish() {
         if (source().first_nonzero_ns >= k_plausible_epoch_ns) {
             source().clock = Clock::unix_epoch;
@@ -233,7 +233,7 @@ private:
         m_other_args.clear();
         const bool can_link = event.is_gpu_work() || std::holds_alternative<Launch>(event.detail);
         for (const JsonMember& member : args) {
-            // An index into PyTorch's own list of events.
+            // "Ev Idx" is an index into PyTorch's own list of events, and is dropped.
             bool is_taken = member.key == "Ev Idx";
             for_each_arg(event.detail, [&](auto& arg) {
                 if (arg.key == member.key) {
@@ -273,7 +273,7 @@ private:
         }
     }
 
-    // Only for naming tracks, so whatever does not fit is passed over.
+    // The devices only give names to tracks, so whatever does not fit is passed over.
     void read_devices(JsonText text) {
         const json::value devices = parse_json(text, "deviceProperties", ErrorKind::bad_input);
         for (std::size_t i = 0; devices.is_array() && i < devices.get_array().size(); ++i) {

@@ -10,7 +10,7 @@
 namespace kernelpad::tracing {
 namespace {
 
-// "1,234,567" for a comma, but not "0,125" or "88,35".
+// With a comma as the mark, "1,234,567" is grouped, but "0,125" and "88,35" are not.
 bool is_grouped(std::string_view digits, char mark) {
     const std::vector<std::string_view> groups = split(digits, mark);
     return !groups[0].empty() && groups[0].size() <= 3 && groups[0][0] != '0' &&

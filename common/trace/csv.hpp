@@ -7,7 +7,7 @@ namespace kernelpad::tracing {
 
 inline constexpr std::size_t k_max_csv_row_bytes = 1024 * 1024;
 
-// Rows may be ragged.
+// Reads a CSV file, whose rows may differ in their number of fields.
 class CsvReader final : public RowReader {
 public:
     explicit CsvReader(Input& input) : m_input(input) {}
@@ -16,15 +16,15 @@ public:
     // The separator is that line's: comma, semicolon or tab.
     [[nodiscard]] bool find_header(std::initializer_list<std::string_view> columns);
 
-    // Once the header is found. Skips blank rows and the lines that ncu starts with `==`. Throws bad input for a last
-    // row that was plainly cut short.
+    // Call find_header() first. This skips blank rows and the lines that ncu starts with `==`. Throws bad input for a
+    // last row that was plainly cut short.
     [[nodiscard]] bool next_row() override;
-    // Whether the file ended in a row that looks whole, but need not be.
+    // Returns whether the file ended without a line break, in a row that may have lost its end.
     [[nodiscard]] bool may_be_cut() const { return m_may_be_cut; }
 
     // Takes digit grouping and a decimal comma, as ncu prints them under a locale. `n/a` counts as empty.
     [[nodiscard]] std::optional<double> decimal(Column column) const;
-    // The same for what has no fractions, so that 89.856 and 89,856 can only be grouped digits.
+    // Reads a quantity that has no fractions, so that 89.856 and 89,856 can only be grouped digits.
     [[nodiscard]] std::optional<double> count(Column column) const;
 
 private:

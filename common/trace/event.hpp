@@ -10,7 +10,7 @@
 
 namespace kernelpad::tracing {
 
-// Valid JSON, or empty for a value that is absent. Values pass through as text, so none is rounded.
+// The text is valid JSON, or empty for a value that is absent. Values pass through as text, so none is rounded.
 using JsonText = std::string_view;
 
 template <std::size_t Size>
@@ -75,7 +75,7 @@ struct Kernel {
     Arg<"correlation"> correlation;
     Arg<"device"> device;
     Arg<"stream"> stream;
-    // In blocks, on AMD too.
+    // The grid counts blocks, on AMD too.
     Arg<"grid"> grid;
     Arg<"block"> block;
     Arg<"registers per thread"> registers;
@@ -85,7 +85,7 @@ struct Kernel {
     Arg<"blocks per SM"> blocks_per_sm;
     Arg<"warps per SM"> warps_per_sm;
     Arg<"est. achieved occupancy %"> estimated_occupancy;
-    // From Nsight Compute's counters.
+    // The remaining figures come from Nsight Compute's counters.
     Arg<"achieved occupancy %"> occupancy;
     Arg<"theoretical occupancy %"> theoretical_occupancy;
     Arg<"compute throughput %"> compute_throughput;
@@ -148,25 +148,26 @@ inline constexpr std::string_view k_replay_category = "kernel_replay";
 // The RunnerPhase events that a harness reported itself.
 inline constexpr std::string_view k_harness_category = "harness";
 
-// Within these, no sum of a start, a duration and a clock's offset overflows.
+// Within these limits, no sum of a start, a duration and a clock's offset overflows.
 inline constexpr std::int64_t k_earliest_ns = -100'000'000'000'000'000;
 inline constexpr std::int64_t k_latest_ns = 4'000'000'000'000'000'000;
 inline constexpr std::int64_t k_longest_ns = 1'000'000'000'000'000'000;
 
-// Borrows all its text.
+// An event borrows all of its text.
 struct Event {
-    // Chrome's `ph`: X for a slice, i for an instant, s and f for the ends of a flow...
+    // This is Chrome's `ph`, such as X for a slice, i for an instant, and s and f for the ends of an arrow.
     char phase = 'X';
     std::string_view name;
     std::string_view category;
     TrackId track = 0;
-    // On the clock of the track's source.
+    // Times are on the clock of the track's source.
     std::int64_t start_ns = 0;
     std::int64_t duration_ns = 0;
-    // Shared by a launch and the GPU work that it started, or by the events of a flow. 0 for none.
+    // A launch has the same link as the GPU work that it started, and so have the events of a flow. 0 means no link.
     std::uint64_t link = 0;
     EventDetail detail;
-    // Members without a place above, each led by a comma: those of `args`, and those of the event itself.
+    // These keep the JSON members that have no field above, of `args` and of the event itself. A comma leads each
+    // member.
     std::string_view other_args;
     std::string_view other_members;
 

@@ -13,7 +13,7 @@ namespace kernelpad::tracing {
 namespace {
 
 constexpr std::size_t k_run_buffer_bytes = 128 * k_kib;
-// Seven bits a byte.
+// A length is stored in seven bits of each byte.
 constexpr std::size_t k_max_length_bytes = 5;
 
 // A record is this, then each text as its length and its bytes. Only the process that wrote it reads it.
@@ -116,7 +116,7 @@ public:
     [[nodiscard]] bool done() const { return m_position == m_buffer.size() && m_offset == m_end; }
     [[nodiscard]] RecordHead head() { return head_at(peek(sizeof(RecordHead))); }
 
-    // Valid until the next call of a member.
+    // The record is valid until the next call of any member function.
     [[nodiscard]] const char* take() {
         const std::size_t size = head().size;
         const char* record = peek(size);
@@ -204,7 +204,7 @@ void EventStore::await_run() {
 }
 
 void EventStore::write_run() {
-    // Over whatever a run that failed has left.
+    // A new run overwrites whatever a failed one has left in the file.
     const std::uint64_t begin = m_run_ends.empty() ? 0 : m_run_ends.back();
     lseek(m_file.get(), static_cast<off_t>(begin), SEEK_SET);
 

@@ -22,10 +22,10 @@ public:
 
     void add(const Event& event);
 
-    // Roughly that of their text.
+    // Returns roughly the size that the events have as text.
     [[nodiscard]] std::uint64_t size_bytes() const { return m_size_bytes; }
 
-    // May be called again. An event lives until `visit` returns.
+    // This may be called more than once. An event lives until `visit` returns.
     void for_each(const std::function<void(const Event&)>& visit);
 
 private:

@@ -12,10 +12,11 @@ namespace kernelpad::tracing {
 // Kineto's category and name for the arrow from a launch to its GPU work.
 inline constexpr std::string_view k_launch_flow = "ac2g";
 
-// Of each end. Arrows beyond these are left out.
+// A trace keeps this many starts of arrows and this many ends. Further arrows are left out.
 inline constexpr std::size_t k_max_flows = 3'000'000;
 
-// For Event::link. `id` is a correlation or a flow's id, which means something only in its source and category.
+// Makes a value for Event::link. `id` is a correlation or a flow's id, which means something only in its source and
+// category.
 [[nodiscard]] std::uint64_t make_link(SourceId source, std::string_view category, std::string_view id);
 
 // Finds the links that have both ends. Profilers record many that do not, which Perfetto counts as faults.
@@ -24,10 +25,10 @@ public:
     enum class End { from, to };
 
     void add(End end, std::uint64_t link);
-    // Between the last add() and the first find().
+    // Call this between the last add() and the first find().
     void close();
 
-    // A number below size(), the same for all events of the link.
+    // Returns a number below size() that is the same for all events of the link.
     [[nodiscard]] std::optional<std::size_t> find(std::uint64_t link) const;
     [[nodiscard]] std::size_t size() const { return m_from.size(); }
     [[nodiscard]] bool overflowed() const { return m_overflowed; }

@@ -7,10 +7,11 @@
 #include "common/trace/csv.hpp"
 #include "common/trace/readers.hpp"
 
-// The readers behind read_into(), one source file each. Those of tables start with the header found.
+// These are the readers behind read_into(), each in a source file of its own. A reader of a table expects that its
+// header has been read.
 namespace kernelpad::tracing {
 
-// Returns how many strings had backslashes to mend.
+// Returns how many strings had unescaped backslashes.
 [[nodiscard]] std::uint64_t read_chrome_json(Input& input, Trace& trace, SourceId source);
 void read_rocprof_rows(RowReader& rows, Trace& trace, SourceId source, const fs::path& file);
 void read_ncu_csv(CsvReader& csv, Trace& trace, SourceId source, const fs::path& file);
@@ -23,7 +24,8 @@ SourceId add_source(Trace& trace, const std::string& key, const ReadOptions& opt
 // Sets the event's start and duration from two columns of nanoseconds.
 void read_span(const RowReader& rows, RowReader::Column start, RowReader::Column end, Event& event);
 
-// For Event::link; 0 if the correlation is absent or 0. `process` is for sources that have several.
+// Makes a value for Event::link, which is 0 if the correlation is absent or 0. `process` tells apart the processes of
+// one source.
 [[nodiscard]] std::uint64_t launch_link(SourceId source, JsonText correlation, std::string_view process = {});
 
 // AMD's profilers count a grid in work-items, and a trace counts it in blocks.

@@ -14,19 +14,20 @@ struct gzFile_s;  // NOLINT(*-naming)
 
 namespace kernelpad::tracing {
 
-// For reading what a stranger wrote. One allowance may serve many files.
+// Limits the reading of files that a submission or an uploader wrote. One allowance may serve many files.
 struct ReadAllowance {
-    // What is left, counted after decompression.
+    // This many bytes are left, counted after decompression.
     std::uint64_t bytes = UINT64_MAX;
     std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };
 
-// A file, plain or gzip, as TextDecoder gives it. Errors are bad input and do not name the file.
+// Reads a plain or gzip file in chunks, and passes them through a TextDecoder. Errors are bad input and do not name the
+// file.
 class Input {
 public:
     Input(const fs::path& path, ReadAllowance& allowance);
 
-    // What next() will give. At first that is the file's leading megabyte.
+    // Returns what next() will give. At first that is the file's leading megabyte.
     [[nodiscard]] std::string_view peek();
     // Returns the bytes of the chunk that peek() or next() gave last, inflated but not decoded as text.
     [[nodiscard]] std::string_view raw_chunk() const { return m_raw_chunk; }
@@ -44,7 +45,8 @@ private:
     std::string_view m_raw_chunk;
     TextDecoder m_decoder;
     std::string_view m_unread;
-    // A second thread reads and inflates the next chunk. Last, so that it ends before the rest goes.
+    // A second thread reads and inflates the next chunk. This member is last, so that the thread ends before the others
+    // are destroyed.
     std::future<std::size_t> m_ahead;
 };
 

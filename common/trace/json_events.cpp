@@ -14,9 +14,9 @@ namespace {
 
 using ParseCode = boost::system::error_code;
 
-// Boost.JSON's handler. It splits the two outer levels of an event into members and copies what lies deeper.
-// What runs for every token or event is flattened, here and in the files that take the events on: g++ otherwise uses
-// up its allowance for inlining, and calls a function to append one character or compare with a literal.
+// This handler for Boost.JSON's parser splits the two outer levels of an event into members and copies what lies
+// deeper. What runs for every token or event is flattened, here and in the files that take the events on: g++ otherwise
+// uses up its allowance for inlining, and calls a function to append one character or compare with a literal.
 class EventSplitter {
 public:
     // NOLINTBEGIN(*-naming): the parser's names
@@ -70,7 +70,7 @@ public:
         return end_value(stays_plain, code);
     }
 
-    // Between chunks, so that no value grows by more than a chunk beyond the limit.
+    // This runs between chunks, so that no value grows by more than a chunk beyond the limit.
     [[nodiscard]] bool keep_within_limit(ParseCode& code) {
         if (held_bytes() <= k_max_event_bytes) {
             return true;
@@ -218,14 +218,14 @@ private:
 
     JsonEventSink& m_sink;
     Level m_level = Level::document;
-    // How many brackets are open inside the value being copied.
+    // This counts the open brackets inside the value that is being copied.
     std::size_t m_copy_depth = 0;
-    // The keys and values of the event or property at hand, end to end.
+    // This holds the keys and values of the current event or property, end to end.
     std::string m_text;
     std::size_t m_key_begin = 0;
     std::size_t m_value_begin = 0;
     std::vector<Span> m_spans;
-    // The start of a token that a chunk's end or an escape has cut.
+    // This holds the start of a token that the end of a chunk or an escape has cut.
     std::string m_parts;
     std::vector<JsonMember> m_members;
     std::vector<JsonMember> m_args;

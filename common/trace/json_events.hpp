@@ -9,13 +9,13 @@
 
 namespace kernelpad::tracing {
 
-// For one event. A larger top-level member is skipped.
+// A larger event is refused, and a larger top-level member is skipped.
 inline constexpr std::size_t k_max_event_bytes = 2 * 1024 * 1024;
 inline constexpr std::size_t k_max_event_depth = 32;
 
 struct JsonMember {
     std::string_view key;
-    // JSON text, numbers as they were spelled; but the characters themselves if `is_string`.
+    // The value is JSON text, with numbers as they were spelled. If `is_string`, it is the string's characters instead.
     std::string_view value;
     bool is_string = false;
 };
@@ -24,14 +24,14 @@ class JsonEventSink {
 public:
     virtual ~JsonEventSink() = default;
 
-    // A top-level member other than traceEvents.
+    // Gets each top-level member other than traceEvents.
     virtual void property(std::string_view key, JsonText value) = 0;
     // The values of `args` are all JSON text.
     virtual void event(std::span<const JsonMember> members, std::span<const JsonMember> args) = 0;
 };
 
 // Streams {"traceEvents": [...]} or a bare array. Throws bad input with the line and column, for what the sink
-// throws too. `next_chunk` is as Input::next().
+// throws too. `next_chunk` behaves like Input::next().
 void parse_json_events(const std::function<std::string_view()>& next_chunk, JsonEventSink& sink);
 
 }  // namespace kernelpad::tracing

@@ -5,7 +5,7 @@
 namespace kernelpad::tracing {
 namespace {
 
-// What ran where and how it was started, and whatever else a profiler recorded that no other group claims.
+// Writes what ran where and how it was started, and whatever else a profiler recorded that no other group claims.
 class LaunchVisitor final : public MetadataVisitor {
     using MetadataVisitor::visit;
 

@@ -26,10 +26,10 @@ protected:
     virtual void visit(const Copy& /*copy*/) {}
     virtual void visit(const Allocation& /*allocation*/) {}
     virtual void visit(const OtherEvent& /*other*/) {}
-    // For every event, after the above.
+    // This is called for every event, after the visit() for its type.
     virtual void visit_any(const Event& /*event*/) {}
 
-    // Leaves out those that are absent or empty.
+    // Writes the args, except those that are absent or empty.
     template <typename... Args>
     void put(const Args&... args) {
         (put_member(Args::key, args.text), ...);
@@ -46,7 +46,7 @@ private:
 
 [[nodiscard]] std::unique_ptr<MetadataVisitor> make_visitor(MetadataGroup group);
 
-// Nothing, null, or strings, arrays and objects with nothing in them: `""`, `[[],[]]`.
+// A value is empty if it is absent, null, or a string, array or object with nothing in it: `""`, `[[],[]]`.
 [[nodiscard]] bool is_empty_value(JsonText value);
 
 }  // namespace kernelpad::tracing

@@ -20,7 +20,7 @@ class Lanes {
 public:
     struct Place {
         std::size_t lane = 0;
-        // Less than the slice's own only when every lane was in the way.
+        // This is less than the slice's own duration only if the slice fitted into no lane.
         std::int64_t duration_ns = 0;
     };
 
@@ -38,7 +38,7 @@ private:
     std::int64_t m_range_keeping_end_ns = INT64_MIN;
 };
 
-// The Python calls that are running at a moment.
+// Tracks the Python calls that are running at a moment.
 class PythonStack {
 public:
     // Forgets the calls that ended by then.
@@ -46,7 +46,7 @@ public:
     void push(const Event& event, const PythonCall& call);
 
     [[nodiscard]] JsonText nearest_id() const;
-    // The innermost k_max_stack_frames of each, the outermost first.
+    // Each of these lists the innermost k_max_stack_frames calls, beginning with the outermost of them.
     [[nodiscard]] JsonText call_stack() { return m_calls.joined(';'); }
     [[nodiscard]] JsonText module_hierarchy() { return m_modules.joined('.'); }
 

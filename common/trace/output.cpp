@@ -9,7 +9,7 @@
 
 namespace kernelpad::tracing {
 
-// By ISA-L: zlib, even at its fastest, cannot keep up with the thread that writes the text.
+// Compression uses ISA-L, because zlib, even at its fastest, cannot keep up with the thread that writes the text.
 struct Output::Gzip {
     Gzip() {
         isal_deflate_init(&stream);

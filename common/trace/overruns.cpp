@@ -9,7 +9,7 @@ namespace kernelpad::tracing {
 namespace {
 
 constexpr std::size_t k_covered_by_an_overrun = 3;
-// Bounds the memory.
+// This limit bounds the memory that the search takes.
 constexpr std::size_t k_max_overruns = 1'000'000;
 
 }  // namespace

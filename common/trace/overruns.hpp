@@ -7,7 +7,7 @@
 
 namespace kernelpad::tracing {
 
-// Finds the kernels whose end the profiler noted late. A stream runs its kernels in turn, so one that seems to last
+// Finds the kernels whose end the profiler noted late. A stream runs one kernel at a time, so one that seems to last
 // through several later ones had ended when the first of those began. Less than that may be a true overlap, as
 // programmatic dependent launch allows.
 class Overruns {

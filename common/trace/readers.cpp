@@ -52,7 +52,7 @@ std::string rocprof_recording(const fs::path& path) {
     return (path.parent_path() / name.substr(0, prefix)).string();
 }
 
-// For text without a header that we know. `start` is in lower case.
+// Returns the error for text that has no known header. `start` is in lower case.
 Error unknown_text(std::string_view start) {
     if (contains(start, "section: ") && contains(start, "metric")) {
         return bad_input("it is Nsight Compute's text for people", k_ncu_cure);
@@ -64,7 +64,7 @@ Error unknown_text(std::string_view start) {
 }
 
 void read_rocprof_csv(CsvReader& csv, Trace& trace, const fs::path& path, ReadOptions options) {
-    // It has each kernel's times too, but once for each counter, and as counting changed them.
+    // The table of counters has each kernel's times too, but repeats them for each counter, and counting distorts them.
     if (csv.has("Counter_Name")) {
         throw NoTimeline("rocprofv3's table of counters", k_rocprof_cure);
     }

@@ -12,13 +12,14 @@ namespace kernelpad::tracing {
 struct ReadOptions {
     // See Source::label.
     std::string label;
-    // Unix time at which CLOCK_BOOTTIME was zero on the machine that ran rocprofv3, if that is known.
+    // This is the Unix time at which CLOCK_BOOTTIME was zero on the machine that ran rocprofv3, if that is known.
     std::optional<std::int64_t> boot_time_ns;
-    // Unix time from which to lay out Nsight Compute's kernels, which have none of their own.
+    // Nsight Compute's kernels have no start times, and are laid out from this Unix time on.
     std::optional<std::int64_t> replay_start_ns;
 };
 
-// Thrown for a profiler's table that has no timeline, such as its statistics. Beside other files it does no harm.
+// This is thrown for a profiler's table that has no timeline, such as its statistics. A caller that has other files can
+// skip it.
 class NoTimeline : public Error {
 public:
     NoTimeline(const std::string& what_it_is, std::string hint)

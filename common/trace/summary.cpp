@@ -27,7 +27,7 @@ std::string details_of(const Kernel& kernel) {
     };
     std::string details;
     for (const auto& [key, value] : members) {
-        // A result is stored where U+0000 cannot be.
+        // kernelbot stores results in PostgreSQL, which refuses U+0000.
         if (!value.empty() && details.size() + value.size() < k_max_detail_bytes && !contains(value, "\\u0000")) {
             details += fmt::format(R"(,"{}":{})", key, value);
         }

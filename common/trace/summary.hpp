@@ -12,22 +12,22 @@
 
 namespace kernelpad::tracing {
 
-// For each table. Time under further names is added up in one row.
+// These limits hold for each table. Time under further names is added up in one row.
 inline constexpr std::size_t k_max_summary_names = 20'000;
 inline constexpr std::size_t k_max_summary_name_bytes = 8 * 1024 * 1024;
 
-// Where the time went, by name. Each list has the largest total first.
+// Adds up where the time went, by name. Each list has the largest total first.
 class Summary {
 public:
-    // In the order of Trace::for_each().
+    // Events must be added in the order of Trace::for_each().
     void add(const Event& event);
 
     // Times are those of the timeline. Nsight Compute adds its metrics to them, and its own times only for
     // kernels that no timeline has.
     [[nodiscard]] std::vector<KernelSummary> kernels() const;
     [[nodiscard]] std::vector<KernelSummary> copies() const { return m_copies.rows(); }
-    // Operators, ranges and API calls, each including the calls inside it. One inside another of its name is part of
-    // that.
+    // Lists operators, ranges and API calls, each with the time of the calls inside it. A call inside another of the
+    // same name is not counted again.
     [[nodiscard]] std::vector<KernelSummary> host_calls() const { return m_host_calls.rows(); }
     [[nodiscard]] std::vector<KernelSummary> harness_steps() const { return m_harness_steps.rows(); }
 
@@ -44,9 +44,9 @@ private:
             std::uint64_t total_ns = 0;
             std::uint64_t min_ns = UINT64_MAX;
             std::uint64_t max_ns = 0;
-            // JSON members, from the longest call.
+            // The figures of the longest call are kept here as JSON members.
             std::string details;
-            // Of the last call that was counted.
+            // These are the track and the end of the last call that was counted.
             std::optional<TrackId> track;
             std::int64_t end_ns = 0;
         };
@@ -70,10 +70,10 @@ private:
     Tally m_harness_steps;
 };
 
-// "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
+// Returns "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
 [[nodiscard]] std::string short_kernel_name(std::string_view name);
 
-// Tables and advice for a terminal; "" if there is nothing to say.
+// Returns tables and advice for a terminal, or "" if there is nothing to say.
 [[nodiscard]] std::string to_text(const Summary& summary);
 
 }  // namespace kernelpad::tracing

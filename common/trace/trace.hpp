@@ -16,7 +16,7 @@
 // count no time twice.
 namespace kernelpad::tracing {
 
-// Durations in nanoseconds, by the position of their events in Trace::for_each().
+// Maps the position of an event in Trace::for_each() to its corrected duration in nanoseconds.
 using Shortenings = std::map<std::uint64_t, std::int64_t>;
 
 class Trace {
@@ -27,31 +27,32 @@ public:
     // Throws bad input if its times are out of range.
     void add(const Event& event);
 
-    // After the last add(). A profiler writes 0 for a start that it has lost, which may be decades before the rest.
-    // This leaves such events out, and closes the flows.
+    // Call this after the last add(). A profiler writes 0 for a start that it has lost, which may be decades before the
+    // rest. This leaves such events out, and closes the flows.
     void close();
-    // After close(), and only once.
+    // Call this after close(), and only once.
     void shorten(Shortenings shortenings);
-    // In the order of the EventStore.
+    // Visits the events in the order of the EventStore.
     void for_each(const std::function<void(const Event&)>& visit);
 
     [[nodiscard]] std::uint64_t events_read() const { return event_count + untimed_count; }
 
     Tracks tracks;
     EventStore events;
-    // Launches and their GPU work, joined by correlation.
+    // This joins launches to their GPU work by the correlation id.
     FlowIndex launches;
-    // Flows that an input spelled out.
+    // These are the arrows that an input had as events of their own.
     FlowIndex recorded_flows;
-    // The inputs' top-level members, such as deviceProperties, as JSON. The first input to have a key wins.
+    // The inputs' top-level members, such as deviceProperties, are kept here as JSON. The first input to have a key
+    // wins.
     std::map<std::string, std::string> properties;
     std::uint64_t event_count = 0;
     std::uint64_t kernel_count = 0;
-    // Slices that were left out for want of a time.
+    // This counts the slices that were left out because they have no time.
     std::uint64_t untimed_count = 0;
-    // What could not be used as it stood.
+    // The warnings say what could not be used as it stood.
     std::vector<std::string> warnings;
-    // Perfetto would show the inputs themselves wrongly, or not at all.
+    // This is set if Perfetto would show the inputs themselves wrongly, or not at all.
     bool is_mended = false;
 
 private:

@@ -21,8 +21,8 @@ inline constexpr std::size_t k_max_track_name_length = 200;
 
 enum class Clock {
     unix_epoch,
-    boot,     // Shared by all such sources, but of an unknown offset from the epoch.
-    unknown,  // Shared with nothing.
+    boot,     // All such sources share this clock, but its offset from the epoch is unknown.
+    unknown,  // No other source shares this clock.
 };
 
 struct TimeRange {
@@ -30,21 +30,21 @@ struct TimeRange {
     std::int64_t end_ns = 0;
 };
 
-// To take in `more`.
+// Widens the range so that it includes `more`.
 void widen(std::optional<TimeRange>& range, TimeRange more);
 
-// One recording: the scope of a clock, of process ids and of correlation ids.
+// A source is one recording. Its times, process ids and correlation ids have meaning only within it.
 struct Source {
-    // Leads the names of its processes, to tell merged recordings apart.
+    // The label goes before the names of the source's processes, to tell merged recordings apart.
     std::string label;
     Clock clock = Clock::unix_epoch;
-    // Added to the times of its events. At most k_latest_ns, and not negative.
+    // The offset is added to the times of the source's events. It lies between 0 and k_latest_ns.
     std::int64_t offset_ns = 0;
-    // A trace that we wrote, and that so begins at zero.
+    // This marks a trace that kernelpad wrote, which therefore begins at zero.
     bool is_ours = false;
     std::optional<std::int64_t> first_event_ns;
     std::optional<std::int64_t> first_nonzero_ns;
-    // Of its ranges named custom_kernel, and of its operators and GPU work.
+    // `marked` spans the ranges named custom_kernel, and `work` spans the operators and the GPU work.
     std::optional<TimeRange> marked;
     std::optional<TimeRange> work;
 };
@@ -57,23 +57,24 @@ struct Process {
 struct Track {
     ProcessId process = 0;
     std::string name;
-    // Its kernels run one after the other.
+    // The kernels of a stream run one after the other.
     bool is_stream = false;
 };
 
-// Where the sources lie on the written trace, which begins at zero.
+// Says where the sources lie on the written trace, which begins at zero.
 struct Alignment {
-    // Unix time of that zero, if any source knows it.
+    // This is the Unix time of that zero, if any source knows it.
     std::optional<std::int64_t> origin_ns;
-    // By source: what to add to an event's time.
+    // For each source, this is what to add to the times of its events.
     std::vector<std::int64_t> shifts_ns;
     // The sources had no common clock, so each clock was moved to begin at zero.
     bool is_guessed = false;
-    // Where the kernels are, which may be a thousandth of a job's trace.
+    // The focus is the span of the kernels, which may be a thousandth of a job's trace.
     std::optional<TimeRange> focus;
 };
 
-// The rows of a trace. Numbers of processes and threads are ours, since merged recordings reuse theirs.
+// Holds the rows that a trace is drawn in. It numbers processes and threads anew, since merged recordings reuse their
+// numbers.
 class Tracks {
 public:
     // Each finds what has that key, or adds it. A new process or track is named after its key.

@@ -12,7 +12,8 @@ namespace {
 
 using GroupCosts = std::map<MetadataGroup, std::uint64_t>;
 
-// Above every correlation: when the trace is read again, an arrow whose id is one counts as that launch's.
+// The ids of these arrows lie above every correlation id. Otherwise, when the trace is read again, an arrow would be
+// taken for that of the launch with the same id.
 constexpr std::size_t k_first_recorded_flow = 10'000'000'000;
 
 void append_integer(std::string& out, std::uint64_t value) {
@@ -20,7 +21,7 @@ void append_integer(std::string& out, std::uint64_t value) {
     out.append(digits.data(), digits.size());
 }
 
-// By whole numbers, since a double would round the nanoseconds of a long trace.
+// This uses integers, since a double would round the nanoseconds of a long trace.
 void append_microseconds(std::string& out, std::uint64_t nanoseconds) {
     append_integer(out, nanoseconds / 1000);
     if (const std::uint64_t fraction = nanoseconds % 1000; fraction != 0) {
@@ -29,7 +30,7 @@ void append_microseconds(std::string& out, std::uint64_t nanoseconds) {
     }
 }
 
-// One walk over the events. Once their metadata exceeds the budget it stops writing and only measures.
+// A pass walks over the events once. When their metadata exceeds the budget it stops writing and only measures.
 class WritePass {
 public:
     WritePass(Trace& trace, const fs::path& path, const MetadataGroups& groups, std::uint64_t budget)
@@ -89,7 +90,7 @@ private:
         std::int64_t shift_ns = 0;
         Lanes lanes;
         PythonStack python;
-        // By lane: its pid and tid as JSON members.
+        // For each lane, this holds its pid and tid as JSON members.
         std::vector<std::string> addresses;
         LastSlice last_slice;
     };
@@ -287,7 +288,7 @@ WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& 
         report.warnings.emplace_back("the recordings share no clock, so each was moved to the start of the trace");
     }
     // A group costs the same whichever others are written, so the second pass always fits. A trace that is
-    // unlikely to fit is allowed nothing in the first, which spares writing most of it twice.
+    // unlikely to fit is only measured in the first, so that most of it is not written twice.
     std::uint64_t allowed = trace.events.size_bytes() > options.metadata_budget ? 0 : options.metadata_budget;
     MetadataGroups groups = options.metadata;
     // The first pass also sums up and looks for overruns, which spares a sound trace another walk.

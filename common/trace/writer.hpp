@@ -14,18 +14,18 @@ inline constexpr std::uint64_t k_default_metadata_budget = 256 * k_mib;
 struct WriteOptions {
     std::string trace_id;
     MetadataGroups metadata = all_metadata_groups();
-    // For the `args` of all events, before compression.
+    // The budget covers the `args` of all events, before compression.
     std::uint64_t metadata_budget = k_default_metadata_budget;
 };
 
 struct WriteReport {
     Summary summary;
-    // The groups that were asked for but did not fit the budget, the costliest first.
+    // These groups were asked for but did not fit the budget. The costliest comes first.
     std::vector<std::string> dropped_metadata;
     std::vector<std::string> warnings;
 };
 
-// As Chrome trace event JSON; gzip if `path` ends in .gz. The file appears whole or not at all.
+// Writes Chrome trace event JSON, compressed with gzip if `path` ends in .gz. The file appears whole or not at all.
 [[nodiscard]] WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& options);
 
 }  // namespace kernelpad::tracing

@@ -100,12 +100,12 @@ zip_t* open_zip(SourceAdapter& adapter) {
     return zip;
 }
 
-// A member's bytes, unpacked.
+// Reads the unpacked bytes of one member.
 class MemberReader {
 public:
     MemberReader(zip_t* zip, SourceAdapter& adapter, const Archive::Entry& entry)
         : m_adapter(adapter), m_action(fmt::format("read '{}' from the zip", entry.name)) {
-        // For a small member, setting up the faster way costs more than it saves.
+        // For a small member, setting up ISA-L costs more than it saves.
         zip_stat_t status;
         if (entry.size >= 64 * k_kib && zip_stat_index(zip, entry.index, 0, &status) == 0 &&
             status.comp_method == ZIP_CM_DEFLATE) {
@@ -165,7 +165,7 @@ Archive::Entry::Kind kind_of(zip_t* zip, std::uint64_t index, std::string_view n
     return name.ends_with('/') ? Archive::Entry::Kind::folder : Archive::Entry::Kind::file;
 }
 
-// Where an entry goes under `folder`. Throws if it may not be written.
+// Returns where an entry goes under `folder`. Throws if it may not be written.
 fs::path destination_of(const Archive::Entry& entry, const fs::path& folder) {
     const auto refusal = [&](std::string_view reason) {
         return failure(fmt::format("refusing to unpack the zip: its entry '{}' {}", entry.name, reason));
@@ -256,7 +256,7 @@ const std::vector<Archive::Entry>& Archive::entries() const {
 }
 
 const Archive::Entry* Archive::find(std::string_view name) const {
-    // Of two with one name the last, as unpacking would leave it.
+    // Of two entries with one name the last counts, as it does after unpacking.
     const auto found =
         std::find_if(entries().rbegin(), entries().rend(), [&](const Entry& e) { return e.name == name; });
     return found == entries().rend() ? nullptr : &*found;
@@ -293,12 +293,12 @@ void Archive::extract_to(const fs::path& folder, const ExtractProgress& on_progr
     std::uint64_t total = 0;
     for (const Entry& entry : entries()) {
         destination_of(entry, folder);
-        // Clamped, so that absurd sizes cannot wrap the sum.
+        // Each size is clamped, so that absurd sizes cannot wrap the sum.
         total += std::min(entry.size, m_state->limits.unpacked_bytes + 1);
         require_within(total, m_state->limits.unpacked_bytes, "the zip");
     }
 
-    // Inside the folder, so that placing a file is only a rename.
+    // The staging folder is inside the destination, so that placing a file is only a rename.
     const TempDir staging(folder);
     const auto staged = [&staging](const Entry& entry) { return staging.path() / std::to_string(entry.index); };
     std::uint64_t done = 0;

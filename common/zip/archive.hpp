@@ -13,7 +13,7 @@
 
 namespace kernelpad {
 
-// Where a zip's bytes come from. Calls block, and what they throw comes out of the Archive call.
+// Supplies the bytes of a zip. Calls block, and what they throw comes out of the Archive call.
 class ByteSource {
 public:
     virtual ~ByteSource() = default;
@@ -30,14 +30,14 @@ using ByteSink = std::function<void(std::string_view)>;
 
 struct ArchiveLimits {
     std::uint64_t entries = 100'000;
-    // For one call of stream() or extract_to().
+    // This limit applies to each call of stream() or extract_to().
     std::uint64_t unpacked_bytes = 32 * k_gib;
 };
 
 // Gets the number of bytes that are unpacked so far, and their total. If it throws, the folder stays as it was.
 using ExtractProgress = std::function<void(std::uint64_t, std::uint64_t)>;
 
-// A zip from anyone. Each member's length and CRC are checked as it is read.
+// Reads a zip that may come from anyone. Each member's length and CRC are checked as it is read.
 class Archive {
 public:
     struct Entry {

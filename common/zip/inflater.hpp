@@ -13,15 +13,15 @@ namespace kernelpad {
 // Inflates a zip's member and checks its CRC, with ISA-L, which does both several times faster than libzip's zlib.
 class Inflater {
 public:
-    // Fills some of the room and says how much; 0 at the end.
+    // The function fills some of the room and returns how much. It returns 0 at the end.
     using Read = std::function<std::size_t(std::span<char>)>;
 
     Inflater(Read deflated, std::uint32_t crc);
     ~Inflater();
 
-    // As Read. Damage that it meets ends the data early.
+    // Returns how much of the room it has filled, or 0 at the end. Damaged data ends early.
     std::size_t read(std::span<char> room);
-    // Once read() has given 0.
+    // Call this after read() has returned 0.
     [[nodiscard]] bool has_right_crc() const { return m_crc == m_expected_crc; }
 
 private:

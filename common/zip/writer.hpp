@@ -12,7 +12,7 @@ struct ZipMember {
     fs::path source;
 };
 
-// The regular files under `folder`, named from it, in order of name. Symlinks are left out.
+// Lists the regular files under `folder` by their relative names, sorted. Symlinks are left out.
 [[nodiscard]] std::vector<ZipMember> members_under(const fs::path& folder);
 
 // Streams from disk to disk. `members` must not be empty.

@@ -11,18 +11,19 @@
 
 namespace kernelpad {
 
-// A zip's members, or the one file of an artifact that was uploaded as it is. Calls block.
+// Gives access to the members of a zip, or to the one file of an artifact that was uploaded without one. All calls
+// block.
 class ArtifactContents {
 public:
     explicit ArtifactContents(Archive archive) : m_archive(std::move(archive)) {}
     ArtifactContents(std::unique_ptr<ByteSource> source, std::string artifact_name);
 
     [[nodiscard]] bool is_zip() const { return m_archive.has_value(); }
-    // All but the folders.
+    // These list every entry but the folders.
     [[nodiscard]] std::vector<Archive::Entry> files() const;
     [[nodiscard]] std::vector<std::string> names() const;
 
-    // Why the file cannot be had, as far as the directory tells.
+    // Returns why the file cannot be read, as far as the zip's directory tells.
     [[nodiscard]] std::optional<Error> refusal(const std::string& name, std::uint64_t limit) const;
     // For these two the file must have no refusal().
     [[nodiscard]] std::uint64_t size_of(const std::string& name) const;

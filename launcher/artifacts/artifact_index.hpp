@@ -13,15 +13,15 @@ inline constexpr std::string_view k_profile_artifact = "profile-data";
 inline constexpr std::string_view k_build_artifact = "build-output";
 inline constexpr std::string_view k_result_member = "result.json";
 
-// Re-runs can leave several of one name. Null if there is none.
+// Re-runs can leave several artifacts of one name. Returns the newest, or null if there is none.
 [[nodiscard]] const Artifact* find_newest(std::span<const Artifact> index, std::string_view name);
 
-// As find_newest, or else the one with that id.
+// Returns the newest artifact of that name, or else the one with that id.
 [[nodiscard]] const Artifact* find_artifact(std::span<const Artifact> index, std::string_view name);
-// The same. Throws if there is none, saying what there is, or if it has expired.
+// Finds the artifact in the same way. Throws if it has expired, or if there is none, and then says what there is.
 [[nodiscard]] const Artifact& require_artifact(std::span<const Artifact> index, std::string_view name);
 
-// In lower-case hex. Old uploaders give none, and a size that is not the zip's.
+// Returns the digest in lower-case hex. Old uploaders give no digest, and a size that is not the zip's.
 [[nodiscard]] std::optional<std::string> expected_sha256(const Artifact& artifact);
 
 [[nodiscard]] json::object index_to_json(std::span<const Artifact> index);

@@ -16,7 +16,7 @@ inline constexpr std::uint64_t k_spool_memory_bytes = 4 * k_mib;
 // which goes away however the process ends.
 class Spool {
 public:
-    // Without a folder it all stays in memory.
+    // Without a folder, all the bytes stay in memory.
     explicit Spool(std::optional<fs::path> folder) : m_folder(std::move(folder)) {}
 
     void append(std::string_view bytes);

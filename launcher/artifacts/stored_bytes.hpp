@@ -14,7 +14,7 @@ public:
     virtual ~StoredBytes() = default;
 
     virtual Async<> read_all(ByteSink sink) = 0;
-    // False if the storage serves no ranges.
+    // Returns false if the storage serves no ranges.
     virtual Async<bool> read_range(std::uint64_t offset, std::uint64_t length, ByteSink sink) = 0;
 };
 

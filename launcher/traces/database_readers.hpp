@@ -3,15 +3,15 @@
 #include "common/trace/readers.hpp"
 #include "launcher/traces/database.hpp"
 
-// The profilers' databases. They are read here and not in common/trace/, so that the runner needs no SQLite.
-// Each reader returns false for another profiler's database, and otherwise is as tracing::read_into().
+// The profilers' databases are read here and not in common/trace/, so that the runner needs no SQLite.
+// Each reader returns false for another profiler's database, and otherwise behaves like tracing::read_into().
 namespace kernelpad {
 
-// What rocprofv3 writes by default since ROCm 7.
+// Reads what rocprofv3 writes by default since ROCm 7.
 [[nodiscard]] bool read_rocpd(const ProfileDatabase& database, tracing::Trace& trace, const fs::path& path,
                               const tracing::ReadOptions& options);
 
-// What `nsys export --type sqlite` writes.
+// Reads what `nsys export --type sqlite` writes.
 [[nodiscard]] bool read_nsys_export(const ProfileDatabase& database, tracing::Trace& trace, const fs::path& path,
                                     const tracing::ReadOptions& options);
 

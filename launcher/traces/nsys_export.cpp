@@ -12,7 +12,7 @@ using NsysFields = std::vector<ProfileDatabase::Field>;
 struct NsysTable {
     std::string name;
     std::string kind;
-    // The column that packs the process and, in its low 24 bits, the thread.
+    // This column packs the process and, in its low 24 bits, the thread.
     std::string global_id;
     NsysFields fields;
     std::string condition = "true";

@@ -7,7 +7,7 @@
 
 namespace kernelpad {
 
-// Those that profilers wrote into the folder, at any depth. Throws bad input if there is none.
+// Lists the files that profilers wrote into the folder, at any depth. Throws bad input if there is none.
 [[nodiscard]] std::vector<fs::path> profile_files_in(const fs::path& folder);
 
 // Reads files of any kind that we know, databases included. One without a timeline gives a warning, or bad input if

@@ -11,17 +11,17 @@ namespace kernelpad {
 
 struct ViewedTrace {
     fs::path path;
-    // What a browser calls it.
+    // A browser shows and saves the trace under this name.
     std::string file_name;
     std::optional<std::string> id;
     std::optional<tracing::TimeRange> focus;
 };
 
-// Which member of a profile zip is the trace of the run `key`, or of the only run if there is no key.
+// Returns the member of a profile zip that is the trace of the run `key`, or of the only run if there is no key.
 // kernelbot's combined.pftrace serves where there is no trace of ours.
 [[nodiscard]] std::optional<std::string> find_trace(const std::vector<std::string>& members,
                                                     const std::optional<std::string>& key);
-// The same, but throws bad input that lists the runs.
+// Finds the trace in the same way, but if there is none, throws bad input that lists the runs.
 [[nodiscard]] std::string pick_trace(const std::vector<std::string>& members, const std::optional<std::string>& key);
 
 // Reads all of a file that someone uploaded. Throws bad input unless it is trace event JSON or begins like Perfetto's

@@ -41,7 +41,7 @@ Async<http::Reply> Viewer::handle(http::Request request) const {
                         : path.starts_with(m_page_path)
                             ? resource(path.substr(m_page_path.size()))
                             : http::text_reply(404, "Use the address that kernelpad view printed.\n");
-    // No Cross-Origin-Opener-Policy: it would cut the handshake.
+    // Cross-Origin-Opener-Policy is not set, because it would block the page's messages to Perfetto.
     http::Headers& headers = reply.response.headers;
     headers.set("Content-Security-Policy", "default-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'");
     headers.set("X-Content-Type-Options", "nosniff");
@@ -74,7 +74,7 @@ bool open_in_browser(const std::string& url) {
     const std::string choices = get_env("BROWSER").value_or("xdg-open");
     for (const std::string_view choice : split(choices, ':')) {
         if (const std::optional<fs::path> browser = find_program(choice)) {
-            // Through a shell that leaves at once, so that the browser outlives us.
+            // The browser is started through a shell that exits at once, so that the browser outlives us.
             Child shell({.argv = {"/bin/sh", "-c", R"("$0" "$1" &)", *browser, url}});
             return shell.wait() == 0;
         }

@@ -9,13 +9,13 @@
 
 namespace kernelpad {
 
-// The page that hands one trace to the Perfetto UI. Everything lies under a random path, so that neither another
+// Serves the page that hands one trace to the Perfetto UI. Everything lies under a random path, so that neither another
 // user of the machine nor another site in the browser can fetch the trace.
 class Viewer {
 public:
     Viewer(ViewedTrace trace, const std::string& perfetto_ui);
 
-    // "/<secret>/"
+    // Returns "/<secret>/".
     [[nodiscard]] const std::string& page_path() const { return m_page_path; }
 
     [[nodiscard]] Async<http::Reply> handle(http::Request request) const;
@@ -28,7 +28,7 @@ private:
     std::string m_page_path;
 };
 
-// With $BROWSER, else xdg-open. False if there is neither.
+// Starts $BROWSER, or else xdg-open. Returns false if there is neither.
 bool open_in_browser(const std::string& url);
 
 // Defined by view.cmake.

@@ -17,7 +17,7 @@ namespace kernelpad::verbs {
 namespace {
 
 struct ViewOptions {
-    // Its `run` is the TRACE argument, whatever that names.
+    // `target.run` holds the TRACE argument, even if that names a file.
     RunFlags target;
     std::optional<std::string> profile;
     std::int64_t port = 0;

@@ -18,7 +18,8 @@ struct CacheLimits {
     Millis failure_life{};
 };
 
-// Keeps what was used last, for a while. Those who miss the same key together share one load.
+// Keeps the most recently used values until they expire. Callers that miss the same key at the same time share one
+// load.
 template <typename Key, typename Value>
 class LoadingCache {
 public:
@@ -99,7 +100,7 @@ private:
     }
 
     CacheLimits m_limits;
-    // The latest first.
+    // The most recently used entry comes first.
     Entries m_by_use;
     std::map<Key, typename Entries::iterator> m_places;
     std::uint64_t m_bytes = 0;

@@ -28,7 +28,8 @@ std::string Links::perfetto(std::string_view trace_url, const std::optional<trac
 }
 
 std::string shared_file_name(std::string_view user, std::string_view id, std::string_view file) {
-    // Together they stay below the 255 bytes of a file name. Of the file, the ending matters most.
+    // Together the parts stay below the 255 bytes of a file name. A long file name keeps its end, which has the
+    // extension.
     constexpr std::size_t longest_user = 48;
     constexpr std::size_t longest_file = 64;
     static const std::string own_name = current_user_name();

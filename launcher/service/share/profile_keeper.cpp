@@ -122,7 +122,7 @@ Async<> ProfileKeeper::copy_and_link(const JobRecord& job, Backend& backend, Res
 
     const Semaphore::Permit permit = co_await m_permits.acquire();
     const std::uint64_t limit = m_shares.size_limit();
-    // The download, its copy and the traces in it.
+    // The draft needs room for the download, its copy and the traces in it.
     TempDir draft = m_shares.draft(artifact != nullptr ? 3 * std::min(artifact->size_in_bytes, limit) : 0);
     ProfileCopy copy(job, m_links, draft.path(), limit);
     std::unique_ptr<ByteSource> zip;

@@ -5,8 +5,8 @@
 
 namespace kernelpad::service {
 
-// Of the job's share. The same after a restart, so that a second copy replaces the first. It does not give away the
-// page's.
+// Returns the token of the job's shared files. It is the same after a restart, so that a second copy replaces the
+// first. The page's token cannot be derived from it.
 [[nodiscard]] std::string profile_token(const JobRecord& job);
 
 // Copies profiles to where they need no login and outlive GitHub's artifacts.

@@ -127,7 +127,7 @@ Async<> Shares::remove_expired() {
 }
 
 Async<> Shares::remove(std::string token) {
-    // The files first: on a full disk the database needs their room.
+    // The files are removed first, because on a full disk the database needs their room.
     const std::function<void()> remove_files = [&] { remove_tree(m_data.shares() / token); };
     co_await in_background(remove_files);
     co_await m_store.remove_share(token);

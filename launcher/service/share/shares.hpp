@@ -9,29 +9,31 @@
 
 namespace kernelpad::service {
 
-// Files behind links that need no login: a folder for each token, until it expires or is withdrawn.
+// Keeps the files behind links that need no login. A share is one folder, named by a secret token, and stays until it
+// expires or is withdrawn.
 class Shares {
 public:
     Shares(Store& store, const DataFolder& data, const Options& options);
 
-    // Once, first. It also clears away what a crash left half done.
+    // Call this once, before anything else. It also clears away what a crash left half done.
     Async<> load();
 
-    // For one share.
+    // Returns the most bytes that one share may have.
     [[nodiscard]] std::uint64_t size_limit() const;
-    // Throws StoreFull if so many more bytes would pass the quota. What is kept was promised, and never makes room.
+    // Throws StoreFull if so many more bytes would pass the quota. Existing shares are never deleted to make room,
+    // since their links were promised to last.
     void require_quota(std::uint64_t bytes);
-    // A folder to fill with about so many bytes. Throws StoreFull.
+    // Returns a temporary folder for about that many bytes, to be filled and then published. Throws StoreFull.
     [[nodiscard]] TempDir draft(std::uint64_t bytes) const;
     // Puts the draft's files behind the token, in place of any that were. They are on disk when it returns.
     Async<Share> publish(TempDir draft, std::string token, Owner owner);
 
-    // Null if there is none, or no longer.
+    // Returns null if there is no such share, or if it has expired.
     [[nodiscard]] const Share* find(const std::string& token) const;
-    // Closed if there is no such file, or no longer.
+    // Returns a closed descriptor if there is no such file, or if its share has expired.
     [[nodiscard]] Descriptor open_file(const std::string& token, const std::string& name) const;
 
-    // Removes the files and ends their links. False if there were none.
+    // Removes the files and ends their links. Returns false if there were none.
     Async<bool> withdraw(std::string token);
     Async<> remove_expired();
 
@@ -47,7 +49,7 @@ private:
     std::map<std::string, Share> m_shares;
     std::uint64_t m_bytes = 0;
     std::uint64_t m_refusals = 0;
-    // For every change, so that the quota holds.
+    // Every change holds this lock, so that two uploads cannot both take the last of the quota.
     Semaphore m_write_lock{1};
 };
 
