@@ -16,12 +16,13 @@ void add_flags(Flags& flags, const Flags& more) {
     flags.insert(flags.end(), more.begin(), more.end());
 }
 
-// As `-Xptxas` and `--linker-options` do, with the next word.
+// Whether the flag hands the next word to another tool, as `-Xptxas` and `--linker-options` do.
 bool passes_on(std::string_view flag) {
     return (flag.starts_with("-X") || flag.ends_with("-options") || flag == "-mllvm") && !contains(flag, "=");
 }
 
-// As `-std`, `-std=c++17` or, for an option of one letter, `-O2`; but not `-stdlib`, nor what is for another tool.
+// Whether the task's flags hold one of the options. `-std=c++17` counts as `-std` and `-O2` as `-O`, but `-stdlib` and
+// words that are meant for another tool do not count.
 bool task_gives(const Config& config, std::initializer_list<std::string_view> options) {
     std::string_view previous;
     return std::ranges::any_of(config.compile_flags, [&](std::string_view flag) {
@@ -35,15 +36,36 @@ bool task_gives(const Config& config, std::initializer_list<std::string_view> op
     });
 }
 
-// All that differs between the compilers.
+std::string with_backslash_before(std::string_view special, std::string_view text) {
+    std::string escaped;
+    for (const char character : text) {
+        escaped.append(special.find(character) == std::string_view::npos ? "" : "\\").push_back(character);
+    }
+    return escaped;
+}
+
+// nvcc reads an option's value as a list, with commas between items and backslashes as escapes. It then puts each item
+// between double quotes on a shell's command line, and escapes only the quotes.
+std::string escape_for_nvcc(std::string_view value) {
+    return with_backslash_before(R"(\,")", with_backslash_before(R"(\$`)", value));
+}
+
+// hipcc escapes values itself, but takes any argument that ends like an archive's name for an archive.
+std::string escape_for_hipcc(std::string_view value) {
+    return std::string(value) + (value.ends_with(".a") || value.ends_with(".lo") ? " " : "");
+}
+
+// Everything that differs between the compilers.
 struct Dialect {
     std::string default_arch;
-    // Takes the arch.
+    // A format string that takes the arch.
     std::string_view arch_flag;
     Flags for_both_steps;
     Flags for_compiling;
     Flags for_listing{"-S"};
     Environment variables;
+    // Writes a macro's value so that it reaches the preprocessor unchanged.
+    std::string (*escape_macro)(std::string_view) = [](std::string_view value) { return std::string(value); };
 };
 
 Dialect dialect_of(const Config& config) {
@@ -55,8 +77,9 @@ Dialect dialect_of(const Config& config) {
             .for_both_steps = {"-forward-unknown-to-host-compiler"},
             .for_compiling = {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing", "--expt-extended-lambda",
                               "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"},
-            .for_listing = {"-ptx"}};
-        // Lets Nsight Compute show source lines. It does not change the code.
+            .for_listing = {"-ptx"},
+            .escape_macro = escape_for_nvcc};
+        // This lets Nsight Compute show source lines. It does not change the code.
         if (!task_gives(config, {"-G", "--device-debug"})) {
             nvcc.for_compiling.emplace_back("-lineinfo");
         }
@@ -67,7 +90,8 @@ Dialect dialect_of(const Config& config) {
                 .arch_flag = "--offload-arch={}",
                 .for_compiling = {"-x", "hip", "-fno-strict-aliasing", "-Rpass-analysis=kernel-resource-usage"},
                 .for_listing = {"-S", "--cuda-device-only"},
-                .variables = {{"HIP_PLATFORM", "amd"}}};
+                .variables = {{"HIP_PLATFORM", "amd"}},
+                .escape_macro = escape_for_hipcc};
     case Lang::cpp:
         if (config.sanitize) {
             return {.for_both_steps = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all",
@@ -131,13 +155,14 @@ std::vector<std::string> compile_flags(const Config& config, const std::string& 
     if (config.sanitize) {
         flags.emplace_back("-DKERNELPAD_SANITIZED");
     }
-    add_flags(flags, dialect_of(config).for_compiling);
+    const Dialect dialect = dialect_of(config);
+    add_flags(flags, dialect.for_compiling);
     flags.push_back(fmt::format("-I{}", k_harness_include_folder));
     for (const std::string& folder : config.include_dirs) {
         flags.push_back("-I" + as_operand(folder));
     }
     for (const Define& define : config.defines) {
-        flags.push_back("-D" + define.name + (define.value ? "=" + *define.value : ""));
+        flags.push_back("-D" + define.name + (define.value ? "=" + dialect.escape_macro(*define.value) : ""));
     }
     add_flags(flags, config.compile_flags);
     return flags;
@@ -167,7 +192,7 @@ std::vector<std::string> listing_flags(const Config& config) {
 
 Environment compiler_variables(const Config& config) {
     Environment variables = dialect_of(config).variables;
-    // Fixes __DATE__ and __TIME__, by which a cached object would differ from a new one.
+    // This fixes __DATE__ and __TIME__, by which a cached object would differ from a new one.
     variables["SOURCE_DATE_EPOCH"] = "0";
     return variables;
 }

@@ -233,3 +233,33 @@ def test_a_torch_extension_is_built_once_for_all_stages(machine):
     assert "-DTORCH_EXTENSION_NAME=mine" in outcome.last["compilation"]["stdout"]
     assert "no work to do" in outcome.run["stdout"]
     assert outcome.result["system"]["torch"]
+
+
+MACROS = [
+    "Tile<8,4>",
+    "f(a, b)",
+    '"a,b"',
+    "','",
+    "'\"'",
+    r'"a\n\\ \"b\", \\,"',
+    '"$HOME $(echo) `echo` ${x}"',
+    '"two  spaces; é & * ! # ~"',
+    "a=b",
+    "pair.a",
+    "pair.lo",
+    "",
+]
+
+
+@pytest.mark.parametrize(("lang", "compiler"), [("cpp", "g++"), ("cu", "nvcc"), ("hip", "hipcc")])
+def test_a_macro_reaches_the_compiler_as_it_was_written(machine, lang, compiler):
+    need_program(compiler)
+    source = """
+    #define TEXT(...) #__VA_ARGS__
+    #define EXPANDED(...) TEXT(__VA_ARGS__)
+    constexpr bool same(const char* a, const char* b) { return *a == *b && (!*a || same(a + 1, b + 1)); }
+    int main() {}
+    """
+    source += "".join(f'static_assert(same(EXPANDED(M{i}), R"--({value})--"));\n' for i, value in enumerate(MACROS))
+    config = native_job(lang=lang, mode="compile", defines={f"M{i}": value for i, value in enumerate(MACROS)})
+    machine.evaluate(config | {"sources": {f"submission.{lang}": source}}, PATH=os.environ["PATH"]).expect("passed")
