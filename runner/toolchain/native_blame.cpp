@@ -5,11 +5,12 @@
 #include <fmt/format.h>
 
 #include "runner/toolchain/compiler.hpp"
+#include "runner/toolchain/missing_symbols.hpp"
 
 namespace kernelpad {
 namespace {
 
-// What every submission may count on: the standard library, a kernel, and the runtime to link with.
+// This source uses only what every submission may count on: the standard library, a kernel and the GPU's runtime.
 constexpr const char* k_trial_source = R"(#include <vector>
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
@@ -26,8 +27,8 @@ bool is_without_submission(const BuildContext& context, const BuildStep& step) {
     return step.inputs && !submission.empty() && std::ranges::none_of(submission, was_read);
 }
 
-// Why no submission could have been built, or "". A submission can make a compiler say anything, so only what is
-// tried without it counts.
+// Returns why no submission could have been built, or "". A submission can make a compiler say anything, so only a
+// build without it counts as evidence.
 std::string find_machine_fault(const BuildContext& context, const Tool& compiler, const BuildStep& failed) {
     if (failed.met_full_disk) {
         return std::string(k_disk_is_full);
@@ -59,8 +60,8 @@ std::string find_machine_fault(const BuildContext& context, const Tool& compiler
 
 }  // namespace
 
-void blame_failed_build(const BuildContext& context, const Tool& compiler, const std::vector<BuildStep>& steps,
-                        Build& build) {
+void blame_failed_build(const BuildContext& context, const Tool& compiler, const NativeSteps& native,
+                        const std::vector<BuildStep>& steps, Build& build) {
     const BuildStep& failed = *std::ranges::find_if(steps, &BuildStep::failed);
     build.verdict = std::holds_alternative<Cancelled>(failed.ending) ? Verdict::cancelled : Verdict::compile_error;
     build.reason = fmt::format("{} {} while {}", build.compiler, describe_ending(failed.ending), failed.action);
@@ -69,7 +70,11 @@ void blame_failed_build(const BuildContext& context, const Tool& compiler, const
     const auto is_blameless = [&](const BuildStep& step) {
         return !step.failed() || is_without_submission(context, step);
     };
-    if (std::string fault = ended_itself ? find_machine_fault(context, compiler, failed) : ""; !fault.empty()) {
+    std::string fault = ended_itself ? find_machine_fault(context, compiler, failed) : "";
+    if (fault.empty() && ended_itself && failed.is_link) {
+        fault = find_symbols_missing_from_task(context, native);
+    }
+    if (!fault.empty()) {
         build.verdict = Verdict::error;
         build.reason = std::move(fault);
     } else if (std::holds_alternative<TimedOut>(failed.ending) && std::ranges::all_of(steps, is_blameless)) {

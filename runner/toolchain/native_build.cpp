@@ -131,7 +131,7 @@ Build build_native(const BuildContext& context, const fs::path& task_folder, con
         build.resources = resources_of(context, steps);
         add_listings(context, native, build);
     } else {
-        blame_failed_build(context, compiler, steps, build);
+        blame_failed_build(context, compiler, native, steps, build);
     }
     const auto troubled =
         std::ranges::find_if(steps, [](const BuildStep& step) { return !step.cache_trouble.empty(); });

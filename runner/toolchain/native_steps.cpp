@@ -115,7 +115,7 @@ BuildStep NativeSteps::link(const std::set<std::string>& left_out, const std::ve
                             const fs::path& destination) const {
     const Box box(m_job / "link");
     const fs::path linked = box.work() / "eval.out";
-    BuildStep step{.action = "linking", .argv = {m_compiler.program}};
+    BuildStep step{.action = "linking", .argv = {m_compiler.program}, .is_link = true};
     for (std::size_t index = 0; index < m_sources.size(); ++index) {
         if (!left_out.contains(m_sources[index]->name)) {
             step.argv.push_back(object_path(index));

@@ -19,6 +19,7 @@ struct BuildStep {
     Ending ending;
     CompilerOutput output;
     std::optional<Inputs> inputs;
+    bool is_link = false;
     bool cached = false;
     bool met_full_disk = false;
     std::string cache_trouble;

@@ -263,3 +263,39 @@ def test_a_macro_reaches_the_compiler_as_it_was_written(machine, lang, compiler)
     source += "".join(f'static_assert(same(EXPANDED(M{i}), R"--({value})--"));\n' for i, value in enumerate(MACROS))
     config = native_job(lang=lang, mode="compile", defines={f"M{i}": value for i, value in enumerate(MACROS)})
     machine.evaluate(config | {"sources": {f"submission.{lang}": source}}, PATH=os.environ["PATH"]).expect("passed")
+
+
+ANSWER = "int answer() { return 42; }"
+NEEDS_TWO = "int answer(); int helper(); int main() { return answer() + helper(); }"
+
+
+@pytest.mark.parametrize(
+    ("lang", "harness", "missing"),
+    [
+        ("cpp", NEEDS_TWO, "helper()"),
+        ("cu", NEEDS_TWO, "helper()"),
+        ("cpp", "int answer(); int mian() { return answer(); }", "main"),
+        ("cpp", "namespace my { extern int n; } int answer(); int main() { return answer() + my::n; }", "my::n"),
+    ],
+    ids=["function", "cuda", "main", "variable"],
+)
+def test_a_symbol_that_the_task_forgot_to_define_is_the_tasks_fault(machine, lang, harness, missing):
+    need_program("nvcc" if lang == "cu" else "g++")
+    config = native_job(ANSWER + "  // The main loop needs no helper.", lang=lang, harness=harness, mode="compile")
+    outcome = machine.evaluate(config, PATH=os.environ["PATH"]).expect("error")
+    assert f"the task's own code uses {missing}, which" in outcome.result["error"]
+
+
+@pytest.mark.parametrize(
+    ("submission", "headers"),
+    [
+        ("int unrelated() { return 1; }", {}),
+        (ANSWER + "int helper(int) { return 1; }", {}),
+        (ANSWER + "static int helper() { return 1; }", {}),
+        (ANSWER, {"task.h": "int answer();\nint helper();"}),
+        ("int mine(); int answer() { return mine(); }", {}),
+    ],
+    ids=["nothing defined", "other parameters", "static", "half of the header", "a symbol of its own"],
+)
+def test_a_symbol_that_the_submission_should_define_is_the_submitters_fault(machine, submission, headers):
+    machine.evaluate(native_job(submission, harness=NEEDS_TWO, headers=headers)).expect("compile_error")
