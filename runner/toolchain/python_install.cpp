@@ -43,7 +43,8 @@ std::optional<PythonInstall> find_python() {
                          .prefixes = paths("prefix"),
                          .module_path = paths("module_path"),
                          .user_base = text("user_base"),
-                         .torch_version = clean_utf8(text("torch"))};
+                         .torch_version = clean_utf8(text("torch")),
+                         .torch_uses_hip = !text("torch_hip").empty()};
     for (const fs::path& folder : paths("self_writing")) {
         python.self_writing_packages[folder.filename()] = folder;
     }

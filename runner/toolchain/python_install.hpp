@@ -19,6 +19,8 @@ struct PythonInstall {
     // Where `pip install --user` put packages, or "".
     std::string user_base;
     std::string torch_version;
+    // Whether PyTorch was built for ROCm.
+    bool torch_uses_hip = false;
     // The installed packages that write into their own folder, by name.
     std::map<std::string, fs::path> self_writing_packages;
     // The installed packages that a warm start may import ahead.

@@ -130,8 +130,8 @@ void TorchHeaders::offer_to(HarnessProgram& program) {
                     fs::perm_options::add);
 
     write_file(m_folder / "nvcc.py", python_script("nvcc.py"));
-    // PyTorch gives it to a shell. An operator's own, such as one with ccache, stays.
-    if (!sandbox.environment().contains("PYTORCH_NVCC")) {
+    // PyTorch for ROCm would run this command in place of hipcc. An operator's own, such as one with ccache, stays.
+    if (!m_python.torch_uses_hip && !sandbox.environment().contains("PYTORCH_NVCC")) {
         const std::vector<std::string> nvcc{m_python.executable, "-I", "-S", sandbox.short_name(m_folder / "nvcc.py")};
         program.command.environment["PYTORCH_NVCC"] = shell_join(nvcc);
     }

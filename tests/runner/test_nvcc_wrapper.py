@@ -58,3 +58,14 @@ def test_a_job_that_builds_an_extension_is_given_it(machine):
     """
     path = f"{os.path.dirname(shutil.which(nvcc))}:/usr/bin:/bin"
     machine.evaluate(python_job(module=module, mode="compile"), PATH=path).expect("passed")
+
+
+@pytest.mark.parametrize(
+    ("hip", "is_given"),
+    [("hip: Optional[str] = None", True), ("hip: Optional[str] = '7.1.2'", False), ("hip = '6.0'", False)],
+)
+def test_pytorch_for_rocm_is_left_to_find_hipcc(machine, hip, is_given):
+    machine.write("site/torch/__init__.py", "")
+    machine.write("site/torch/version.py", f"__all__ = ['hip']\n__version__ = '2.10.0'\n{hip}\n")
+    config = python_job("print(json.dumps('PYTORCH_NVCC' in os.environ))  # For cpp_extension.")
+    assert machine.evaluate(config, PYTHONPATH=machine.root / "site").printed() == is_given

@@ -21,16 +21,18 @@ def package_folder(name: str) -> str:
     return os.path.dirname(spec.origin) if spec and spec.origin and spec.submodule_search_locations else ""
 
 
-def torch_version() -> str:
+def torch_fact(name: str) -> str:
+    """Reads one of the values in torch/version.py, such as `hip`. Returns "" for None."""
     folder = package_folder("torch")
     if not folder:
         return ""
     try:
         with open(os.path.join(folder, "version.py"), encoding="utf-8") as file:
-            lines = [line for line in file if line.startswith("__version__") and "=" in line]
+            assignments = [line.partition("=") for line in file]
     except OSError:
         return ""
-    return lines[0].split("=")[1].strip().strip("'\"") if lines else ""
+    values = [value.strip() for target, _, value in assignments if target.partition(":")[0].strip() == name]
+    return values[0].strip("'\"") if values and values[0] != "None" else ""
 
 
 def main() -> None:
@@ -40,7 +42,8 @@ def main() -> None:
         "prefix": [sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix],
         "module_path": sys.path,
         "user_base": [site.getuserbase()] if site.getusersitepackages() in sys.path else [],
-        "torch": [torch_version()],
+        "torch": [torch_fact("__version__")],
+        "torch_hip": [torch_fact("hip")],
         "heavy": list(filter(package_folder, HEAVY_PACKAGES)),
         "self_writing": list(filter(None, map(package_folder, SELF_WRITING_PACKAGES))),
     }
