@@ -137,7 +137,10 @@ void instrument_for_cupti(const ProfilePass& pass, Instrumentation& instrumentat
     instrumentation.environment["CUDA_INJECTION64_PATH"] = pass.hook_folder / tracer.name;
     instrumentation.environment["NVTX_INJECTION64_PATH"] = pass.hook_folder / library;
     if (!row_of(pass.config.lang).is_compiled) {
-        // Asks the harness for its NVTX range in place of torch.profiler, which cannot share CUPTI.
+        // PyTorch loads a CUPTI of its own, and the tracer then binds to that copy. Given a bare name, NVTX finds the
+        // copy that is loaded already, where a path would load a second one that records nothing.
+        instrumentation.environment["NVTX_INJECTION64_PATH"] = library;
+        // This asks the harness for its NVTX range in place of torch.profiler, which cannot share CUPTI.
         instrumentation.environment["POPCORN_NCU"] = "1";
     }
 }

@@ -375,3 +375,14 @@ def test_rocprof_processes_are_joined_on_the_runners_clock(profile, stand_in, is
     assert trace.arrows() == [("hipLaunchKernel", "scale(float*)")] * 2
     assert all(lies_within(kernel, trace.one("harness under rocPROF")) for kernel in trace.named("scale(float*)"))
     assert [(kernel["calls"], kernel["total_ns"]) for kernel in job.run["kernels"]] == [(2, 6000)]
+
+
+def test_nvtx_reports_to_the_cupti_that_pytorch_has_loaded(profile, stand_in_cupti, tmp_path):
+    [library] = (stand_in_cupti["CUDA_HOME"] / "lib").iterdir()
+    (tmp_path / "torch").mkdir()
+    bundled = shutil.copy(library, tmp_path / "torch")
+    work = f"\n    import ctypes\n    ctypes.CDLL({bundled!r}){CUDA_WORK}"
+    job = profile("--profiler", "cupti", work=work, env=stand_in_cupti | {"KERNELPAD_SANDBOX_PATHS": bundled})
+
+    assert job.warnings() == ""
+    assert lies_within(job.trace().one("cudaLaunchKernel"), job.trace().one('a "range",\nquoted'))
