@@ -14,13 +14,6 @@ std::span<const EmbeddedFile> start_scripts();
 
 namespace {
 
-// Not even a rename leaves the time of change as it was.
-std::string link_stamp(const fs::path& link) {
-    struct stat status{};
-    lstat(link.c_str(), &status);
-    return fmt::format("{} {} {}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
-
 void mirror(const fs::path& from, const fs::path& to, const fs::path& copied_file, TaskLinks& links) {
     for (const fs::path& entry : fs::directory_iterator(from)) {
         const fs::path twin = to / entry.filename();
@@ -41,14 +34,20 @@ void mirror(const fs::path& from, const fs::path& to, const fs::path& copied_fil
 
 }  // namespace
 
+std::string change_stamp(const fs::path& path) {
+    struct stat status{};
+    lstat(path.c_str(), &status);
+    return fmt::format("{} {} {}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
 void TaskLinks::add(const fs::path& target, const fs::path& link) {
     fs::create_symlink(target, link);
-    m_stamps[link] = link_stamp(link);
+    m_stamps[link] = change_stamp(link);
 }
 
 std::string TaskLinks::find_replaced() const {
     const auto replaced =
-        std::ranges::find_if(m_stamps, [](const auto& link) { return link_stamp(link.first) != link.second; });
+        std::ranges::find_if(m_stamps, [](const auto& link) { return change_stamp(link.first) != link.second; });
     return replaced == m_stamps.end() ? "" : replaced->first.filename();
 }
 

@@ -7,6 +7,9 @@
 
 namespace kernelpad {
 
+// Returns a text that changes whenever the file or symlink is written, replaced or even renamed.
+[[nodiscard]] std::string change_stamp(const fs::path& path);
+
 // The working folder's links to the task's files. That folder is writable, so they can only be checked afterwards.
 class TaskLinks {
 public:

@@ -50,6 +50,7 @@ public:
     // Nothing if a warm start would not have been like a cold one: forget all that it wrote, and call this again.
     [[nodiscard]] std::optional<Started> try_start(ConfinedCommand command, Wish wish = Wish::warm);
     void wait_for_imports();
+    [[nodiscard]] bool can_start_warm() const { return m_template && m_template->is_alive(); }
     void go_cold(std::string reason);
 
     // Later starts begin with all of the box, or with its compilers' caches, as the last left them.

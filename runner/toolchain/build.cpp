@@ -16,8 +16,8 @@ Build missing_tool(const std::string& name) {
 
 }  // namespace
 
-ObjectCache BuildContext::cache(const fs::path& task_folder) const {
-    return {cache_folder() / "objects", settings.cache_bytes, task_folder};
+ObjectCache BuildContext::cache(const fs::path& task_folder, FileComparison comparison) const {
+    return {cache_folder() / "objects", settings.cache_bytes, task_folder, comparison};
 }
 
 std::set<std::string> BuildContext::submission_names() const {

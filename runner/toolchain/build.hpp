@@ -25,8 +25,9 @@ struct BuildContext {
     const Gpus& gpus;
     const Sandbox& sandbox;
 
-    // This machine's. Relative inputs are taken from `task_folder`.
-    [[nodiscard]] ObjectCache cache(const fs::path& task_folder) const;
+    // Opens this machine's build cache. Relative inputs are taken from `task_folder`.
+    [[nodiscard]] ObjectCache cache(const fs::path& task_folder,
+                                    FileComparison comparison = FileComparison::content) const;
     // The names of the files that hold it.
     [[nodiscard]] std::set<std::string> submission_names() const;
 };
@@ -49,7 +50,8 @@ struct Build {
     bool doubtful = false;
     // Makes the same program with python/no_submission.py for a submission. Empty unless that can be done.
     std::function<HarnessProgram()> harness_alone;
-    // Of a native build: links the task's own objects with more flags. Returns the linker's complaints, or "".
+    // Links the objects of the task's own sources with more flags, and returns the linker's errors or "". It is empty
+    // unless the build is native and those sources are known to have read no file of the submission.
     std::function<std::string(const std::vector<std::string>& flags, const fs::path& program)> link_alone;
 
     std::string compiler;

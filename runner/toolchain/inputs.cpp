@@ -18,12 +18,50 @@ namespace {
 
 constexpr std::size_t k_max_lookup_log_bytes = 16 * k_mib;
 constexpr std::uint64_t k_max_input_bytes = 2 * k_gib;
+constexpr int k_max_link_hops = 40;
 
-// Leaves out what cannot differ between two runs: the box, which starts empty, and what the sandbox does not show.
+// Returns the place in the job's folder that a command reaches by this path, or "" if the path leads elsewhere.
+fs::path place_in_job(const fs::path& path, const Sandbox& sandbox, const Box& box, const View& view) {
+    const fs::path short_job = sandbox.short_name(sandbox.job_folder()).parent_path();
+    if (is_within(path, short_job)) {
+        return sandbox.job_folder() / path.lexically_relative(short_job);
+    }
+    if (is_within(path, sandbox.job_folder())) {
+        return path;
+    }
+    std::error_code unreachable;
+    const bool is_temporary = is_within(path, "/tmp") && !view.covers(fs::weakly_canonical(path, unreachable));
+    return is_temporary ? box.tmp() / path.lexically_relative("/tmp") : fs::path();
+}
+
+// A command can reach the machine's files through symlinks of its own, which a later job will not have.
+fs::path follow_links_in_job(fs::path path, const Sandbox& sandbox, const Box& box, const View& view) {
+    for (int hop = 0; hop < k_max_link_hops; ++hop) {
+        const fs::path place = place_in_job(path, sandbox, box, view);
+        fs::path walked = sandbox.job_folder();
+        fs::path target;
+        std::error_code no_link;
+        for (const fs::path& part : place.empty() ? fs::path() : place.lexically_relative(sandbox.job_folder())) {
+            if (!target.empty()) {
+                target /= part;
+            } else if (fs::is_symlink(walked /= part, no_link)) {
+                target = walked.parent_path() / fs::read_symlink(walked, no_link);
+            }
+        }
+        if (target.empty()) {
+            break;
+        }
+        path = std::move(target);
+    }
+    return path;
+}
+
+// Leaves out the paths that cannot differ between two runs: those in the box, and those that the sandbox does not show.
 Inputs inputs_among(const std::set<std::string>& lookups, const Sandbox& sandbox, const Box& box, const View& view,
                     const fs::path& task_folder) {
     Inputs inputs;
-    for (const std::string& lookup : lookups) {
+    for (const std::string& asked_for : lookups) {
+        const std::string lookup = follow_links_in_job(asked_for, sandbox, box, view);
         std::error_code unreachable;
         const fs::path real = fs::weakly_canonical(lookup, unreachable);
         const auto is_in = [&](const fs::path& folder) { return is_within(real, folder); };
@@ -39,6 +77,25 @@ Inputs inputs_among(const std::set<std::string>& lookups, const Sandbox& sandbox
     return inputs;
 }
 
+WallTime time_of_change(const struct stat& status) {
+    const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) + std::chrono::nanoseconds(status.st_ctim.tv_nsec);
+    return WallTime(std::chrono::duration_cast<WallTime::duration>(changed));
+}
+
+// A symlink that was switched during the run can lead to files that look old and yet are not those that were read.
+bool pass_through_new_link(const Inputs& inputs, WallTime start) {
+    std::set<std::string> seen;
+    for (const std::string& input : inputs) {
+        for (fs::path path = input; path.is_absolute() && seen.insert(path).second; path = path.parent_path()) {
+            struct stat status{};
+            if (lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode) && time_of_change(status) >= start) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 std::string hash_listing(const fs::path& folder) {
     std::set<std::string> names;
     std::error_code unreadable;
@@ -50,26 +107,38 @@ std::string hash_listing(const fs::path& folder) {
 
 }  // namespace
 
-CompilerRun run_compiler(const Sandbox& sandbox, const Box& box, ConfinedCommand command, const fs::path& task_folder) {
-    std::string log;
+LookupLog::LookupLog(ConfinedCommand& command) : m_command(command) {
     command.logs_lookups = true;
-    command.read_result = [&log](std::string_view bytes) {
-        log.append(log.size() < k_max_lookup_log_bytes ? bytes : "");
+    command.read_result = [this](std::string_view bytes) {
+        m_log.append(m_log.size() < k_max_lookup_log_bytes ? bytes : "");
         return true;
     };
-    CompilerRun run{sandbox.run(box, command)};
-    if (const auto lookups = log.size() < k_max_lookup_log_bytes ? read_lookups(log) : std::nullopt) {
-        run.inputs = inputs_among(*lookups, sandbox, box, sandbox.view_for(command), task_folder);
+}
+
+std::optional<Inputs> LookupLog::inputs(const Sandbox& sandbox, const Box& box, const fs::path& task_folder) const {
+    const auto lookups = m_log.size() < k_max_lookup_log_bytes ? read_lookups(m_log) : std::nullopt;
+    if (!lookups) {
+        return std::nullopt;
     }
+    return inputs_among(*lookups, sandbox, box, sandbox.view_for(m_command), task_folder);
+}
+
+CompilerRun run_compiler(const Sandbox& sandbox, const Box& box, ConfinedCommand command, const fs::path& task_folder) {
+    LookupLog log(command);  // NOLINT(misc-const-correctness): the command's reader changes it.
+    CompilerRun run{sandbox.run(box, command)};
+    run.inputs = log.inputs(sandbox, box, task_folder);
     return run;
 }
 
 std::optional<json::object> InputStates::record(const Inputs& inputs) {
+    if (pass_through_new_link(inputs, m_start)) {
+        return std::nullopt;
+    }
     json::object recorded;
     std::uint64_t room = k_max_input_bytes;
     for (const std::string& input : inputs) {
         const State state = state_of(input, room);
-        // The compiler may have read what was there before.
+        // The command may have read an earlier version of the file.
         const bool is_too_new = input.starts_with('/') && state.changed >= m_start;
         if (state.bytes > room || is_too_new || find_invalid_utf8(input)) {
             return std::nullopt;
@@ -105,11 +174,16 @@ InputStates::State InputStates::state_of(const std::string& input, std::uint64_t
         return {kind + (input.ends_with('/') ? hash_listing(path) : "")};
     }
 
-    const auto changed = std::chrono::seconds(status.st_ctim.tv_sec) + std::chrono::nanoseconds(status.st_ctim.tv_nsec);
-    State state{
-        .stamp = fmt::format("{}{} {} {} {}", kind, status.st_dev, status.st_ino, status.st_size, changed.count()),
-        .changed = WallTime(std::chrono::duration_cast<WallTime::duration>(changed)),
-        .bytes = static_cast<std::uint64_t>(status.st_size)};
+    const WallTime changed = time_of_change(status);
+    const std::string metadata =
+        fmt::format("{}{} {} {}", kind, status.st_ino, status.st_size, changed.time_since_epoch().count());
+    // The device's number is left out here, because each new container of the same image has another.
+    if (m_comparison == FileComparison::metadata) {
+        return {.content = metadata, .changed = changed};
+    }
+    State state{.stamp = fmt::format("{} {}", metadata, status.st_dev),
+                .changed = changed,
+                .bytes = static_cast<std::uint64_t>(status.st_size)};
     std::unique_lock lock(m_mutex);
     if (const auto known = m_content_by_stamp.find(state.stamp); known != m_content_by_stamp.end()) {
         state.content = known->second;

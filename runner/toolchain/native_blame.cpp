@@ -21,15 +21,10 @@ __global__ void kernel() {}
 int main() { return 0; }
 )";
 
-bool is_without_submission(const BuildContext& context, const BuildStep& step) {
-    const std::set<std::string> submission = context.submission_names();
-    const auto was_read = [&](const std::string& name) { return step.inputs->contains(name); };
-    return step.inputs && !submission.empty() && std::ranges::none_of(submission, was_read);
-}
-
 // Returns why no submission could have been built, or "". A submission can make a compiler say anything, so only a
 // build without it counts as evidence.
-std::string find_machine_fault(const BuildContext& context, const Tool& compiler, const BuildStep& failed) {
+std::string find_machine_fault(const BuildContext& context, const Tool& compiler, const NativeSteps& native,
+                               const BuildStep& failed) {
     if (failed.met_full_disk) {
         return std::string(k_disk_is_full);
     }
@@ -51,7 +46,7 @@ std::string find_machine_fault(const BuildContext& context, const Tool& compiler
         return fmt::format("{} cannot build{} with the task's flags, whatever the submission: {}", who,
                            arch.empty() ? "" : " for " + arch, quote_error(last));
     }
-    if (is_without_submission(context, failed)) {
+    if (native.is_without_submission(failed)) {
         return fmt::format("{} fails at {}, which reads nothing of the submission: {}", who, failed.action,
                            quote_error(failed));
     }
@@ -68,10 +63,10 @@ void blame_failed_build(const BuildContext& context, const Tool& compiler, const
     const bool ended_itself =
         std::holds_alternative<Exited>(failed.ending) || std::holds_alternative<Signalled>(failed.ending);
     const auto is_blameless = [&](const BuildStep& step) {
-        return !step.failed() || is_without_submission(context, step);
+        return !step.failed() || native.is_without_submission(step);
     };
-    std::string fault = ended_itself ? find_machine_fault(context, compiler, failed) : "";
-    if (fault.empty() && ended_itself && failed.is_link) {
+    std::string fault = ended_itself ? find_machine_fault(context, compiler, native, failed) : "";
+    if (fault.empty() && ended_itself && failed.is_link && native.task_is_without_submission(steps)) {
         fault = find_symbols_missing_from_task(context, native);
     }
     if (!fault.empty()) {

@@ -138,12 +138,14 @@ Build build_native(const BuildContext& context, const fs::path& task_folder, con
     if (troubled != steps.end()) {
         build.warnings.push_back("the build cache is not in use: " + troubled->cache_trouble);
     }
-    build.link_alone = [&context, task_folder, compiler](const std::vector<std::string>& flags,
-                                                         const fs::path& program) {
-        const BuildStep step =
-            NativeSteps(context, task_folder, compiler).link(context.submission_names(), flags, program);
-        return step.failed() ? step.output.err + describe_ending(step.ending) : "";
-    };
+    if (native.task_is_without_submission(steps)) {
+        build.link_alone = [&context, task_folder, compiler](const std::vector<std::string>& flags,
+                                                             const fs::path& program) {
+            const BuildStep step =
+                NativeSteps(context, task_folder, compiler).link(context.submission_names(), flags, program);
+            return step.failed() ? step.output.err + describe_ending(step.ending) : "";
+        };
+    }
     return build;
 }
 

@@ -65,6 +65,22 @@ std::vector<BuildStep> NativeSteps::compile_and_link() const {
     return steps;
 }
 
+bool NativeSteps::is_without_submission(const BuildStep& step) const {
+    const std::set<std::string> submission = m_context.submission_names();
+    const auto was_read = [&](const std::string& name) { return step.inputs->contains(name); };
+    return step.inputs && !submission.empty() && std::ranges::none_of(submission, was_read);
+}
+
+bool NativeSteps::task_is_without_submission(const std::vector<BuildStep>& steps) const {
+    const std::set<std::string> submission = m_context.submission_names();
+    for (std::size_t index = 0; index < m_sources.size(); ++index) {
+        if (!submission.contains(m_sources[index]->name) && !is_without_submission(steps[index])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 std::vector<BuildStep> NativeSteps::compile_all() const {
     std::vector<BuildStep> steps(m_sources.size());
     std::atomic<std::size_t> next = 0;
@@ -92,8 +108,9 @@ BuildStep NativeSteps::compile(std::size_t index) const {
     step.argv.insert(step.argv.end(), {"-c", as_operand(source.name), "-o", object});
 
     const std::string key = cache_key(source);
-    if (std::optional<CompilerOutput> output = m_cache.fetch(key, object_path(index))) {
-        step.output = *std::move(output);
+    if (std::optional<CacheHit> hit = m_cache.fetch(key, object_path(index))) {
+        step.output = std::move(hit->output);
+        step.inputs = std::move(hit->inputs);
         step.cached = true;
         return step;
     }

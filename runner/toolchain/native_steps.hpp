@@ -43,7 +43,12 @@ public:
     // Of a source that has been compiled. Returns why it could not, or "".
     [[nodiscard]] std::string write_listing(std::size_t index, Emit kind, const fs::path& folder) const;
 
-    // Those that are not headers.
+    // Whether the step is known to have read no file of the submission.
+    [[nodiscard]] bool is_without_submission(const BuildStep& step) const;
+    // Whether that holds for each of the task's own sources. `steps` are those of compile_and_link().
+    [[nodiscard]] bool task_is_without_submission(const std::vector<BuildStep>& steps) const;
+
+    // The sources that are compiled, which leaves out headers.
     [[nodiscard]] const std::vector<const SourceFile*>& sources() const { return m_sources; }
 
 private:

@@ -23,18 +23,18 @@ void mark_as_used(const fs::path& path) {
 
 }  // namespace
 
-ObjectCache::ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder)
+ObjectCache::ObjectCache(fs::path folder, std::uint64_t limit_bytes, fs::path task_folder, FileComparison comparison)
     : m_folder(std::move(folder)),
       m_limit_bytes(limit_bytes),
-      m_states(std::make_unique<InputStates>(std::move(task_folder))) {}
+      m_states(std::make_unique<InputStates>(std::move(task_folder), comparison)) {}
 
-std::optional<CompilerOutput> ObjectCache::fetch(const std::string& key, const fs::path& object) const try {
+std::optional<CacheHit> ObjectCache::fetch(const std::string& key, const fs::path& object) const try {
     std::optional<Entry> entry = read_entry(key);
     if (!entry) {
         return std::nullopt;
     }
     write_file(object, entry->object);
-    return std::move(entry->output);
+    return std::move(entry->hit);
 } catch (const Error&) {
     return std::nullopt;
 }
@@ -43,28 +43,28 @@ void ObjectCache::store(const std::string& key, const fs::path& object, const In
                         const CompilerOutput& output) const {
     const std::uintmax_t bytes = fs::file_size(object);
     if (admits(bytes) && bytes < k_max_entry_bytes / 2) {
-        write_entry(key, {output, read_file(object, k_max_entry_bytes)}, inputs);
+        write_entry(key, {{output, inputs}, read_file(object, k_max_entry_bytes)});
     }
 }
 
-bool ObjectCache::fetch_large(const std::string& key, const fs::path& object) const {
+std::optional<CacheHit> ObjectCache::fetch_large(const std::string& key, const fs::path& object) const {
     const fs::path stored = m_folder / (key + k_large_suffix);
     std::error_code trouble;
     try {
-        if (const std::optional<Entry> entry = read_entry(key)) {
-            // Either outlasts an eviction.
+        if (std::optional<Entry> entry = read_entry(key)) {
+            // A link or a copy stays usable if another job evicts the entry.
             if (fs::create_hard_link(stored, object, trouble); trouble) {
                 fs::copy_file(stored, object);
             }
             if (hash_file(object) == entry->object) {
                 mark_as_used(stored);
-                return true;
+                return std::move(entry->hit);
             }
         }
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it is a miss like any other.
     }
     fs::remove(object, trouble);
-    return false;
+    return std::nullopt;
 }
 
 void ObjectCache::store_large(const std::string& key, const fs::path& object, const Inputs& inputs) const {
@@ -75,7 +75,7 @@ void ObjectCache::store_large(const std::string& key, const fs::path& object, co
     AtomicFile copy(m_folder / (key + k_large_suffix));
     const std::string digest = hash_file(object, &copy);
     copy.commit();
-    write_entry(key, {.object = digest}, inputs);
+    write_entry(key, {{.inputs = inputs}, digest});
 }
 
 std::string ObjectCache::read_note(const std::string& name) const {
@@ -104,17 +104,21 @@ std::optional<ObjectCache::Entry> ObjectCache::read_entry(const std::string& key
         return std::nullopt;
     }
     mark_as_used(m_folder / key);
-    return Entry{{fields.text("out"), fields.text("err")}, std::string(body.substr(line_end + 1))};
+    CacheHit hit{.output = {fields.text("out"), fields.text("err")}};
+    for (const json::key_value_pair& input : fields.object("inputs").members()) {
+        hit.inputs.emplace(input.key());
+    }
+    return Entry{std::move(hit), std::string(body.substr(line_end + 1))};
 }
 
-void ObjectCache::write_entry(const std::string& key, const Entry& entry, const Inputs& inputs) const {
-    const std::optional<json::object> states = m_states->record(inputs);
+void ObjectCache::write_entry(const std::string& key, const Entry& entry) const {
+    const std::optional<json::object> states = m_states->record(entry.hit.inputs);
     if (!states) {
         return;
     }
     const std::string body =
-        write_json(json::object{{"inputs", *states}, {"out", entry.output.out}, {"err", entry.output.err}}) + '\n' +
-        entry.object;
+        write_json(json::object{{"inputs", *states}, {"out", entry.hit.output.out}, {"err", entry.hit.output.err}}) +
+        '\n' + entry.object;
     write_note(key, sha256_hex(body) + body);
 }
 

@@ -45,11 +45,6 @@ constexpr std::array k_header_flags{
 // They change which headers are found, and GCC would not notice.
 constexpr std::array k_include_variables{"CPATH", "CPLUS_INCLUDE_PATH"};
 
-bool may_build_extension(const Config& config) {
-    return std::ranges::any_of(config.sources,
-                               [](const SourceFile& file) { return contains(file.text, "cpp_extension"); });
-}
-
 std::string sandbox_variable(const Sandbox& sandbox, const std::string& name) {
     const auto variable = sandbox.environment().find(name);
     return variable == sandbox.environment().end() ? "" : variable->second;
@@ -71,6 +66,11 @@ json::array flags_json(const TorchHeaders::Flags& flags) {
 }
 
 }  // namespace
+
+bool may_build_extension(const Config& config) {
+    return std::ranges::any_of(config.sources,
+                               [](const SourceFile& file) { return contains(file.text, "cpp_extension"); });
+}
 
 std::optional<TorchHeaders> TorchHeaders::for_job(const BuildContext& context, const PythonInstall& python) {
     return may_build_extension(context.config) ? for_machine(context, python) : std::nullopt;
@@ -146,7 +146,8 @@ void TorchHeaders::offer_to(HarnessProgram& program) {
 
 void TorchHeaders::fetch() {
     for (Demand& demand : read_demands()) {
-        if (m_cache.fetch_large(key_of(demand.flags), header_for(demand.flags).native() + ".gch")) {
+        if (auto hit = m_cache.fetch_large(key_of(demand.flags), header_for(demand.flags).native() + ".gch")) {
+            m_inputs.merge(hit->inputs);
             m_offered.push_back(std::move(demand.flags));
         }
     }

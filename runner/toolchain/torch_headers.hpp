@@ -19,6 +19,9 @@
 // header is then made in a sandbox of its own that shows nothing of the submission, and is read-only ever after.
 namespace kernelpad {
 
+// Guesses from the job's sources whether it builds a PyTorch extension.
+[[nodiscard]] bool may_build_extension(const Config& config);
+
 class TorchHeaders {
 public:
     using Flags = std::vector<std::string>;
@@ -32,6 +35,8 @@ public:
     // Gives the program the wrapper. It finds no header until they are fetched, which takes a while.
     void offer_to(HarnessProgram& program);
     void fetch();
+    // The files from which the fetched headers were made. A compiler that uses one does not open them again.
+    [[nodiscard]] const Inputs& inputs() const { return m_inputs; }
 
     // Call once the pre-compile step has ended. Whether a header is now worth making.
     [[nodiscard]] bool learn_from(const Box& box);
@@ -69,6 +74,7 @@ private:
     // The compiler, seeing only the machine.
     ConfinedCommand m_command;
     std::vector<Flags> m_offered;
+    Inputs m_inputs;
 };
 
 }  // namespace kernelpad

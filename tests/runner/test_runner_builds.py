@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
-from support import need_program, need_tool
+from support import need_program
 
 machine = machine_fixture(*AS_IT_COMES)
 either_user = machine_fixture(*BUBBLEWRAP)
@@ -218,21 +218,6 @@ def test_gpu_code_builds_without_a_gpu_and_reports_its_resources(machine, lang, 
 def test_python_is_told_the_arch_to_compile_for(machine):
     config = python_job(module="print(os.environ['TORCH_CUDA_ARCH_LIST'])", mode="compile", arch="90a")
     assert machine.evaluate(config).expect("passed").last["compilation"]["stdout"] == "9.0a\n"
-
-
-def test_a_torch_extension_is_built_once_for_all_stages(machine):
-    python = need_tool("torch/bin/python3")
-    need_program("ninja")
-    module = """
-    from torch.utils.cpp_extension import load_inline
-    source = 'extern "C" int answer() { return 42; }'
-    path = load_inline("mine", source, no_implicit_headers=True, is_python_module=False, verbose=True)
-    """
-    config = python_job("assert ctypes.CDLL(path).answer() == 42", module=module)
-    outcome = machine.evaluate(config, PATH=f"{python.parent}:{os.environ['PATH']}").expect("passed")
-    assert "-DTORCH_EXTENSION_NAME=mine" in outcome.last["compilation"]["stdout"]
-    assert "no work to do" in outcome.run["stdout"]
-    assert outcome.result["system"]["torch"]
 
 
 MACROS = [

@@ -148,6 +148,18 @@ def test_a_changed_header_is_noticed_and_made_again_in_time(machine):
     assert [build(machine) for _ in range(3)] == [(22, False)] * 2 + [(22, True)]
 
 
+def test_an_extension_that_was_built_from_them_is_not_reused_once_a_header_has_changed(machine):
+    warm(machine)
+    build_once = "if not os.path.exists('mine.so'):\n    time.sleep(0.5)" + textwrap.indent(
+        BUILD.format(source=INCLUDE + FUNCTIONS, sdk=str(machine.root / "sdk"), flags=["-O2"]), "    "
+    )
+    config = python_job("path = './mine.so'" + REPORT, module=build_once)
+    for number, is_precompiled in ((21, True), (22, False)):
+        outcome = machine.evaluate(config, KERNELPAD_SANDBOX_PATHS=machine.root / "sdk")
+        assert outcome.printed() == [number, is_precompiled]
+        install_header(machine, 22)
+
+
 def test_a_damaged_one_is_a_miss(machine):
     warm(machine)
     [header] = cached_headers(machine)

@@ -281,35 +281,6 @@ def test_a_cache_that_is_a_link_is_not_followed(machine):
     assert [run["run"]["stdout"] for run in outcome.runs.values()] == ["False\n"] * 3
 
 
-BUILDS_SLOWLY = """
-path = os.path.expanduser("~/built")
-if not os.path.exists(path):
-    time.sleep(0.5)
-    open(path, "w").write(f"{os.urandom(4).hex()} {os.environ.get('POPCORN_SEED')}")
-    os.symlink("built", path + "-link")
-elif __name__ == "__main__":
-    open(path, "a").write(" and again")
-"""
-
-
-def test_what_was_built_serves_the_same_submission_and_no_other(machine):
-    def built(comment="", mode="test", **keys):
-        body = "print(json.dumps([open(path + '-link').read(), os.stat(path).st_mtime_ns]))"
-        config = python_job(body, module=BUILDS_SLOWLY + comment, mode=mode, seed=77, **keys)
-        return machine.evaluate(config).printed()
-
-    first = built()
-    assert first[0].endswith(" 1") and built(mode="benchmark") == first
-    assert first not in [built("# another"), built(defines={"TILE": "2"}), built(arch="90")]
-
-
-def test_a_submission_that_fails_on_what_it_built_before_gets_a_fresh_start(machine):
-    module = "if __name__ == '__main__': time.sleep(0.5); os.mkdir('once')"
-    for _ in range(2):
-        outcome = machine.evaluate(python_job(module=module, mode="compile")).expect("passed")
-    assert "is in the cache" in outcome.log
-
-
 def test_the_real_pytorch_is_seeded_anew_and_reads_the_submissions_variables(machine):
     body = """
     import numpy

@@ -115,15 +115,21 @@ class SubmissionFinder:
 
 
 def report_on_precompile() -> None:
-    """Tells the runner how the submission ended as a script. python_build.cpp reads the lines."""
+    """Tells the runner how the submission ended as a script. toolchain/precompile.cpp reads the lines."""
     import atexit
+    import fcntl
 
-    results = int(os.environ["POPCORN_FD"])
+    # The runner passes the pipe for the report as stdin. The script gets /dev/null there, and as its result pipe.
+    result_pipe = int(os.environ["POPCORN_FD"])
+    report = fcntl.fcntl(0, fcntl.F_DUPFD_CLOEXEC, result_pipe + 1)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, result_pipe):
+        os.dup2(nothing, descriptor)
     script = os.getpid()
 
     def say(word: str) -> None:
         if os.getpid() == script:
-            os.write(results, f"\nkernelpad: {word}\n".encode())
+            os.write(report, f"\nkernelpad: {word}\n".encode())
 
     def on_failure(kind: "type[BaseException]", error: BaseException, trace: "TracebackType | None") -> None:
         import traceback

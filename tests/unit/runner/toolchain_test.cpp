@@ -88,7 +88,7 @@ TEST_CASE("the object cache") {
     cache.store("old", object, {}, {.err = "a warning"});
 
     SUBCASE("gives back the object and what the compiler said") {
-        CHECK(cache.fetch("old", fetched).value().err == "a warning");
+        CHECK(cache.fetch("old", fetched).value().output.err == "a warning");
         CHECK(read_file(fetched, k_mib) == std::string(1000, '\n'));
     }
     SUBCASE("takes a damaged entry for a miss") {

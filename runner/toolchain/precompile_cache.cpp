@@ -1,12 +1,6 @@
-#include "runner/toolchain/prebuilt.hpp"
-
-#include <array>
-
-#include <fmt/format.h>
-#include <sys/stat.h>
+#include "runner/toolchain/precompile_cache.hpp"
 
 #include "common/base/limits.hpp"
-#include "common/base/process.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/system/progress.hpp"
@@ -17,34 +11,39 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::uint64_t k_max_prebuilt_bytes = 256 * k_mib;
+constexpr std::uint64_t k_max_archive_bytes = 256 * k_mib;
+constexpr const char* k_slow_suffix = ".slow";
 
-// Installing a package changes its folder's, and replacing a program changes the program's.
-std::string change_stamp(const fs::path& path) {
-    struct stat status{};
-    return stat(path.c_str(), &status) == 0 ? fmt::format("{} {} {} {}", path.native(), status.st_size,
-                                                          status.st_mtim.tv_sec, status.st_mtim.tv_nsec)
-                                            : "";
+// The box holds a whole copy of each private folder, with files that the step never looked up and a stage may read.
+void add_private_folder(CacheKey& key, const fs::path& folder) {
+    key.add(folder.native());
+    std::error_code unreadable;
+    constexpr auto options = fs::directory_options::skip_permission_denied;
+    for (fs::recursive_directory_iterator entry(folder, options, unreadable), end; entry != end;
+         entry.increment(unreadable)) {
+        key.add(entry->path().native());
+        key.add(change_stamp(entry->path()));
+    }
 }
 
-std::string prebuilt_key(const BuildContext& context, const PythonInstall& python, const HarnessProgram& program) {
+std::string precompile_key(const BuildContext& context, const PythonInstall& python, const HarnessProgram& program) {
     CacheKey key({python.executable, python.version}, context.sandbox, program.command);
-    key.add(python.torch_version);
-    for (const fs::path& folder : python.module_path) {
-        key.add(change_stamp(folder));
-    }
-    for (const char* tool : {"c++", "g++", "gcc", "clang++", "nvcc", "hipcc"}) {
-        key.add(change_stamp(locate_tool(tool).value_or("")));
+    for (const fs::path& folder : program.command.private_folders) {
+        add_private_folder(key, folder);
     }
     key.add(context.gpus.driver_version);
     key.add(context.gpus.devices.empty() ? "" : context.gpus.devices.front().name);
     key.add(context.config.arch.value_or(""));
-    // What was built names its own place.
+    key.add(std::to_string(context.gpus.devices.size()));
+    // Build files hold the box's path.
     key.add(context.sandbox.short_name(program.box_path()).native());
     key.add(context.config.submission);
-    for (const SourceFile& file : context.config.sources) {
-        key.add(file.name);
-        key.add(file.text);
+    key.add(context.config.main);
+    for (const auto* files : {&context.config.sources, &context.config.headers}) {
+        for (const SourceFile& file : *files) {
+            key.add(file.name);
+            key.add(file.text);
+        }
     }
     for (const Define& define : context.config.defines) {
         key.add(define.name);
@@ -63,7 +62,7 @@ std::string pack_box(const fs::path& root) {
         if (fs::is_symlink(status)) {
             listed["target"] = fs::read_symlink(*entry).native();
         } else if (fs::is_regular_file(status)) {
-            const std::string content = read_file(*entry, k_max_prebuilt_bytes - contents.size());
+            const std::string content = read_file(*entry, k_max_archive_bytes - contents.size());
             contents += content;
             listed["bytes"] = content.size();
             listed["mode"] = static_cast<unsigned>(status.permissions());
@@ -99,18 +98,19 @@ void unpack_box(std::string_view archive, const fs::path& root) {
 
 }  // namespace
 
-Prebuilt::Prebuilt(const BuildContext& context, const PythonInstall& python, const HarnessProgram& program)
-    : m_cache(context.cache(program.files)),
-      m_key(prebuilt_key(context, python, program)),
+PrecompileCache::PrecompileCache(const BuildContext& context, const PythonInstall& python,
+                                 const HarnessProgram& program)
+    : m_cache(context.cache(program.files, FileComparison::metadata)),
+      m_key(precompile_key(context, python, program)),
       m_archive(program.start.native() + ".archive") {}
 
-bool Prebuilt::restore(const fs::path& start) const try {
+bool PrecompileCache::restore(const fs::path& start) const try {
     if (!m_cache.fetch_large(m_key, m_archive)) {
         return false;
     }
     remove_tree(start);
-    unpack_box(read_file(m_archive, 2 * k_max_prebuilt_bytes), start);
-    // It may be a link to the cache's own file.
+    unpack_box(read_file(m_archive, 2 * k_max_archive_bytes), start);
+    // The archive may be a hard link to the cache's own file.
     fs::remove(m_archive);
     return true;
 } catch (const std::runtime_error&) {
@@ -118,12 +118,26 @@ bool Prebuilt::restore(const fs::path& start) const try {
     return false;
 }
 
-void Prebuilt::store(const fs::path& start) const try {
+void PrecompileCache::store(const fs::path& start, Inputs inputs) const try {
+    // The key covers the job's own files, which each job writes anew.
+    std::erase_if(inputs, [](const std::string& input) { return !input.starts_with('/'); });
     write_file(m_archive, pack_box(start));
-    m_cache.store_large(m_key, m_archive, {});
+    m_cache.store_large(m_key, m_archive, inputs);
     fs::remove(m_archive);
 } catch (const std::runtime_error&) {
     log_progress("what the pre-compile step built is not kept for later jobs");
+}
+
+bool PrecompileCache::is_known_to_be_slow() const try {
+    return !m_cache.read_note(m_key + k_slow_suffix).empty();
+} catch (const Error&) {
+    return false;
+}
+
+void PrecompileCache::note_as_slow() const try {
+    m_cache.write_note(m_key + k_slow_suffix, "slow");
+} catch (const std::runtime_error&) {
+    log_progress("the build cache cannot be written");
 }
 
 }  // namespace kernelpad
