@@ -19,8 +19,8 @@ shift
 now=$(python3 -c 'import time; print(time.clock_gettime_ns(time.CLOCK_BOOTTIME))')
 for pid in 11 12; do
     cat >"$folder/${pid}_kernel_trace.csv" <<EOF
-"Kind","Agent_Id","Queue_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp"
-"KERNEL_DISPATCH","Agent $pid",1,"scale(float*)",1,$((now + 2000)),$((now + 5000))
+"Kind","Agent_Id","Queue_Id","Kernel_Name","Correlation_Id","Start_Timestamp","End_Timestamp","LDS_Block_Size","VGPR_Count","Workgroup_Size_X","Grid_Size_X"
+"KERNEL_DISPATCH","Agent $pid",1,"scale(float*)",1,$((now + 2000)),$((now + 5000)),0,8,64,1024
 EOF
     cat >"$folder/${pid}_hip_api_trace.csv" <<EOF
 "Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp","End_Timestamp"
