@@ -7,7 +7,7 @@
 #include "common/text/text.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"
-#include "runner/system/device_turn.hpp"
+#include "runner/system/device_lease.hpp"
 #include "runner/system/gpu_state.hpp"
 
 namespace kernelpad {
@@ -93,12 +93,12 @@ Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, Resu
 }
 
 StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
-    std::optional<DeviceTurn> turn;
+    std::optional<DeviceLease> lease;
     if (row_of(stage.kind).is_timed) {
         // A line between a private job's stages would tell how long they took.
-        turn.emplace(
+        lease.emplace(
             m_starter.program().command.uses_gpus ? m_context.gpus : Gpus(),
-            m_context.config.mode == Mode::private_ ? DeviceTurn::Waiting::silent : DeviceTurn::Waiting::announced);
+            m_context.config.mode == Mode::private_ ? DeviceLease::Waiting::silent : DeviceLease::Waiting::announced);
     }
     EvalResult result{.key = stage.key,
                       .start = std::chrono::system_clock::now(),

@@ -70,9 +70,9 @@ std::optional<Template::Refusal> Template::wait_for_imports(std::chrono::seconds
 }
 
 std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCommand& command, bool may_spawn) {
-    const Orders orders = m_sandbox.prepare(m_box, command);
-    Exchange exchange(orders, command);
-    std::map<int, int> descriptors = exchange.supervisor_command().descriptors;
+    const SandboxSpec spec = m_sandbox.prepare(m_box, command);
+    SupervisorPipes pipes(spec, command);
+    std::map<int, int> descriptors = pipes.supervisor_command().descriptors;
     const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     descriptors.emplace(STDIN_FILENO, nothing.get());
     if (!send_descriptors(m_link.ours.get(), may_spawn ? 's' : '-', descriptors)) {
@@ -88,7 +88,7 @@ std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCom
         }
         return -SIGKILL;
     };
-    ConfinedOutcome outcome = exchange.finish({m_link.ours.get(), [this] { end(); }, wait});
+    ConfinedOutcome outcome = pipes.finish({m_link.ours.get(), [this] { end(); }, wait});
 
     if (words.starts_with("packages") || words.starts_with("parts")) {
         return Refusal{words.starts_with("parts") ? Unfit::parts : Unfit::packages,
@@ -102,7 +102,7 @@ std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCom
         outcome.ending = life->ending;
     } else if (words.empty() && std::holds_alternative<Signalled>(outcome.ending)) {
         return Refusal{Unfit::packages, "the template ended early"};
-    } else if (std::optional<OverLimit> over = Sandbox::check_disk(orders)) {
+    } else if (std::optional<OverLimit> over = Sandbox::check_disk(spec)) {
         outcome.ending = *std::move(over);
     }
     return outcome;

@@ -11,7 +11,7 @@
 #include "common/base/crypto.hpp"
 #include "common/base/limits.hpp"
 #include "common/text/utf8.hpp"
-#include "runner/sandbox/warden.hpp"
+#include "runner/sandbox/seccomp_notifier.hpp"
 
 namespace kernelpad {
 namespace {
