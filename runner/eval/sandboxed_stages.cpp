@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
+#include "runner/eval/harness_start.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/device_lease.hpp"
@@ -36,15 +37,6 @@ RunResult run_result_of(const ConfinedCommand& command, const ConfinedOutcome& o
             .result = std::move(lines)};
 }
 
-// Of a start that did not work. A lock that was held across the fork hangs it without using the CPU, so a kernel that
-// is merely slow, or spins, is not given its time twice.
-bool may_be_the_forks_fault(const ConfinedOutcome& outcome) {
-    if (std::holds_alternative<TimedOut>(outcome.ending)) {
-        return outcome.usage.cpu_seconds < outcome.seconds / 4;
-    }
-    return !std::holds_alternative<Cancelled>(outcome.ending) && !std::holds_alternative<Refused>(outcome.ending);
-}
-
 }  // namespace
 
 ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumentation& instrumentation) const {
@@ -72,26 +64,6 @@ ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumen
     return command;
 }
 
-Started SandboxedStages::start(ConfinedCommand command, Starter::Wish wish, ResultParser& parser) {
-    command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
-    while (true) {
-        parser = {};
-        std::optional<Started> started = m_starter.try_start(command, wish);
-        if (!started) {
-            continue;
-        }
-        const Ending& ending = started->outcome.ending;
-        const bool worked = exited_cleanly(ending) || exit_code_of(ending) == k_exit_wrong_results;
-        m_was_warm = started->is_warm;
-        if (!m_was_warm || worked || !may_be_the_forks_fault(started->outcome)) {
-            return *std::move(started);
-        }
-        // An exit code could spell a part of a secret seed.
-        const std::string how = m_context.config.mode == Mode::private_ ? "failed" : describe_ending(ending);
-        m_starter.go_cold(fmt::format("a stage was started again, since it {} when forked", how));
-    }
-}
-
 StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
     std::optional<DeviceLease> lease;
     if (row_of(stage.kind).is_timed) {
@@ -104,7 +76,6 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
                       .start = std::chrono::system_clock::now(),
                       .compilation = m_build.compilation,
                       .resources = m_build.resources};
-    ResultParser parser;
     const ConfinedCommand command = command_for(stage, instrumentation);
     const Box& box = m_starter.box();
 
@@ -116,7 +87,9 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
     // A profiler or a sanitizer must see the process start.
     const bool is_watched = stage.kind == StageKind::profile || !instrumentation.wrapper.empty();
-    const Started started = start(command, is_watched ? Starter::Wish::cold : Starter::Wish::warm, parser);
+    auto [started, parser, warning] = start_harness(
+        m_starter, command, is_watched ? Starter::Wish::cold : Starter::Wish::warm, m_context.config.mode);
+    m_was_warm = started.is_warm && !started.has_cold_workers;
     const ConfinedOutcome& outcome = started.outcome;
     const GpuReadings after = read_gpu_state(gpus);
 
@@ -137,7 +110,8 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
                is_disk_full(box.root())) {
         judgement = {Verdict::error, std::string(k_disk_is_full)};
     }
-    if (judgement.verdict == Verdict::passed && !outcome.left_processes && stage.kind != StageKind::profile) {
+    // Any process that the stage left behind, such as one of Inductor's compile workers, has been killed by now.
+    if (judgement.verdict == Verdict::passed && stage.kind != StageKind::profile) {
         m_starter.keep_caches();
     }
     result.run->passed = judgement.verdict == Verdict::passed;
@@ -147,6 +121,9 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     result.gpu_state = gpu_state_json(gpus, before, after);
     if (timed) {
         result.warnings = gpu_warnings(before, after);
+    }
+    if (!warning.empty()) {
+        result.warnings.push_back(std::move(warning));
     }
     result.end = std::chrono::system_clock::now();
     return {std::move(result), outcome.start, outcome.end, parser.arrivals()};

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runner/eval/result_parser.hpp"
 #include "runner/sandbox/stage_runner.hpp"
 #include "runner/toolchain/build.hpp"
 
@@ -16,8 +15,6 @@ public:
     [[nodiscard]] bool was_warm() const { return m_was_warm; }
 
 private:
-    // Fills the parser with the lines of the start that counts.
-    [[nodiscard]] Started start(ConfinedCommand command, Starter::Wish wish, ResultParser& parser);
     [[nodiscard]] ConfinedCommand command_for(const Stage& stage, const Instrumentation& instrumentation) const;
 
     const BuildContext& m_context;

@@ -13,12 +13,14 @@ struct HeavyPart {
     const char* name;
     // A job whose sources hold these words is likely to import it.
     const char* sign;
+    // Importing it starts the driver of any GPU, which no process may do before it forks.
+    bool starts_gpu = false;
 };
 
 constexpr std::array k_heavy_parts_of_torch{
     HeavyPart{"torch._dynamo", "use_deterministic_algorithms"},
     HeavyPart{"torch._dynamo", "torch.compile"},
-    HeavyPart{"torch._inductor.compile_fx", "torch.compile"},
+    HeavyPart{"torch._inductor.compile_fx", "torch.compile", true},
 };
 
 // From the box's root.
@@ -58,7 +60,7 @@ bool seems_to_import(const Config& config, std::string_view package) {
 }
 
 WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
-                         const std::vector<std::string>& installed) {
+                         const std::vector<std::string>& installed, const Gpus& gpus) {
     if (!settings.starts_warm) {
         return {.why_cold = "KERNELPAD_WARM_START is 0"};
     }
@@ -78,8 +80,9 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
             plan.modules.push_back(package);
         }
     }
-    for (const auto& [name, sign] : k_heavy_parts_of_torch) {
-        if (mentions(sign) && is_wanted("torch") && std::ranges::count(plan.modules, name) == 0) {
+    for (const auto& [name, sign, starts_gpu] : k_heavy_parts_of_torch) {
+        if ((!starts_gpu || gpus.devices.empty()) && mentions(sign) && is_wanted("torch") &&
+            std::ranges::count(plan.modules, name) == 0) {
             plan.modules.emplace_back(name);
         }
     }
@@ -122,13 +125,23 @@ void Starter::wait_for_imports() {
 }
 
 void Starter::take_refusal(Template::Refusal refusal) {
-    if (refusal.what == Template::Unfit::parts && std::erase_if(m_plan.modules, is_part) > 0) {
+    const auto is_refused = [&](const std::string& module) {
+        return refusal.module.empty() ? is_part(module) : module == refusal.module;
+    };
+    if (refusal.what == Template::Unfit::parts && std::erase_if(m_plan.modules, is_refused) > 0) {
+        m_plan.why_cold = std::move(refusal.reason);
         make_template();
     } else if (m_template->is_alive()) {
         m_plan.why_cold = std::move(refusal.reason);
         m_next_is_cold = true;
     } else {
         go_cold(std::move(refusal.reason));
+    }
+}
+
+void Starter::restart_template() {
+    if (m_template && !m_template->is_alive()) {
+        make_template();
     }
 }
 
@@ -139,11 +152,11 @@ void Starter::go_cold(std::string reason) {
 
 std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
     wait_for_imports();
-    if (m_template && !m_template->is_alive()) {
+    if (wish != Wish::cold && m_template && !m_template->is_alive()) {
         go_cold("an earlier start left a process or shared memory behind");
     }
     Started started{.is_warm = m_template && wish != Wish::cold && !std::exchange(m_next_is_cold, false)};
-    m_box.clear(m_template ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
+    m_box.clear(can_start_warm() ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
     if (wish == Wish::pristine) {
         m_sandbox.copy_private_folders(m_program.command, m_box.copies());
     } else {
@@ -158,11 +171,15 @@ std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
     if (!started.is_warm) {
         started.outcome = m_sandbox.run(m_box, command);
     } else if (auto answer = m_template->run(command, m_plan.may_spawn);
-               std::holds_alternative<ConfinedOutcome>(answer)) {
-        started.outcome = std::get<ConfinedOutcome>(std::move(answer));
+               auto* run = std::get_if<Template::Run>(&answer)) {
+        started.outcome = std::move(run->outcome);
+        started.has_cold_workers = run->has_cold_workers;
     } else {
         take_refusal(std::get<Template::Refusal>(std::move(answer)));
         return std::nullopt;
+    }
+    if (started.has_cold_workers) {
+        m_plan.why_cold = "the harness changed a variable, a limit or a signal before it started its workers";
     }
     started.replaced_file = links.find_replaced();
     return started;

@@ -8,6 +8,7 @@
 #include "common/job/config.hpp"
 #include "runner/start/program.hpp"
 #include "runner/start/template.hpp"
+#include "runner/system/gpu.hpp"
 
 namespace kernelpad {
 
@@ -25,11 +26,13 @@ struct WarmPlan {
 
 // By what the job's sources mention, of the packages that are installed.
 [[nodiscard]] WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
-                                       const std::vector<std::string>& installed);
+                                       const std::vector<std::string>& installed, const Gpus& gpus = {});
 
 struct Started {
     ConfinedOutcome outcome;
     bool is_warm = false;
+    // Whether a warm start had to start a multiprocessing worker as a fresh process.
+    bool has_cold_workers = false;
     // As TaskLinks::find_replaced() gives it.
     std::string replaced_file;
 };
@@ -51,6 +54,8 @@ public:
     [[nodiscard]] std::optional<Started> try_start(ConfinedCommand command, Wish wish = Wish::warm);
     void wait_for_imports();
     [[nodiscard]] bool can_start_warm() const { return m_template && m_template->is_alive(); }
+    // Makes a warm start possible again after one that ended the template, as a crash does.
+    void restart_template();
     void go_cold(std::string reason);
 
     // Later starts begin with all of the box, or with its compilers' caches, as the last left them.

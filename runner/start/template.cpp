@@ -65,11 +65,14 @@ std::optional<Template::Refusal> Template::wait_for_imports(std::chrono::seconds
     if (line.empty()) {
         return Refusal{Unfit::packages, "the template " + (life ? describe_ending(life->ending) : "did not start")};
     }
-    return Refusal{line.starts_with("parts") ? Unfit::parts : Unfit::packages,
-                   printable_line(clean_utf8(line.substr(line.find(' ') + 1)))};
+    const std::string reason = printable_line(clean_utf8(line.substr(line.find(' ') + 1)));
+    if (line.starts_with("parts")) {
+        return Refusal{Unfit::parts, reason, reason.substr(0, reason.find(' '))};
+    }
+    return Refusal{Unfit::packages, reason};
 }
 
-std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCommand& command, bool may_spawn) {
+std::variant<Template::Run, Template::Refusal> Template::run(const ConfinedCommand& command, bool may_spawn) {
     const SandboxSpec spec = m_sandbox.prepare(m_box, command);
     SupervisorPipes pipes(spec, command);
     std::map<int, int> descriptors = pipes.supervisor_command().descriptors;
@@ -105,7 +108,7 @@ std::variant<ConfinedOutcome, Template::Refusal> Template::run(const ConfinedCom
     } else if (std::optional<OverLimit> over = Sandbox::check_disk(spec)) {
         outcome.ending = *std::move(over);
     }
-    return outcome;
+    return Run{std::move(outcome), contains(words, "cold-workers")};
 }
 
 std::string Template::read_line() const {

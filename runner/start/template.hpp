@@ -29,6 +29,13 @@ public:
     struct Refusal {
         Unfit what;
         std::string reason;
+        // The module that could not be imported ahead, if that is the reason.
+        std::string module;
+    };
+    struct Run {
+        ConfinedOutcome outcome;
+        // Whether the command had to start a multiprocessing worker as a fresh process.
+        bool has_cold_workers = false;
     };
 
     // Returns while the modules are being imported. The program's box is `box`, and both must outlive this.
@@ -44,7 +51,7 @@ public:
 
     // As Sandbox::run(), for a command that differs from the program's only in its script, arguments and variables.
     // After a refusal, nothing that the command did counts.
-    [[nodiscard]] std::variant<ConfinedOutcome, Refusal> run(const ConfinedCommand& command, bool may_spawn);
+    [[nodiscard]] std::variant<Run, Refusal> run(const ConfinedCommand& command, bool may_spawn);
 
 private:
     // "" if it has ended.

@@ -48,8 +48,6 @@ struct Build {
     bool wants_preparation = false;
     // A Python submission failed as a script, which may or may not mean that it fails as a module.
     bool doubtful = false;
-    // Makes the same program with python/no_submission.py for a submission. Empty unless that can be done.
-    std::function<HarnessProgram()> harness_alone;
     // Links the objects of the task's own sources with more flags, and returns the linker's errors or "". It is empty
     // unless the build is native and those sources are known to have read no file of the submission.
     std::function<std::string(const std::vector<std::string>& flags, const fs::path& program)> link_alone;

@@ -121,12 +121,10 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
         program.copied_file = task_folder / name;
         program.startup_variables["KERNELPAD_SUBMISSION"] =
             fmt::format("{}\n{}", (task_folder / name).native(), copy.native());
-        build.harness_alone = [&context, python] {
-            return program_with_stand_in(context, python, "alone", python_script("no_submission.py"));
-        };
     }
-    build.starter = std::make_unique<Starter>(context.sandbox, std::move(program),
-                                              plan_warm_start(context.config, context.settings, python.heavy_packages));
+    build.starter = std::make_unique<Starter>(
+        context.sandbox, std::move(program),
+        plan_warm_start(context.config, context.settings, python.heavy_packages, context.gpus));
     if (has_script) {
         run_precompile_step(context, python, copy, headers, build);
     } else if (headers) {

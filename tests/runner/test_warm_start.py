@@ -4,7 +4,8 @@ import json
 import os
 
 import pytest
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, python_job
+from runner_support import AS_IT_COMES, HARNESS, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, python_job
+from stand_in_driver import install_driver
 from support import need_tool
 
 machine = machine_fixture(*AS_IT_COMES)
@@ -139,6 +140,82 @@ def test_an_odd_submission_cannot_tell(machine, name, cases):
     assert (cold.result["timing"]["start"], cold.result["timing"]["why_cold"]) == ("cold", "KERNELPAD_WARM_START is 0")
 
 
+def crashing_by_script(machine, script):
+    """A job whose starts crash (x) or pass (.) in the order of the script. Returns it and what is left of the script."""
+    os.mkfifo(fifo := machine.root / "script")
+    body = f"import torch\nif open('{fifo}', 'rb', 0).read(1) == b'x': os.abort()"
+    with open(fifo, "r+b", 0) as pipe:
+        pipe.write(script.encode() + b"$")
+        return evaluate(machine, python_job(body), KERNELPAD_SANDBOX_PATHS=fifo), pipe.read(100)
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict", "warning"),
+    [
+        ("xx", "crashed", ""),
+        ("x..", "crashed", "fails only some of the time"),
+        ("x.xxx.", "crashed", "fails only some of the time"),
+        ("x.xxxxx", "crashed", "fails only some of the time"),
+        ("x.xxxx.", "passed", "every warm start of it failed (killed by SIGABRT)"),
+    ],
+)
+def test_a_crash_is_forgiven_only_if_it_repeats_warm_and_never_cold(machine, script, verdict, warning):
+    outcome, unused = crashing_by_script(machine, script)
+    assert (outcome.verdict, unused) == (verdict, b"$")
+    assert [warning in each for each in outcome.last.get("warnings", [])] == [True] * bool(warning)
+    assert ("SIGABRT" in outcome.last["reason"]) == (verdict == "crashed")
+
+
+def before_the_pool(code, body="import torch\nprint(int(torch.IMPORTED_BY != os.getpid()))"):
+    """A job whose harness runs the code before it starts its worker, which prints whether it started warm."""
+    return python_job(body, tests=IN_WORKER, harness=HARNESS.replace("    kind =", f"    {code}\n    kind ="))
+
+
+@pytest.mark.parametrize(
+    ("code", "is_warm"),
+    [
+        ("import threading; threading.Thread().start()", True),
+        ("os.environ['AITER_ASM_DIR'] = '/aiter/hsa'", True),
+        ("os.environ['TORCH_MODE'] = 'odd'", False),
+        ("import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)", False),
+    ],
+    ids=["a thread, as the driver starts", "aiter's variable", "PyTorch's variable", "a signal"],
+)
+def test_the_result_says_whether_the_workers_started_warm(machine, code, is_warm):
+    outcome = evaluate(machine, before_the_pool(code))
+    assert (outcome.printed(), starts(outcome)["test"]) == (is_warm, is_warm)
+    assert ("before it started its workers" in outcome.result["timing"]["why_cold"]) != is_warm
+
+
+def parts_imported_ahead(machine, module="", **variables):
+    body = """
+    import torch._dynamo, torch._inductor.compile_fx
+    print(json.dumps([part.IMPORTED_BY != os.getpid() for part in (torch._dynamo, torch._inductor.compile_fx)]))
+    """
+    outcome = evaluate(machine, python_job(body, module=USES_BOTH + module), **variables)
+    return outcome.printed(), outcome.result["timing"]["why_cold"]
+
+
+def test_a_part_that_cannot_be_imported_ahead_costs_no_other_part(machine):
+    machine.write("site/torch/_inductor/compile_fx.py", DYNAMO + "driver = open('/dev/zero')")
+    reason = "torch._inductor.compile_fx cannot be imported ahead: it keeps a file or a device open"
+    assert parts_imported_ahead(machine) == ([True, False], reason)
+
+
+def test_with_a_gpu_the_part_that_would_start_its_driver_is_not_tried(machine):
+    machine.write("site/torch/_inductor/compile_fx.py", DYNAMO)
+    assert parts_imported_ahead(machine, CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="") == ([True, True], "")
+    assert parts_imported_ahead(machine, **install_driver(machine)) == ([True, False], "")
+
+
+@pytest.mark.parametrize(("name", "stays"), [("TRITON_CACHE_DIR", True), ("TRITON_INTERPRET", False)])
+def test_helion_may_move_tritons_cache_without_a_restart(machine, name, stays):
+    machine.write("site/triton/__init__.py", "")
+    machine.write("site/torch/_inductor/compile_fx.py", DYNAMO + "import triton")
+    module = f"import torch, triton\nos.environ['{name}'] = '1'"
+    assert parts_imported_ahead(machine, module, CUDA_VISIBLE_DEVICES="")[0] == [stays] * 2
+
+
 def test_a_crash_reads_as_that_of_a_fresh_process(machine):
     config = ranked("if sys.argv[1] == 'benchmark': 1 / 0", IN_HARNESS, module="import torch")
     warm, cold = (evaluate(machine, config, KERNELPAD_WARM_START=setting).expect("crashed") for setting in (1, 0))
@@ -265,10 +342,21 @@ def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(any_m
         os.makedirs(folder, exist_ok=True)
         print(len(os.listdir(folder)))
         open(f"{folder}/{sys.argv[1]}", "w").close()
+    # Inductor leaves its compile workers behind.
+    subprocess.Popen(["sleep", "60"])
     """
     for _ in range(2):
         outcome = any_machine.evaluate(ranked(body, IN_HARNESS, module="time.sleep(0.5 * (__name__ == '__main__'))"))
         assert [run["run"]["stdout"].split() for run in outcome.runs.values()] == [[count] * 2 for count in "012"]
+
+
+def test_the_precompile_step_passes_on_the_compilers_caches_though_it_leaves_a_worker(machine):
+    module = """
+    if __name__ == "__main__":
+        os.makedirs(os.path.expanduser("~/.triton/cache"))
+        subprocess.Popen(["sleep", "60"])
+    """
+    machine.evaluate(python_job("os.listdir(os.path.expanduser('~/.triton'))", module=module)).expect("passed")
 
 
 def test_a_cache_that_is_a_link_is_not_followed(machine):

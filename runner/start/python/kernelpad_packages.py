@@ -23,11 +23,15 @@ from typing import Any, NoReturn
 
 # What a fork sends to the template: it cannot use the packages, or only the parts that were imported ahead.
 UNFIT_PACKAGES, UNFIT_PARTS = signal.SIGUSR1, signal.SIGUSR2
+# A fork sends this to say that it had to start a worker as a fresh process.
+COLD_WORKER = signal.SIGURG
 
 # Nothing shows which variables a native library reads as it loads, so all count but these.
 READ_ONLY_ON_USE = (
     *("KERNELPAD_", "POPCORN_", "MASTER_", "CUTE_DSL_", "HELION_", "CUBLAS_WORKSPACE_CONFIG"),
     *("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "TORCH_EXTENSIONS_DIR", "MAX_JOBS", "CC", "CXX"),
+    # aiter sets its own as it is imported, Helion sets Triton's, and PyTorch sets the last as it starts CUDA.
+    *("AITER_", "TRITON_CACHE_DIR", "TRITON_STORE_BINARY_ONLY", "CUDA_MODULE_LOADING"),
 )
 
 
@@ -151,7 +155,8 @@ class Packages:
 
         def check(name: Any, value: Any) -> None:
             name, value = os.fsdecode(name), value if value is None else os.fsdecode(value)
-            if (name in self.watched or name.startswith(self.watched_prefixes)) and value != self.environment.get(name):
+            may_be_read = name.startswith(self.watched_prefixes) and not name.startswith(READ_ONLY_ON_USE)
+            if (name in self.watched or may_be_read) and value != self.environment.get(name):
                 frame = sys._getframe(2)
                 while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc", __name__):
                     frame = frame.f_back

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import fcntl
 import json
@@ -15,7 +16,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from kernelpad_packages import Packages, inherited_limits, true_environment
+from kernelpad_packages import COLD_WORKER, Packages, inherited_limits, true_environment
 from kernelpad_program import become, renumber
 
 SET_CHILD_SUBREAPER = 36
@@ -23,6 +24,8 @@ SET_CHILD_SUBREAPER = 36
 LINK_DESCRIPTOR = 200
 MOST_DESCRIPTORS = 250
 MOST_REQUEST_BYTES = 1 << 16
+# The bits of signals 32 and 33. glibc takes them over when a process starts its first thread, as a GPU's driver does.
+GLIBC_SIGNALS = 0b11 << 31
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -30,8 +33,10 @@ prctl = ctypes.CDLL(None).prctl
 def inherited_state() -> object:
     """What a worker would get from the harness, and a request does not carry."""
     with open("/proc/thread-self/status", encoding="ascii", errors="replace") as status:
-        lines = [line for line in status if line.startswith(("Umask", "SigIgn", "Seccomp"))]
-    return lines, inherited_limits(), os.getpgrp()
+        lines = status.readlines()
+    settings = [line for line in lines if line.startswith(("Umask", "Seccomp"))]
+    ignored = [int(line.split()[1], 16) & ~GLIBC_SIGNALS for line in lines if line.startswith("SigIgn")]
+    return settings, ignored, inherited_limits(), os.getpgrp()
 
 
 def fork_orphan() -> int:
@@ -83,19 +88,20 @@ class Spawner:
         multiprocessing.util.spawnv_passfds = self.spawn  # type: ignore[assignment]
 
     def spawn(self, path: Any, arguments: Sequence[Any], passed: Sequence[int]) -> int:
+        if arguments[-1] != "--multiprocessing-fork":
+            return self.spawn_cold(path, arguments, passed)
         environment = true_environment()
-        try:
+        with contextlib.suppress(OSError, ValueError):
             if (
-                arguments[-1] == "--multiprocessing-fork"
-                and os.fsdecode(path) == sys.executable
+                os.fsdecode(path) == sys.executable
                 and (os.getpid(), inherited_state()) == (self.harness, self.state)
                 and not signal.pthread_sigmask(signal.SIG_BLOCK, ())
                 and os.path.samestat(os.fstat(self.link), self.identity)
                 and self.packages.suit(environment, set(self.packages.all))
             ):
                 return self.fork_worker(list(arguments[-3:]), environment, sorted({0, 1, 2, *map(int, passed)}))
-        except (OSError, ValueError):
-            pass
+        with contextlib.suppress(OSError):
+            os.kill(self.packages.template, COLD_WORKER)
         return self.spawn_cold(path, arguments, passed)
 
     def fork_worker(self, arguments: list[str], environment: dict[str, str], numbers: list[int]) -> int:

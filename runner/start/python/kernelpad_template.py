@@ -17,7 +17,7 @@ import warnings
 from typing import NoReturn
 
 import kernelpad_hooks
-from kernelpad_packages import UNFIT_PACKAGES, UNFIT_PARTS, Packages, inherited_limits
+from kernelpad_packages import COLD_WORKER, UNFIT_PACKAGES, UNFIT_PARTS, Packages, inherited_limits
 from kernelpad_program import become, renumber
 from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
 
@@ -123,6 +123,8 @@ class Turn:
         self.outlast(DYING_SECONDS if self.is_running else PARTING_SECONDS)
         while signal.sigtimedwait([UNFIT_PACKAGES, UNFIT_PARTS], 0):
             pass
+        if signal.sigtimedwait([COLD_WORKER], 0):
+            word += " cold-workers"
         os.write(self.control, json.dumps(self.report).encode())
         return word
 

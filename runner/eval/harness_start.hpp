@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "runner/eval/result_parser.hpp"
+#include "runner/start/starter.hpp"
+
+namespace kernelpad {
+
+// The start of a harness by which its stage is judged.
+struct HarnessStart {
+    Started started;
+    // It has read that start's result lines.
+    ResultParser parser;
+    // Tells the user of any other starts that ended differently, or is "".
+    std::string warning;
+};
+
+// Starts a stage's harness. A crash after a warm start may be the fault of the fork and not of the submission, so the
+// harness is then started again. The crash is forgiven only if it repeats in every warm start and in no cold one.
+[[nodiscard]] HarnessStart start_harness(Starter& starter, const ConfinedCommand& command, Starter::Wish wish,
+                                         Mode mode);
+
+}  // namespace kernelpad
