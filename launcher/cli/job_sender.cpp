@@ -3,14 +3,72 @@
 #include <fmt/format.h>
 
 #include "common/job/judge.hpp"
+#include "common/job/labels.hpp"
 #include "launcher/backends/backends.hpp"
-#include "launcher/cli/job_progress.hpp"
-#include "launcher/cli/result_source.hpp"
-#include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/history.hpp"
 #include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/shared_flags.hpp"
 
 namespace kernelpad {
+namespace {
+
+// Adds a job to the history, however it ends. `place` is the name of its backend or the address of its service.
+class HistoryRecorder {
+public:
+    HistoryRecorder(const Config& config, std::string place, Console& console)
+        : m_config(config), m_place(std::move(place)), m_console(console) {}
+
+    RemoteResult run(CommandLoop& loop, Async<RemoteResult> job) const {
+        try {
+            RemoteResult remote = loop.run_stoppable(std::move(job), [this](const Error& error) { record(error); });
+            record(remote.result);
+            return remote;
+        } catch (const Error& error) {
+            // After bad input there was no job.
+            if (error.kind() != ErrorKind::bad_input) {
+                record(error);
+            }
+            throw;
+        }
+    }
+
+private:
+    void record(const Result& result) const {
+        try {
+            History().add(result, m_place);
+        } catch (const std::runtime_error& error) {
+            m_console.note(fmt::format("warning: the job is not in the history: {}", error.what()));
+        }
+    }
+
+    void record(const Error& error) const {
+        Result result{.error = error.what(),
+                      .hint = error.hint(),
+                      .verdict = error.is_cancellation() ? Verdict::cancelled : Verdict::error};
+        label_result(result, m_config);
+        record(result);
+    }
+
+    const Config& m_config;
+    std::string m_place;
+    Console& m_console;
+};
+
+Async<RemoteResult> run_on_backend(Backend& backend, const Draft& draft, JobOptions options, CommandLoop& loop) {
+    Job job{.config = draft.config, .gpu = draft.gpu};
+    job.set_result_key(new_result_key(job.config.mode));
+    RemoteResult remote;
+    remote.result = co_await run_job(backend, job, options, loop, loop.stop_signal());
+    co_return remote;
+}
+
+Async<RemoteResult> run_on_service(ServiceClient& service, const Draft& draft, JobOptions options, CommandLoop& loop) {
+    RemoteResult remote = co_await run_remote_job(service, draft, options, loop, loop.stop_signal());
+    refuse_if_unheeded(remote.result, draft.config);
+    co_return remote;
+}
+
+}  // namespace
 
 void add_send_flags(Flags& flags, SendFlags& target) {
     flags.option("--queue-timeout", "SECONDS", target.queue_timeout,
@@ -47,33 +105,14 @@ Draft JobSender::draft(const JobRequest& request) const {
 }
 
 RemoteResult JobSender::send(const Draft& draft) const {
-    return m_flags.server ? send_to_service(draft) : RemoteResult{send_directly(draft)};
-}
-
-Result JobSender::send_directly(const Draft& draft) const {
-    Job job{.config = draft.config, .gpu = draft.gpu};
-    job.set_result_key(new_result_key(job.config.mode));
-
-    EventLoop loop;
-    const std::unique_ptr<Backend> backend = open_backend(draft.backend, backend_setup(loop, m_settings, m_console));
-    JobProgress progress(loop, m_console);
-    StopSignal stop;
-    stop_on_interrupt(loop, stop, m_console);
-    return run_and_remember(job.config, draft.backend, m_console,
-                            [&] { return loop.run(run_job(*backend, job, m_options, progress, stop)); });
-}
-
-RemoteResult JobSender::send_to_service(const Draft& draft) const {
-    NamedService service(*m_flags.server, m_flags.settings, m_console);
-    StopSignal stop;
-    stop_on_interrupt(service.loop, stop, m_console);
-    RemoteResult remote;
-    remote.result = run_and_remember(draft.config, *m_flags.server, m_console, [&] {
-        remote = service.loop.run(run_remote_job(service.client, draft, m_options, service.progress, stop));
-        refuse_if_unheeded(remote.result, draft.config);
-        return std::move(remote.result);
-    });
-    return remote;
+    const HistoryRecorder recorder(draft.config, m_flags.server.value_or(draft.backend), m_console);
+    if (m_flags.server) {
+        NamedService service(*m_flags.server, m_flags.settings, m_console);
+        return recorder.run(service.loop, run_on_service(service.client, draft, m_options, service.loop));
+    }
+    CommandLoop loop(m_console);
+    const std::unique_ptr<Backend> backend = open_backend(draft.backend, loop.backend_setup(m_settings));
+    return recorder.run(loop, run_on_backend(*backend, draft, m_options, loop));
 }
 
 }  // namespace kernelpad

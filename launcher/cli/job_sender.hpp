@@ -9,7 +9,7 @@
 #include "launcher/settings/settings.hpp"
 #include "launcher/task/draft.hpp"
 
-// How `run`, `sweep` and `gate` get a job carried out: by its GPU's backend, or by a service.
+// `run`, `sweep` and `gate` send their jobs through this, either to the GPU's backend or to a service.
 namespace kernelpad {
 
 struct SendFlags {
@@ -27,15 +27,12 @@ public:
     JobSender(const SendFlags& flags, bool wants_job_id, Console& console);
 
     [[nodiscard]] const std::vector<Gpu>& gpus() const { return m_settings.gpus; }
-    // draft_job(), with its warnings on the console. Throws bad input if the job has nowhere to go.
+    // Calls draft_job() and prints its warnings. Throws bad input if the job has nowhere to go.
     [[nodiscard]] Draft draft(const JobRequest& request) const;
-    // Shows its progress, and adds it to the history. Only a service's job has a page.
+    // Runs the job, shows its progress and adds it to the history. Only a service's job has a page.
     [[nodiscard]] RemoteResult send(const Draft& draft) const;
 
 private:
-    [[nodiscard]] Result send_directly(const Draft& draft) const;
-    [[nodiscard]] RemoteResult send_to_service(const Draft& draft) const;
-
     Console& m_console;
     SendFlags m_flags;
     JobOptions m_options;

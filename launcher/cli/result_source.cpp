@@ -6,11 +6,9 @@
 #include <unistd.h>
 
 #include "common/http/url.hpp"
-#include "common/job/labels.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/backends/run_address.hpp"
-#include "launcher/cli/job_progress.hpp"
-#include "launcher/cli/service_jobs.hpp"
+#include "launcher/cli/history.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/remote/page_link.hpp"
 
@@ -33,16 +31,8 @@ Result result_in_zip(const fs::path& zip) {
     return result_from_json(parse_json(text, zip.native(), ErrorKind::bad_input), zip.native(), ErrorKind::bad_input);
 }
 
-Result result_of_run(const RunFlags& source, bool wants_job_id, Console& console) {
-    NamedRun run(source, console);
-    JobProgress progress(run.loop(), console);
-    StopSignal stop;
-    stop_on_interrupt(run.loop(), stop, console);
-    return run.loop().run(watch_run(run.backend(), run.id(), {.wants_job_id = wants_job_id}, progress, stop));
-}
-
-Result result_on_page(const std::string& data_url, const SettingFlags& settings) {
-    EventLoop loop;
+Result result_on_page(const std::string& data_url, const SettingFlags& settings, Console& console) {
+    CommandLoop loop(console);
     http::Client client(network_options(load_settings(settings)));
     return loop.run(fetch_page_result(client, data_url));
 }
@@ -68,10 +58,10 @@ std::optional<Result> find_result(const RunFlags& source, bool wants_job_id, Con
             return History().result_of(name);
         }
         if (parse_run_address(name)) {
-            return result_of_run(source, wants_job_id, console);
+            return NamedRun(source, console).watch(wants_job_id);
         }
         if (const std::optional<PageLink> page = parse_page_link(name)) {
-            return result_on_page(page->data_url, source.settings);
+            return result_on_page(page->data_url, source.settings, console);
         }
         if (http::parse_url(name)) {
             throw bad_input(fmt::format("'{}' is the link neither to a run nor to a service's job", name));
@@ -81,32 +71,6 @@ std::optional<Result> find_result(const RunFlags& source, bool wants_job_id, Con
     const bool is_zip =
         fs::is_regular_file(path, unreachable) && access(path.c_str(), R_OK) == 0 && looks_like_zip(*file_source(path));
     return is_zip ? std::optional(result_in_zip(path)) : std::nullopt;
-}
-
-void remember_job(const Result& result, const std::string& place, Console& console) {
-    try {
-        History().add(result, place);
-    } catch (const std::runtime_error& error) {
-        console.note(fmt::format("warning: the job is not in the history: {}", error.what()));
-    }
-}
-
-Result run_and_remember(const Config& config, const std::string& place, Console& console,
-                        const std::function<Result()>& carry_out) {
-    try {
-        Result result = carry_out();
-        remember_job(result, place, console);
-        return result;
-    } catch (const Error& error) {
-        if (error.kind() != ErrorKind::bad_input) {
-            Result result{.error = error.what(),
-                          .hint = error.hint(),
-                          .verdict = error.is_cancellation() ? Verdict::cancelled : Verdict::error};
-            label_result(result, config);
-            remember_job(result, place, console);
-        }
-        throw;
-    }
 }
 
 }  // namespace kernelpad

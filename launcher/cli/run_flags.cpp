@@ -4,12 +4,10 @@
 
 #include "common/http/url.hpp"
 #include "common/text/text.hpp"
-#include "launcher/artifacts/artifact_index.hpp"
-#include "launcher/artifacts/spool.hpp"
 #include "launcher/backends/backends.hpp"
 #include "launcher/backends/run_address.hpp"
-#include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/shared_flags.hpp"
+#include "launcher/launch/job_driver.hpp"
 
 namespace kernelpad {
 namespace {
@@ -44,7 +42,7 @@ void add_run_options(Flags& flags, RunFlags& target) {
     add_github_flags(flags, target.settings);
 }
 
-NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console) {
+NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console), m_loop(console) {
     const std::optional<RunAddress> address = parse_run_address(flags.run);
     if (!address) {
         throw bad_input(fmt::format("'{}' names no run", flags.run),
@@ -58,53 +56,18 @@ NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console)
     }
     m_id = address->id;
     const bool is_here = flags.local || address->local_root;
-    BackendSetup setup = backend_setup(m_loop, is_here ? Settings() : settings_for(*address, flags.settings), console);
+    BackendSetup setup = m_loop.backend_setup(is_here ? Settings() : settings_for(*address, flags.settings));
     setup.runs_folder = address->local_root;
     m_backend = open_backend(is_here ? k_local_backend : k_github_backend, setup);
 }
 
-const std::vector<Artifact>& NamedRun::index() {
-    if (!m_index) {
-        m_index = m_loop.run(m_backend->list_artifacts(m_id));
-    }
-    return *m_index;
+Result NamedRun::watch(bool wants_job_id) {
+    const JobOptions options{.wants_job_id = wants_job_id};
+    return m_loop.run_stoppable(watch_run(*m_backend, m_id, options, m_loop, m_loop.stop_signal()));
 }
 
-std::vector<std::string> NamedRun::list_files(const std::string& artifact) {
-    ArtifactReader reader = reader_of(artifact);
-    return m_loop.run(reader.list_files());
-}
-
-void NamedRun::stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink) {
-    ArtifactReader reader = reader_of(artifact);
-    const std::unique_ptr<ByteSource> source = m_loop.run(reader.read_file(file));
-    copy_bytes(*source, 0, source->size(), sink);
-}
-
-std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs::path& folder) {
-    m_loop.on_interrupt([this] { m_interrupt.request(); });
-    std::vector<std::string> files;
-    if (!m_loop.run(run_until(store_result(list_and_extract(artifact, folder), files), k_never, &m_interrupt))) {
-        throw Error(ErrorKind::interrupted, "interrupted; nothing was unpacked");
-    }
-    return files;
-}
-
-Async<std::vector<std::string>> NamedRun::list_and_extract(std::string artifact, fs::path folder) {
-    if (!m_index) {
-        m_index = co_await m_backend->list_artifacts(m_id);
-    }
-    ArtifactReader reader = reader_of(artifact);
-    co_return co_await reader.extract_to(std::move(folder));
-}
-
-ArtifactReader NamedRun::reader_of(const std::string& artifact) {
-    const Artifact& newest = require_artifact(index(), artifact);
-    return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
-}
-
-BackendSetup backend_setup(EventLoop& loop, Settings settings, Console& console) {
-    return {loop.executor(), std::move(settings), [&console](std::string_view text) { console.note(text); }};
+CancelReport NamedRun::cancel() {
+    return m_loop.run(cancel_run(*m_backend, m_id, m_loop));
 }
 
 }  // namespace kernelpad

@@ -5,36 +5,39 @@
 #include <vector>
 
 #include "launcher/artifacts/artifact_reader.hpp"
+#include "launcher/cli/command_loop.hpp"
 #include "launcher/cli/flags.hpp"
-#include "launcher/launch/backend.hpp"
+#include "launcher/launch/cancellation.hpp"
 #include "launcher/settings/settings.hpp"
 
 namespace kernelpad {
 
-// How a verb names a run that exists.
+// The arguments by which a verb names a run that exists.
 struct RunFlags {
-    // As parse_run_address() takes it.
+    // This is the run's id or URL.
     std::string run;
     bool local = false;
     SettingFlags settings;
 };
 
-// RUN, --local and the flags of add_github_flags().
+// Adds RUN, --local and the flags of add_github_flags().
 void add_run_flags(Flags& flags, RunFlags& target);
-// The same without RUN, for a verb in which that is optional.
+// Adds the same without RUN, for a verb in which that is optional.
 void add_run_options(Flags& flags, RunFlags& target);
 
-// That run, with its backend and an event loop to reach it through.
+// The run that those arguments name, on whichever backend has it. Its functions block, and show their progress.
 class NamedRun {
 public:
     // Throws bad input. It makes no request yet.
     NamedRun(const RunFlags& flags, Console& console);
 
     [[nodiscard]] RunId id() const { return m_id; }
-    [[nodiscard]] EventLoop& loop() { return m_loop; }
-    [[nodiscard]] Backend& backend() { return *m_backend; }
 
-    // These block and show their progress. `artifact` is a name, and stands for the newest that has it.
+    // Waits for the run's result. Ctrl-C ends the waiting and leaves the run alone.
+    [[nodiscard]] Result watch(bool wants_job_id);
+    [[nodiscard]] CancelReport cancel();
+
+    // In these, `artifact` stands for the newest artifact of that name.
     [[nodiscard]] const std::vector<Artifact>& index();
     [[nodiscard]] std::vector<std::string> list_files(const std::string& artifact);
     // The sink gets nothing before all of the file has been checked.
@@ -47,14 +50,10 @@ private:
     Async<std::vector<std::string>> list_and_extract(std::string artifact, fs::path folder);
 
     Console& m_console;
-    StopSignal m_interrupt;
-    EventLoop m_loop;
+    CommandLoop m_loop;
     std::unique_ptr<Backend> m_backend;
     RunId m_id = 0;
     std::optional<std::vector<Artifact>> m_index;
 };
-
-// For backends that note their retries and waits on the console.
-[[nodiscard]] BackendSetup backend_setup(EventLoop& loop, Settings settings, Console& console);
 
 }  // namespace kernelpad

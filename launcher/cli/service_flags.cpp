@@ -18,8 +18,7 @@ void add_server_flag(Flags& flags, std::optional<std::string>& target, const std
 
 NamedService::NamedService(const std::string& url, const SettingFlags& flags, Console& console)
     : settings(settings_beside_service(flags)),
-      progress(loop, console),
-      client(url, settings,
-             [this](std::string_view text) { progress.on_progress({Phase::other, std::string(text)}); }) {}
+      loop(console),
+      client(url, settings, [this](std::string_view text) { loop.on_progress({Phase::other, std::string(text)}); }) {}
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 """SIGINT, SIGTERM and SIGHUP end every verb in one way, and leave nothing behind."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -24,6 +25,7 @@ def interrupt(process, number):
     process.send_signal(number)
     answer = json.loads(process.communicate(timeout=60)[0])
     assert (process.returncode, answer["verdict"]) == (130, "cancelled")
+    return answer
 
 
 def is_running(pid):
@@ -100,6 +102,26 @@ def test_a_second_hangup_does_not_cut_the_cancellation_short(github, tmp_path):
         process.send_signal(signal.SIGHUP)
         read_until(process, "was cancelled")
     assert (process.returncode, github.runs[0].conclusion) == (130, "cancelled")
+
+
+def test_a_second_interrupt_does_not_wait_for_a_background_thread(kernelpad, tmp_path):
+    arguments = [*job_arguments(tmp_path, sources={"eval.py": "import time; time.sleep(150)"}), "--local", "--json"]
+    with start_kernelpad(tmp_path, arguments, {}) as process:
+        read_until(process, "running test")
+        work = next((tmp_path / "home").rglob("runner.pid")).parent
+        # The thread that stores the cancelled run removes its working folder, and then waits for this lock.
+        runs = os.open(work.parents[1], os.O_RDONLY)
+        try:
+            fcntl.flock(runs, fcntl.LOCK_EX)
+            process.send_signal(signal.SIGINT)
+            wait_until(lambda: not work.exists())
+            answer = interrupt(process, signal.SIGINT)
+        finally:
+            os.close(runs)
+
+    assert "interrupted again" in answer["error"]
+    [entry] = json.loads(kernelpad("history", "--json", expect=0).stdout)["runs"]
+    assert entry["verdict"] == "cancelled"
 
 
 def test_under_nohup_a_hangup_changes_nothing(github, tmp_path):

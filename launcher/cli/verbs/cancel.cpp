@@ -3,7 +3,6 @@
 #include "common/base/encoding.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/utf8.hpp"
-#include "launcher/cli/job_progress.hpp"
 #include "launcher/cli/run_flags.hpp"
 #include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/verbs.hpp"
@@ -17,7 +16,7 @@ struct CancelFlags {
     std::optional<std::string> name;
     RunFlags run;
     std::optional<std::string> server;
-    // By the service's names for them.
+    // The keys are the names of the service's query parameters.
     std::map<std::string, std::optional<std::string>> filters;
 };
 
@@ -60,11 +59,10 @@ ExitCode cancel_and_report(CancelFlags flags, Console& console) {
     if (!flags.server) {
         flags.run.run = *flags.name;
         NamedRun run(flags.run, console);
-        JobProgress progress(run.loop(), console);
-        print_cancellation(run.id(), run.loop().run(cancel_run(run.backend(), run.id(), progress)), console);
+        print_cancellation(run.id(), run.cancel(), console);
     } else if (NamedService service(*flags.server, flags.run.settings, console); flags.name) {
         print_cancellation(json::value(*flags.name),
-                           service.loop.run(cancel_remote_job(service.client, *flags.name, service.progress)), console);
+                           service.loop.run(cancel_remote_job(service.client, *flags.name, service.loop)), console);
     } else {
         cancel_matching(service, query, console);
     }

@@ -6,7 +6,7 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/cli/service_flags.hpp"
-#include "launcher/cli/service_jobs.hpp"
+#include "launcher/cli/service_history.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 

@@ -1,10 +1,9 @@
-#include "launcher/cli/service_jobs.hpp"
+#include "launcher/cli/service_history.hpp"
 
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
 #include "common/base/user_name.hpp"
-#include "common/job/config.hpp"
 #include "common/json/fields.hpp"
 
 namespace kernelpad {
@@ -62,27 +61,6 @@ Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::
         cursor = "&cursor=" + percent_encode(page.text("next_cursor"));
     }
     co_return entries;
-}
-
-Async<Result> fetch_page_result(http::Client& client, std::string data_url) {
-    http::Request request{.url = std::move(data_url)};
-    const http::Response response = co_await client.send(std::move(request));
-    if (response.status == 404) {
-        throw bad_input("the link leads to no job's page, or has expired");
-    }
-    if (!response.is_success()) {
-        throw failure(fmt::format("the job's page answered {}", response.status));
-    }
-    const json::value document = parse_json(response.body, "the job's page");
-    const Fields job(document, "job");
-    if (job.text("mode") == name_of(Mode::private_)) {
-        throw bad_input("the job is private, so its page shows no result");
-    }
-    if (job.raw("result") == nullptr) {
-        throw failure(fmt::format("the job has no result yet: it is {}", job.text("state")),
-                      "try again when it has ended");
-    }
-    co_return result_from_json(*job.raw("result"), "the job's page");
 }
 
 }  // namespace kernelpad

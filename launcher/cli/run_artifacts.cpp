@@ -1,0 +1,67 @@
+// The members of NamedRun that read the run's artifacts.
+
+#include <fmt/core.h>
+
+#include "common/text/text.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/spool.hpp"
+#include "launcher/cli/run_flags.hpp"
+
+namespace kernelpad {
+namespace {
+
+ArtifactReader::OnProgress show_transfer(Console& console, std::string artifact_name) {
+    return [&console, name = std::move(artifact_name), next = SteadyTime()](const TransferProgress& progress) mutable {
+        if (steady_now() < next && progress.done != progress.total) {
+            return;
+        }
+        next = steady_now() + Millis(100);
+        const bool is_download = progress.step == TransferProgress::Step::downloading;
+        console.status(fmt::format("{} {}", is_download ? "downloading" : "unpacking", name),
+                       fmt::format("{} of {}", format_bytes(progress.done), format_bytes(progress.total)));
+    };
+}
+
+}  // namespace
+
+const std::vector<Artifact>& NamedRun::index() {
+    if (!m_index) {
+        m_index = m_loop.run(m_backend->list_artifacts(m_id));
+    }
+    return *m_index;
+}
+
+std::vector<std::string> NamedRun::list_files(const std::string& artifact) {
+    ArtifactReader reader = reader_of(artifact);
+    return m_loop.run(reader.list_files());
+}
+
+void NamedRun::stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink) {
+    ArtifactReader reader = reader_of(artifact);
+    const std::unique_ptr<ByteSource> source = m_loop.run(reader.read_file(file));
+    copy_bytes(*source, 0, source->size(), sink);
+}
+
+std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs::path& folder) {
+    std::vector<std::string> files;
+    Async<> work = store_result(list_and_extract(artifact, folder), files);
+    if (!m_loop.run_stoppable(run_until(std::move(work), k_never, &m_loop.stop_signal()))) {
+        throw Error(ErrorKind::interrupted, "interrupted; nothing was unpacked");
+    }
+    return files;
+}
+
+Async<std::vector<std::string>> NamedRun::list_and_extract(std::string artifact, fs::path folder) {
+    if (!m_index) {
+        m_index = co_await m_backend->list_artifacts(m_id);
+    }
+    ArtifactReader reader = reader_of(artifact);
+    co_return co_await reader.extract_to(std::move(folder));
+}
+
+ArtifactReader NamedRun::reader_of(const std::string& artifact) {
+    const Artifact& newest = require_artifact(index(), artifact);
+    return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
+}
+
+}  // namespace kernelpad
