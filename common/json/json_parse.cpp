@@ -9,6 +9,7 @@
 #include "common/base/text_file.hpp"
 #include "common/json/json.hpp"
 #include "common/json/located_json.hpp"
+#include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad {
@@ -68,7 +69,7 @@ private:
         if (text == k_nan_stand_in) {
             return std::numeric_limits<double>::quiet_NaN();
         }
-        // Out of range leaves the parser's infinity or zero in place.
+        // A number that is out of range leaves the parser's infinity or zero in place.
         std::from_chars(text.data(), text.data() + text.size(), rough);
         return rough;
     }
@@ -95,9 +96,9 @@ std::string with_stand_ins(std::string_view text) {
     return out;
 }
 
-// `text` begins on line `first_line` of `what`.
+// `text` begins on line `start_line` of `what`.
 json::value parse_document(std::string_view text, std::string_view what, ErrorKind kind, JsonDialect dialect,
-                           std::size_t first_line, JsonLines* lines) {
+                           std::size_t start_line, JsonLines* lines) {
     std::string rewritten;
     if (dialect != JsonDialect::strict && (contains(text, "NaN") || contains(text, "Infinity"))) {
         text = rewritten = with_stand_ins(text);
@@ -107,7 +108,7 @@ json::value parse_document(std::string_view text, std::string_view what, ErrorKi
     options.allow_comments = options.allow_trailing_commas = dialect == JsonDialect::typed;
     json::basic_parser<ValueBuilder> parser(options, lines);
 
-    // Boost.JSON tells no positions, so whoever wants them gets the text a line at a time.
+    // Boost.JSON reports no positions, so the text is fed to it line by line when the caller wants line numbers.
     json::error_code code;
     std::size_t offset = 0;
     for (bool is_last = false; !code && !is_last;) {
@@ -131,10 +132,12 @@ json::value parse_document(std::string_view text, std::string_view what, ErrorKi
                                   ? fmt::format("nested deeper than {} levels", k_max_json_depth)
                               : code ? code.message()
                                      : "text after the end of the document";
-    throw Error(kind,
-                fmt::format("{} is not valid JSON: {} at line {}, column {}", what, cause,
-                            first_line - 1 + line_at(text, offset), offset - text.substr(0, offset).rfind('\n')),
-                json_fault_hint(text, offset));
+    // Only a file that a user edits is quoted, since other documents may hold secrets.
+    const std::string_view word = first_line(text.substr(offset, text.find_first_of(" ,:", offset + 1) - offset));
+    const std::string quote = dialect == JsonDialect::typed && !word.empty() ? ", near " + quote_input(word) : "";
+    throw Error(
+        kind, fmt::format("{} is not valid JSON: {} at line {}, column {}{}", what, cause,
+                          start_line - 1 + line_at(text, offset), offset - text.substr(0, offset).rfind('\n'), quote));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {
@@ -15,7 +16,7 @@ std::string folded_spelling(std::string_view word) {
     return replace_all(to_lower(word), "-", "_");
 }
 
-// Levenshtein's distance, with a swap of two neighbours as one edit.
+// This is Levenshtein's distance, with a swap of two neighbours as one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> two_up(to.size() + 1);
     std::vector<std::size_t> above(to.size() + 1);
@@ -59,6 +60,17 @@ std::optional<std::string_view> closest_word(std::string_view word, std::span<co
 std::string did_you_mean(std::string_view word, std::span<const std::string_view> known, std::string otherwise) {
     const std::optional<std::string_view> closest = closest_word(word, known);
     return closest ? fmt::format("did you mean '{}'?", *closest) : std::move(otherwise);
+}
+
+std::string quote_input(std::string_view text) {
+    constexpr std::size_t most_characters = 40;
+    std::string quoted = fmt::format("'{}'", printable_line(text, most_characters));
+    while (!text.empty()) {
+        if (const unsigned point = take_code_point(text).value_or(k_replacement_character); point >= 0x80) {
+            return fmt::format("{} (with the character U+{:04X})", quoted, point);
+        }
+    }
+    return quoted;
 }
 
 }  // namespace kernelpad

@@ -16,4 +16,8 @@ namespace kernelpad {
 [[nodiscard]] std::string did_you_mean(std::string_view word, std::span<const std::string_view> known,
                                        std::string otherwise = {});
 
+// Puts what a user typed in quotes, for an error message. It also names the first character beyond ASCII, since a
+// no-break space or a curly quote looks like the plain one.
+[[nodiscard]] std::string quote_input(std::string_view text);
+
 }  // namespace kernelpad

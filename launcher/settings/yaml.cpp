@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "common/text/spelling.hpp"
-#include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/settings/yaml_scalar.hpp"
 
@@ -18,7 +17,7 @@ void collect_repeated_keys(const YamlNode& node, std::vector<std::string>& warni
     if (!node.replaced_place.empty() && warnings.size() < k_max_repeated_keys) {
         std::string warning = fmt::format("{}: '{}' is given again, so its value at {} is ignored", node.place,
                                           printable_line(node.key, 100), node.replaced_place);
-        // An alias shows the same map again.
+        // An alias leads to the same map again, which must not give a second warning.
         if (std::ranges::count(warnings, warning) == 0) {
             warnings.push_back(std::move(warning));
         }
@@ -26,16 +25,6 @@ void collect_repeated_keys(const YamlNode& node, std::vector<std::string>& warni
     for (const YamlNode& child : node.children) {
         collect_repeated_keys(child, warnings);
     }
-}
-
-std::string hint_for_unknown_key(std::string_view key, std::span<const std::string_view> names) {
-    if (contains(key, "\u00a0")) {
-        return "the line holds a no-break space; type a plain one";
-    }
-    if (contains(key, ":")) {
-        return "put a space after the colon that ends a key";
-    }
-    return did_you_mean(key, names, fmt::format("the keys are: {}", fmt::join(names, ", ")));
 }
 
 }  // namespace
@@ -100,19 +89,20 @@ const YamlNode& YamlNode::at(std::string_view name) const {
     if (const YamlNode* member = find(name)) {
         return *member;
     }
-    const auto is_slip = [&](const YamlNode& other) {
+    const auto is_typo = [&](const YamlNode& other) {
         return other.key != name && closest_word(other.key, {&name, 1});
     };
-    const auto slip = std::ranges::find_if(children, is_slip);
+    const auto typo = std::ranges::find_if(children, is_typo);
     throw error(fmt::format("'{}' is missing from {}", name, key),
-                slip == children.end() ? "" : fmt::format("did you mean it by '{}' at {}?", slip->key, slip->place));
+                typo == children.end() ? "" : fmt::format("did you mean it by '{}' at {}?", typo->key, typo->place));
 }
 
 void YamlNode::allow_only(std::initializer_list<std::string_view> names) const {
     for (const YamlNode& member : members()) {
         if (std::ranges::count(names, member.key) == 0) {
-            throw member.error(fmt::format("unknown key '{}' in {}", member.key, key),
-                               hint_for_unknown_key(member.key, names));
+            throw member.error(
+                fmt::format("unknown key {} in {}", quote_input(member.key), key),
+                did_you_mean(member.key, names, fmt::format("the keys are: {}", fmt::join(names, ", "))));
         }
     }
 }

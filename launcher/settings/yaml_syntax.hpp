@@ -6,10 +6,10 @@
 
 namespace kernelpad {
 
-// yaml-cpp's graph of a text that is one whole document. Throws bad input that names `file`, the line and the cause.
+// Parses a text that must be exactly one YAML document. Throws bad input that names `file`, the line and the cause.
 [[nodiscard]] YAML::Node parse_yaml(const std::string& text, const std::string& file);
 
-// "task.yml:12"
+// Formats a position as "task.yml:12".
 [[nodiscard]] std::string yaml_place(const std::string& file, const YAML::Mark& mark);
 
 inline constexpr int k_max_yaml_depth = 32;

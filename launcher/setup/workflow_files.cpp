@@ -1,11 +1,9 @@
 #include "launcher/setup/workflow_files.hpp"
 
-#include <algorithm>
-#include <cctype>
-
 #include <fmt/format.h>
 
 #include "common/base/error.hpp"
+#include "common/text/ascii.hpp"
 #include "common/text/text.hpp"
 
 namespace kernelpad {
@@ -16,17 +14,11 @@ struct PlannedFile {
     FileOutcome outcome;
 };
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-    return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
-        return std::isalnum(c) != 0 || punctuation.find(static_cast<char>(c)) != std::string_view::npos;
-    });
-}
-
 void check_source(std::string_view source) {
     const std::vector<std::string_view> halves = split(source, '@');
     const std::vector<std::string_view> names = split(halves.front(), '/');
-    if (halves.size() != 2 || names.size() != 2 || !is_made_of(names[0], "_.-") || !is_made_of(names[1], "_.-") ||
-        !is_made_of(halves[1], "_.-/+")) {
+    if (halves.size() != 2 || names.size() != 2 || !is_alphanumeric(names[0], "_.-") ||
+        !is_alphanumeric(names[1], "_.-") || !is_alphanumeric(halves[1], "_.-/+")) {
         throw bad_input(fmt::format("the source '{}' is not of the form OWNER/REPO@REF", source),
                         "name a repository that holds kernelpad's source, and a commit, tag or branch of it");
     }
@@ -40,7 +32,7 @@ void check_source(std::string_view source) {
 }
 
 // Actions does not follow links to workflows, and writing through one could leave the repository.
-void check_way_is_clear(const fs::path& repository, const fs::path& name) {
+void require_plain_path(const fs::path& repository, const fs::path& name) {
     fs::path path = repository;
     for (const fs::path& part : name) {
         path /= part;
@@ -54,7 +46,7 @@ void check_way_is_clear(const fs::path& repository, const fs::path& name) {
 }
 
 PlannedFile plan_file(const fs::path& repository, const EmbeddedFile& file, bool may_replace) {
-    check_way_is_clear(repository, file.name);
+    require_plain_path(repository, file.name);
     const fs::path path = repository / file.name;
     if (!fs::exists(path)) {
         return {file, FileOutcome::created};

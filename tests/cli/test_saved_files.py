@@ -147,18 +147,18 @@ def test_folders_are_read_without_the_twins_that_macos_adds(kernelpad, save, tmp
         ("prüf ung.py", "Prüf Ung.py", "task.yml:6: cannot read", "did you mean 'prüf ung.py'?"),
         ("prüf ung.py", "..\\eval.py", "task.yml:6: cannot read", "with /"),
         ("@SUBMISSION@", "@submission@", "task.yml:4: cannot read", "did you mean '@SUBMISSION@'?"),
-        ('"@SUBMISSION@"', "@SUBMISSION@", "task.yml:4: not valid YAML", "put it in quotes"),
-        ("  main", "\tmain", "task.yml:8: ", "line 8 is indented with a tab"),
-        ("  main", "\u00a0\u00a0main", "task.yml:8: unknown key", "no-break space"),
-        ("lang: py", "lang:\u00a0py", "not valid YAML", "line 2 holds a no-break space"),
-        ("name: café", "```yaml\nname: café", "task.yml:1: not valid YAML", "Markdown fence"),
+        ('"@SUBMISSION@"', "@SUBMISSION@", "task.yml:4: not valid YAML", "needs single quotes"),
+        ("  main", "\tmain", "task.yml:8: ", "not tabs"),
+        ("  main", "\u00a0\u00a0main", "task.yml:8: unknown key '\u00a0\u00a0main' (with the character U+00A0)", ""),
+        ("lang: py", "lang:\u00a0py", "not valid YAML", "no-break spaces"),
+        ("name: café", "```yaml\nname: café", "task.yml:1: not valid YAML: unknown token at column 1", ""),
         ("benchmarks:", "category: 'scan\nbenchmarks:", "task.yml:11: not valid YAML: a quote is never closed", ""),
         ("benchmarks:", "---\nbenchmarks:", "task.yml:12: a second YAML document", "remove the ---"),
         ("name: café", " name: café", "task.yml:2: a second YAML document", "indent"),
     ],
     ids=lambda value: value[:16],
 )
-def test_a_slip_in_a_task_is_named_with_its_cure(kernelpad, save, old, new, error, hint):
+def test_a_typo_in_a_task_is_named_with_its_cure(kernelpad, save, old, new, error, hint):
     save(JOB | {"task.yml": TASK.replace(old, new, 1)})
 
     failure = json.loads(kernelpad("pack", ".", "--json", expect=2).stdout)
@@ -167,7 +167,7 @@ def test_a_slip_in_a_task_is_named_with_its_cure(kernelpad, save, old, new, erro
     assert hint in failure["hint"]
 
 
-def test_other_slips_around_a_task_get_a_suggestion(kernelpad, save, tmp_path):
+def test_other_typos_around_a_task_get_a_suggestion(kernelpad, save, tmp_path):
     save(JOB | {"kernelpad.yml": "gpus:\n  MI300: {runer: pool}\n"})
     assert "kernelpad.yml:2: unknown key 'runer' in MI300\nhint: did you mean 'runner'?" in (
         kernelpad("pack", ".", expect=2).stderr
@@ -225,14 +225,14 @@ CONFIG = """\
         ('"a.py":', '"../a.py":', "config.json:4: the file name '../a.py' leaves the folder"),
         ('"size": 2', '"size": "a;b"', "config.json:8: the case 'size: a;b'"),
         ('"lang"', '"lnag"', "config.json:2: the unknown key 'lnag' is ignored; did you mean 'lang'?"),
-        ("60", "60 # seconds", "line 10, column 22\nhint: remove the comment"),
-        ("60", "None", "true, false and null"),
-        ('"test"', "“test”", "straight double quotes"),
+        ("60", "60 # seconds", "line 10, column 22, near '#'"),
+        ("60", "None", "line 10, column 19, near 'None'"),
+        ('"test"', "“test”", "line 2, column 25, near '“test”' (with the character U+201C)"),
         (CONFIG, "\n", "config.json is not valid JSON: it is empty"),
     ],
     ids=lambda value: value[:16],
 )
-def test_a_slip_in_a_config_is_named_with_its_line(kernelpad, save, old, new, message):
+def test_a_typo_in_a_config_is_named_with_its_line(kernelpad, save, old, new, message):
     save({"config.json": CONFIG.replace(old, new)})
 
     assert message in kernelpad("pack", "--config", "config.json", expect=2).stderr

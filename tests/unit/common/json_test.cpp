@@ -75,6 +75,9 @@ TEST_CASE("written JSON is valid whatever bytes a string holds") {
 TEST_CASE("invalid JSON is reported with its position") {
     CHECK_ERROR(parse_json("{\n  \"a\": oops}", "result.json"),
                 "result.json is not valid JSON: syntax error at line 2, column 8");
+    CHECK_THROWS_WITH(std::ignore = parse_json("[secret]", "it"),
+                      "it is not valid JSON: syntax error at line 1, column 2");
+    CHECK_ERROR(parse_json("[oops, 1]", "it", ErrorKind::bad_input, JsonDialect::typed), "column 2, near 'oops'");
     CHECK_ERROR(parse_json("{} {}", "it"), "line 1, column 4");
     CHECK_ERROR(parse_json("", "it"), "not valid JSON");
     CHECK_ERROR(parse_json(std::string(100'000, '['), "it"), "deeper than 64");
