@@ -11,11 +11,11 @@
 namespace kernelpad {
 namespace {
 
-// What --help calls the values that are paths.
+// A value is completed as a path if --help gives it one of these names.
 constexpr std::array k_file_values{"FILE", "OUT", "TASK", "SUBMISSION", "RESULT", "BASE", "NEW", "INPUT", "TRACE"};
 constexpr std::array k_folder_values{"DIR", "FOLDER"};
 
-// What the words before the last have settled.
+// The state of the parser after all words but the last.
 struct LineSoFar {
     const Syntax* command = nullptr;
     const FlagSyntax* awaiting_value = nullptr;

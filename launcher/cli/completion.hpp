@@ -21,14 +21,14 @@ struct EnumNames<Shell> {
 
 [[nodiscard]] std::span<const EmbeddedFile> completion_files();
 
-// It knows no flag: at each Tab it runs `kernelpad __complete WORD...`, so it cannot go out of date.
+// The script lists no flags. At each Tab it runs `kernelpad __complete WORD...`, so it cannot go out of date.
 [[nodiscard]] std::string_view completion_script(Shell shell);
 
 inline constexpr std::string_view k_complete_argument = "__complete";
 
-// What the last of the words after `kernelpad` could become; it may be empty. The answer has a line for each
+// Completes the last of the words after `kernelpad`, which may be empty. The answer has a line for each
 // candidate, with any description after a tab, or is one line, `:files` or `:folders`, which leaves it to the shell.
-// Of --flag=VALUE the candidates are values alone.
+// For --flag=VALUE the candidates are the values alone.
 [[nodiscard]] std::string complete(const Syntax& program, std::span<const std::string> words);
 
 }  // namespace kernelpad

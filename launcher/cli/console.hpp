@@ -11,7 +11,7 @@ namespace kernelpad {
 
 enum class ExitCode { passed = 0, submission_failed = 1, bad_input = 2, not_carried_out = 3, interrupted = 130 };
 
-// Data goes to stdout, all else to stderr.
+// Prints data to stdout, and everything else to stderr.
 class Console {
 public:
     explicit Console(bool wants_json);
@@ -23,16 +23,15 @@ public:
     [[nodiscard]] bool wants_colour() const { return m_wants_colour; }
     [[nodiscard]] bool has_printed() const { return m_has_printed; }
 
-    // To stdout, byte for byte.
+    // Writes to stdout, byte for byte.
     void print(std::string_view bytes);
     void print_json(const json::value& document);
 
-    // The text of these is made safe for a terminal.
-    // A line that stays.
+    // The functions below write to stderr, and make their text safe for a terminal. A note is a line that stays.
     void note(std::string_view text);
     void warn(std::span<const std::string> warnings);
     void error(const Error& error);
-    // What is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
+    // Shows what is going on now. On a terminal it replaces the last status, with `detail` (elapsed time, bytes so far)
     // after it. In a pipe each new `text` is one line and `detail` is dropped.
     void status(std::string_view text, std::string_view detail = {});
     void clear_status();

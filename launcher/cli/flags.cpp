@@ -78,7 +78,7 @@ std::vector<std::string_view> names_in(const std::vector<Entry>& entries) {
     return names;
 }
 
-// A word that was not understood comes before `fault`, as it is the likely cause of whatever else is wrong.
+// An unknown word is reported in place of `fault`, since it is the likely cause of whatever else is wrong.
 Error usage_error(const CLI::App& app, const std::string& fault) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
     const Syntax command = syntax_of(chosen.empty() ? app : *chosen[0]);

@@ -15,7 +15,7 @@ class App;
 
 namespace kernelpad {
 
-// Where a verb declares its arguments. It keeps CLI11, which compiles slowly, in one source file.
+// A verb declares its arguments through this class. It keeps CLI11, which compiles slowly, in one source file.
 //
 // `names` is as CLI11 takes it: "--mode", "-o,--output", or "TASK" for a positional argument. A positional
 // std::string or vector is required. T is std::string, std::int64_t or double, or an optional or vector of one.
@@ -32,14 +32,14 @@ public:
 
     void flag(const std::string& names, bool& target, const std::string& help);
 
-    // Command lines for the end of --help.
+    // These command lines appear at the end of --help.
     void examples(const std::vector<std::string>& lines);
 
 private:
     CLI::App* m_app;
 };
 
-// The verb's work, once its flags are filled in. What it throws is reported by main, as JSON with --json.
+// An Action does the verb's work once its flags are parsed. main() reports what it throws, as JSON with --json.
 using Action = std::function<ExitCode(Console&)>;
 
 struct Verb {
@@ -48,7 +48,7 @@ struct Verb {
     Action (*declare)(Flags&);
 };
 
-// The chosen verb's work, or the printing of --help or --version. Throws bad input.
+// Returns the chosen verb's action, or one that prints --help or --version. Throws bad input.
 [[nodiscard]] Action parse_command_line(std::span<const Verb> verbs, std::span<char*> arguments);
 
 }  // namespace kernelpad

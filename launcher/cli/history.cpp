@@ -91,7 +91,7 @@ std::string History::add(const Result& result, const std::string& place) const {
     fs::permissions(m_folder, fs::perms::owner_all);
     const std::vector<std::uint64_t> numbers = numbers_newest_first();
     std::uint64_t number = numbers.empty() ? 1 : numbers.front() + 1;
-    // Of several processes, only one can make a folder.
+    // Creating the folder claims the number, since only one process can succeed at it.
     while (!fs::create_directory(folder_of(number))) {
         ++number;
     }
@@ -112,7 +112,7 @@ std::vector<HistoryEntry> History::list(std::size_t limit, std::vector<std::stri
     std::vector<HistoryEntry> entries;
     for (const std::uint64_t number : numbers_newest_first()) {
         const fs::path file = folder_of(number) / k_entry_file;
-        // Without it, the entry is still being written.
+        // An entry that lacks this file is still being written.
         if (std::error_code unreadable; entries.size() < limit && fs::exists(file, unreadable)) {
             try {
                 const json::value document = parse_json(read_file(file, k_mib), file.native());

@@ -13,10 +13,10 @@ namespace kernelpad {
 
 // A line of `kernelpad history`.
 struct HistoryEntry {
-    // What `report` and `compare` take for it: "@7", or the link to a service's page.
+    // `report` and `compare` accept this id. It is "@7", or the link to a service's page.
     std::string id;
     WallTime time;
-    // The name of a backend, or the address of a service.
+    // This is the name of a backend, or the address of a service.
     std::string place;
     std::optional<std::string> url;
     std::string task;
@@ -26,14 +26,14 @@ struct HistoryEntry {
     std::optional<std::string> label;
     std::optional<std::string> commit;
     std::string hardware;
-    // Nothing while a service's job is going.
+    // A service's job has no verdict until it ends.
     std::optional<Verdict> verdict;
     std::optional<Change> gate;
-    // The geometric mean over the timed cases of a job that passed.
+    // This is the geometric mean over the timed cases of a job that passed.
     std::optional<double> mean_ns;
 };
 
-// All that the result itself tells. Of a private job, that is no time.
+// Fills in what the result itself tells. A private job's entry gets no mean.
 [[nodiscard]] HistoryEntry history_entry_of(const Result& result);
 [[nodiscard]] json::object to_json(const HistoryEntry& entry);
 
@@ -50,7 +50,7 @@ public:
 
     // Returns the entry's id. A private job's result is not kept.
     std::string add(const Result& result, const std::string& place) const;
-    // Newest first. An entry that cannot be read gives a warning.
+    // Lists the newest first. An entry that cannot be read gives a warning.
     [[nodiscard]] std::vector<HistoryEntry> list(std::size_t limit, std::vector<std::string>& warnings) const;
     // Takes an entry's id, or "@last". Throws bad input.
     [[nodiscard]] Result result_of(std::string_view id) const;

@@ -60,7 +60,7 @@ ExitCode report_error(const Error& error, Console& console) {
     return code;
 }
 
-// Looked for before the command line is parsed, so that one that does not parse is answered in JSON too.
+// This looks for the flag before the command line is parsed, so that a usage error is reported in JSON too.
 bool asks_for_json(std::span<char*> arguments) {
     std::string_view previous;
     for (const std::string_view word : arguments) {
@@ -99,7 +99,7 @@ ExitCode run_command_line(std::span<char*> arguments) {
 }  // namespace kernelpad
 
 int main(int argc, char** argv) {
-    // A closed pipe must not end us while a run is ours to cancel.
+    // A closed pipe must not kill the process while it has a run to cancel.
     std::signal(SIGPIPE, SIG_IGN);
     try {
         return static_cast<int>(kernelpad::run_command_line({argv, argv + argc}));

@@ -20,10 +20,10 @@ struct EnumNames<OutputFormat> {
 
 void add_format_flag(Flags& flags, std::optional<std::string>& target);
 
-// Throws bad input. Console::wants_json() knows of --format json too, and beats the answer.
+// Throws bad input. Check Console::wants_json() first, which covers both --json and --format json.
 [[nodiscard]] OutputFormat parse_format(const std::optional<std::string>& flag);
 
-// As text or Markdown.
+// Prints the document as text or Markdown.
 void print_document(const Document& document, OutputFormat format, Console& console);
 
 }  // namespace kernelpad

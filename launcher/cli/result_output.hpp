@@ -8,23 +8,23 @@
 
 namespace kernelpad {
 
-// How a result is delivered, shared by `run`, `watch` and `report`.
+// The flags that say how to output a result, which `run`, `watch` and `report` share.
 struct OutputFlags {
     std::optional<std::string> format;
     std::optional<std::string> records;
-    // In place of the result's own.
+    // The records carry this commit in place of the result's own.
     std::optional<std::string> commit;
 };
 
 void add_output_flags(Flags& flags, OutputFlags& target);
-// For a verb whose job was sent earlier.
+// Adds --commit, for a verb whose job was sent earlier.
 void add_commit_flag(Flags& flags, OutputFlags& target);
 
 // Throws bad input now for what would fail only after the job: an unknown format or commit, or a records folder that
 // cannot be written.
 void check_output_flags(const OutputFlags& flags);
 
-// What a workflow prints may be public.
+// Inside GitHub Actions this removes a private job's failure, since a workflow's log may be public.
 void hide_secrets_in_workflow(Result& result);
 
 // Does not throw: a full disk must not cost the user the report.

@@ -35,7 +35,7 @@ Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::
     // A submit token sees only its own jobs, under a name that we do not know. Only an admin's may list tokens.
     std::string own = "&user=" + percent_encode(current_user_name());
     try {
-        ServiceCall probe{.request = {.url = "/v1/tokens"}, .patience = std::chrono::seconds(10)};
+        ServiceCall probe{.request = {.url = "/v1/tokens"}, .retry_limit = std::chrono::seconds(10)};
         co_await service.send(probe);
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::bad_input) {
@@ -45,7 +45,7 @@ Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::
     }
     std::string cursor;
     while (entries.size() < limit) {
-        ServiceCall call{.patience = std::chrono::seconds(10)};
+        ServiceCall call{.retry_limit = std::chrono::seconds(10)};
         call.request.url =
             fmt::format("/v1/jobs?limit={}{}{}", std::min(limit - entries.size(), k_jobs_in_a_page), own, cursor);
         const http::Response response = co_await service.send(call);

@@ -7,9 +7,9 @@
 // The arguments that several verbs share.
 namespace kernelpad {
 
-// Those that shape a config.
+// Adds all arguments that shape a config.
 void add_job_flags(Flags& flags, JobRequest& target);
-// Parts of them: -D, and those that say where the job runs and what it is called.
+// These add a part of them: -D, and the flags that say where the job runs and what it is called.
 void add_define_flag(Flags& flags, JobRequest& target);
 void add_target_flags(Flags& flags, JobRequest& target);
 
@@ -21,9 +21,9 @@ struct RoundFlags {
 void add_round_flags(Flags& flags, RoundFlags& target, const std::string& help_of_rounds);
 [[nodiscard]] Rounds rounds_from(const RoundFlags& flags, std::uint64_t default_rounds);
 
-// --settings
+// Adds --settings.
 void add_settings_file_flag(Flags& flags, SettingFlags& target);
-// --settings, --repo, --ref, --api-url and --ca-file
+// Adds --settings, --repo, --ref, --api-url and --ca-file.
 void add_github_flags(Flags& flags, SettingFlags& target);
 
 }  // namespace kernelpad

@@ -7,9 +7,9 @@
 namespace kernelpad {
 
 struct FlagSyntax {
-    // One spelling, with its dashes. A flag with two spellings has two entries.
+    // The name includes its dashes. A flag with two spellings has two entries.
     std::string name;
-    // Empty if it takes no value.
+    // This is empty if the flag takes no value.
     std::string value_name;
     std::string help;
 };
@@ -28,7 +28,7 @@ struct Syntax {
     std::vector<Syntax> verbs;
 };
 
-// The entry of that name, or null.
+// Returns the entry of that name, or null.
 template <typename Entry>
 [[nodiscard]] const Entry* find_named(const std::vector<Entry>& entries, std::string_view name) {
     for (const Entry& entry : entries) {

@@ -2,7 +2,7 @@
 
 #include "launcher/cli/flags.hpp"
 
-// Each declares its verb's arguments and returns its work; one file apiece under verbs/.
+// Each function declares a verb's arguments and returns its action. Each has its own file under verbs/.
 namespace kernelpad::verbs {
 
 Action run(Flags& flags);

@@ -11,11 +11,11 @@
 namespace kernelpad {
 namespace {
 
-// The service's cancel and force-cancel, with time to spare.
+// This covers the service's cancel and force-cancel, with time to spare.
 constexpr Millis k_cancel_limit = std::chrono::seconds(60);
 constexpr Millis k_reconnect_pause{250};
-// A wrong address costs no long wait.
-constexpr Millis k_lookup_patience = std::chrono::seconds(10);
+// Looking a job up gives up soon, so that a wrong address costs no long wait.
+constexpr Millis k_lookup_retry_limit = std::chrono::seconds(10);
 
 ServiceCall submission_of(const Draft& job, const JobOptions& options) {
     json::object body{{"config", to_json(job.config)},
@@ -41,7 +41,7 @@ ServiceCall submission_of(const Draft& job, const JobOptions& options) {
 Async<ServiceCall> lookup_of(ServiceClient& service, std::string name) {
     if (const std::optional<PageLink> page = parse_page_link(name)) {
         ServiceCall call{.request = {.url = "/v1/jobs?results=false&page=" + percent_encode(page->token)},
-                         .patience = k_lookup_patience};
+                         .retry_limit = k_lookup_retry_limit};
         const http::Response response = co_await service.send(call);
         const json::value document = parse_json(response.body, "the service's list of jobs");
         const std::vector<Fields> jobs = Fields(document, "answer").objects("jobs");
@@ -54,20 +54,20 @@ Async<ServiceCall> lookup_of(ServiceClient& service, std::string name) {
         throw bad_input(fmt::format("'{}' is no job's id", name),
                         "give the id or the link that `kernelpad run --server` printed");
     }
-    co_return ServiceCall{.request = {.url = "/v1/jobs/" + name}, .patience = k_lookup_patience};
+    co_return ServiceCall{.request = {.url = "/v1/jobs/" + name}, .retry_limit = k_lookup_retry_limit};
 }
 
-// Takes one job to its result.
+// Follows one job on a service until it has a result.
 class RemoteJob {
 public:
-    // The answer to `opening` is the job.
-    RemoteJob(ServiceClient& service, ServiceCall opening, JobObserver& observer)
-        : m_service(service), m_opening(std::move(opening)), m_observer(observer) {}
+    // `first_call` submits the job or looks it up. Its response describes the job.
+    RemoteJob(ServiceClient& service, ServiceCall first_call, JobObserver& observer)
+        : m_service(service), m_first_call(std::move(first_call)), m_observer(observer) {}
 
     Async<RemoteResult> run(StopSignal& stop) {
         m_observer.on_progress({Phase::other, "submitting"});
         const bool has_ended = co_await run_until(open_and_follow(), k_never, &stop);
-        if (!has_ended && !m_opening.may_have_arrived) {
+        if (!has_ended && !m_first_call.may_have_arrived) {
             throw Error(ErrorKind::interrupted, "interrupted; nothing was started");
         }
         if (!has_ended) {
@@ -86,7 +86,7 @@ public:
     }
 
     Async<> open() {
-        const http::Response response = co_await m_service.send(m_opening);
+        const http::Response response = co_await m_service.send(m_first_call);
         const json::value document = parse_json(response.body, "the service's answer");
         const Fields job(document, "job");
         m_path = "/v1/jobs/" + percent_encode(job.get<std::string>("id"));
@@ -94,7 +94,7 @@ public:
         m_label = fmt::format("job {} ({})", job.text("id"), m_page_url);
         m_observer.on_line(fmt::format("job {}: {}", job.text("id"), m_page_url));
         if (job.raw("result") != nullptr) {
-            take_news(job);
+            apply_update(job);
         }
     }
 
@@ -116,7 +116,7 @@ public:
 
 private:
     RemoteResult take_result() {
-        // The service words as a result what a direct run throws: there is no result.json behind it.
+        // Where a direct run would throw, the service makes up a result that has no runs. This throws the same error.
         if (!m_result->success && m_result->runs.empty() && m_result->artifacts.empty()) {
             throw Error(m_result->verdict == Verdict::cancelled ? ErrorKind::cancelled : ErrorKind::failed,
                         m_result->error, m_result->hint);
@@ -139,14 +139,15 @@ private:
             std::string unread;
             ServiceCall call{.request = {.url = m_path + "/events"}, .route = [&](const http::Response& /*head*/) {
                                  m_observer.on_progress(m_progress);
-                                 return [&](std::string_view bytes) { take_events(unread, bytes); };
+                                 return [&](std::string_view bytes) { parse_events(unread, bytes); };
                              }};
             if (!m_last_event.empty()) {
                 call.request.headers.set("Last-Event-ID", m_last_event);
             }
             try {
                 const http::Response response = co_await m_service.send(call);
-                // Nothing follows our last event, yet that was not the end: the service went back to a backup.
+                // The service has no event after our last, although that was not the end. So it was restored from a
+                // backup.
                 if (response.status == 204) {
                     m_last_event.clear();
                 }
@@ -159,8 +160,8 @@ private:
         }
     }
 
-    // Server-sent events, from bytes that may be cut anywhere. The service writes each as an id and one line of data.
-    void take_events(std::string& line, std::string_view bytes) {
+    // Parses server-sent events from bytes that may be cut anywhere. Each event is an id and one line of data.
+    void parse_events(std::string& line, std::string_view bytes) {
         for (std::size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
             line += bytes.substr(0, end);
             bytes.remove_prefix(end + 1);
@@ -169,7 +170,7 @@ private:
             } else if (line.starts_with("data:")) {
                 m_last_event = m_next_event;
                 const json::value document = parse_json(std::string_view(line).substr(5), "the service's event");
-                take_news(Fields(document, "job"));
+                apply_update(Fields(document, "job"));
             } else if (constexpr std::string_view comment = ": position "; line.starts_with(comment)) {
                 show_position(std::string_view(line).substr(comment.size()));
             }
@@ -182,16 +183,16 @@ private:
     }
 
     void show_position(std::string_view position) {
-        if (m_is_in_line) {
+        if (m_is_in_queue) {
             m_progress = {Phase::other, fmt::format("waiting for its turn, at position {}", position)};
             m_observer.on_progress(m_progress);
         }
     }
 
-    void take_news(const Fields& job) {
-        if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_told_run) {
+    void apply_update(const Fields& job) {
+        if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_reported_run) {
             if (const std::optional<std::string> url = run->find<std::string>("html_url")) {
-                m_has_told_run = true;
+                m_has_reported_run = true;
                 m_observer.on_run(run->get<std::uint64_t>("id"), *url);
             }
         }
@@ -199,11 +200,11 @@ private:
             m_result = result_from_json(*result, "the service's result");
             return;
         }
-        m_is_in_line = job.text("phase") == name_of(Phase::accepted);
-        if (const auto position = job.find<std::uint64_t>("position"); m_is_in_line && position > 1U) {
+        m_is_in_queue = job.text("phase") == name_of(Phase::accepted);
+        if (const auto position = job.find<std::uint64_t>("position"); m_is_in_queue && position > 1U) {
             show_position(std::to_string(*position));
         } else {
-            // Only shown, so the service's own words will do, even for a phase that is new to us.
+            // The status is only displayed, so the service's own text serves even for a phase that this version lacks.
             m_progress = {Phase::other, job.text("status")};
             m_observer.on_progress(m_progress);
         }
@@ -222,7 +223,7 @@ private:
     }
 
     ServiceClient& m_service;
-    ServiceCall m_opening;
+    ServiceCall m_first_call;
     JobObserver& m_observer;
     std::string m_path;
     std::string m_page_url;
@@ -230,8 +231,8 @@ private:
     Progress m_progress{Phase::other};
     std::string m_next_event;
     std::string m_last_event;
-    bool m_is_in_line = false;
-    bool m_has_told_run = false;
+    bool m_is_in_queue = false;
+    bool m_has_reported_run = false;
     std::optional<Result> m_result;
 };
 

@@ -12,11 +12,12 @@ struct RemoteResult {
     std::string page_url;
 };
 
-// As run_job(), but a service carries the job out. It is started once, however often the service restarts.
+// Works like run_job(), but a service carries the job out. It is started once, however often the service restarts.
 Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
                                    StopSignal& stop);
 
-// As watch_run() and cancel_run(), for a job that a service has. The link to its page may stand for its id.
+// These work like watch_run() and cancel_run(), for a job that a service has. The link to its page may stand for its
+// id.
 Async<RemoteResult> watch_remote_job(ServiceClient& service, std::string id, JobObserver& observer, StopSignal& stop);
 Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, JobObserver& observer);
 

@@ -12,7 +12,7 @@
 namespace kernelpad {
 namespace {
 
-constexpr Millis k_short_patience = std::chrono::seconds(10);
+constexpr Millis k_short_retry_limit = std::chrono::seconds(10);
 constexpr std::uint64_t k_max_upload_bytes = k_gib;
 
 std::string checked_root(std::string_view text) {
@@ -38,33 +38,33 @@ std::string required_api_token() {
 
 http::ClientOptions options_for_service(const Settings& settings) {
     http::ClientOptions options = network_options(settings);
-    // Three of an event stream's heartbeats.
+    // This allows for three of an event stream's heartbeats.
     options.silence_limit = std::chrono::seconds(45);
     options.body_limit = k_max_result_bytes + k_mib;
     return options;
 }
 
-// A proxy in front of the service words its errors otherwise.
+// A proxy in front of the service sends its errors with another content type.
 bool is_from_service(const http::Response& response) {
     return response.headers.text("Content-Type").starts_with("application/problem+json");
 }
 
-bool may_pass(const http::Response& response) {
-    const bool is_gateways = (response.status == 502 || response.status == 504) && !is_from_service(response);
-    return response.status == 408 || response.status == 429 || response.status == 503 || is_gateways;
+bool is_transient(const http::Response& response) {
+    const bool is_from_gateway = (response.status == 502 || response.status == 504) && !is_from_service(response);
+    return response.status == 408 || response.status == 429 || response.status == 503 || is_from_gateway;
 }
 
 }  // namespace
 
-ServiceClient::ServiceClient(std::string_view url, const Settings& settings, OnTrouble on_trouble)
+ServiceClient::ServiceClient(std::string_view url, const Settings& settings, OnRetry on_retry)
     : m_root(checked_root(url)),
       m_token(required_api_token()),
       m_http(options_for_service(settings)),
-      m_on_trouble(std::move(on_trouble)) {}
+      m_on_retry(std::move(on_retry)) {}
 
 Async<http::Response> ServiceClient::send(ServiceCall& call) {
     const github::Timings pauses{.first_retry = Millis(250), .longest_retry = std::chrono::seconds(4)};
-    const SteadyTime deadline = steady_now() + call.patience;
+    const SteadyTime deadline = steady_now() + call.retry_limit;
     bool has_streamed = false;
     const http::BodyRouter route = [&](const http::Response& head) {
         has_streamed = call.route && head.is_success();
@@ -76,31 +76,31 @@ Async<http::Response> ServiceClient::send(ServiceCall& call) {
         request.headers.set("Authorization", "Bearer " + m_token);
         const bool had_arrived = std::exchange(call.may_have_arrived, true);
         Millis pause = github::backoff(pauses, failures);
-        std::string trouble;
+        std::string cause;
         try {
             http::Response response = co_await m_http.send(std::move(request), route);
             if (response.is_success()) {
                 co_return response;
             }
             call.may_have_arrived = had_arrived || !is_from_service(response);
-            if (!may_pass(response)) {
+            if (!is_transient(response)) {
                 throw refusal_of(response);
             }
-            trouble = refusal_of(response).what();
+            cause = refusal_of(response).what();
             pause += github::retry_after(response).value_or(Millis(0));
         } catch (const http::NetworkError& error) {
-            // Only the caller knows where a stream is to go on.
+            // Only the caller knows where to resume a stream.
             if (has_streamed) {
                 throw;
             }
             call.may_have_arrived = had_arrived || error.may_have_arrived();
-            trouble = error.what();
+            cause = error.what();
         }
         if (steady_now() + pause > deadline) {
-            throw Error(ErrorKind::unavailable, fmt::format("gave up on the service at {}: {}", m_root, trouble),
+            throw Error(ErrorKind::unavailable, fmt::format("gave up on the service at {}: {}", m_root, cause),
                         "check the address, and that `kernelpad serve` is running");
         }
-        m_on_trouble("waiting for the service: " + trouble);
+        m_on_retry("waiting for the service: " + cause);
         co_await sleep_for(pause);
     }
 }
@@ -120,14 +120,14 @@ Error ServiceClient::refusal_of(const http::Response& response) const {
 }
 
 Async<json::value> ServiceClient::ask_once(http::Request request) {
-    ServiceCall call{.request = std::move(request), .patience = Millis(0)};
+    ServiceCall call{.request = std::move(request), .retry_limit = Millis(0)};
     const http::Response response = co_await send(call);
     co_return response.body.empty() ? json::value()
                                     : parse_json(response.body, fmt::format("the answer of {}", m_root));
 }
 
 Async<std::vector<Gpu>> ServiceClient::list_gpus() {
-    ServiceCall call{.request = {.url = "/v1/gpus"}, .patience = k_short_patience};
+    ServiceCall call{.request = {.url = "/v1/gpus"}, .retry_limit = k_short_retry_limit};
     const http::Response response = co_await send(call);
     const json::value document = parse_json(response.body, fmt::format("the answer of {}", m_root));
     std::vector<Gpu> gpus;
@@ -140,7 +140,7 @@ Async<std::vector<Gpu>> ServiceClient::list_gpus() {
 }
 
 Async<UploadedTrace> ServiceClient::upload_trace(fs::path file, std::optional<std::string> trace_id) {
-    ServiceCall call{.patience = k_short_patience};
+    ServiceCall call{.retry_limit = k_short_retry_limit};
     call.request = {.method = "POST",
                     .url = fmt::format("/v1/traces?name={}&user={}{}", percent_encode(file.filename().string()),
                                        percent_encode(current_user_name()),

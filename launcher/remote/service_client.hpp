@@ -15,11 +15,11 @@ namespace kernelpad {
 struct ServiceCall {
     // The URL is a path from the service's root.
     http::Request request;
-    // Has the body of a success go elsewhere.
+    // If this is set, the body of a successful response is streamed to it.
     http::BodyRouter route;
-    // How long the service may be away or busy.
-    Millis patience = std::chrono::minutes(10);
-    // Kept up to date: whether a try that gave no answer of the service's own may have reached it.
+    // Retries end after this long.
+    Millis retry_limit = std::chrono::minutes(10);
+    // send() sets this if an attempt may have reached the service, although the service was not heard to refuse it.
     bool may_have_arrived = false;
 };
 
@@ -29,22 +29,22 @@ struct UploadedTrace {
     std::string expires_at;
 };
 
-// The API of `kernelpad serve`.
+// A client for the API of `kernelpad serve`.
 class ServiceClient {
 public:
-    using OnTrouble = std::function<void(std::string_view)>;
+    using OnRetry = std::function<void(std::string_view)>;
 
     // The token is KERNELPAD_API_TOKEN. Throws bad input if there is none, or it would travel unencrypted.
-    ServiceClient(std::string_view url, const Settings& settings, OnTrouble on_trouble);
+    ServiceClient(std::string_view url, const Settings& settings, OnRetry on_retry);
 
-    // Returns a success. Throws the service's refusal, as bad input where it is the caller's fault.
+    // Returns a successful response. Throws the service's refusal, as bad input where it is the caller's fault.
     Async<http::Response> send(ServiceCall& call);
 
-    // For a request that is not to be repeated. Returns the answer's JSON, or null if it has no body.
+    // Sends a request without retries. Returns the answer's JSON, or null if it has no body.
     Async<json::value> ask_once(http::Request request);
 
     // These two give up soon, so that a wrong address costs no long wait.
-    // Without workflows and runner labels, which are the service's affair.
+    // The GPUs come without workflows and runner labels, which only the service needs.
     Async<std::vector<Gpu>> list_gpus();
     Async<UploadedTrace> upload_trace(fs::path file, std::optional<std::string> trace_id);
 
@@ -54,7 +54,7 @@ private:
     std::string m_root;
     std::string m_token;
     http::Client m_http;
-    OnTrouble m_on_trouble;
+    OnRetry m_on_retry;
 };
 
 }  // namespace kernelpad

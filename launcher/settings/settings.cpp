@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view k_settings_name = "kernelpad.yml";
 
 // A file found in the working folder may have come with a stranger's repository.
-enum class Trust { chosen_by_user, found_nearby };
+enum class Trust { chosen_by_user, found_in_working_folder };
 
 std::string checked_repo(const std::string& repo) {
     if (split(repo, '/').size() != 2 || !is_alphanumeric(repo, "-_./") || unsafe_path_reason(repo)) {
@@ -58,10 +58,10 @@ void apply_gpu(const YamlNode& node, std::vector<Gpu>& gpus) {
 void apply_settings_file(const fs::path& path, Trust trust, Settings& settings) {
     const YamlNode root = load_yaml(path);
     root.allow_only({"repo", "ref", "gpus", "api_url", "ca_file", "perfetto_ui", "discord_webhook"});
-    std::ranges::move(root.repeated_keys(), std::back_inserter(settings.warnings));
-    const auto find_guarded = [&](std::string_view key) {
+    std::ranges::move(root.duplicate_key_warnings(), std::back_inserter(settings.warnings));
+    const auto find_sensitive = [&](std::string_view key) {
         const YamlNode* node = root.find(key);
-        if (node != nullptr && trust == Trust::found_nearby) {
+        if (node != nullptr && trust == Trust::found_in_working_folder) {
             throw node->error(fmt::format("{} decides who gets your token or traces, so it is not taken from a file "
                                           "that is merely in the working folder",
                                           key),
@@ -72,21 +72,21 @@ void apply_settings_file(const fs::path& path, Trust trust, Settings& settings) 
 
     if (const YamlNode* node = root.find("repo")) {
         const std::string& repo = node->text();
-        settings.repo = node->blame([&] { return checked_repo(repo); });
+        settings.repo = node->with_location([&] { return checked_repo(repo); });
     }
     if (const YamlNode* node = root.find("ref")) {
         settings.ref = node->text();
     }
-    if (const YamlNode* node = find_guarded("api_url")) {
+    if (const YamlNode* node = find_sensitive("api_url")) {
         settings.api_url = node->text();
     }
-    if (const YamlNode* node = find_guarded("ca_file")) {
+    if (const YamlNode* node = find_sensitive("ca_file")) {
         settings.ca_file = path.parent_path() / node->text();
     }
-    if (const YamlNode* node = find_guarded("perfetto_ui")) {
+    if (const YamlNode* node = find_sensitive("perfetto_ui")) {
         settings.perfetto_ui = node->text();
     }
-    if (const YamlNode* node = find_guarded("discord_webhook")) {
+    if (const YamlNode* node = find_sensitive("discord_webhook")) {
         settings.discord_webhook = node->text();
     }
     if (const YamlNode* node = root.find("gpus")) {
@@ -106,11 +106,11 @@ void apply_settings_files(const std::optional<std::string>& named, Settings& set
     if (named) {
         apply_settings_file(*named, Trust::chosen_by_user, settings);
     } else if (fs::exists(k_settings_name, ignored) && !fs::equivalent(k_settings_name, personal, ignored)) {
-        apply_settings_file(k_settings_name, Trust::found_nearby, settings);
+        apply_settings_file(k_settings_name, Trust::found_in_working_folder, settings);
     }
 }
 
-// The flag, else the first variable that is set, else what `target` holds.
+// Sets `target` from the flag, or else from the first variable that is set. With neither, it keeps its value.
 template <typename Target>
 void override_setting(Target& target, std::optional<std::string> flag, std::initializer_list<const char*> variables) {
     for (const char* variable : variables) {

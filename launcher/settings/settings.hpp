@@ -10,7 +10,7 @@
 
 namespace kernelpad {
 
-// What the command line may say. Credentials are not here: they come from the environment alone.
+// The settings that flags can give. Credentials come only from the environment.
 struct SettingFlags {
     std::optional<std::string> file;
     std::optional<std::string> repo;
@@ -20,27 +20,27 @@ struct SettingFlags {
     std::optional<std::string> perfetto_ui;
 };
 
-// A flag beats the environment, which beats kernelpad.yml. See docs/settings.md.
+// A flag overrides the environment, which overrides kernelpad.yml. See docs/settings.md.
 struct Settings {
-    // owner/name
+    // This has the form owner/name.
     std::optional<std::string> repo;
-    // The repository's default branch if absent.
+    // If this is absent, the repository's default branch is used.
     std::optional<std::string> ref;
     std::string api_url = "https://api.github.com";
-    // Trusted beside the system's certificates.
+    // These certificates are trusted in addition to the system's.
     std::optional<fs::path> ca_file;
     std::string perfetto_ui = "https://ui.perfetto.dev";
-    // Where the service tells of its jobs. The address is a secret.
+    // The service announces its jobs here. The address is a secret.
     std::optional<std::string> discord_webhook;
     std::vector<Gpu> gpus = builtin_gpus();
-    // About keys that the files repeat.
+    // There is a warning for each duplicate key in the files.
     std::vector<std::string> warnings;
 };
 
 // Throws bad input that names the file and line.
 [[nodiscard]] Settings load_settings(const SettingFlags& flags);
 
-// With the proxy of the environment.
+// Returns the HTTP options for the settings' certificates and the environment's proxy.
 [[nodiscard]] http::ClientOptions network_options(const Settings& settings);
 
 }  // namespace kernelpad

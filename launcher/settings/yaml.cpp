@@ -11,31 +11,31 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::size_t k_max_repeated_keys = 20;
+constexpr std::size_t k_max_duplicate_keys = 20;
 
-void collect_repeated_keys(const YamlNode& node, std::vector<std::string>& warnings) {
-    if (!node.replaced_place.empty() && warnings.size() < k_max_repeated_keys) {
-        std::string warning = fmt::format("{}: '{}' is given again, so its value at {} is ignored", node.place,
-                                          printable_line(node.key, 100), node.replaced_place);
+void collect_duplicate_keys(const YamlNode& node, std::vector<std::string>& warnings) {
+    if (!node.replaced_location.empty() && warnings.size() < k_max_duplicate_keys) {
+        std::string warning = fmt::format("{}: '{}' is given again, so its value at {} is ignored", node.location,
+                                          printable_line(node.key, 100), node.replaced_location);
         // An alias leads to the same map again, which must not give a second warning.
         if (std::ranges::count(warnings, warning) == 0) {
             warnings.push_back(std::move(warning));
         }
     }
     for (const YamlNode& child : node.children) {
-        collect_repeated_keys(child, warnings);
+        collect_duplicate_keys(child, warnings);
     }
 }
 
 }  // namespace
 
 bool YamlNode::is_null() const {
-    return kind == Kind::scalar && is_plain && spelling.empty();
+    return kind == Kind::scalar && is_plain && raw_text.empty();
 }
 
 json::value YamlNode::to_json() const {
     if (kind == Kind::scalar) {
-        return is_plain ? blame([&] { return resolve_plain_scalar(spelling); }) : json::value(spelling);
+        return is_plain ? with_location([&] { return resolve_plain_scalar(raw_text); }) : json::value(raw_text);
     }
     if (kind == Kind::list) {
         return json_array(children, [](const YamlNode& item) { return item.to_json(); });
@@ -48,7 +48,7 @@ json::value YamlNode::to_json() const {
 }
 
 const std::string& YamlNode::text() const {
-    return kind == Kind::scalar && !is_null() ? spelling : throw error(fmt::format("{} must be text", key));
+    return kind == Kind::scalar && !is_null() ? raw_text : throw error(fmt::format("{} must be text", key));
 }
 
 std::int64_t YamlNode::integer() const {
@@ -94,7 +94,7 @@ const YamlNode& YamlNode::at(std::string_view name) const {
     };
     const auto typo = std::ranges::find_if(children, is_typo);
     throw error(fmt::format("'{}' is missing from {}", name, key),
-                typo == children.end() ? "" : fmt::format("did you mean it by '{}' at {}?", typo->key, typo->place));
+                typo == children.end() ? "" : fmt::format("did you mean it by '{}' at {}?", typo->key, typo->location));
 }
 
 void YamlNode::allow_only(std::initializer_list<std::string_view> names) const {
@@ -107,14 +107,14 @@ void YamlNode::allow_only(std::initializer_list<std::string_view> names) const {
     }
 }
 
-std::vector<std::string> YamlNode::repeated_keys() const {
+std::vector<std::string> YamlNode::duplicate_key_warnings() const {
     std::vector<std::string> warnings;
-    collect_repeated_keys(*this, warnings);
+    collect_duplicate_keys(*this, warnings);
     return warnings;
 }
 
 Error YamlNode::error(std::string_view problem, std::string hint) const {
-    return bad_input(fmt::format("{}: {}", place, problem), std::move(hint));
+    return bad_input(fmt::format("{}: {}", location, problem), std::move(hint));
 }
 
 }  // namespace kernelpad

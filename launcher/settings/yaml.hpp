@@ -17,22 +17,22 @@ struct YamlNode {
     enum class Kind { scalar, list, map };
 
     Kind kind = Kind::scalar;
-    // "task.yml:12"
-    std::string place;
-    // In a map, the member's own key; in a list, the list's.
+    // The location has the form "task.yml:12".
+    std::string location;
+    // A member of a map has its own key here, and an item of a list has the list's.
     std::string key;
-    // A scalar as written, and whether it was plain, so that its look decides its type.
-    std::string spelling;
+    // A scalar is kept as it was written. A plain one has no quotes, so its text decides its type.
+    std::string raw_text;
     bool is_plain = true;
-    // In written order. A repeated key has its first position and its last value.
+    // Children are in written order. A duplicate key has its first position and its last value.
     std::vector<YamlNode> children;
-    // Where its map had this key before, if it did.
-    std::string replaced_place;
+    // For a duplicate key, this is the location of the earlier one.
+    std::string replaced_location;
 
     [[nodiscard]] bool is_null() const;
     [[nodiscard]] json::value to_json() const;
 
-    // Any scalar but null, as written: `arch: 090` is "090".
+    // Returns any scalar but null as it was written: `arch: 090` is "090".
     [[nodiscard]] const std::string& text() const;
     [[nodiscard]] std::int64_t integer() const;
     [[nodiscard]] bool boolean() const;
@@ -45,18 +45,18 @@ struct YamlNode {
     [[nodiscard]] const YamlNode* find(std::string_view name) const;
     [[nodiscard]] const YamlNode& at(std::string_view name) const;
     void allow_only(std::initializer_list<std::string_view> names) const;
-    // A warning for each key, at any depth, that replaces an earlier one; up to 20.
-    [[nodiscard]] std::vector<std::string> repeated_keys() const;
+    // Returns a warning for each key, at any depth, that replaces an earlier one, up to 20.
+    [[nodiscard]] std::vector<std::string> duplicate_key_warnings() const;
 
     [[nodiscard]] Error error(std::string_view problem, std::string hint = {}) const;
 
-    // Runs `action`, putting this node's place before the message of any Error from it.
+    // Runs `action`, putting this node's location before the message of any Error from it.
     template <typename Action>
-    decltype(auto) blame(Action action) const {
+    decltype(auto) with_location(Action action) const {
         try {
             return action();
         } catch (const Error& caught) {
-            throw caught.within(place);
+            throw caught.within(location);
         }
     }
 };

@@ -31,7 +31,7 @@ public:
     explicit YamlTreeBuilder(std::string file) : m_file(std::move(file)) {}
 
     YamlNode build(const YAML::Node& source, const std::string& key, int depth) {
-        YamlNode node{.place = yaml_place(m_file, source.Mark()), .key = key};
+        YamlNode node{.location = yaml_location(m_file, source.Mark()), .key = key};
         m_bytes += key.size() + source.Scalar().size();
         if (depth > k_max_yaml_depth || ++m_values > k_max_yaml_values || m_bytes > k_max_config_bytes) {
             throw node.error(
@@ -40,7 +40,7 @@ public:
         }
 
         if (source.IsScalar()) {
-            node.spelling = with_escapes_as_utf8(source.Scalar());
+            node.raw_text = with_escapes_as_utf8(source.Scalar());
             node.is_plain = is_plain(source.Tag(), node);
         } else if (source.IsSequence()) {
             node.kind = YamlNode::Kind::list;
@@ -66,14 +66,14 @@ private:
         // As in PyYAML, merged members come first, and of several merged maps the first one wins.
         std::vector<YamlNode> merged;
         std::vector<YamlNode> own;
-        std::map<std::string, std::string> own_places;
+        std::map<std::string, std::string> own_locations;
         for (const auto& pair : source) {
             const YamlNode key = build(pair.first, "a key", depth);
             const json::value name =
                 key.kind == YamlNode::Kind::scalar ? key.to_json() : throw key.error("a key must be text");
-            YamlNode member = build(pair.second, name.is_string() ? key.spelling : write_json(name), depth);
-            member.place = key.place;
-            if (key.is_plain && key.spelling == "<<") {
+            YamlNode member = build(pair.second, name.is_string() ? key.raw_text : write_json(name), depth);
+            member.location = key.location;
+            if (key.is_plain && key.raw_text == "<<") {
                 const std::vector<YamlNode> maps =
                     member.kind == YamlNode::Kind::list ? member.children : std::vector{member};
                 std::vector<YamlNode> last_first;
@@ -82,7 +82,7 @@ private:
                 }
                 merged.insert(merged.end(), last_first.begin(), last_first.end());
             } else {
-                member.replaced_place = std::exchange(own_places[member.key], member.place);
+                member.replaced_location = std::exchange(own_locations[member.key], member.location);
                 own.push_back(std::move(member));
             }
         }

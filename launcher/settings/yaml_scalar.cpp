@@ -11,7 +11,7 @@
 namespace kernelpad {
 namespace {
 
-// POSIX's, since std::regex recurses once for every character.
+// This wraps POSIX regular expressions, since std::regex recurses once for every character.
 class Pattern {
 public:
     explicit Pattern(std::string_view expression) {
@@ -31,14 +31,14 @@ private:
     regex_t m_compiled{};
 };
 
-std::string without_sign_and_underscores(const std::string& spelling) {
-    return replace_all(std::string_view(spelling).substr(spelling.find_first_not_of("+-")), "_", "");
+std::string without_sign_and_underscores(const std::string& raw_text) {
+    return replace_all(std::string_view(raw_text).substr(raw_text.find_first_not_of("+-")), "_", "");
 }
 
-json::value resolve_integer(const std::string& spelling) {
-    const std::string digits = without_sign_and_underscores(spelling);
+json::value resolve_integer(const std::string& raw_text) {
+    const std::string digits = without_sign_and_underscores(raw_text);
     const int base = digits.starts_with("0x") ? 16 : digits.starts_with("0b") ? 2 : digits.starts_with('0') ? 8 : 10;
-    const bool is_negative = spelling.starts_with('-');
+    const bool is_negative = raw_text.starts_with('-');
 
     // Colons separate digits in base 60.
     std::uint64_t magnitude = 0;
@@ -51,7 +51,7 @@ json::value resolve_integer(const std::string& spelling) {
     }
     constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
     if (!fits || (is_negative && magnitude > sign_bit)) {
-        throw bad_input(fmt::format("{} is not an integer of at most 64 bits", spelling), "put it in quotes");
+        throw bad_input(fmt::format("{} is not an integer of at most 64 bits", raw_text), "put it in quotes");
     }
     if (!is_negative && magnitude >= sign_bit) {
         return magnitude;
@@ -59,19 +59,19 @@ json::value resolve_integer(const std::string& spelling) {
     return static_cast<std::int64_t>(is_negative ? 0 - magnitude : magnitude);
 }
 
-double resolve_float(const std::string& spelling) {
-    const std::string digits = without_sign_and_underscores(spelling);
+double resolve_float(const std::string& raw_text) {
+    const std::string digits = without_sign_and_underscores(raw_text);
     double magnitude = 0;
     for (const std::string_view part : split(digits, ':')) {
         // strtod rounds to infinity and zero as Python does; the program never leaves the C locale.
         magnitude = magnitude * 60 + std::strtod(std::string(part).c_str(), nullptr);
     }
-    return spelling.starts_with('-') ? -magnitude : magnitude;
+    return raw_text.starts_with('-') ? -magnitude : magnitude;
 }
 
 }  // namespace
 
-json::value resolve_plain_scalar(const std::string& spelling) {
+json::value resolve_plain_scalar(const std::string& raw_text) {
     static const Pattern null("~|null|Null|NULL");
     static const Pattern yes("true|True|TRUE|yes|Yes|YES|on|On|ON");
     static const Pattern no("false|False|FALSE|no|No|NO|off|Off|OFF");
@@ -83,29 +83,29 @@ json::value resolve_plain_scalar(const std::string& spelling) {
     static const Pattern date(
         "[0-9]{4}-([0-9]{2}-[0-9]{2}|[0-9]{1,2}-[0-9]{1,2}([Tt]| +)[0-9]{1,2}:[0-9]{2}:[0-9]{2}.*)");
 
-    if (spelling.empty() || null.matches(spelling)) {
+    if (raw_text.empty() || null.matches(raw_text)) {
         return nullptr;
     }
-    if (yes.matches(spelling) || no.matches(spelling)) {
-        return yes.matches(spelling);
+    if (yes.matches(raw_text) || no.matches(raw_text)) {
+        return yes.matches(raw_text);
     }
-    if (integer.matches(spelling)) {
-        return resolve_integer(spelling);
+    if (integer.matches(raw_text)) {
+        return resolve_integer(raw_text);
     }
-    if (real.matches(spelling)) {
-        return resolve_float(spelling);
+    if (real.matches(raw_text)) {
+        return resolve_float(raw_text);
     }
-    if (infinity.matches(spelling)) {
-        return (spelling.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
+    if (infinity.matches(raw_text)) {
+        return (raw_text.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
     }
-    if (not_a_number.matches(spelling)) {
+    if (not_a_number.matches(raw_text)) {
         return std::numeric_limits<double>::quiet_NaN();
     }
-    if (date.matches(spelling)) {
-        throw bad_input(fmt::format("{} is a date to YAML, and a job cannot carry dates", spelling),
+    if (date.matches(raw_text)) {
+        throw bad_input(fmt::format("{} is a date to YAML, and a job cannot carry dates", raw_text),
                         "put it in quotes");
     }
-    return json::value(spelling);
+    return json::value(raw_text);
 }
 
 }  // namespace kernelpad

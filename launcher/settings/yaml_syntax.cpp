@@ -28,7 +28,7 @@ private:
 
     void count(Mark mark) {
         if (++m_values > k_max_yaml_values) {
-            throw bad_input(fmt::format("{}: the file exceeds the limit of {} values", yaml_place(m_file, mark),
+            throw bad_input(fmt::format("{}: the file exceeds the limit of {} values", yaml_location(m_file, mark),
                                         k_max_yaml_values));
         }
     }
@@ -70,10 +70,10 @@ void refuse_dropped_text(const std::string& text, const std::string& file) {
         if (fault.msg != YAML::ErrorMsg::EOF_IN_SCALAR) {
             throw;
         }
-        throw bad_input(fmt::format("{}: not valid YAML: a quote is never closed", yaml_place(file, marks.last)));
+        throw bad_input(fmt::format("{}: not valid YAML: a quote is never closed", yaml_location(file, marks.last)));
     }
     if (marks.first) {
-        throw bad_input(fmt::format("{}: a second YAML document begins here", yaml_place(file, *marks.first)),
+        throw bad_input(fmt::format("{}: a second YAML document begins here", yaml_location(file, *marks.first)),
                         "remove the --- above it, or indent the lines above like this one");
     }
 }
@@ -85,17 +85,17 @@ YAML::Node parse_yaml(const std::string& text, const std::string& file) {
         refuse_dropped_text(text, file);
         return YAML::Load(text);
     } catch (const YAML::DeepRecursion& fault) {
-        throw bad_input(fmt::format("{}: nested deeper than the limit of {} levels", yaml_place(file, fault.mark),
+        throw bad_input(fmt::format("{}: nested deeper than the limit of {} levels", yaml_location(file, fault.mark),
                                     k_max_yaml_depth));
     } catch (const YAML::Exception& fault) {
-        throw bad_input(fmt::format("{}: not valid YAML: {} at column {}", yaml_place(file, fault.mark), fault.msg,
+        throw bad_input(fmt::format("{}: not valid YAML: {} at column {}", yaml_location(file, fault.mark), fault.msg,
                                     fault.mark.column + 1),
                         "check this line and the one above: YAML takes plain spaces, not tabs or no-break spaces, and "
                         "a value needs single quotes if it begins with a sign such as @ or holds ': '");
     }
 }
 
-std::string yaml_place(const std::string& file, const YAML::Mark& mark) {
+std::string yaml_location(const std::string& file, const YAML::Mark& mark) {
     return fmt::format("{}:{}", file, std::max(mark.line, 0) + 1);
 }
 

@@ -32,12 +32,12 @@ struct EnumNames<Severity> {
 
 using Findings = std::vector<Finding>;
 
-// With the error's hint as the cure.
+// The error's hint becomes the cure.
 [[nodiscard]] Finding finding_from(std::string check, Severity severity, const Error& error);
 
 [[nodiscard]] bool has_problem(const Findings& findings);
 
-// Safe for a terminal.
+// The text is safe to print to a terminal.
 [[nodiscard]] std::string to_text(const Findings& findings);
 [[nodiscard]] json::object to_json(const Finding& finding);
 

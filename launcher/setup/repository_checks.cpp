@@ -42,12 +42,12 @@ Finding check_label(const Gpu& gpu, const std::vector<github::SelfHostedRunner>&
     return {check, Severity::ok, detail};
 }
 
-class RepositoryDoctor {
+class RepositoryChecker {
 public:
-    RepositoryDoctor(github::ClientOptions options, std::vector<Gpu> gpus, bool is_gpu_wanted)
+    RepositoryChecker(github::ClientOptions options, std::vector<Gpu> gpus, bool is_gpu_wanted)
         : m_client(std::move(options)), m_gpus(std::move(gpus)), m_is_gpu_wanted(is_gpu_wanted) {}
 
-    Findings examine(const std::optional<std::string>& ref) {
+    Findings check_all(const std::optional<std::string>& ref) {
         if (check_access()) {
             if (ref) {
                 check_ref(*ref);
@@ -123,7 +123,7 @@ private:
         }
     }
 
-    // Returns one that is active.
+    // Returns the name of an active workflow, if there is one.
     std::optional<std::string> check_workflows() {
         std::map<std::string, std::vector<std::string>> gpus_by_file;
         for (const Gpu& gpu : m_gpus) {
@@ -176,7 +176,8 @@ private:
         }
     }
 
-    // No endpoint tells what a token may do. But GitHub checks that before the ref, and git forbids ".." in one.
+    // No endpoint lists a token's permissions. But GitHub checks them before it checks the ref, so a dispatch to a ref
+    // with "..", which git forbids, tests them and starts nothing.
     void check_dispatch(const std::string& workflow) {
         const github::Call call{.method = "POST",
                                 .path = fmt::format("actions/workflows/{}/dispatches", percent_encode(workflow)),
@@ -234,11 +235,12 @@ private:
         }
     }
 
-    void probe(const std::string& check, const github::Call& call, int if_allowed, Severity if_not, const char* gain) {
+    void probe(const std::string& check, const github::Call& call, int if_allowed, Severity if_not,
+               const char* detail) {
         try {
             const http::Response response = m_loop.run(m_client.send(call));
             m_findings.push_back(response.status == if_allowed
-                                     ? Finding{check, Severity::ok, gain}
+                                     ? Finding{check, Severity::ok, detail}
                                      : finding_from(check, if_not, github::refusal(response, call.purpose)));
         } catch (const github::ApiError& error) {
             m_findings.push_back(finding_from(check, if_not, error));
@@ -279,11 +281,11 @@ Findings check_repository(const Settings& settings, const std::optional<Gpu>& wa
     try {
         github::ClientOptions options = github_options(settings);
         options.on_notice = std::move(on_notice);
-        // A diagnosis should name an outage or a rate limit, not sit it out.
+        // A diagnosis should name an outage or a rate limit, and not wait for it to end.
         options.timings.first_retry = options.timings.longest_retry = Millis(100);
         options.timings.longest_rate_limit = std::chrono::seconds(5);
-        return RepositoryDoctor(std::move(options), wanted ? std::vector{*wanted} : settings.gpus, wanted.has_value())
-            .examine(settings.ref);
+        return RepositoryChecker(std::move(options), wanted ? std::vector{*wanted} : settings.gpus, wanted.has_value())
+            .check_all(settings.ref);
     } catch (const Error& error) {
         return {finding_from("settings", Severity::problem, error)};
     }

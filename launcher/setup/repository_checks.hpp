@@ -9,8 +9,8 @@
 
 namespace kernelpad {
 
-// The token, its permissions, and the workflows and runners of the `wanted` GPU or else of all. It starts no run.
-// `on_notice` is told of waits.
+// Checks the token, its permissions, and the workflows and runners of the `wanted` GPU or else of all. It starts no
+// run. `on_notice` is told of waits.
 [[nodiscard]] Findings check_repository(const Settings& settings, const std::optional<Gpu>& wanted,
                                         std::function<void(std::string_view)> on_notice);
 

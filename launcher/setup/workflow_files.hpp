@@ -13,10 +13,10 @@
 
 namespace kernelpad {
 
-// The workflows and their actions, named from a repository's root.
+// Returns the workflows and their actions, with paths relative to a repository's root.
 [[nodiscard]] std::span<const EmbeddedFile> workflow_files();
 
-// Holds OWNER/REPO@REF: where the set-up action fetches kernelpad if a machine does not have it.
+// This file holds OWNER/REPO@REF, from which the set-up action fetches kernelpad if a machine does not have it.
 inline constexpr std::string_view k_source_pin_file = ".github/actions/kernelpad/source.txt";
 
 enum class FileOutcome { created, unchanged, replaced, kept };
@@ -33,9 +33,9 @@ struct InstalledFile {
 };
 
 struct InstallOptions {
-    // OWNER/REPO@REF. It replaces an earlier one, which otherwise stays.
+    // The source has the form OWNER/REPO@REF. If it is absent, an earlier one is kept.
     std::optional<std::string> source;
-    // Whether a file that differs from ours is replaced, rather than kept.
+    // Without this, a file that differs from ours is kept.
     bool replace_changed = false;
 };
 

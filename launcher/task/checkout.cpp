@@ -10,16 +10,16 @@
 namespace kernelpad {
 namespace {
 
-// "" if git is missing or fails.
-std::string ask_git(const fs::path& folder, std::vector<std::string> arguments) {
+// Returns "" if git is missing or fails.
+std::string git_output(const fs::path& folder, std::vector<std::string> arguments) {
     arguments.insert(arguments.begin(), {"git", "-C", folder.string()});
     const std::optional<ToolOutput> answer = run_tool({.argv = std::move(arguments)}, std::chrono::seconds(10));
     return answer && answer->exit_code == 0 ? std::string(trim(answer->out)) : "";
 }
 
-// From https://host/owner/name.git or git@host:owner/name. The rest of an address may hold a token.
+// Takes only owner/name from https://host/owner/name.git or git@host:owner/name, since the rest may hold a token.
 std::string repo_of_origin(const fs::path& folder) {
-    std::string address = ask_git(folder, {"config", "--get", "remote.origin.url"});
+    std::string address = git_output(folder, {"config", "--get", "remote.origin.url"});
     address.erase(address.find_last_not_of('/') + 1);
     if (address.ends_with(".git")) {
         address.resize(address.size() - 4);
@@ -34,7 +34,7 @@ std::string repo_of_origin(const fs::path& folder) {
 }
 
 std::optional<Commit> head_of(const fs::path& folder) {
-    const std::string answer = ask_git(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});
+    const std::string answer = git_output(folder, {"rev-parse", "HEAD", "--abbrev-ref", "HEAD"});
     const std::vector<std::string_view> lines = split_lines(answer);
     if (lines.size() != 2 || !is_commit_hash(lines[0])) {
         return std::nullopt;
@@ -48,7 +48,7 @@ std::optional<Commit> head_of(const fs::path& folder) {
 }
 
 std::string resolve_revision(const fs::path& folder, const std::string& revision) {
-    return ask_git(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+    return git_output(folder, {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ std::optional<Commit> find_commit(const fs::path& folder, const std::optional<st
 }
 
 fs::path find_checkout(const fs::path& folder) {
-    const std::string root = ask_git(folder, {"rev-parse", "--show-toplevel"});
+    const std::string root = git_output(folder, {"rev-parse", "--show-toplevel"});
     if (root.empty()) {
         throw bad_input(
             fmt::format("git finds no checkout that holds {}", fs::absolute(folder / ".").parent_path().string()),
@@ -87,12 +87,12 @@ RevisionTree::RevisionTree(fs::path checkout, const std::string& revision)
                         "a shallow clone must fetch it first");
     }
     write_files({}, m_commit.sha);
-    turn_links_inward();
+    retarget_absolute_links();
 }
 
 void RevisionTree::write_files(const fs::path& module, const std::string& sha) {
     const fs::path repository = m_checkout / module;
-    // Through an index of its own, since `git archive` leaves out and rewrites files by their attributes.
+    // The files go through a temporary index, since `git archive` leaves out and rewrites files by their attributes.
     Environment environment = current_environment();
     environment["GIT_INDEX_FILE"] = m_temporary.path() / ("index-" + sha);
     const std::vector<std::vector<std::string>> steps{
@@ -106,8 +106,8 @@ void RevisionTree::write_files(const fs::path& module, const std::string& sha) {
             throw failure(fmt::format("git cannot write the files of {}: {}", sha, done ? trim(done->err) : ""));
         }
     }
-    // Each is "MODE TYPE HASH", a tab and the path.
-    const std::string folders = ask_git(repository, {"ls-tree", "-r", "-d", "-z", sha});
+    // Each entry is "MODE TYPE HASH", a tab and the path.
+    const std::string folders = git_output(repository, {"ls-tree", "-r", "-d", "-z", sha});
     for (const std::string_view entry : split(folders, '\0')) {
         constexpr std::string_view submodule = "160000 commit ";
         if (!entry.starts_with(submodule)) {
@@ -124,8 +124,8 @@ void RevisionTree::write_files(const fs::path& module, const std::string& sha) {
     }
 }
 
-// One that names the checkout by its whole path would lead to today's file.
-void RevisionTree::turn_links_inward() const {
+// An absolute symlink into the checkout would lead to the working tree's file instead of the revision's.
+void RevisionTree::retarget_absolute_links() const {
     std::error_code empty;
     for (const fs::directory_entry& entry : std::vector(fs::recursive_directory_iterator(folder(), empty), {})) {
         if (const fs::path target = entry.is_symlink() ? fs::read_symlink(entry) : ""; is_within(target, m_checkout)) {
@@ -136,10 +136,10 @@ void RevisionTree::turn_links_inward() const {
 }
 
 bool RevisionTree::differs_at(const fs::path& path) const {
-    return !ask_git(m_checkout, {"diff", "--name-only", m_commit.sha, "--", path.string()}).empty();
+    return !git_output(m_checkout, {"diff", "--name-only", m_commit.sha, "--", path.string()}).empty();
 }
 
-fs::path RevisionTree::twin_of(const fs::path& file) const {
+fs::path RevisionTree::path_in_revision(const fs::path& file) const {
     const fs::path parent = fs::weakly_canonical(fs::absolute(file).parent_path());
     const fs::path within = (parent / file.filename()).lexically_relative(m_checkout);
     if (*within.begin() == "..") {

@@ -9,11 +9,11 @@
 
 namespace kernelpad {
 
-// The commit that `revision` names, by default HEAD, in the git checkout that holds `folder`. A hash needs no checkout.
-// Nothing if there is neither a revision nor a checkout. Throws bad input for a revision that is not known.
+// Finds the commit that `revision` names, by default HEAD, in the git checkout that holds `folder`. A hash needs no
+// checkout. Returns nothing if there is neither a revision nor a checkout. Throws bad input for an unknown revision.
 [[nodiscard]] std::optional<Commit> find_commit(const fs::path& folder, const std::optional<std::string>& revision);
 
-// The root of the git checkout that holds `folder`. Throws bad input.
+// Finds the root of the git checkout that holds `folder`. Throws bad input.
 [[nodiscard]] fs::path find_checkout(const fs::path& folder);
 
 // The files of a revision and its submodules, in a temporary folder. The checkout is left as it is.
@@ -25,16 +25,16 @@ public:
     [[nodiscard]] const Commit& commit() const { return m_commit; }
     [[nodiscard]] const fs::path& checkout() const { return m_checkout; }
     [[nodiscard]] fs::path folder() const { return m_temporary.path() / "tree"; }
-    // Where the revision has a file of the checkout, if it has it. Throws bad input for one outside the checkout,
-    // or in a submodule that lacks its commit.
-    [[nodiscard]] fs::path twin_of(const fs::path& file) const;
-    // Whether git knows of a change to that file or folder of the checkout since the revision.
+    // Maps a path in the checkout to the same path under folder(), which may not exist. Throws bad input for a path
+    // outside the checkout, or in a submodule that lacks its commit.
+    [[nodiscard]] fs::path path_in_revision(const fs::path& file) const;
+    // Tells whether git knows of a change to that file or folder of the checkout since the revision.
     [[nodiscard]] bool differs_at(const fs::path& path) const;
 
 private:
-    // Of the checkout, or of the submodule at that relative path.
+    // `module` is the relative path of a submodule, or empty for the checkout itself.
     void write_files(const fs::path& module, const std::string& sha);
-    void turn_links_inward() const;
+    void retarget_absolute_links() const;
 
     fs::path m_checkout;
     Commit m_commit;

@@ -9,19 +9,20 @@
 namespace kernelpad {
 
 struct GpuDirective {
-    // Empty if the line names none.
+    // The name is empty if the line has none.
     std::string name;
     std::size_t line = 0;
 };
 
 struct Directives {
-    // `#!POPCORN gpu NAME` or `//!POPCORN gpu NAME`. As in popcorn-cli, the last such line counts, and its first name.
+    // The line is `#!POPCORN gpu NAME` or `//!POPCORN gpu NAME`. As in popcorn-cli, the first name of the last such
+    // line counts.
     std::optional<GpuDirective> gpu;
-    // About lines that look like a directive and are none; up to 20.
+    // There is a warning for each line that looks like a mistyped directive, up to 20.
     std::vector<std::string> warnings;
 };
 
-// `file` is for the warnings.
+// The warnings name `file`.
 [[nodiscard]] Directives read_directives(std::string_view submission, std::string_view file);
 
 }  // namespace kernelpad

@@ -20,7 +20,7 @@ namespace {
 // A config before the request's options are applied, with what its files say about the GPU.
 struct JobFiles {
     Config config;
-    // The task.yml or config file, for messages.
+    // Error messages name this task.yml or config file.
     std::string origin;
     std::string submission_path;
     std::optional<GpuDirective> directive;
@@ -47,7 +47,7 @@ JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
 
 JobFiles read_config_file(const std::string& path, std::optional<Mode> mode, const OnWarnings& warn) {
     const ConfigFile file(path);
-    // First, since a mistyped key may be why one is missing.
+    // The warnings come first, since a mistyped key may explain why a required one is missing.
     warn(file.warnings());
     return {file.read(mode), path};
 }

@@ -7,7 +7,7 @@
 
 namespace kernelpad {
 
-// What someone asks for, in their words: the arguments of `run` and `pack`.
+// The arguments of `run` and `pack`, as the user typed them.
 struct JobRequest {
     std::optional<std::string> task;
     std::optional<std::string> submission;
@@ -18,7 +18,7 @@ struct JobRequest {
     std::optional<std::int64_t> seed;
     std::optional<std::string> label;
     std::optional<std::string> commit;
-    // NAME or NAME=VALUE
+    // Each is NAME or NAME=VALUE.
     std::vector<std::string> defines;
     std::optional<std::string> emit;
     bool sanitize = false;
@@ -31,12 +31,12 @@ struct JobRequest {
     bool local = false;
 };
 
-// A job that is ready to go.
+// A job that has been validated and can be sent.
 struct Draft {
     Config config;
-    // Absent if nothing names a GPU and the language implies none: fine for `pack` and a local run.
+    // The GPU is absent if nothing names one and the language implies none. `pack` and local runs need none.
     std::optional<Gpu> gpu;
-    // Empty if the job has nowhere to go.
+    // This is empty if the job has no GPU and is not local.
     std::string backend;
 };
 
@@ -45,13 +45,13 @@ using OnWarnings = std::function<void(std::span<const std::string>)>;
 // Reads the task and the submission, or the config file, and picks the GPU. Throws bad input.
 [[nodiscard]] Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn);
 
-// Of NAME or NAME=VALUE. Throws bad input.
+// Parses NAME or NAME=VALUE. Throws bad input.
 [[nodiscard]] Define parse_define(std::string_view text);
-// In place of one of that name, if there is one.
+// Adds the define, replacing any of the same name.
 void set_define(Config& config, const Define& define);
 
-// draft_job()'s last step, and all there is to do for a config that was sent whole. The config gets the GPU's runtime,
-// and its arch unless it has one. Then it is validated, since not every task suits every GPU.
+// Completes a config for its GPU: it gets the GPU's runtime, and the GPU's arch unless it has its own. Then it is
+// validated, since not every task suits every GPU. The service calls this for the configs that it is sent.
 [[nodiscard]] Draft draft_job(Config config, const std::optional<Gpu>& gpu, bool local);
 
 [[nodiscard]] std::string backend_for(const std::optional<Gpu>& gpu, bool local);

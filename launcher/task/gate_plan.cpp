@@ -14,7 +14,7 @@
 namespace kernelpad {
 namespace {
 
-// From the folder. Not in hidden folders, nor behind a link that leaves `root` for something other than a task.
+// Returns paths relative to `folder`. It skips hidden folders, and follows a link out of `root` only to a task itself.
 std::set<fs::path> task_files_under(const fs::path& folder, const fs::path& root) {
     std::set<fs::path> files;
     std::set<fs::path> visited;
@@ -37,7 +37,7 @@ std::set<fs::path> task_files_under(const fs::path& folder, const fs::path& root
     return files;
 }
 
-// The files of a job travel with it, but a folder that it names by its whole path is the same for both sides.
+// The files of a job are sent with it, but a folder that it names by an absolute path is the same for both sides.
 void refuse_shared_folders(const Config& base, const RevisionTree& tree) {
     for (const auto* words : {&base.include_dirs, &base.compile_flags}) {
         for (const std::string& word : *words) {
@@ -81,8 +81,8 @@ public:
         for (const fs::path& file : files) {
             add_task(argument / file, base);
         }
-        for (const fs::path& file :
-             task_files_under(base.twin_of(argument / "task.yml").parent_path(), fs::weakly_canonical(base.folder()))) {
+        for (const fs::path& file : task_files_under(base.path_in_revision(argument / "task.yml").parent_path(),
+                                                     fs::weakly_canonical(base.folder()))) {
             if (!files.contains(file) && is_first_mention(argument / file)) {
                 m_plans.push_back({.task = name_of_task(argument / file),
                                    .status = GateStatus::removed,
@@ -110,10 +110,10 @@ private:
         job.mode = name_of(Mode::test);
         GatePlan plan{.task = name_of_task(file), .draft = m_draft(job)};
 
-        job.task = base.twin_of(file);
+        job.task = base.path_in_revision(file);
         if (const std::optional<std::string> kernel =
                 m_request.base_submission ? m_request.base_submission : job.submission) {
-            job.submission = base.twin_of(*kernel);
+            job.submission = base.path_in_revision(*kernel);
         }
         const bool lacks_kernel = job.submission && !fs::exists(*job.submission);
         if (lacks_kernel && m_request.base_submission) {
@@ -134,7 +134,7 @@ private:
         job.gpu = plan.draft->gpu ? std::optional(plan.draft->gpu->name) : std::nullopt;
         job.commit.reset();
         try {
-            Config base = draft_job(job, m_gpus, [](auto /*of_the_past*/) {}).config;
+            Config base = draft_job(job, m_gpus, [](auto /*warnings*/) {}).config;
             if (base.benchmarks.empty()) {
                 plan.status = pair.benchmarks.empty() ? GateStatus::same : GateStatus::new_;
                 plan.reason = "only tested, since the base has no benchmarks";

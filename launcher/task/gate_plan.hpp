@@ -10,7 +10,7 @@
 
 namespace kernelpad {
 
-// Of a case, a task or the whole gate, which has the last of its parts'.
+// The status of a case, a task or the whole gate. A whole has whichever status of its parts comes last in this list.
 enum class GateStatus { removed, new_, same, faster, undecided, error, slower, failed };
 
 template <>
@@ -27,17 +27,17 @@ struct GateRequest {
     std::vector<std::string> tasks;
     std::string against;
     std::optional<std::string> base_submission;
-    // For both sides of every task.
+    // These options apply to both sides of every task.
     JobRequest job;
     Rounds rounds;
 };
 
 struct GatePlan {
-    // Its folder.
+    // This is the task's folder.
     std::string task;
-    // The two sides as variants, or else the working tree's tests alone. Nothing for a task that is gone.
+    // The job has the two sides as variants, or else only tests the working tree. A removed task has no job.
     std::optional<Draft> draft;
-    // Without variants: the status if the tests pass, and why nothing is compared.
+    // For a job without variants, these give the status if its tests pass, and the reason why nothing is compared.
     GateStatus status = GateStatus::same;
     std::string reason;
 };

@@ -22,7 +22,7 @@ constexpr std::string_view k_submission_marker = "@SUBMISSION@";
 template <typename Enum>
 Enum read_choice(const YamlNode& node) {
     const std::string& name = node.text();
-    return node.blame([&] { return parse_enum<Enum>(name); });
+    return node.with_location([&] { return parse_enum<Enum>(name); });
 }
 
 void append_texts(const YamlNode& map, std::string_view key, std::vector<std::string>& target) {
@@ -60,22 +60,23 @@ std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
     for (const YamlNode& entry : list.items()) {
         const std::string& name = entry.at("name").text();
         const std::string& source = entry.at("source").text();
-        entry.at("name").blame([&] { validate_file_name(name); });
+        entry.at("name").with_location([&] { validate_file_name(name); });
 
-        // Of two equal names the later wins, in the earlier one's position.
+        // If two files have one name, the later one's text is kept, in the earlier one's position.
         auto file = std::ranges::find(files, name, &SourceFile::name);
         if (file == files.end()) {
             file = files.insert(file, {name, ""});
         } else {
-            task.warnings.push_back(
-                fmt::format("{}: the file '{}' is given again, so its earlier source is ignored", entry.place, name));
+            task.warnings.push_back(fmt::format("{}: the file '{}' is given again, so its earlier source is ignored",
+                                                entry.location, name));
         }
         std::erase(task.submission_names, name);
         if (source == k_submission_marker) {
             task.submission_names.push_back(name);
             file->text.clear();
         } else {
-            file->text = entry.at("source").blame([&] { return read_source(task.file.parent_path() / source); });
+            file->text =
+                entry.at("source").with_location([&] { return read_source(task.file.parent_path() / source); });
         }
         total += file->text.size();
         if (total > k_max_config_bytes) {
@@ -144,13 +145,13 @@ void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Con
         for (const YamlNode& member : defines->members()) {
             const Define define{member.key,
                                 member.is_null() ? std::nullopt : std::optional(python_str(member.to_json()))};
-            member.blame([&] { validate_define(define); });
+            member.with_location([&] { validate_define(define); });
             config.defines.push_back(define);
         }
     }
 }
 
-// Any other value of that key is a parameter.
+// `work` gives the amounts of a case only if it is a map. Otherwise it is an ordinary parameter.
 const YamlNode* find_work(const YamlNode& entry) {
     const YamlNode* work = entry.find("work");
     return work != nullptr && work->kind == YamlNode::Kind::map ? work : nullptr;
@@ -161,7 +162,7 @@ std::optional<double> read_amount(const YamlNode& work, std::string_view key) {
     if (node == nullptr) {
         return std::nullopt;
     }
-    // YAML takes 2e9 for text.
+    // YAML 1.1 reads 2e9 as text.
     const json::value value = node->to_json();
     const std::optional<double> amount =
         value.is_number() ? value.to_number<double>() : parse_number<double>(node->text());
@@ -175,7 +176,7 @@ std::vector<CaseWork> read_work(const YamlNode* benchmarks) {
             work->allow_only({"bytes", "flops"});
             all.resize(benchmarks->items().size());
             all[index] = {read_amount(*work, "bytes"), read_amount(*work, "flops")};
-            work->blame([&] { validate_work(all[index]); });
+            work->with_location([&] { validate_work(all[index]); });
         }
     }
     return all;
@@ -193,7 +194,7 @@ std::vector<Case> read_task_cases(const YamlNode* list, bool multi_gpu) {
             if (find_work(entry) != nullptr) {
                 cases.back().stable_erase("work");
             }
-            entry.blame([&] { validate_case(cases.back(), multi_gpu); });
+            entry.with_location([&] { validate_case(cases.back(), multi_gpu); });
         }
     }
     return cases;
@@ -202,7 +203,7 @@ std::vector<Case> read_task_cases(const YamlNode* list, bool multi_gpu) {
 void read_stage_timeout(const YamlNode& root, std::string_view key, std::chrono::seconds& timeout) {
     if (const YamlNode* node = root.find(key)) {
         timeout = std::chrono::seconds(node->integer());
-        node->blame([&] { validate_timeout(timeout, key); });
+        node->with_location([&] { validate_timeout(timeout, key); });
     }
 }
 
@@ -215,8 +216,8 @@ AuditOptions read_audit(const YamlNode& node, const Config& config) {
     for (const auto& [key, member] : k_audit_functions) {
         if (const YamlNode* name = node.find(key)) {
             options.*member = name->text();
-            name->blame([name] { validate_function_name(name->text()); });
-            // A typo would otherwise turn the audit off.
+            name->with_location([name] { validate_function_name(name->text()); });
+            // With a mistyped name the audit would find no function, and be skipped.
             const std::string function = name->text().substr(name->text().rfind('.') + 1);
             const auto has_it = [&](const SourceFile& file) {
                 return contains(file.text, function + "(") || contains(file.text, function + " ") ||
@@ -259,7 +260,7 @@ Task load_task(const fs::path& path) {
     require_file(task.file);
     task.document = load_yaml(task.file);
     const YamlNode& root = task.document;
-    task.warnings = root.repeated_keys();
+    task.warnings = root.duplicate_key_warnings();
     // description and templates are for a bot to show; they play no part in a job.
     root.allow_only({"name", "category", "description", "templates", "gpus", "lang", "files", "config", "libraries",
                      "tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout", "ranking_by", "seed",
@@ -285,7 +286,7 @@ Task load_task(const fs::path& path) {
 
     // The mode is not known yet, and compile is the one that asks for no cases.
     config.mode = Mode::compile;
-    described.blame([&] { validate(config); });
+    described.with_location([&] { validate(config); });
     return task;
 }
 

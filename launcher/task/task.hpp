@@ -14,18 +14,18 @@ struct Task {
     fs::path file;
     YamlNode document;
     std::vector<std::string> gpus;
-    // All but the mode and the submission's text.
+    // The config is complete except for the mode and the submission's text.
     Config config;
-    // The files that take that text; usually one.
+    // These files get the submission's text. Usually there is one.
     std::vector<std::string> submission_names;
-    // What the file says and the job will not get, such as the first value of a repeated key.
+    // These name what the file says but the job will not get, such as the first value of a duplicate key.
     std::vector<std::string> warnings;
 };
 
 // `path` is a task.yml or its folder. Throws bad input that names the file, the line and the cause.
 [[nodiscard]] Task load_task(const fs::path& path);
 
-// The one `submission.*` beside task.yml.
+// Finds the one `submission.*` beside task.yml.
 [[nodiscard]] fs::path default_submission(const Task& task);
 
 [[nodiscard]] Config with_submission(const Task& task, const std::string& text);

@@ -6,7 +6,7 @@
 #include "common/text/utf8.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/task/task.hpp"
-#include "launcher/task/traps.hpp"
+#include "launcher/task/task_lint.hpp"
 
 namespace kernelpad {
 namespace {
@@ -38,7 +38,7 @@ json::object valid_task_json(const std::string& path, const Task& task) {
     };
 }
 
-// Goes on after a bad task, so that one pass shows them all.
+// Continues after a bad task, so that one pass shows them all.
 ExitCode check_tasks(const std::vector<std::string>& paths, Console& console) {
     json::array tasks;
     ExitCode code = ExitCode::passed;
@@ -53,7 +53,7 @@ ExitCode check_tasks(const std::vector<std::string>& paths, Console& console) {
             code = ExitCode::bad_input;
             continue;
         }
-        std::ranges::move(find_traps(*task), std::back_inserter(task->warnings));
+        std::ranges::move(lint_task(*task), std::back_inserter(task->warnings));
         tasks.push_back(valid_task_json(path, *task));
         if (!console.wants_json()) {
             console.print(describe_task(*task));

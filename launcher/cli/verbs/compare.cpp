@@ -16,13 +16,13 @@ struct CompareOptions {
     double threshold_percent = 5;
     std::vector<std::string> removed;
     std::optional<std::string> format;
-    // For both sides, so it names no run itself.
+    // These flags apply to both sides, so their `run` stays empty.
     RunFlags source;
 };
 
 Measurements load_side(const std::string& name, RunFlags source, Console& console) {
     source.run = name;
-    // The other side may well be a link.
+    // --local applies only to ids, since the other side may be a link.
     source.local = source.local && !contains(name, "://");
     const std::optional<Result> result = find_result(source, false, console);
     return result ? measurements_of(*result, name) : load_measurements(local_path_of(name));
@@ -49,7 +49,7 @@ ExitCode compare_files(const CompareOptions& options, Console& console) {
 Action verbs::compare(Flags& flags) {
     const auto options = std::make_shared<CompareOptions>();
     flags.argument("BASE", options->base, "A result, as `report` takes it, a records file or a folder of records");
-    flags.argument("NEW", options->fresh, "Likewise");
+    flags.argument("NEW", options->fresh, "The result or records to compare with BASE");
     flags.option("--threshold", "PERCENT", options->threshold_percent, "How much slower a case may get; by default 5");
     flags.option("--removed", "NAME", options->removed,
                  "A task or hardware of BASE that is gone on purpose; repeatable");

@@ -21,8 +21,8 @@ struct GateFlags {
     SendFlags send;
 };
 
-// A job that is lost costs the other tasks nothing.
-Result send_or_tell_why_not(const JobSender& sender, const Draft& draft) {
+// A job that cannot be carried out becomes a result, so that the other tasks still run.
+Result send_catching_failure(const JobSender& sender, const Draft& draft) {
     try {
         return sender.send(draft).result;
     } catch (const Error& error) {
@@ -52,7 +52,7 @@ ExitCode run_gate(const GateFlags& flags, Console& console) {
         std::optional<Result> result;
         if (plan.draft) {
             console.note("task " + plan.task);
-            result = send_or_tell_why_not(sender, *plan.draft);
+            result = send_catching_failure(sender, *plan.draft);
             lacks_records =
                 (flags.output.records && !try_write_records(*result, flags.output, console)) || lacks_records;
         }

@@ -25,7 +25,7 @@ ExitCode pack_job(const PackOptions& options, Console& console) {
     const Settings settings = load_settings(options.settings);
     console.warn(settings.warnings);
     const Config config = draft_job(options.job, settings.gpus, std::bind_front(&Console::warn, &console)).config;
-    // Made either way: it enforces the size limit.
+    // The payload is encoded even if it is not printed, since that enforces the size limit.
     const std::string payload = encode_payload(config);
     if (!options.payload) {
         console.print(write_json(to_json(config), JsonStyle::python) + '\n');

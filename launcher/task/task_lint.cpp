@@ -1,4 +1,4 @@
-#include "launcher/task/traps.hpp"
+#include "launcher/task/task_lint.hpp"
 
 #include <algorithm>
 #include <map>
@@ -14,7 +14,7 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::size_t k_max_traps = 100;
+constexpr std::size_t k_max_lint_warnings = 100;
 
 std::string_view without_sign(std::string_view number) {
     return number.substr(number.starts_with('-') || number.starts_with('+') ? 1 : 0);
@@ -24,7 +24,7 @@ bool is_integer_or_word(std::string_view text) {
     return is_digits(without_sign(text)) || (!text.empty() && std::ranges::all_of(text, is_ascii_letter));
 }
 
-// It reads flags, fractions and lists, and names what it cannot.
+// Unlike most of kernelbot's harnesses, the native harness can read flags, fractions and lists.
 bool uses_native_harness(const Config& config) {
     const auto includes_it = [](const SourceFile& file) { return contains(file.text, "kernelpad/harness.hpp"); };
     return row_of(config.lang).is_compiled &&
@@ -36,19 +36,19 @@ std::set<std::string> keys_of(const YamlNode& entry) {
     for (const YamlNode& member : entry.members()) {
         keys.insert(member.key);
     }
-    // It is about the case, and no parameter of it.
+    // `work` describes the case, and is not one of its parameters.
     keys.erase("work");
     return keys;
 }
 
-class TrapFinder {
+class TaskLinter {
 public:
-    explicit TrapFinder(const Task& task) : m_root(task.document), m_config(task.config) {}
+    explicit TaskLinter(const Task& task) : m_root(task.document), m_config(task.config) {}
 
-    std::vector<std::string> find() {
+    std::vector<std::string> lint() {
         for (const std::string_view key : {"seed", "test_timeout", "benchmark_timeout", "ranked_timeout"}) {
             if (const YamlNode* node = m_root.find(key)) {
-                check_spelling(*node);
+                check_implicit_type(*node);
             }
         }
         check_defines();
@@ -56,56 +56,57 @@ public:
         check_benchmarks();
 
         std::vector<std::string> warnings;
-        warnings.reserve(m_traps.size());
-        for (const Trap& trap : m_traps) {
-            warnings.push_back(trap.repeats == 0 ? trap.warning
-                                                 : fmt::format("{} (and {} more like it)", trap.warning, trap.repeats));
+        warnings.reserve(m_warnings.size());
+        for (const Warning& warning : m_warnings) {
+            warnings.push_back(warning.repeats == 0
+                                   ? warning.text
+                                   : fmt::format("{} (and {} more like it)", warning.text, warning.repeats));
         }
         return warnings;
     }
 
 private:
-    struct Trap {
-        // The wording's pattern and the key, which make two traps alike.
+    struct Warning {
+        // Warnings are merged if they have the same format string and the same key.
         std::pair<std::string, std::string> kind;
-        std::string warning;
+        std::string text;
         std::size_t repeats = 0;
     };
 
     template <typename... Values>
     void warn(const YamlNode& node, std::string_view pattern, const Values&... values) {
         const std::pair kind{std::string(pattern), node.key};
-        if (const auto known = std::ranges::find(m_traps, kind, &Trap::kind); known != m_traps.end()) {
+        if (const auto known = std::ranges::find(m_warnings, kind, &Warning::kind); known != m_warnings.end()) {
             known->repeats += 1;
-        } else if (m_traps.size() < k_max_traps) {
-            m_traps.push_back({kind, fmt::format("{}: {}", node.place,
-                                                 printable_line(fmt::format(fmt::runtime(pattern), values...)))});
+        } else if (m_warnings.size() < k_max_lint_warnings) {
+            m_warnings.push_back({kind, fmt::format("{}: {}", node.location,
+                                                    printable_line(fmt::format(fmt::runtime(pattern), values...)))});
         }
     }
 
-    // Where YAML 1.1 reads an unquoted value otherwise than most people do.
-    void check_spelling(const YamlNode& node) {
+    // Warns where YAML 1.1 reads an unquoted value differently from most people.
+    void check_implicit_type(const YamlNode& node) {
         for (const YamlNode& child : node.children) {
-            check_spelling(child);
+            check_implicit_type(child);
         }
         if (node.kind != YamlNode::Kind::scalar || !node.is_plain) {
             return;
         }
         const json::value value = node.to_json();
-        const std::string word = to_lower(node.spelling);
+        const std::string word = to_lower(node.raw_text);
         const std::string_view digits = without_sign(word);
         if (value.is_bool() && word != "true" && word != "false") {
-            warn(node, "YAML reads {} as {}; put it in quotes if you mean the word", node.spelling, python_str(value));
+            warn(node, "YAML reads {} as {}; put it in quotes if you mean the word", node.raw_text, python_str(value));
         } else if (value.is_number() && contains(word, ":")) {
-            warn(node, "YAML reads {} in base 60, as {}", node.spelling, python_str(value));
+            warn(node, "YAML reads {} in base 60, as {}", node.raw_text, python_str(value));
         } else if (value.is_number() && digits.starts_with('0') && is_digits(digits, "_") &&
                    parse_number<std::uint64_t>(digits).value_or(8) > 7) {
-            warn(node, "YAML reads {} as octal, which is {}; leave out the leading zero", node.spelling,
+            warn(node, "YAML reads {} as octal, which is {}; leave out the leading zero", node.raw_text,
                  python_str(value));
         } else if (value.is_string() && is_digits(word, ".e+-") && contains(word, "e") &&
                    parse_number<double>(digits)) {
             warn(node, "YAML reads {} as text; a number has a point and a signed exponent, as 1.0e-3 has",
-                 node.spelling);
+                 node.raw_text);
         }
     }
 
@@ -120,7 +121,7 @@ private:
                 warn(define, "the compiler gets -D{}={}, and to #if that is 0; write 1 or 0", define.key,
                      python_str(value));
             } else {
-                check_spelling(define);
+                check_implicit_type(define);
             }
         }
     }
@@ -128,7 +129,7 @@ private:
     void check_parameter(const YamlNode& parameter, bool has_native_harness) {
         const json::value value = parameter.to_json();
         const std::string text = python_str(value);
-        check_spelling(parameter);
+        check_implicit_type(parameter);
         if (parameter.key == "true" || parameter.key == "false") {
             warn(parameter, "YAML reads a key such as on or no as {}; put it in quotes", parameter.key);
         }
@@ -164,7 +165,7 @@ private:
             }
         }
         for (const std::string_view key : lacking) {
-            warn({.place = entry.place, .key = std::string(key)}, "this case lacks '{}', which others have", key);
+            warn({.location = entry.location, .key = std::string(key)}, "this case lacks '{}', which others have", key);
         }
     }
 
@@ -202,7 +203,7 @@ private:
             warn(list, "without ranking_by only the last of the {} benchmarks is timed; set it to geom, mean or last",
                  cases.size());
         }
-        // By their parameters, in whatever order those are written.
+        // Benchmarks are compared by their parameters, in whatever order those are written.
         std::map<std::map<std::string, std::string>, std::size_t> firsts;
         for (std::size_t index = 0; index < cases.size(); ++index) {
             std::map<std::string, std::string> parameters;
@@ -210,20 +211,20 @@ private:
                 parameters.emplace(key, write_json(value));
             }
             if (const auto [first, is_new] = firsts.emplace(std::move(parameters), index); !is_new) {
-                warn(list.items()[index], "this benchmark repeats the one at {}", list.items()[first->second].place);
+                warn(list.items()[index], "this benchmark repeats the one at {}", list.items()[first->second].location);
             }
         }
     }
 
     const YamlNode& m_root;
     const Config& m_config;
-    std::vector<Trap> m_traps;
+    std::vector<Warning> m_warnings;
 };
 
 }  // namespace
 
-std::vector<std::string> find_traps(const Task& task) {
-    return TrapFinder(task).find();
+std::vector<std::string> lint_task(const Task& task) {
+    return TaskLinter(task).lint();
 }
 
 }  // namespace kernelpad
