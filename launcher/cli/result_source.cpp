@@ -7,7 +7,7 @@
 
 #include "common/http/url.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
-#include "launcher/backends/run_address.hpp"
+#include "launcher/backends/backends.hpp"
 #include "launcher/cli/history.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/remote/page_link.hpp"

@@ -184,7 +184,7 @@ private:
 
     void show_position(std::string_view position) {
         if (m_is_in_queue) {
-            m_progress = {Phase::other, fmt::format("waiting for its turn, at position {}", position)};
+            m_progress = {Phase::other, fmt::format("waiting in the queue, at position {}", position)};
             m_observer.on_progress(m_progress);
         }
     }

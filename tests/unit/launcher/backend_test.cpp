@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
+#include "launcher/backends/backends.hpp"
 #include "launcher/backends/local/local_store.hpp"
-#include "launcher/backends/run_address.hpp"
 
 namespace kernelpad {
 namespace {
@@ -17,19 +17,27 @@ RunId finish_local_run(const LocalStore& store, std::size_t profile_bytes = 0) {
 
 TEST_CASE("a run is named by its id or by any URL under it") {
     CHECK(parse_run_address("20471130582").value().id == 20471130582);
+    CHECK(parse_run_address("7").value().backend == k_github_backend);
+    CHECK(parse_run_address("7", k_local_backend).value().backend == k_local_backend);
+    BackendSetup setup;
     for (const std::string text : {"https://GitHub.com/actions/runs/actions/runs/7",
                                    "https://github.com/actions/runs/actions/runs/7/job/9?pr=1#step:2:1",
                                    "https://github.com/api/v3/repos/actions/runs/actions/runs/7/artifacts/3"}) {
         CAPTURE(text);
         const RunAddress address = parse_run_address(text).value();
         CHECK(address.id == 7);
-        CHECK(address.repo == "actions/runs");
-        CHECK(address.host == "github.com");
+        address.configure({.api_url = "https://api.github.com"}, setup);
+        CHECK(setup.settings.repo == "actions/runs");
+        CHECK_THROWS_AS(address.configure({.api_url = "https://git.example.org/api/v3"}, setup), Error);
+        CHECK_FALSE(parse_run_address(text, k_local_backend));
     }
     for (const std::string text : {"file:///a%20b/7", "file:///a%20b/7/", "file:///a%20b/7/profile-data.zip"}) {
         CAPTURE(text);
-        CHECK(parse_run_address(text).value().id == 7);
-        CHECK(parse_run_address(text).value().local_root == "/a b");
+        const RunAddress address = parse_run_address(text).value();
+        CHECK(std::tie(address.backend, address.id) == std::tuple(k_local_backend, 7U));
+        setup.runs_folder.reset();
+        address.configure({}, setup);
+        CHECK(setup.runs_folder == "/a b");
     }
 }
 
