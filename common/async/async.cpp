@@ -32,11 +32,16 @@ struct FakeTime {
         std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()).time_since_epoch() -
         now.time_since_epoch();
     std::multimap<SteadyTime, std::weak_ptr<asio::steady_timer>> deadlines;
-    int busy_threads = 0;
+    // Each entry stands for work on another thread, and is filled in with its continuation when that work is done.
+    // The continuations run in the order the work was started, so a test does not depend on which thread is quicker.
+    std::deque<std::shared_ptr<std::function<void()>>> threads;
 
     void run(asio::io_context& context) {
         while (context.poll(), !context.stopped()) {
-            if (busy_threads > 0) {
+            if (!threads.empty() && *threads.front()) {
+                asio::post(context, std::move(*threads.front()));
+                threads.pop_front();
+            } else if (!threads.empty()) {
                 context.run_one();
             } else if (deadlines.empty()) {
                 throw std::logic_error("every coroutine waits for something that cannot happen");
@@ -75,23 +80,24 @@ Async<> on_other_thread(Start start, std::function<void()> work) {
     // The work guard is released on the loop's thread, so that the other thread never touches a destroyed loop.
     const Executor kept_running = asio::prefer(executor, asio::execution::outstanding_work.tracked);
     const auto hand_over = [&](auto resume) {
-        start([&, executor, resume = std::move(resume)]() mutable {
+        const auto slot =
+            fake_time ? fake_time->threads.emplace_back(std::make_shared<std::function<void()>>()) : nullptr;
+        start([&, executor, slot, resume = std::move(resume)]() mutable {
             try {
                 work();
             } catch (...) {
                 error = std::current_exception();
             }
-            asio::post(executor, std::move(resume));
+            if (slot) {
+                auto shared = std::make_shared<decltype(resume)>(std::move(resume));
+                asio::post(executor, [slot, shared = std::move(shared)] { *slot = [shared] { (*shared)(); }; });
+            } else {
+                asio::post(executor, std::move(resume));
+            }
         });
-        if (fake_time) {
-            ++fake_time->busy_threads;
-        }
     };
     auto finished = asio::async_initiate<const asio::use_awaitable_t<>&, void()>(hand_over, asio::use_awaitable);
     co_await std::move(finished);
-    if (fake_time) {
-        --fake_time->busy_threads;
-    }
     rethrow_any(error);
 }
 
