@@ -1,11 +1,13 @@
 #include "launcher/cli/history.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 #include <fmt/format.h>
 
 #include "common/base/environment.hpp"
 #include "common/job/config.hpp"
+#include "common/job/judge.hpp"
+#include "common/job/summary.hpp"
 #include "common/json/keys.hpp"
 #include "common/text/text.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
@@ -26,11 +28,9 @@ std::optional<double> geometric_mean_ns(const Result& result) {
     if (cases.empty() || result.verdict != Verdict::passed || is_private(result)) {
         return std::nullopt;
     }
-    double logarithms = 0;
-    for (const CaseResult& one : cases) {
-        logarithms += std::log(*one.mean);
-    }
-    return std::exp(logarithms / static_cast<double>(cases.size()));
+    std::vector<double> means(cases.size());
+    std::ranges::transform(cases, means.begin(), [](const CaseResult& one) { return *one.mean; });
+    return geometric_mean(means);
 }
 
 }  // namespace
