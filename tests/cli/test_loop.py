@@ -25,14 +25,15 @@ def files_in_build_output(result):
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
 
-def test_the_manuals_commands_run_as_written(tmp_path, cache):
+def test_the_manuals_commands_run(tmp_path, cache):
     git(tmp_path, "init", "-q")
     git(tmp_path, "config", "user.name", "test")
     git(tmp_path, "config", "user.email", "test@localhost")
     environment = clean_environment(tmp_path / "home", **cache)
     environment["PATH"] = f"{KERNELPAD.parent}:{environment['PATH']}"
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/loop.md").read_text(), re.DOTALL)
-    *commands, gate = "".join(blocks).splitlines()
+    # The fewest rounds that can decide keep the test short, and its length independent of the machine's noise.
+    *commands, gate = re.sub(r"kernelpad (sweep|gate) ", r"\g<0>--rounds 7 ", "".join(blocks)).splitlines()
 
     shown = "".join(run_program(["sh", "-c", one], cwd=tmp_path, env=environment, expect=0).stdout for one in commands)
     gated = run_program(["sh", "-c", gate], cwd=tmp_path, env=environment, timeout=900)
@@ -102,17 +103,18 @@ def test_new_replaces_nothing(kernelpad, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("slip", "flags", "verdict", "words"),
+    ("bug", "flags", "verdict", "words"),
     [
         ("output[rows * cols + 1] = 0;", [], "wrong_answer", "past the end of a Buffer of 4 bytes, at byte 8"),
         ("[[maybe_unused]] volatile float x = input[rows * cols];", ["--sanitize"], "crashed", "heap-buffer-overflow"),
         ("[[maybe_unused]] volatile int x = rows + 2147483647;", ["--sanitize"], "crashed", "integer overflow"),
     ],
+    ids=["guard bytes", "ASan", "UBSan"],
 )
-def test_a_kernel_with_right_output_and_a_slip_fails(kernelpad, tmp_path, cache, slip, flags, verdict, words):
+def test_a_kernel_with_right_output_and_a_bug_fails(kernelpad, tmp_path, cache, bug, flags, verdict, words):
     kernelpad("new", "task", "--lang", "cpp", expect=0)
     kernel = tmp_path / "task/submission.cpp"
-    kernel.write_text(kernel.read_text().replace("int cols) {", "int cols) {" + slip))
+    kernel.write_text(kernel.read_text().replace("int cols) {", "int cols) {" + bug))
 
     text = kernelpad("run", "task", "--local", *flags, env=cache, expect=1).stdout
 

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import json
+import os
 import shutil
 
 import pytest
@@ -52,11 +53,13 @@ def save(tmp_path):
     return write
 
 
-@pytest.fixture(params=SAVINGS)
+# All readers share one decoder, so by default only the task is tried in every way.
+@pytest.fixture(params=SAVINGS if os.environ.get("KERNELPAD_TEST_ALL") else ["powershell"])
 def saving(request):
     return SAVINGS[request.param]
 
 
+@pytest.mark.parametrize("saving", SAVINGS, indirect=True)
 def test_a_task_its_sources_and_the_settings_give_the_same_job(kernelpad, save, saving):
     save(JOB, saving)
     done = kernelpad("pack", ".", expect=0)
@@ -269,17 +272,14 @@ def test_a_damaged_row_of_records_is_named_by_its_line_in_the_file(kernelpad, sa
     assert "at line 4, column" in kernelpad("compare", "rows.json", "rows.json", expect=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("example", "options"),
-    [
-        ("prefix-sum-python", ["--mode", "test"]),
-        ("softmax-cpp", ["--mode", "test"]),
-        ("softmax-cuda", ["--mode", "compile", "--arch", "90a"]),
-    ],
-)
-def test_a_job_runs_among_paths_with_spaces_and_accents(kernelpad, tmp_path, example, options):
-    if example == "softmax-cuda":
-        need_program("nvcc")
+@pytest.fixture
+def odd_places(tmp_path):
+    (tmp_path / "tëmp files").mkdir()
+    return {"KERNELPAD_HOME": tmp_path / "kernelpad høme", "TMPDIR": tmp_path / "tëmp files"}
+
+
+@pytest.mark.parametrize("example", ["prefix-sum-python", "softmax-cpp"])
+def test_a_job_runs_among_paths_with_spaces_and_accents(kernelpad, tmp_path, odd_places, example):
     folder = shutil.copytree(EXAMPLES, tmp_path / "my tâches") / example
     task = (folder / "task.yml").read_text()
     if "config" not in yaml.safe_load(task):
@@ -294,9 +294,17 @@ def test_a_job_runs_among_paths_with_spaces_and_accents(kernelpad, tmp_path, exa
     (folder / "task.yml").write_text(task)
     [submission] = folder.glob("submission.*")
     kernel = submission.rename(folder / f"mein Versuch 試{submission.suffix}")
-    places = {"KERNELPAD_HOME": tmp_path / "kernelpad høme", "TMPDIR": tmp_path / "tëmp files"}
-    places["TMPDIR"].mkdir()
 
-    done = kernelpad("run", "--local", folder, kernel, *options, "--json", env=places, expect=0)
+    done = kernelpad("run", "--local", folder, kernel, "--json", env=odd_places, expect=0)
+
+    assert "mon éval" in json.dumps(json.loads(done.stdout)["runs"], ensure_ascii=False)
+
+
+def test_nvcc_builds_among_paths_with_spaces_and_accents(kernelpad, save, odd_places):
+    need_program("nvcc")
+    config = {"lang": "cu", "mode": "compile", "arch": "90a", "sources": {"mon éval.cu": "int main() {}"}}
+    save({"job.json": json.dumps(config)})
+
+    done = kernelpad("run", "--local", "--config", "job.json", "--json", env=odd_places, expect=0)
 
     assert "mon éval" in json.dumps(json.loads(done.stdout)["runs"], ensure_ascii=False)

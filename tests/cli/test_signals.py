@@ -16,9 +16,13 @@ from support import KERNELPAD, clean_environment
 from traces import slice_event
 
 
-@pytest.fixture(params=[signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+# One thread takes all three signals. These tests give it each with a listener and without; the others send SIGINT.
+each_signal = pytest.mark.parametrize("number", ["SIGINT", "SIGTERM", "SIGHUP"], indirect=True)
+
+
+@pytest.fixture
 def number(request):
-    return request.param
+    return signal.Signals[getattr(request, "param", "SIGINT")]
 
 
 def interrupt(process, number):
@@ -35,6 +39,7 @@ def is_running(pid):
         return False
 
 
+@each_signal
 def test_a_local_runner_is_not_orphaned(tmp_path, number):
     arguments = [*job_arguments(tmp_path, sources={"eval.py": "import time; time.sleep(150)"}), "--local", "--json"]
     with start_kernelpad(tmp_path, arguments, {}) as process:
@@ -45,6 +50,7 @@ def test_a_local_runner_is_not_orphaned(tmp_path, number):
     assert not list((tmp_path / "home").rglob("work"))
 
 
+@each_signal
 def test_the_tool_that_doctor_waits_for_is_not_orphaned(tmp_path, number):
     runner, pid_file = tmp_path / "kernelpad-runner", tmp_path / "pid"
     runner.write_text(f"#!/bin/sh\necho $$ > {pid_file}.new; mv {pid_file}.new {pid_file}; exec sleep 150\n")
@@ -58,7 +64,7 @@ def test_the_tool_that_doctor_waits_for_is_not_orphaned(tmp_path, number):
 
 
 def interrupt_while_writing(process, folder, number):
-    """In short steps, so that it is caught at it however slow this test is."""
+    """Lets the process run in short steps, so that it is caught writing however slow this test is."""
     while process.poll() is None:
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
@@ -83,7 +89,7 @@ def test_no_half_download_stays(github, tmp_path, number, verb):
 
 def test_no_partial_trace_stays(tmp_path, number):
     event = json.dumps(slice_event("cpu_op", "add", 1, 1, {"note": "x" * 100}))
-    (tmp_path / "in.json").write_text(f"[{','.join([event] * 200_000)}]")
+    (tmp_path / "in.json").write_text(f"[{','.join([event] * 50_000)}]")
     out = tmp_path / "out"
     out.mkdir()
     with start_kernelpad(tmp_path, ["trace", "in.json", "-o", out / "trace.json.gz", "--json"], {}) as process:
