@@ -43,7 +43,7 @@ Environment:
   KERNELPAD_SANDBOX_WRITABLE  Folders of which the sandbox gets a private, writable copy
   KERNELPAD_SANDBOX_NETWORK   machine: without bubblewrap, give multi-GPU jobs this machine's network
   KERNELPAD_CGROUP            A delegated cgroup v2 folder, through which the kernel enforces the limits
-  KERNELPAD_MEMORY_LIMIT      Default: four fifths of the machine's memory
+  KERNELPAD_MEMORY_LIMIT      Default: four fifths of the machine's or container's memory
   KERNELPAD_DISK_LIMIT        Default: 16G
   KERNELPAD_PROCESS_LIMIT     Processes and threads. Default: 64 for each CPU, and at least 4096
   KERNELPAD_BUILD_TIMEOUT     Seconds. Default: 120
@@ -76,12 +76,16 @@ void name_artifact(const Config& config, Verdict verdict) {
     }
 }
 
+// A sandbox may run as another user, who must be able to read what the runner writes for it.
+void set_file_creation_mask() {
+    umask(S_IWGRP | S_IWOTH);
+}
+
 void get_ready_for_sandboxes() {
     catch_cancellation();
     // A log that nobody reads any more must not cost the result.
     std::signal(SIGPIPE, SIG_IGN);
-    // The sandbox may run as another user, and must read what we write for it.
-    umask(S_IWGRP | S_IWOTH);
+    set_file_creation_mask();
 }
 
 ExitCode run_job() {
@@ -120,6 +124,7 @@ int run_command_line(const std::vector<std::string_view>& arguments) {
         get_ready_for_sandboxes();
         option == "--prepare" ? prepare_machine() : prepare_when_idle();
     } else if (option == "--describe") {
+        set_file_creation_mask();
         std::cout << write_json(describe_runner(), JsonStyle::pretty) << '\n';
     } else if (option == "--version") {
         std::cout << "kernelpad-runner " << version() << '\n';

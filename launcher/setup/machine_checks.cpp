@@ -13,7 +13,7 @@ namespace {
 
 struct ToolNeed {
     const char* name;
-    // The machines on which it is missed.
+    // If this is set, only a machine with that kind of GPU needs the tool.
     std::optional<Runtime> runtime;
     const char* purpose;
     const char* cure;
@@ -40,9 +40,7 @@ Finding check_version(const fs::path& runner, const Fields& description) {
 Finding check_sandbox(const Fields& description) {
     const std::string level = description.text("isolation");
     const std::string note = description.text("isolation_note");
-    const std::string cure =
-        "install bubblewrap, allow unprivileged user namespaces and leave KERNELPAD_ISOLATION unset; "
-        "see docs/security.md";
+    const std::string cure = description.text("isolation_cure");
     if (level.empty()) {
         return {"sandbox", Severity::problem, note, cure};
     }
@@ -104,6 +102,10 @@ Findings check_machine(const std::optional<Gpu>& wanted) {
 
         Findings findings{check_version(runner, description), check_sandbox(description),
                           check_device(description, present, wanted)};
+        for (const Fields& check : description.objects("checks")) {
+            findings.push_back({check.text("check"), parse_enum<Severity>(check.text("severity")), check.text("detail"),
+                                check.text("cure")});
+        }
         for (const ToolNeed& need : k_tool_needs) {
             findings.push_back(check_tool(need, description.object("toolchains"), wanted ? wanted->runtime : present));
         }

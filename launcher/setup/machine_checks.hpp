@@ -7,7 +7,7 @@
 
 namespace kernelpad {
 
-// The runner, its sandbox, the GPU and the toolchains of this machine. To lack the `wanted` GPU is a problem.
+// Checks this machine's runner, sandbox, GPU and toolchains. It is a problem if the `wanted` GPU is missing.
 [[nodiscard]] Findings check_machine(const std::optional<Gpu>& wanted);
 
 }  // namespace kernelpad

@@ -4,7 +4,7 @@
 
 namespace kernelpad {
 
-// What this machine offers a job: the answer to --describe. Throws bad input if a setting is wrong.
+// Returns what this machine offers a job, as --describe prints it. Throws bad input if a setting is wrong.
 [[nodiscard]] json::object describe_runner();
 
 }  // namespace kernelpad

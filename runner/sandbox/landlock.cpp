@@ -1,9 +1,12 @@
 #include "runner/sandbox/landlock.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cerrno>
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,11 +42,20 @@ constexpr std::uint64_t k_abstract_sockets_and_signals = 3;
 constexpr std::uint64_t k_use_file = k_read_file | k_write_file | k_truncate;
 
 RulesetAttributes attributes_for(int version) {
-    return {.file_rights = k_rights_of_version_1 | (version >= 2 ? k_move : 0) |
+    return {.file_rights = k_rights_of_version_1 | (version >= k_landlock_with_renames ? k_move : 0) |
                            (version >= k_landlock_with_truncate ? k_truncate : 0) |
                            (version >= k_landlock_with_named_sockets ? k_connect_by_path : 0),
             .network_rights = 0,
             .scopes = version >= k_landlock_with_scopes ? k_abstract_sockets_and_signals : 0};
+}
+
+// Docker and Kubernetes mount these read-only, so that a container's root cannot change the host.
+bool are_kernel_settings_read_only() {
+    return std::ranges::all_of(
+        std::array{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"}, [](const char* path) {
+            struct statvfs status{};
+            return statvfs(path, &status) == 0 ? (status.f_flag & ST_RDONLY) != 0 : errno == ENOENT;
+        });
 }
 
 class Ruleset {
@@ -103,8 +115,10 @@ void enter_landlock(const SandboxSpec& spec) {
         rules.allow(path, k_use_file);
     }
 
-    // The CUDA driver names its threads through /proc. Root could write /proc/sys there.
-    const bool writes_proc = !spec.devices.empty() && (spec.become_nobody || geteuid() != 0);
+    // The CUDA driver names its threads by writing to /proc, and fails to start if it cannot. Where root could change
+    // the kernel's settings there, /proc stays read-only and the preloaded library discards those writes.
+    const bool writes_proc =
+        !spec.devices.empty() && (spec.become_nobody || geteuid() != 0 || are_kernel_settings_read_only());
     rules.allow("/proc", k_read_file | k_read_folder | (writes_proc ? k_use_file : 0));
     rules.enforce();
 }

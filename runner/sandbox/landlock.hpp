@@ -5,6 +5,7 @@
 namespace kernelpad {
 
 // Each constant is the first version of Landlock with that feature. Scopes guard abstract sockets and signals.
+inline constexpr int k_landlock_with_renames = 2;
 inline constexpr int k_landlock_with_truncate = 3;
 inline constexpr int k_landlock_with_scopes = 6;
 inline constexpr int k_landlock_with_named_sockets = 9;

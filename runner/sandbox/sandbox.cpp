@@ -3,24 +3,26 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <linux/capability.h>
 #include <pwd.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/text/utf8.hpp"
 #include "runner/sandbox/bubblewrap.hpp"
 #include "runner/sandbox/control_group.hpp"
 #include "runner/sandbox/landlock.hpp"
+#include "runner/sandbox/nobody.hpp"
+#include "runner/sandbox/obstacles.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/sandbox/watchdog.hpp"
 #include "runner/system/gpu.hpp"
+#include "runner/system/host.hpp"
 
 namespace kernelpad {
 namespace {
 
-constexpr std::chrono::seconds k_probe_timeout{60};
+constexpr std::chrono::seconds k_trial_timeout{60};
+constexpr std::string_view k_basic_needs =
+    "the runner needs /bin/sh, a mounted /proc, a writable /dev/shm, and a TMPDIR in which programs may run";
 constexpr std::string_view k_sandbox_hosts = "127.0.0.1 localhost kernelpad\n::1 localhost\n";
 
 // Python submissions compile as they run, so every command gets the compilers.
@@ -75,39 +77,16 @@ View common_view(const RunnerSettings& settings, const Environment& environment,
     return view;
 }
 
-// A container may give root too few capabilities to become another user, end its processes and remove its files.
-bool may_manage_other_users() {
-    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
-    const auto holds = [&](int capability) { return (held[0].effective & CAP_TO_MASK(capability)) != 0; };
-    return syscall(SYS_capget, &header, held.data()) == 0 &&
-           std::ranges::all_of(std::array{CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_KILL, CAP_SETGID, CAP_SETUID},
-                               holds);
-}
-
-// Lets the group `nobody` pass through the job's folder. The first chown fails if this namespace has no such user.
-bool admit_nobody(const fs::path& job_folder) {
-    return geteuid() == 0 && may_manage_other_users() && chown(job_folder.c_str(), k_nobody, k_nobody) == 0 &&
-           chown(job_folder.c_str(), 0, k_nobody) == 0 && chmod(job_folder.c_str(), S_IRWXU | S_IXGRP) == 0;
-}
-
-bool others_may(const fs::path& path, fs::perms permission) {
-    std::error_code missing;
-    return (fs::status(path, missing).permissions() & permission) != fs::perms::none;
-}
-
-void give_tree_to_nobody(const fs::path& root) {
-    const auto give = [](const fs::path& path) {
-        // A link's owner decides nothing, and its time of change tells whether it was tampered with.
-        if (!fs::is_symlink(path) && lchown(path.c_str(), k_nobody, k_nobody) != 0) {
-            throw os_failure("change the owner of " + path.native());
-        }
-    };
-    give(root);
-    std::ranges::for_each(fs::recursive_directory_iterator(root), give);
+std::string cure_for_failed_bubblewrap() {
+    const std::string cures = cures_for_bubblewrap();
+    return cures.empty() ? "let bwrap create user namespaces and mounts; see docs/security.md" : cures;
 }
 
 }  // namespace
+
+ConfinedCommand trial_command() {
+    return {.argv = {"/bin/sh", "-c", ":"}, .timeout = k_trial_timeout};
+}
 
 Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
     : m_job_folder(std::move(job_folder)),
@@ -116,6 +95,11 @@ Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
       m_view(common_view(settings, m_environment, m_job_folder)),
       m_can_become_nobody(admit_nobody(m_job_folder)) {
     write_file(m_job_folder / "hosts", k_sandbox_hosts);
+    // This comes first, or a group that cannot be entered would make every isolation level fail its trial.
+    if (!settings.control_group.empty()) {
+        m_control_group_problem = prepare_delegated_group(settings.control_group, settings.limits);
+        m_parent_group = m_control_group_problem ? fs::path() : settings.control_group;
+    }
     choose_isolation(settings.isolation);
 }
 
@@ -123,25 +107,62 @@ void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
     if (demanded) {
         if (const std::string problem = problem_with(*demanded); !problem.empty()) {
             throw failure(fmt::format("KERNELPAD_ISOLATION demands {}, which does not work here: {}",
-                                      name_of(*demanded), problem));
+                                      name_of(*demanded), problem),
+                          cure_for_demand(*demanded));
         }
         m_isolation_note = *demanded == Isolation::bubblewrap ? "" : "KERNELPAD_ISOLATION chose it";
         return;
     }
-    for (const Isolation level : {Isolation::bubblewrap, Isolation::landlock}) {
+    for (const Isolation level : {Isolation::bubblewrap, Isolation::landlock, Isolation::none}) {
         const std::string problem = problem_with(level);
+        // A person at their own machine runs their own code. A workflow runs anyone's.
+        if (problem.empty() && level == Isolation::none && get_env("GITHUB_ACTIONS")) {
+            throw failure("there is no way to confine the submission: " + m_isolation_note,
+                          isolation_cure() + "; or set KERNELPAD_ISOLATION=none if the machine is thrown away anyway");
+        }
         if (problem.empty()) {
             return;
         }
         m_isolation_note +=
             fmt::format("{}{} does not work here: {}", m_isolation_note.empty() ? "" : "; ", name_of(level), problem);
     }
-    // A person at their own machine runs their own code. A workflow runs anyone's.
-    if (get_env("GITHUB_ACTIONS")) {
-        throw failure("there is no way to confine the submission: " + m_isolation_note,
-                      "allow user namespaces, or set KERNELPAD_ISOLATION=none if the machine is thrown away anyway");
+    throw failure("no command can be started at any isolation level: " + m_isolation_note, std::string(k_basic_needs));
+}
+
+std::string Sandbox::cure_for_demand(Isolation demanded) {
+    if (demanded == Isolation::bubblewrap) {
+        const std::string cure = cure_for_failed_bubblewrap();
+        return problem_with(Isolation::landlock).empty()
+                   ? cure + "; or set KERNELPAD_ISOLATION=landlock, which is weaker but works here"
+                   : cure;
     }
-    use_isolation(Isolation::none);
+    if (demanded == Isolation::landlock && problem_with(Isolation::none).empty()) {
+        return "use Linux 5.13 or newer with Landlock and seccomp's notifications, or leave KERNELPAD_ISOLATION unset";
+    }
+    return std::string(k_basic_needs);
+}
+
+std::string Sandbox::isolation_cure() const {
+    if (!m_settings.isolation) {
+        return cure_for_failed_bubblewrap();
+    }
+    const std::string cures = cures_for_bubblewrap();
+    return "for bubblewrap, leave KERNELPAD_ISOLATION unset" + (cures.empty() ? "" : "; " + cures);
+}
+
+bool Sandbox::kernel_enforces_limits() const {
+    SandboxSpec spec{.limits = m_settings.limits};
+    const ControlGroup group(m_parent_group, spec);
+    return !spec.memory_events.empty() && !spec.process_events.empty();
+}
+
+bool Sandbox::keeps_shared_memory_on_disk(const ConfinedCommand& command) const {
+    // A command gets at least what bubblewrap's tmpfs would give it. The exception is a multi-GPU job, whose libraries
+    // register shared memory with the driver, which can refuse pages of a file on disk.
+    const std::uint64_t wanted = command.needs_loopback
+                                     ? k_least_shm_bytes
+                                     : std::min(m_settings.limits.disk_bytes, m_settings.limits.memory_bytes / 2);
+    return free_bytes("/dev/shm") < std::min(std::max(wanted, k_least_shm_bytes), free_bytes(m_job_folder));
 }
 
 void Sandbox::use_isolation(Isolation isolation) {
@@ -155,15 +176,15 @@ void Sandbox::use_isolation(Isolation isolation) {
     }
 }
 
-// Makes it the level in use, and tries it.
+// Switches to that level and tries it. Returns why it fails, or an empty string.
 std::string Sandbox::problem_with(Isolation isolation) {
     if (isolation == Isolation::landlock && landlock_version() == 0) {
         return "the kernel does not offer it";
     }
     try {
         use_isolation(isolation);
-        const Box box(m_job_folder / "probe");
-        const ConfinedOutcome outcome = run(box, {.argv = {"/bin/sh", "-c", ":"}, .timeout = k_probe_timeout});
+        const Box box(m_job_folder / "trial");
+        const ConfinedOutcome outcome = run(box, trial_command());
         m_ran_as_root = false;
         const bool worked = exited_cleanly(outcome.ending) || std::holds_alternative<Cancelled>(outcome.ending);
         return worked ? "" : "a trial command " + describe_ending(outcome.ending);
@@ -175,8 +196,11 @@ std::string Sandbox::problem_with(Isolation isolation) {
 std::vector<std::string> Sandbox::warnings() const {
     std::vector<std::string> warnings;
     if (m_isolation != Isolation::bubblewrap) {
-        warnings.push_back(fmt::format("isolation is {} ({}); install bubblewrap and allow user namespaces for more",
+        warnings.push_back(fmt::format("isolation is {} ({}); `kernelpad doctor --local` says how to get bubblewrap",
                                        name_of(m_isolation), m_isolation_note));
+    }
+    if (m_control_group_problem) {
+        warnings.push_back(fmt::format("{}; {}", m_control_group_problem->what(), m_control_group_problem->hint()));
     }
     if (m_ran_as_root) {
         warnings.emplace_back(
@@ -272,41 +296,13 @@ Environment Sandbox::environment_for(const Box& box, const ConfinedCommand& comm
     return environment;
 }
 
-// Root ignores the limit on processes and owns the system's files, so the command should be someone else.
-// It stays root only if it could not otherwise read its tools.
-bool Sandbox::hand_to_nobody(const View& view, const std::vector<std::string>& writable) const {
-    const auto readable = [this](const fs::path& tree) {
-        bool open = others_may(tree, fs::perms::others_read) || is_within(tree, m_job_folder);
-        // bubblewrap makes the folders above a tree anew.
-        for (fs::path above = tree; m_isolation != Isolation::bubblewrap && above.has_relative_path();) {
-            above = above.parent_path();
-            open = open && (is_within(above, m_job_folder) || others_may(above, fs::perms::others_exec));
-        }
-        return open;
-    };
-    if (!m_can_become_nobody || !std::ranges::all_of(view.trees(), readable) || !readable(m_job_folder)) {
-        return false;
-    }
-    std::vector<fs::path> ours(writable.begin(), writable.end());
-    std::ranges::copy(view.trees(), std::back_inserter(ours));
-    for (fs::path path : ours) {
-        for (; is_within(path.parent_path(), m_job_folder); path = path.parent_path()) {
-            fs::permissions(
-                path, fs::perms::others_read | fs::perms::others_exec | fs::perms::group_read | fs::perms::group_exec,
-                fs::perm_options::add);
-        }
-    }
-    std::ranges::for_each(writable, give_tree_to_nobody);
-    return true;
-}
-
 SandboxSpec Sandbox::prepare(const Box& box, const ConfinedCommand& command) const {
     if (m_isolation != Isolation::bubblewrap && command.needs_loopback && !m_settings.shares_network) {
-        throw failure(
-            fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})",
-                        m_isolation_note),
-            "install bubblewrap and allow user namespaces, or set KERNELPAD_SANDBOX_NETWORK=machine to let such "
-            "jobs reach this machine's network and sockets");
+        throw failure(fmt::format("a multi-GPU job needs a loopback of its own, which only bubblewrap gives ({})",
+                                  m_isolation_note),
+                      isolation_cure() +
+                          "; or set KERNELPAD_SANDBOX_NETWORK=machine to let such "
+                          "jobs reach this machine's network and sockets");
     }
     const View view = view_for(command);
     SandboxSpec spec{
@@ -327,8 +323,10 @@ SandboxSpec Sandbox::prepare(const Box& box, const ConfinedCommand& command) con
         spec.writable.push_back(box.copies() / std::to_string(index));
     }
     spec.writable.insert(spec.writable.end(), command.writable.begin(), command.writable.end());
-    spec.become_nobody = hand_to_nobody(view, spec.writable);
-    if (geteuid() == 0 && !spec.become_nobody) {
+    spec.become_nobody = m_can_become_nobody && nobody_can_read(view, m_job_folder, m_isolation);
+    if (spec.become_nobody) {
+        open_job_to_nobody(view, m_job_folder, spec.writable);
+    } else if (geteuid() == 0) {
         m_ran_as_root = true;
     }
     if (m_isolation != Isolation::bubblewrap && command.needs_loopback) {
@@ -350,7 +348,10 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     Layout layout = layout_for(box, command);
     std::optional<TempDir> shared_memory;
     if (m_shm_folder) {
-        layout.writable["/dev/shm"] = spec.writable.emplace_back(shared_memory.emplace(m_shm_folder->path()).path());
+        shared_memory.emplace(keeps_shared_memory_on_disk(command) ? m_job_folder : m_shm_folder->path());
+        layout.writable["/dev/shm"] = spec.writable.emplace_back(shared_memory->path());
+        // The short names lie in the machine's /dev/shm, so they are exempt from its redirect.
+        layout.writable[m_shm_folder->path()] = m_shm_folder->path();
         if (spec.become_nobody) {
             give_tree_to_nobody(shared_memory->path());
         }
@@ -360,7 +361,7 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
         spec.environment.try_emplace("ASAN_OPTIONS", "verify_asan_link_order=0");
     }
 
-    const ControlGroup group(m_settings.control_group, spec);
+    const ControlGroup group(m_parent_group, spec);
     SupervisorPipes pipes(spec, command);
     Command launch = pipes.supervisor_command();
     std::optional<Bubblewrap> bubblewrap;

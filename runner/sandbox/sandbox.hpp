@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "common/base/error.hpp"
+#include "common/base/limits.hpp"
 #include "runner/sandbox/box.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/sandbox/layout.hpp"
@@ -31,6 +33,12 @@ namespace kernelpad {
 using Orders = SandboxSpec;
 using Exchange = SupervisorPipes;
 
+// A /dev/shm with less room than this is too small for ordinary jobs. Docker and Kubernetes give it 64 MiB.
+inline constexpr std::uint64_t k_least_shm_bytes = k_gib;
+
+// Returns a command that does nothing, to find out whether commands can be started.
+[[nodiscard]] ConfinedCommand trial_command();
+
 class Sandbox {
 public:
     // Finds the strongest level that works here. Throws if that is less than the operator demands.
@@ -40,6 +48,13 @@ public:
     [[nodiscard]] Isolation isolation() const { return m_isolation; }
     // Says why the level is not bubblewrap, or is empty.
     [[nodiscard]] const std::string& isolation_note() const { return m_isolation_note; }
+    // Says what this machine would need for bubblewrap, if the level is a lower one.
+    [[nodiscard]] std::string isolation_cure() const;
+    // Says why the group in KERNELPAD_CGROUP is not in use, if it is not.
+    [[nodiscard]] const std::optional<Error>& control_group_problem() const { return m_control_group_problem; }
+    [[nodiscard]] bool kernel_enforces_limits() const;
+    // Without bubblewrap, a command's /dev/shm is a folder in the machine's, or in the job's if that one is too small.
+    [[nodiscard]] bool keeps_shared_memory_on_disk(const ConfinedCommand& command) const;
     // Lists the protections that were weaker than they should be in the commands so far.
     [[nodiscard]] std::vector<std::string> warnings() const;
 
@@ -73,10 +88,10 @@ public:
 private:
     void choose_isolation(std::optional<Isolation> demanded);
     void use_isolation(Isolation isolation);
+    [[nodiscard]] std::string cure_for_demand(Isolation demanded);
     [[nodiscard]] std::string problem_with(Isolation isolation);
     [[nodiscard]] Environment environment_for(const Box& box, const ConfinedCommand& command, const View& view) const;
     [[nodiscard]] Layout layout_for(const Box& box, const ConfinedCommand& command) const;
-    [[nodiscard]] bool hand_to_nobody(const View& view, const std::vector<std::string>& writable) const;
 
     fs::path m_job_folder;
     const RunnerSettings& m_settings;
@@ -85,7 +100,9 @@ private:
     bool m_can_become_nobody;
     Isolation m_isolation = Isolation::none;
     std::string m_isolation_note;
-    // Without namespaces, a folder in /dev/shm for the shared memory and for the short names.
+    fs::path m_parent_group;
+    std::optional<Error> m_control_group_problem;
+    // Without namespaces, this folder in /dev/shm holds the short names and usually the commands' shared memory.
     std::optional<JobFolder> m_shm_folder;
     mutable std::atomic<bool> m_ran_as_root = false;
     mutable std::atomic<bool> m_opened_network = false;

@@ -23,6 +23,8 @@ namespace {
 constexpr std::string_view k_log_begins = "watching";
 constexpr std::string_view k_log_has_gap = "missed";
 
+constexpr unsigned k_api_with_notifications = 5;
+
 // From Linux 6.6 on, the caller and the notifier can hand the CPU straight to each other. That matters because a
 // compiler makes thousands of calls.
 constexpr unsigned long k_set_listener_flags = SECCOMP_IOW(4, std::uint64_t);
@@ -78,20 +80,23 @@ void log_entry(std::string_view entry) {
     }
 }
 
-// The listener, or -1 if the kernel gives none and the command can do without.
+// Returns the listener, or -1 if the kernel gives none and the command can do without.
 int intercept_calls(const SandboxSpec& spec) {
-    SeccompFilter filter;
-    if (spec.logs_lookups) {
-        intercept_lookups(filter);
-    }
-    if (guards_connections(spec)) {
-        intercept_connections(filter);
-    }
-    if (guards_signals(spec)) {
-        intercept_signals(filter);
-    }
-    if (filter.load()) {
-        return filter.listener();
+    // libseccomp refuses even to add a rule if the kernel has no notifications, as under gVisor.
+    if (seccomp_api_get() >= k_api_with_notifications) {
+        SeccompFilter filter;
+        if (spec.logs_lookups) {
+            intercept_lookups(filter);
+        }
+        if (guards_connections(spec)) {
+            intercept_connections(filter);
+        }
+        if (guards_signals(spec)) {
+            intercept_signals(filter);
+        }
+        if (filter.load()) {
+            return filter.listener();
+        }
     }
     if (spec.isolation == Isolation::landlock && guards_connections(spec)) {
         throw failure("this Landlock leaves the machine's sockets open, and seccomp cannot watch them here");

@@ -37,8 +37,9 @@ bool is_library_worth_asking(Runtime runtime, Runtime wanted) {
 Gpus find_gpus_of(Runtime runtime, Runtime wanted) {
     std::optional<std::vector<GpuDevice>> devices =
         is_library_worth_asking(runtime, wanted) ? ask_gpu_library(runtime) : std::nullopt;
-    Gpus gpus = devices && (!devices->empty() || devices_are_chosen(runtime)) ? Gpus{runtime, *std::move(devices)}
-                                                                              : ask_gpu_tools(runtime);
+    Gpus gpus = devices && (!devices->empty() || devices_are_chosen(runtime))
+                    ? Gpus{.runtime = runtime, .devices = *std::move(devices), .are_listed_by_library = true}
+                    : ask_gpu_tools(runtime);
     if (!gpus.devices.empty() && gpus.driver_version.empty()) {
         const char* file = runtime == Runtime::cuda ? "/sys/module/nvidia/version" : "/sys/module/amdgpu/version";
         gpus.driver_version = trim(read_kernel_file(file));

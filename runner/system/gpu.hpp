@@ -23,6 +23,8 @@ struct Gpus {
     Runtime runtime = Runtime::cpu;
     std::vector<GpuDevice> devices;
     std::string driver_version;
+    // This is false if only the vendor's tools or the kernel list them, and the library that a job would load does not.
+    bool are_listed_by_library = false;
 
     [[nodiscard]] std::string arch() const { return devices.empty() ? "" : devices.front().arch; }
 };

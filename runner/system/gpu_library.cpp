@@ -14,8 +14,6 @@
 namespace kernelpad {
 namespace {
 
-// Initialising eight devices without the persistence daemon takes tens of seconds.
-constexpr std::chrono::seconds k_library_timeout{90};
 // Our lines have this prefix, since a driver may write to stdout too.
 constexpr std::string_view k_device_line = "device ";
 constexpr int k_text_bytes = 256;
@@ -84,7 +82,9 @@ GpuDevice hip_device(const VendorLibrary& hip, int device) {
             .pci_address = hip.text("hipDeviceGetPCIBusId", device)};
 }
 
-std::vector<std::string> library_names(Runtime runtime) {
+}  // namespace
+
+std::vector<std::string> gpu_library_names(Runtime runtime) {
     if (runtime == Runtime::cuda) {
         return {"libcuda.so.1"};
     }
@@ -92,10 +92,8 @@ std::vector<std::string> library_names(Runtime runtime) {
             get_env("ROCM_PATH").value_or("/opt/rocm") + "/lib/libamdhip64.so"};
 }
 
-}  // namespace
-
 void list_devices(Runtime runtime) {
-    const VendorLibrary library(library_names(runtime));
+    const VendorLibrary library(gpu_library_names(runtime));
     const bool cuda = runtime == Runtime::cuda;
     int count = 0;
     if (library && (cuda ? library.call("cuInit", 0U) && library.call("cuDeviceGetCount", &count)
@@ -116,7 +114,7 @@ void list_devices(Runtime runtime) {
 std::optional<std::vector<GpuDevice>> ask_gpu_library(Runtime runtime) {
     const std::optional<ToolOutput> output =
         run_tool({.argv = {own_executable(), std::string(k_list_devices_argument), std::string(name_of(runtime))}},
-                 k_library_timeout);
+                 k_gpu_library_timeout);
     if (!output || output->timed_out || output->exit_code != 0) {
         return std::nullopt;
     }

@@ -15,6 +15,8 @@
 namespace kernelpad {
 namespace {
 
+constexpr const char* k_control_groups = "/sys/fs/cgroup";
+
 utsname kernel_names() {
     utsname names{};
     uname(&names);
@@ -29,13 +31,43 @@ std::uint64_t usable_cpus() {
     return known ? CPU_COUNT(&cpus) : std::max(1U, std::thread::hardware_concurrency());
 }
 
+std::uint64_t physical_memory_bytes() {
+    return static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+}
+
+fs::path own_control_group(const std::string& controller) {
+    // Version 1 has a tree for each controller, and version 2 has one unnamed tree for all that are left.
+    const std::string groups = read_kernel_file("/proc/self/cgroup");
+    for (const std::string& tree : {controller, std::string()}) {
+        for (const std::string_view line : split_lines(groups)) {
+            if (const std::size_t start = line.find(":" + tree + ":/"); start != std::string_view::npos) {
+                return fs::path(k_control_groups) / tree / line.substr(start + tree.size() + 3);
+            }
+        }
+    }
+    return {};
+}
+
 std::uint64_t usable_memory_bytes() {
-    std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    // A container sees its own control group as the root.
-    for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-        bytes = std::min(bytes, parse_number<std::uint64_t>(trim(read_kernel_file(file))).value_or(bytes));
+    // Most containers see their own group as the root. A privileged one sees the whole tree, and the limit of any group
+    // above its own applies too.
+    std::vector<fs::path> groups{k_control_groups, fs::path(k_control_groups) / "memory"};
+    for (fs::path group = own_control_group("memory"); group.has_relative_path(); group = group.parent_path()) {
+        groups.push_back(group);
+    }
+    std::uint64_t bytes = physical_memory_bytes();
+    for (const fs::path& group : groups) {
+        for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+            bytes = std::min(bytes, parse_number<std::uint64_t>(trim(read_kernel_file(group / file))).value_or(bytes));
+        }
     }
     return bytes;
+}
+
+std::uint64_t free_bytes(const fs::path& folder) {
+    std::error_code missing;
+    const fs::space_info space = fs::space(folder, missing);
+    return missing ? 0 : space.available;
 }
 
 std::string cpu_name() {

@@ -48,14 +48,6 @@ esac
 """
 
 
-def install_library(machine, name, source):
-    folder = machine.root / "driver"
-    subprocess.run(
-        ["gcc", "-shared", "-fPIC", machine.write("driver/source.c", source), "-o", folder / name], check=True
-    )
-    return {"LD_LIBRARY_PATH": folder}
-
-
 def gpu_facts(description):
     system, machine = description["system"], description["machine"]
     return system["runtime"], system["gpu"], system["device_count"], machine.get("gpu_arch")
@@ -73,7 +65,7 @@ def test_tools_that_fail_or_say_nothing_mean_no_gpu(machine):
 
 
 def test_the_cuda_driver_is_asked_first_and_nvidia_smi_if_it_breaks(machine):
-    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    driver = machine.install_library("libcuda.so.1", CUDA_DRIVER)
     machine.stand_in("nvidia-smi", NVIDIA_SMI)
     description = machine.describe(**driver)
     assert gpu_facts(description) == ("CUDA", "Stand-in H100", 2, "90")
@@ -86,15 +78,15 @@ def test_the_cuda_driver_is_asked_first_and_nvidia_smi_if_it_breaks(machine):
 
 
 def test_on_a_machine_with_both_vendors_the_job_chooses(machine):
-    install_library(machine, "libcuda.so.1", CUDA_DRIVER)
-    drivers = install_library(machine, "libamdhip64.so", HIP_RUNTIME)
+    machine.install_library("libcuda.so.1", CUDA_DRIVER)
+    drivers = machine.install_library("libamdhip64.so", HIP_RUNTIME)
     outcome = machine.evaluate(python_job(runtime="ROCm"), **drivers).expect("passed")
     assert gpu_facts(outcome.result) == ("ROCm", "Stand-in MI300X", 1, "gfx942")
 
 
 @pytest.mark.skipif(Path("/dev/dxg").exists(), reason="HIP may have a device under WSL")
 def test_hip_is_not_loaded_where_it_can_have_no_device_and_the_job_wants_none(machine):
-    driver = install_library(machine, "libamdhip64.so", HIP_RUNTIME)
+    driver = machine.install_library("libamdhip64.so", HIP_RUNTIME)
     assert gpu_facts(machine.evaluate(python_job(), **driver).expect("passed").result) == ("CPU", "", 0, None)
 
 
@@ -109,7 +101,7 @@ def test_rocm_smi_is_the_last_resort(machine, card, arch):
 
 
 def test_the_state_of_the_jobs_devices_stands_beside_the_timings(machine):
-    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    driver = machine.install_library("libcuda.so.1", CUDA_DRIVER)
     machine.stand_in("nvidia-smi", NVIDIA_SMI)
     quiet = machine.evaluate(python_job(mode="benchmark"), **driver).expect("passed").last
     first, second = quiet["gpu_state"]["after"]
@@ -123,7 +115,7 @@ def test_the_state_of_the_jobs_devices_stands_beside_the_timings(machine):
 
 
 def test_a_multi_gpu_job_learns_the_device_count_and_needs_enough(machine):
-    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    driver = machine.install_library("libcuda.so.1", CUDA_DRIVER)
     body = "assert int(os.environ['POPCORN_GPUS']) >= case['world_size']"
     keys = {"runtime": "CUDA", "multi_gpu": True, "benchmarks": []}
     machine.evaluate(python_job(body, tests=[{"world_size": 2}], **keys), **driver).expect("passed")
@@ -163,7 +155,7 @@ def test_a_ranked_stage_waits_for_a_busy_gpu_but_not_for_ever(machine):
 
 
 def test_pytorch_builds_for_the_devices_own_instructions_unless_the_operator_chose(machine):
-    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    driver = machine.install_library("libcuda.so.1", CUDA_DRIVER)
     config = python_job("print(json.dumps(os.environ['TORCH_CUDA_ARCH_LIST']))")
     assert machine.evaluate(config, **driver).printed() == "9.0a"
     assert machine.evaluate(config, **driver, TORCH_CUDA_ARCH_LIST="8.0").printed() == "8.0"
@@ -171,7 +163,7 @@ def test_pytorch_builds_for_the_devices_own_instructions_unless_the_operator_cho
 
 def test_cuda_is_built_for_the_device_and_started(machine):
     need_program("nvcc")
-    driver = install_library(machine, "libcuda.so.1", CUDA_DRIVER)
+    driver = machine.install_library("libcuda.so.1", CUDA_DRIVER)
     hopper = '__global__ void fence() { asm volatile("wgmma.fence.sync.aligned;"); }\nint answer() { return 42; }'
     outcome = machine.evaluate(native_job(hopper, lang="cu"), **driver, PATH=os.environ["PATH"])
     assert outcome.printed() == 42

@@ -265,7 +265,6 @@ mount -t tmpfs -o mode=755 none /dev && cd /dev && mkdir dri nvidia-caps && mkdi
 mknod -m 666 null c 1 3 || exit
 for name in zero full random urandom tty nvidia0 nvidia-caps/nvidia-cap1 disk; do mknod -m 666 $name c 1 5; done
 for name in kfd dri/renderD128; do mknod -m 660 $name c 1 5 && chgrp 4242 $name; done
-cd "$OLDPWD" && exec "$0"
 """
 
 
@@ -273,10 +272,7 @@ cd "$OLDPWD" && exec "$0"
 def test_the_gpus_device_files_are_open_and_no_others(as_root, isolation):
     if reason := reason_to_skip("root", isolation):
         pytest.skip(reason)
-    private_dev = ["unshare", "--mount", "--propagation", "private", "sh", "-c", STAND_IN_DEVICES]
-    if subprocess.run([*private_dev, "true"], capture_output=True).returncode != 0:
-        pytest.skip("device files cannot be made here")
-    as_root.launcher = [*private_dev, as_root.runner]
+    as_root.mount(STAND_IN_DEVICES)
     gpus = ["nvidia0", "nvidia-caps/nvidia-cap1", "kfd", "dri/renderD128"]
     body = f"print(json.dumps([name for name in {[*gpus, 'disk']} if attempt(os.open, '/dev/' + name, os.O_RDWR)]))"
     assert as_root.evaluate(python_job(body, module=ATTEMPT), KERNELPAD_ISOLATION=isolation).printed() == gpus

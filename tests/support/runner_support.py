@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import RUNNER, clean_environment, encode_payload
+from support import KERNELPAD, RUNNER, clean_environment, encode_payload
 
 # No account is needed to run under a number.
 ORDINARY_USER = 54321
@@ -163,7 +163,7 @@ class Machine:
         """A program that comes first on PATH."""
         return self.write(self.bin / name, "#!/bin/sh\n" + textwrap.dedent(script), 0o755)
 
-    def start(self, config=None, *arguments, folder=None, **variables):
+    def start(self, config=None, *arguments, folder=None, launcher=None, **variables):
         folder = folder or self.checkout
         folder.mkdir(exist_ok=True)
         if config is not None:
@@ -178,7 +178,7 @@ class Machine:
         defaults = {"PATH": f"{self.bin}:/usr/bin:/bin", "TMPDIR": self.tmp, "KERNELPAD_ISOLATION": self.isolation}
         defaults["KERNELPAD_TEST_LANDLOCK"] = self.landlock_version
         return subprocess.Popen(
-            [*self.launcher, *arguments],
+            [*(launcher or self.launcher), *arguments],
             cwd=folder,
             env=clean_environment(self.home, **{**defaults, **variables}),
             stdout=subprocess.PIPE,
@@ -205,6 +205,31 @@ class Machine:
         output, _ = process.communicate(timeout=300)
         assert process.returncode == 0, output
         return json.loads(output)
+
+    def doctor(self, **variables):
+        """Returns the findings of `doctor --local` by their check. It is started in the way that the runner is."""
+        process = self.start(
+            None, "doctor", "--local", "--json", launcher=[*self.launcher[:-1], KERNELPAD], **variables
+        )
+        output, _ = process.communicate(timeout=300)
+        # The lines on stderr come before and after it.
+        report, _ = json.JSONDecoder().raw_decode(output, output.index("{"))
+        return {finding["check"]: finding for finding in report["machine"]}
+
+    def mount(self, script):
+        """From now on, programs start in a mount namespace of their own, in which this script has run."""
+        wrapper = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", f'({script}\n); exec "$@"', "sh"]
+        if subprocess.run([*wrapper, "true"], capture_output=True).returncode != 0:
+            pytest.skip("these mounts cannot be made here")
+        self.launcher = [*wrapper, self.runner]
+
+    def install_library(self, name, source):
+        """Compiles C into a shared library, and returns the variable with which the loader finds it."""
+        folder = self.root / "driver"
+        subprocess.run(
+            ["gcc", "-shared", "-fPIC", self.write("driver/source.c", source), "-o", folder / name], check=True
+        )
+        return {"LD_LIBRARY_PATH": folder}
 
 
 @contextlib.contextmanager
@@ -254,7 +279,7 @@ BUBBLEWRAP = [("self", "bubblewrap")]
 LANDLOCK = [("ordinary", "landlock")]
 # This one is for tests of permissions, since a runner that is root runs the submission as another user.
 EVERY_USER_AND_LEVEL = [(who, level) for level in ("bubblewrap", "landlock") for who in ("root", "ordinary")]
-OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "landlock-2")]
+OLD_LANDLOCK = [("root", "landlock-8"), ("root", "landlock-4"), ("ordinary", "landlock-1")]
 
 
 def leave_daemon(marker):

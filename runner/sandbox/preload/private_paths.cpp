@@ -1,6 +1,6 @@
 // Without namespaces a sandbox cannot mount a /tmp of its own. This library is preloaded there, and sends the C
 // library's calls on such paths to the sandbox's folders. It guards nothing: a program that goes around it is refused
-// by Landlock.
+// by Landlock. It also makes up for harmless calls that Landlock or seccomp has to refuse.
 //
 // KERNELPAD_REDIRECTS holds pairs of lines: a folder as the command names it, and the one that stands for it.
 
@@ -14,13 +14,17 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "runner/sandbox/preload/move_by_copy.hpp"
 
 namespace {
 
@@ -114,6 +118,40 @@ Function next_function(const char* name) {
 // NOLINTBEGIN(performance-no-int-to-ptr)
 Word path_argument(Word argument, int slot = 0) {
     return reinterpret_cast<Word>(redirected(reinterpret_cast<const char*>(argument), slot));
+}
+
+// The CUDA driver fails to start if it cannot write a thread's name to /proc, which Landlock may have to keep
+// read-only. The name then goes to /dev/null.
+Word path_to_open(Word argument, bool writes) {
+    const auto* path = reinterpret_cast<const char*>(argument);
+    if (!writes || path == nullptr || fnmatch("/proc/*/comm", path, 0) != 0) {
+        return path_argument(argument);
+    }
+    const auto file = static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CLOEXEC));
+    if (file >= 0) {
+        close(file);
+    }
+    return file < 0 && errno == EACCES ? reinterpret_cast<Word>("/dev/null") : argument;
+}
+
+bool flags_write(Word flags) {
+    return (flags & O_ACCMODE) != O_RDONLY;
+}
+
+bool mode_writes(Word mode) {
+    return std::strpbrk(reinterpret_cast<const char*>(mode), "wa+") != nullptr;
+}
+
+Word finish_rename(Word answer, Word from_folder, Word from, Word to_folder, Word to, Word flags = 0) {
+    return kernelpad::rename_if_refused(static_cast<int>(answer), static_cast<int>(from_folder),
+                                        reinterpret_cast<const char*>(from), static_cast<int>(to_folder),
+                                        reinterpret_cast<const char*>(to), static_cast<unsigned>(flags));
+}
+
+Word finish_link(Word answer, Word from_folder, Word from, Word to_folder, Word to) {
+    return kernelpad::link_if_refused(static_cast<int>(answer), static_cast<int>(from_folder),
+                                      reinterpret_cast<const char*>(from), static_cast<int>(to_folder),
+                                      reinterpret_cast<const char*>(to));
 }
 
 // A program that is started with variables of its own gets ours too.
@@ -248,15 +286,18 @@ Word open_semaphore(Word name, int flags, mode_t mode, unsigned value) {
 #define PATH_1ST(name) INTERPOSE(name, next(path_argument(a), b, c, d, e, f))
 #define PATH_2ND(name) INTERPOSE(name, next(a, path_argument(b), c, d, e, f))
 #define PATH_3RD(name) INTERPOSE(name, next(a, b, path_argument(c), d, e, f))
-#define PATHS(name) INTERPOSE(name, next(path_argument(a), path_argument(b, 1), c, d, e, f))
-#define PATHS_AT(name) INTERPOSE(name, next(a, path_argument(b), c, path_argument(d, 1), e, f))
+#define OPEN(name) INTERPOSE(name, next(path_to_open(a, flags_write(b)), b, c, d, e, f))
+#define OPEN_AT(name) INTERPOSE(name, next(a, path_to_open(b, flags_write(c)), c, d, e, f))
+#define OPEN_STREAM(name) INTERPOSE(name, next(path_to_open(a, mode_writes(b)), b, c, d, e, f))
+#define NEXT_WITH_PATHS next(path_argument(a), path_argument(b, 1), c, d, e, f)
+#define NEXT_WITH_PATHS_AT next(a, path_argument(b), c, path_argument(d, 1), e, f)
 #define TEMPORARY(name) INTERPOSE(name, make_temporary(next, a, b, c))
 #define ACCESS(name) INTERPOSE(name, check_access(next(path_argument(a), b, c, d, e, f), AT_FDCWD, a, b))
 
 // clang-format off
-PATH_1ST(open) PATH_1ST(open64) PATH_1ST(__open_2) PATH_1ST(__open64_2) PATH_1ST(creat) PATH_1ST(creat64)
-PATH_2ND(openat) PATH_2ND(openat64) PATH_2ND(__openat_2) PATH_2ND(__openat64_2)
-PATH_1ST(fopen) PATH_1ST(fopen64) PATH_1ST(freopen) PATH_1ST(freopen64) PATH_1ST(opendir) PATH_1ST(scandir)
+OPEN(open) OPEN(open64) OPEN(__open_2) OPEN(__open64_2) PATH_1ST(creat) PATH_1ST(creat64)
+OPEN_AT(openat) OPEN_AT(openat64) OPEN_AT(__openat_2) OPEN_AT(__openat64_2)
+OPEN_STREAM(fopen) OPEN_STREAM(fopen64) PATH_1ST(freopen) PATH_1ST(freopen64) PATH_1ST(opendir) PATH_1ST(scandir)
 PATH_1ST(stat) PATH_1ST(stat64) PATH_1ST(lstat) PATH_1ST(lstat64) PATH_2ND(fstatat) PATH_2ND(fstatat64) PATH_2ND(statx)
 PATH_2ND(__xstat) PATH_2ND(__xstat64) PATH_2ND(__lxstat) PATH_2ND(__lxstat64) PATH_3RD(__fxstatat) PATH_3RD(__fxstatat64)
 PATH_1ST(mkdir) PATH_2ND(mkdirat) PATH_1ST(mkfifo) PATH_1ST(rmdir) PATH_1ST(unlink) PATH_2ND(unlinkat) PATH_1ST(remove)
@@ -267,10 +308,15 @@ PATH_1ST(removexattr) PATH_1ST(lremovexattr)
 PATH_1ST(utime) PATH_1ST(utimes) PATH_2ND(utimensat) PATH_1ST(readlink) PATH_2ND(readlinkat)
 PATH_1ST(realpath) PATH_1ST(__realpath_chk) PATH_1ST(canonicalize_file_name) PATH_1ST(statvfs) PATH_1ST(statvfs64)
 PATH_1ST(dlopen) PATH_1ST(execv) PATH_1ST(execvp)
-PATHS(rename) PATHS(link) PATHS(symlink) PATHS_AT(renameat) PATHS_AT(renameat2) PATHS_AT(linkat)
 TEMPORARY(mkstemp) TEMPORARY(mkstemp64) TEMPORARY(mkostemp) TEMPORARY(mkostemp64) TEMPORARY(mkstemps)
 TEMPORARY(mkstemps64) TEMPORARY(mkdtemp)
 ACCESS(access) ACCESS(eaccess) ACCESS(euidaccess)
+INTERPOSE(rename, finish_rename(NEXT_WITH_PATHS, AT_FDCWD, a, AT_FDCWD, b))
+INTERPOSE(renameat, finish_rename(NEXT_WITH_PATHS_AT, a, b, c, d))
+INTERPOSE(renameat2, finish_rename(NEXT_WITH_PATHS_AT, a, b, c, d, e))
+INTERPOSE(link, finish_link(NEXT_WITH_PATHS, AT_FDCWD, a, AT_FDCWD, b))
+INTERPOSE(linkat, finish_link(NEXT_WITH_PATHS_AT, a, b, c, d))
+INTERPOSE(symlink, NEXT_WITH_PATHS)
 INTERPOSE(symlinkat, next(path_argument(a), b, path_argument(c, 1), d, e, f))
 INTERPOSE(chmod, make_executable(next(path_argument(a), b, c, d, e, f), AT_FDCWD, a, b))
 INTERPOSE(fchmodat, make_executable(next(a, path_argument(b), c, d, e, f), a, b, c))
