@@ -15,7 +15,7 @@ constexpr std::size_t k_longest_api_message = 500;
 
 struct KnownRefusal {
     std::string_view fragment;
-    std::string_view cure;
+    std::string_view hint;
 };
 
 // GitHub documents none of these messages; they are what users have reported.
@@ -30,14 +30,14 @@ constexpr std::array k_dispatch_refusals{
     KnownRefusal{"disabled workflow", "enable the workflow in the repository's Actions tab"},
 };
 
-std::string permission_cure(const http::Response& response, const Purpose& purpose) {
+std::string permission_hint(const http::Response& response, const Purpose& purpose) {
     const std::string_view accepted = response.headers.text("X-Accepted-GitHub-Permissions");
     return fmt::format(
         "the token needs the permission '{}' on the repository{}; a classic token needs the scope 'repo'",
         purpose.permission, accepted.empty() ? "" : fmt::format(" (GitHub asks for {})", accepted));
 }
 
-std::string cure_for(const http::Response& response, const Purpose& purpose) {
+std::string hint_for(const http::Response& response, const Purpose& purpose) {
     switch (response.status) {
     case 301:
     case 302:
@@ -47,7 +47,7 @@ std::string cure_for(const http::Response& response, const Purpose& purpose) {
     case 401:
         return "the credentials are wrong, expired or revoked; renew GITHUB_TOKEN, or check the App's id and key";
     case 403:
-        return permission_cure(response, purpose);
+        return permission_hint(response, purpose);
     case 404:
         return fmt::format(
             "check the names, the id and the API root; a private repository also answers so to a token without '{}'",
@@ -55,7 +55,7 @@ std::string cure_for(const http::Response& response, const Purpose& purpose) {
     case 410:
         return "it has expired or was deleted";
     default:
-        return std::string(dispatch_cure(message_of(response)));
+        return std::string(dispatch_hint(message_of(response)));
     }
 }
 
@@ -82,7 +82,7 @@ std::string describe_answer(const http::Response& response) {
 
 ApiError refusal(const http::Response& response, const Purpose& purpose) {
     return {ApiError::Cause::refused, response.status,
-            fmt::format("cannot {}: {}", purpose.action, describe_answer(response)), cure_for(response, purpose)};
+            fmt::format("cannot {}: {}", purpose.action, describe_answer(response)), hint_for(response, purpose)};
 }
 
 json::value json_body(const http::Response& response, const Purpose& purpose) {
@@ -98,10 +98,10 @@ json::value json_body(const http::Response& response, const Purpose& purpose) {
     }
 }
 
-std::string_view dispatch_cure(std::string_view message) {
+std::string_view dispatch_hint(std::string_view message) {
     for (const KnownRefusal& known : k_dispatch_refusals) {
         if (contains(message, known.fragment)) {
-            return known.cure;
+            return known.hint;
         }
     }
     return {};

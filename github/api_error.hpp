@@ -13,11 +13,12 @@ class ApiError : public Error {
 public:
     enum class Cause {
         refused,      // GitHub said no and did nothing. Asking again changes nothing.
-        unavailable,  // It did nothing, for now: an outage or a rate limit outlasted our tries.
+        unavailable,  // GitHub did nothing, because an outage or a rate limit outlasted all tries.
         in_doubt,     // A request that must not be repeated got no usable answer. It may have been carried out.
     };
 
-    // `status` is 0 if there was no answer. Bad credentials count as an outage: the job is good for the next ones.
+    // `status` is 0 if there was no answer. Bad credentials count as an outage, since the job can run once they are
+    // renewed.
     ApiError(Cause cause, int status, const std::string& message, std::string hint = {})
         : Error(cause == Cause::refused && status != 401 ? ErrorKind::failed : ErrorKind::unavailable, message,
                 std::move(hint)),
@@ -37,27 +38,27 @@ private:
     return api_error != nullptr && api_error->cause() == cause;
 }
 
-// What a request is for, in the words of its errors.
+// Describes a request for its error messages.
 struct Purpose {
-    // Follows "cannot": "cancel run 7".
+    // The action follows the word "cannot", as in "cancel run 7".
     std::string action;
-    // What a fine-grained token or an App needs for it.
+    // A fine-grained token or an App needs this permission for the request.
     std::string_view permission = "Actions: read";
 };
 
-// The `message` of an error's body, with its `errors`. "" if the body is anything else.
+// Returns the `message` of an error's body with its `errors`, or "" if the body is anything else.
 [[nodiscard]] std::string message_of(const http::Response& response);
 
-// "GitHub answered 404: Not Found"
+// Returns a text such as "GitHub answered 404: Not Found".
 [[nodiscard]] std::string describe_answer(const http::Response& response);
 
-// For an answer that is no success: GitHub's own message, and the cure as the hint.
+// Makes the error for an answer that is no success, with GitHub's own message and a hint.
 [[nodiscard]] ApiError refusal(const http::Response& response, const Purpose& purpose);
 
-// Of a success. Throws the refusal() for anything else.
+// Parses the body of a success. Throws refusal() for any other answer.
 [[nodiscard]] json::value json_body(const http::Response& response, const Purpose& purpose);
 
-// The cure for a dispatch that was refused with this message; "" if the message is new to us.
-[[nodiscard]] std::string_view dispatch_cure(std::string_view message);
+// Returns the hint for a dispatch that was refused with this message, or "" if the message is unknown.
+[[nodiscard]] std::string_view dispatch_hint(std::string_view message);
 
 }  // namespace kernelpad::github

@@ -38,7 +38,7 @@ bool is_redirect_to_follow(const Call& call, int status) {
            (status == 302 && call.kind != Call::Kind::link && call.method == "GET");
 }
 
-// One that any other request would have met too.
+// Returns a failure that any other request would have met too.
 std::optional<Error> general_failure(const http::Response& response) {
     if (response.status == 401) {
         return Error(ErrorKind::unavailable, fmt::format("GitHub refuses the token: {}", message_of(response)));
@@ -48,7 +48,7 @@ std::optional<Error> general_failure(const http::Response& response) {
 }
 
 std::optional<Error> refused_dispatch(const http::Response& response) {
-    if (response.status != 403 || spent_budget_wait(response) || is_secondary_limit(response)) {
+    if (response.status != 403 || hourly_limit_wait(response) || is_secondary_limit(response)) {
         return std::nullopt;
     }
     return Error(ErrorKind::unavailable, "GitHub refused the last dispatch: " + message_of(response));
@@ -123,7 +123,7 @@ void Client::notice(std::string_view text) const {
 Async<http::Response> Client::send_as(Bearer bearer, Call call) {
     Tries tries{.bearer = bearer};
     while (true) {
-        tries.credential = co_await wait_for_turn(bearer, call);
+        tries.credential = co_await wait_until_allowed(bearer, call);
         if (call.before_try) {
             co_await call.before_try();
         }
@@ -148,11 +148,11 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
     }
 }
 
-Async<std::string> Client::wait_for_turn(Bearer bearer, const Call& call) {
+Async<std::string> Client::wait_until_allowed(Bearer bearer, const Call& call) {
     const std::size_t most_writes = is_paced(call) ? m_options.writes_per_minute : 0;
-    Semaphore::Permit first_in_line;
+    Semaphore::Permit first_to_write;
     if (most_writes > 0) {
-        co_await run_until(store_result(m_write_line.acquire(), first_in_line), k_never, call.stop);
+        co_await run_until(store_result(m_write_order.acquire(), first_to_write), k_never, call.stop);
     }
     while (true) {
         if (bearer == Bearer::token && m_options.credentials.app) {
@@ -241,9 +241,9 @@ Async<bool> Client::needs_retry(const Call& call, const http::Response& response
     co_return response.status == 401 && change_credential(tries);
 }
 
-// Whether the answer is a rate limit's refusal. The wait itself comes before the next try, whoever makes it.
+// Tells whether a rate limit refused the request, and records the wait. The next try of any call then waits.
 bool Client::note_rate_limit(const Call& call, const http::Response& response, Tries& tries) {
-    const std::optional<Millis> refill = spent_budget_wait(response);
+    const std::optional<Millis> refill = hourly_limit_wait(response);
     if (refill) {
         m_tokens.mark_spent(tries.credential, steady_now() + *refill);
     }
@@ -265,7 +265,7 @@ bool Client::note_rate_limit(const Call& call, const http::Response& response, T
     return true;
 }
 
-// After a 401. Whether there is something else to try.
+// After a 401, moves on to another credential. Returns false if there is none.
 bool Client::change_credential(Tries& tries) {
     if (tries.bearer == Bearer::app_jwt) {
         return false;
@@ -286,7 +286,7 @@ bool Client::change_credential(Tries& tries) {
 
 // Waits before the next try, or throws `error` if there is to be none.
 Async<> Client::back_off(const Call& call, ApiError error, Millis least, Tries& tries) {
-    // Noted here, which a request that we cancelled ourselves does not reach.
+    // The failure is recorded here, because a request that the caller cancelled never gets this far.
     if (error.status() == 0) {
         m_last_failure.emplace(ErrorKind::unavailable, fmt::format("GitHub cannot be reached: {}", error.what()));
     }
@@ -315,8 +315,8 @@ Async<> Client::keep_app_token_fresh(StopSignal* stop) {
     if (steady_now() < m_renew_at) {
         co_return;
     }
-    const Semaphore::Permit turn = co_await m_minting.acquire();
-    // Unless another has done it meanwhile.
+    const Semaphore::Permit permit = co_await m_minting.acquire();
+    // Another call may have renewed the token meanwhile.
     if (steady_now() >= m_renew_at) {
         co_await mint_app_token(stop);
     }
@@ -331,7 +331,7 @@ Async<> Client::mint_app_token(StopSignal* stop) {
     }
     const json::value installation = json_body(found, find.purpose);
 
-    // Not narrowed to the repository by name, which fails once that is renamed.
+    // The token is not narrowed to the repository by name, because that fails once the repository is renamed.
     const Call mint{.method = "POST",
                     .path = fmt::format("/app/installations/{}/access_tokens",
                                         Fields(installation, "installation").get<std::uint64_t>("id")),

@@ -15,45 +15,46 @@
 namespace kernelpad::github {
 
 struct ClientOptions {
-    // Plain http only for loopback.
+    // The URL may use plain http only on loopback.
     std::string api_url;
-    // owner/name
+    // The form is owner/name.
     std::string repo;
     Credentials credentials;
     http::ClientOptions network;
-    // If set, it takes the place of the network.
+    // Tests set this to take the place of the network.
     std::function<Async<http::Response>(http::Request, http::BodyRouter)> transport;
     Timings timings;
-    // Dispatches and blobs, spread evenly. GitHub asks for a second between them. 0 turns pacing off.
+    // Dispatches and blobs are spread evenly at this rate, since GitHub asks for a second between them. 0 turns pacing
+    // off.
     std::size_t writes_per_minute = 60;
-    // Told of waits, retries and changes of token.
+    // This is called with a line about each wait, retry or change of token.
     std::function<void(std::string_view)> on_notice;
 };
 
-// Answers of the API so far.
+// Counts the API's answers so far.
 struct Usage {
     std::uint64_t counted = 0;
     std::uint64_t not_modified = 0;
-    // Of the hourly limit, by the last answer.
+    // This many calls are left of the hourly limit, according to the last answer.
     std::optional<std::uint64_t> remaining;
 };
 
 struct Call {
     enum class Kind {
         repeatable,  // Doing it twice does no harm.
-        link,        // The same, and its 302 is the answer.
-        upload,      // Repeatable, and paced.
-        once,        // Paced, and repeated only when it is certain that GitHub did nothing.
+        link,        // It is repeatable, and its 302 is the answer.
+        upload,      // It is repeatable, and paced.
+        once,        // It is paced, and repeated only when it is certain that GitHub did nothing.
     };
 
     std::string method = "GET";
-    // Under the repository ("actions/runs"), or under the API root if it starts with a slash.
+    // The path is relative to the repository ("actions/runs"), or to the API root if it starts with a slash.
     std::string path;
     Purpose purpose;
     Kind kind = Kind::repeatable;
     std::string body;
     std::string etag;
-    // Ends any wait before a try with an interrupted Error. A try that has begun is always seen through.
+    // A stop ends any wait before a try with an `interrupted` Error. A try that has begun is always completed.
     StopSignal* stop = nullptr;
     // If set, it is awaited after the waits for each try, just before the request leaves.
     std::function<Async<>()> before_try;
@@ -66,31 +67,31 @@ public:
     // Throws bad input.
     explicit Client(ClientOptions options);
 
-    // Returns GitHub's last word, which may be a refusal. Throws ApiError if it did not get that far.
+    // Returns GitHub's final answer, which may be a refusal. Throws ApiError if there is none.
     Async<http::Response> send(Call call);
-    // A conditional GET. Throws ApiError for a refusal too.
+    // Makes a conditional GET. It throws ApiError for a refusal too.
     Async<std::shared_ptr<const Document>> get(std::string path, Purpose purpose);
 
-    // As it is, with no credentials and no retry: for storage.
+    // Sends the request with no credentials and no retry, as the storage of artifacts needs it.
     Async<http::Response> transfer(http::Request request, http::BodyRouter route = {});
 
     [[nodiscard]] const ClientOptions& options() const { return m_options; }
     [[nodiscard]] const Timings& timings() const { return m_options.timings; }
     [[nodiscard]] const Usage& usage() const { return m_usage; }
-    // Why no request can succeed now, going by the last one: an outage, a refused token or a rate limit.
+    // Returns an outage, a refused token or a rate limit, if the last request shows that no other can succeed now.
     [[nodiscard]] std::optional<Error> trouble();
-    // A token that may only read passes every other request.
+    // This is kept apart from trouble(), because a token that may only read fails at dispatches and nowhere else.
     [[nodiscard]] const std::optional<Error>& last_refused_dispatch() const { return m_refused_dispatch; }
-    // A secondary limit has refused a request of late, so whoever polls should do so less.
-    [[nodiscard]] bool is_wary() const {
-        return steady_now() < m_paused_until + timings().wariness && m_paused_until != SteadyTime();
+    // Tells whether a secondary rate limit has refused a request recently, in which case pollers should slow down.
+    [[nodiscard]] bool is_throttled() const {
+        return steady_now() < m_paused_until + timings().throttled_for && m_paused_until != SteadyTime();
     }
-    // By GitHub's clock, as far as its answers have shown it.
+    // Returns the time by GitHub's clock, as its answers have shown it.
     [[nodiscard]] WallTime server_now() const { return wall_now() + m_clock_offset; }
 
     [[nodiscard]] std::string redact(std::string text) const { return m_tokens.redact(std::move(text)); }
     void notice(std::string_view text) const;
-    // Once for all who wait together, and not for a wait too short to notice.
+    // Reports a wait once for all calls that share it, unless it is too short to notice.
     void announce_wait(std::string_view reason, SteadyTime until);
 
 private:
@@ -98,10 +99,10 @@ private:
     struct Tries;
 
     Async<http::Response> send_as(Bearer bearer, Call call);
-    // Returns the credential to send.
-    Async<std::string> wait_for_turn(Bearer bearer, const Call& call);
+    // Waits out rate limits and pacing, and returns the credential to send.
+    Async<std::string> wait_until_allowed(Bearer bearer, const Call& call);
     Async<http::Response> exchange(const Call& call, const std::string& credential);
-    // Whether the request must be made again. Throws if it may not be.
+    // Tells whether the request must be made again. Throws if it has failed for good.
     Async<bool> needs_retry(const Call& call, const http::Response& response, Tries& tries);
     bool note_rate_limit(const Call& call, const http::Response& response, Tries& tries);
     bool change_credential(Tries& tries);
@@ -112,7 +113,7 @@ private:
 
     ClientOptions m_options;
     http::Client m_network;
-    // Changes when the repository turns out to have been renamed.
+    // This changes when the repository turns out to have been renamed.
     std::string m_repo_url;
     TokenPool m_tokens;
     DocumentCache m_documents;
@@ -126,7 +127,7 @@ private:
     SteadyTime m_announced_until;
     SteadyTime m_next_write_at;
     // Paced calls leave in the order they came.
-    Semaphore m_write_line{1};
+    Semaphore m_write_order{1};
 
     SteadyTime m_renew_at;
     Semaphore m_minting{1};

@@ -54,7 +54,7 @@ AppKey read_app_key(const std::string& app_id, const std::string& key_file) {
         throw bad_input("GITHUB_APP_KEY_FILE holds a key", "it must hold the path of the key's file");
     }
     AppKey key{.app_id = app_id, .pem = read_file(key_file, k_mib)};
-    // Shows now, and not at the first request, whether it is a key.
+    // Signing once shows now, and not at the first request, whether the file holds a key.
     sign_rs256(key.pem, {});
     return key;
 }

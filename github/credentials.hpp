@@ -11,11 +11,11 @@ namespace kernelpad::github {
 
 struct AppKey {
     std::string app_id;
-    // The private key, as PEM.
+    // The private key is in PEM format.
     std::string pem;
 };
 
-// An App, or tokens in the order they are tried, or nothing.
+// Credentials are either an App's key, or tokens in the order they are tried.
 struct Credentials {
     std::optional<AppKey> app;
     std::vector<std::string> tokens;
@@ -23,11 +23,11 @@ struct Credentials {
     [[nodiscard]] bool empty() const { return !app && tokens.empty(); }
 };
 
-// GITHUB_APP_ID with GITHUB_APP_KEY_FILE; else GITHUB_TOKEN or GH_TOKEN, and GITHUB_TOKEN_BACKUP.
-// Throws bad input for what is set but of no use. No message quotes a secret.
+// Reads GITHUB_APP_ID with GITHUB_APP_KEY_FILE, or else GITHUB_TOKEN or GH_TOKEN, and GITHUB_TOKEN_BACKUP. Throws bad
+// input for a variable that is set but unusable. No message quotes a secret.
 [[nodiscard]] Credentials credentials_from(const Environment& environment);
 
-// What an App shows to be given a token. Good for a few minutes around `now`.
+// Returns the JWT with which an App asks for a token. It is valid for a few minutes around `now`.
 [[nodiscard]] std::string app_jwt(const AppKey& key, WallTime now);
 
 }  // namespace kernelpad::github

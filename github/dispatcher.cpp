@@ -13,10 +13,10 @@ namespace {
 
 constexpr int k_most_sends = 3;
 constexpr int k_most_doublings = 10;
-constexpr int k_most_refused_looks = 3;
+constexpr int k_most_refused_polls = 3;
 constexpr const char* k_details_key = "return_run_details";
 
-// Nothing for a 204, or for a body that we cannot read: the run has been accepted all the same.
+// Returns nothing for a 204 or an unreadable body. GitHub has accepted the dispatch all the same.
 std::optional<StartedRun> run_named_in(const http::Response& response) {
     try {
         const json::value body = parse_json(response.body, "the answer");
@@ -27,9 +27,10 @@ std::optional<StartedRun> run_named_in(const http::Response& response) {
     }
 }
 
-// How older servers word this is not known, so any validation error that we cannot explain may be it.
+// Older servers refuse `return_run_details` in words that are not known, so any unexplained validation error may mean
+// that.
 bool may_refuse_details(const http::Response& response) {
-    return (response.status == 400 || response.status == 422) && dispatch_cure(message_of(response)).empty();
+    return (response.status == 400 || response.status == 422) && dispatch_hint(message_of(response)).empty();
 }
 
 Error dispatch_refusal(const http::Response& response, const Purpose& purpose) {
@@ -71,11 +72,11 @@ struct Dispatcher::DuplicateWatch {
     std::shared_ptr<TitleSearch> search;
     std::uint64_t kept_id = 0;
     int sends = 0;
-    std::set<std::uint64_t> dealt_with;
+    std::set<std::uint64_t> handled;
     StopSignal finishing;
     StopSignal ended;
 
-    static Async<> keep(std::shared_ptr<DuplicateWatch> self) {
+    static Async<> watch_until_finished(std::shared_ptr<DuplicateWatch> self) {
         const SteadyTime until = steady_now() + self->client->timings().listing_delay;
         TitleSearch& search = *self->search;
         search.is_urgent = false;
@@ -85,7 +86,7 @@ struct Dispatcher::DuplicateWatch {
 
         search.is_urgent = true;
         search.trouble.reset();
-        for (const SteadyTime asked = steady_now(); search.looked_at < asked && !search.trouble;) {
+        for (const SteadyTime asked = steady_now(); search.polled_at < asked && !search.trouble;) {
             co_await search.changed.wait();
         }
         co_await self->cancel_duplicates();
@@ -94,10 +95,10 @@ struct Dispatcher::DuplicateWatch {
     }
 
     Async<> cancel_duplicates() {
-        // A copy, since the search goes on meanwhile.
+        // The list is copied, since the search adds to it meanwhile.
         const std::vector<Run> runs = search->found;
         for (const Run& run : runs) {
-            if (run.id != kept_id && !dealt_with.contains(run.id)) {
+            if (run.id != kept_id && !handled.contains(run.id)) {
                 co_await cancel(run);
             }
         }
@@ -107,7 +108,7 @@ struct Dispatcher::DuplicateWatch {
         std::string outcome = "it had already ended";
         try {
             if (run.status != Run::Status::completed) {
-                if (!co_await request_cancel(*client, run.id, Cancel::polite)) {
+                if (!co_await request_cancel(*client, run.id, Cancel::graceful)) {
                     co_return;
                 }
                 outcome = "it is being cancelled";
@@ -115,7 +116,7 @@ struct Dispatcher::DuplicateWatch {
         } catch (const Error& error) {
             outcome = error.what();
         }
-        dealt_with.insert(run.id);
+        handled.insert(run.id);
         client->notice(fmt::format("run {} is a duplicate of run {}; {}", run.id, kept_id, outcome));
     }
 };
@@ -140,7 +141,7 @@ Async<std::optional<StartedRun>> Dispatcher::recover(Dispatch dispatch, StopSign
     } else {
         started = co_await find(*search, std::max(as_steady(sends.last_at) + timings.dispatch_doubt, steady_now()));
     }
-    // So many sends without a run suggest that the list lags. Each further one waits twice as long for it.
+    // Several sends without a run suggest that GitHub's list lags. Each further send waits twice as long for it.
     const int excess = std::min(sends.count - k_most_sends, k_most_doublings);
     if (started) {
         watch_for_duplicates(dispatch, search, started->id);
@@ -174,7 +175,7 @@ Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
             }
         }
         if (refusal) {
-            // This one started nothing, but that does not settle an earlier one.
+            // This send started nothing, but an earlier one may have.
             co_await record_sends(dispatch, before);
             throw before.count == 0
                 ? *refusal
@@ -216,7 +217,7 @@ Async<std::optional<std::string>> Dispatcher::finish(std::string title_key) {
     DuplicateWatch& watch = *entry.mapped();
     watch.finishing.request();
     co_await watch.ended.wait(steady_now() + m_client->timings().cancel);
-    if (std::ssize(watch.dealt_with) + 1 >= watch.sends) {
+    if (std::ssize(watch.handled) + 1 >= watch.sends) {
         co_return std::nullopt;
     }
     co_return fmt::format(
@@ -276,13 +277,13 @@ Async<StartedRun> Dispatcher::find_accepted(TitleSearch& search, const Dispatch&
                                                      : "check that the workflow's run-name shows the run_id input"));
 }
 
-// Nothing once a look that began after the deadline has come up empty, or if looks keep failing, which leaves
-// the search with its trouble.
+// Returns nothing once a poll that began after the deadline has not found the run. It also returns nothing if the polls
+// keep failing, and `search.trouble` then says why.
 Async<std::optional<StartedRun>> Dispatcher::find(TitleSearch& search, SteadyTime deadline) {
     const SteadyTime last_chance = deadline + m_client->timings().dispatch_doubt;
     while (search.found.empty()) {
-        if (search.refusals >= k_most_refused_looks ||
-            (search.trouble ? steady_now() >= last_chance : search.looked_at >= deadline)) {
+        if (search.refusals >= k_most_refused_polls ||
+            (search.trouble ? steady_now() >= last_chance : search.polled_at >= deadline)) {
             co_return std::nullopt;
         }
         co_await search.changed.wait();
@@ -306,7 +307,7 @@ void Dispatcher::watch_for_duplicates(const Dispatch& dispatch, std::shared_ptr<
     watch->search = search ? std::move(search) : search_for(dispatch);
     watch->kept_id = kept_id;
     watch->sends = dispatch.sends.count;
-    spawn(m_executor, DuplicateWatch::keep(watch));
+    spawn(m_executor, DuplicateWatch::watch_until_finished(watch));
 }
 
 }  // namespace kernelpad::github

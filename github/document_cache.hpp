@@ -16,7 +16,8 @@ struct Document {
     bool has_next_page = false;
 };
 
-// As it is kept. A page of runs is mostly the same few URLs, and takes many times as much once it is parsed.
+// A document as the cache keeps it, compressed. A page of runs mostly repeats a few URLs, and is far larger when
+// parsed.
 class PackedDocument {
 public:
     PackedDocument(std::string_view text, bool has_next_page, std::string_view etag);
@@ -32,8 +33,8 @@ private:
     std::string m_etag;
 };
 
-// The latest answer for each path, so that asking again can be answered with 304, which is free.
-// Those unused for longest go first.
+// Keeps the latest answer for each path, so that GitHub can answer the next request with a 304, which is free. The
+// least recently used answer is dropped first.
 class DocumentCache {
 public:
     [[nodiscard]] std::shared_ptr<const PackedDocument> find(const std::string& path);

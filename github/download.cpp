@@ -10,8 +10,8 @@
 namespace kernelpad::github {
 namespace {
 
-// In a row, without one new byte.
-constexpr int k_most_fruitless_tries = 8;
+// A download is given up after this many tries in a row that bring no new byte.
+constexpr int k_most_tries_without_progress = 8;
 constexpr int k_most_storage_redirects = 5;
 
 struct ContentRange {
@@ -19,7 +19,7 @@ struct ContentRange {
     std::optional<std::uint64_t> size;
 };
 
-// "bytes 100-199/5000"
+// Parses a header such as "bytes 100-199/5000".
 std::optional<ContentRange> parse_content_range(std::string_view text) {
     constexpr std::string_view unit = "bytes ";
     if (!text.starts_with(unit)) {
@@ -47,7 +47,7 @@ std::optional<std::string> redirect_target(const http::Response& response, const
     return target;
 }
 
-// Thrown to leave a body unread.
+// This is thrown to leave the body of an answer unread.
 struct RangeNotServed : std::exception {};
 
 }  // namespace
@@ -69,10 +69,10 @@ public:
     }
 
     [[nodiscard]] std::uint64_t position() const { return m_next; }
-    // After a whole answer; a server may send less than the range that was asked for.
+    // This can be true after a complete answer, since a server may send less than the range that was asked for.
     [[nodiscard]] bool lacks_bytes() const { return m_end && m_next < *m_end; }
 
-    // Azure takes only these two forms.
+    // Azure's storage takes only these two forms of a range.
     [[nodiscard]] std::optional<std::string> range_header() const {
         if (m_part) {
             return fmt::format("bytes={}-{}", m_next, *m_end - 1);
@@ -80,7 +80,7 @@ public:
         return m_next > 0 && m_may_resume ? std::optional(fmt::format("bytes={}-", m_next)) : std::nullopt;
     }
 
-    // The storage did not like the Range header.
+    // This is called when the storage refuses the Range header.
     void do_without_ranges() {
         if (m_part) {
             throw RangeNotServed();
@@ -145,7 +145,7 @@ Async<bool> Download::read_range(std::uint64_t offset, std::uint64_t length, std
 
 Async<> Download::complete(Transfer& transfer) {
     const Timings& timings = m_client->timings();
-    int fruitless = 0;
+    int tries_without_progress = 0;
     while (true) {
         const std::uint64_t before = transfer.position();
         const bool asks_for_range = transfer.range_header().has_value();
@@ -168,12 +168,12 @@ Async<> Download::complete(Transfer& transfer) {
         }
 
         m_link.clear();
-        fruitless = transfer.position() > before ? 0 : fruitless + 1;
-        if (fruitless == k_most_fruitless_tries || least > timings.longest_rate_limit) {
+        tries_without_progress = transfer.position() > before ? 0 : tries_without_progress + 1;
+        if (tries_without_progress == k_most_tries_without_progress || least > timings.longest_rate_limit) {
             throw ApiError(ApiError::Cause::unavailable, 0,
                            fmt::format("cannot {}: {}", m_call.purpose.action, problem));
         }
-        const SteadyTime until = steady_now() + std::max(least, backoff(timings, fruitless));
+        const SteadyTime until = steady_now() + std::max(least, backoff(timings, tries_without_progress));
         m_client->announce_wait(problem, until);
         co_await sleep_until(until);
     }
@@ -194,7 +194,7 @@ Async<http::Response> Download::try_once(Transfer& transfer) {
     if (m_link.empty() || steady_now() >= m_link_expiry) {
         http::Response response = co_await ask_for_link();
         if (response.is_success()) {
-            // A server with no storage behind it.
+            // This server sends the bytes itself, with no storage behind it.
             transfer.accept(response)(response.body);
             co_return response;
         }

@@ -9,15 +9,16 @@
 
 namespace kernelpad::github {
 
-// Bytes that the API hands out through a signed link to storage: an artifact or a log. A transfer that breaks goes
-// on from where it was, with a fresh link. A sink gets each byte once and in order. No message shows the link.
+// Downloads an artifact or a log, which the API hands out through a signed link to its storage. A broken transfer
+// resumes with a fresh link. The sink gets each byte once and in order. No message shows the link.
 class Download {
 public:
-    // `path` is the endpoint that redirects. For as long as `lateness` its 404 or 403 is taken to mean "not yet".
+    // `path` is the endpoint that redirects. For the time of `lateness`, a 404 or 403 from it is taken to mean "not
+    // yet".
     Download(std::shared_ptr<Client> client, std::string path, Purpose purpose, Millis lateness = {});
 
     Async<> read_all(http::BodySink sink);
-    // False, with nothing delivered, if the storage serves no ranges or the whole is not `size` bytes long.
+    // Returns false, and delivers nothing, if the storage serves no ranges or the whole file is not `size` bytes long.
     Async<bool> read_range(std::uint64_t offset, std::uint64_t length, std::uint64_t size, http::BodySink sink);
 
 private:

@@ -19,7 +19,8 @@ bool went_wrong(std::string_view conclusion) {
     return conclusion != "success" && conclusion != "skipped" && !conclusion.empty();
 }
 
-// A workflow that uses the payload input in a script has it printed, and it holds the sources and the seed.
+// GitHub prints the payload into the log if a workflow's script uses it, and the payload holds the sources and the
+// seed.
 std::string without_payloads(std::string_view line) {
     constexpr std::string_view base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
     constexpr std::size_t shortest_payload = 100;
@@ -56,7 +57,7 @@ Async<std::string> describe_log(std::shared_ptr<Client> client, std::uint64_t jo
     };
     Download download = log_download(client, job_id);
     try {
-        // The log is a courtesy, and must not long hold up the error that it goes with.
+        // The log is only an extra, and must not hold up the error for long.
         if (!co_await run_until(download.read_all(keep_tail), steady_now() + client->timings().log)) {
             co_return "the log did not arrive in time";
         }

@@ -10,11 +10,11 @@
 
 namespace kernelpad::github {
 
-// What went wrong in a run that has ended, as lines to show: the job, its step, and `log_lines` of its log.
+// Describes what went wrong in a run that has ended: the job, its step, and `log_lines` lines of its log.
 Async<std::string> post_mortem(std::shared_ptr<Client> client, std::uint64_t run_id, std::size_t log_lines);
 
-// The last lines, without their timestamps. If the last error came before them, the lines that led up to it take
-// the place of most: a log usually ends in clean-up.
+// Returns the last lines of the log, without their timestamps. A log usually ends with clean-up, so if the last error
+// came earlier, the lines that lead up to it replace most of them.
 [[nodiscard]] std::vector<std::string> log_excerpt(std::string_view log, std::size_t count);
 
 }  // namespace kernelpad::github

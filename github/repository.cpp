@@ -20,7 +20,7 @@ struct RememberedBranch {
     std::string name;
 };
 
-// The file only saves a call, so neither of these fails for it.
+// The file only saves a request, so these two ignore a failure to read or write it.
 RememberedBranch recall_branch(const fs::path& file) {
     try {
         const std::string text = read_file(file, 4 * k_kib);

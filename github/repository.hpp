@@ -10,18 +10,18 @@
 namespace kernelpad::github {
 
 struct Repository {
-    // After a rename, the new name.
+    // If the repository was renamed, this is the new name.
     std::string full_name;
     std::string html_url;
     std::string default_branch;
     bool is_private = false;
-    // The user's rights, which a token may not have in full. Absent where GitHub does not say.
+    // This is the user's right, which their token may lack. It is empty if GitHub does not say.
     std::optional<bool> can_push;
 };
 
 struct Workflow {
     std::string name;
-    // active, deleted, disabled_fork, disabled_inactivity or disabled_manually
+    // The state is active, deleted, disabled_fork, disabled_inactivity or disabled_manually.
     std::string state;
 };
 
@@ -40,13 +40,13 @@ Async<Repository> get_repository(Client& client);
 // Remembers the answer under `cache`, so that asking again costs nothing while it has not changed.
 Async<std::string> get_default_branch(Client& client, fs::path cache);
 
-// Whether a branch or a tag has that name, with or without "refs/heads/" or "refs/tags/".
+// Tells whether a branch or a tag has that name, with or without "refs/heads/" or "refs/tags/".
 Async<bool> has_ref(Client& client, std::string name);
 
-// By its file name.
+// Finds the workflow by its file name.
 Async<Workflow> get_workflow(Client& client, std::string file);
 
-// The repository's own; those of its organisation are not among them. Needs admin rights.
+// Lists the repository's own runners, without those of its organisation. The token needs admin rights.
 Async<std::vector<SelfHostedRunner>> list_runners(Client& client);
 
 }  // namespace kernelpad::github

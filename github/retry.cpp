@@ -10,7 +10,7 @@
 namespace kernelpad::github {
 namespace {
 
-// Keeps a header's absurd number from overflowing a clock.
+// This limit keeps an absurd number in a header from overflowing a clock.
 constexpr std::int64_t k_most_header_seconds = 365 * 24 * 3600;
 
 std::optional<WallTime> parse_http_date(std::string_view text) {
@@ -49,7 +49,7 @@ std::optional<Span> retry_after(const http::Response& response) {
                 : std::nullopt;
 }
 
-std::optional<Span> spent_budget_wait(const http::Response& response) {
+std::optional<Span> hourly_limit_wait(const http::Response& response) {
     if (response.headers.text("X-RateLimit-Remaining") != "0") {
         return std::nullopt;
     }
@@ -67,7 +67,7 @@ bool is_secondary_limit(const http::Response& response) {
     if (contains(to_lower(message_of(response)), "secondary rate limit")) {
         return true;
     }
-    return !spent_budget_wait(response) && (response.status == 429 || retry_after(response));
+    return !hourly_limit_wait(response) && (response.status == 429 || retry_after(response));
 }
 
 }  // namespace kernelpad::github

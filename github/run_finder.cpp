@@ -8,7 +8,7 @@ namespace kernelpad::github {
 namespace {
 
 constexpr int k_most_searched_pages = 50;
-// For clocks that differ, and for a list whose order is not exactly that of creation.
+// A search goes this much further back, since clocks differ and the list is not exactly in the order of creation.
 constexpr std::chrono::seconds k_search_margin{60};
 
 void offer(TitleSearch& search, const Run& run) {
@@ -31,23 +31,23 @@ RunFinder::RunFinder(Executor executor, std::shared_ptr<Client> client)
 std::shared_ptr<TitleSearch> RunFinder::search(std::string key, SteadyTime since) {
     auto search = std::make_shared<TitleSearch>(TitleSearch{.key = std::move(key), .since = since});
     m_searches.push_back(search);
-    if (!std::exchange(m_is_looking, true)) {
-        spawn(m_executor, keep_looking(shared_from_this()));
+    if (!std::exchange(m_is_polling, true)) {
+        spawn(m_executor, keep_polling(shared_from_this()));
     }
     return search;
 }
 
-Async<> RunFinder::keep_looking(std::shared_ptr<RunFinder> self) {
+Async<> RunFinder::keep_polling(std::shared_ptr<RunFinder> self) {
     const Timings& timings = self->m_client->timings();
-    SteadyTime last_look;
+    SteadyTime last_poll;
     for (Searches searches = self->open_searches(); !searches.empty(); searches = self->open_searches()) {
         const SteadyTime began = steady_now();
-        if (began >= last_look + timings.duplicate_poll || std::ranges::any_of(searches, &TitleSearch::is_urgent)) {
-            last_look = began;
+        if (began >= last_poll + timings.duplicate_poll || std::ranges::any_of(searches, &TitleSearch::is_urgent)) {
+            last_poll = began;
             std::optional<Error> trouble;
             bool is_refused = false;
             try {
-                co_await self->look(searches);
+                co_await self->poll(searches);
             } catch (const Error& error) {
                 trouble = error;
                 is_refused = has_cause(error, ApiError::Cause::refused);
@@ -58,17 +58,17 @@ Async<> RunFinder::keep_looking(std::shared_ptr<RunFinder> self) {
                 }
                 search->trouble = trouble;
                 search->refusals = is_refused ? search->refusals + 1 : 0;
-                search->looked_at = trouble ? search->looked_at : began;
+                search->polled_at = trouble ? search->polled_at : began;
                 search->changed.notify();
             }
         }
         searches.clear();
         co_await sleep_for(timings.title_poll);
     }
-    self->m_is_looking = false;
+    self->m_is_polling = false;
 }
 
-Async<> RunFinder::look(const Searches& searches) {
+Async<> RunFinder::poll(const Searches& searches) {
     const SteadyTime since = (*std::ranges::min_element(searches, {}, &TitleSearch::since))->since;
     for (int number = 1; number <= k_most_searched_pages; ++number) {
         const Page<Run> page = co_await list_repository_runs(*m_client, number);
@@ -81,7 +81,7 @@ Async<> RunFinder::look(const Searches& searches) {
         if (!page.has_next || page.items.empty()) {
             co_return;
         }
-        // The API promises no order, and only in a list that is newest first do old runs mean the end.
+        // The API promises no order. Old runs end the search only if the page lists the newest first.
         const Run& last = page.items.back();
         if (page.items.front().id >= last.id && last.created_at.value_or(horizon) < horizon) {
             co_return;

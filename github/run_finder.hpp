@@ -9,21 +9,21 @@
 
 namespace kernelpad::github {
 
-// The runs whose titles hold a key. The finder keeps it current for as long as anyone holds it.
+// A search for the runs whose titles contain a key. The finder keeps it current for as long as anyone holds it.
 struct TitleSearch {
     std::string key;
     // No such run is older than this.
     SteadyTime since;
-    // Whether someone is waiting for it. If nobody is, the lists are read less often.
+    // This is true while someone waits for the search. Otherwise the list is read less often.
     bool is_urgent = true;
 
-    // In the order they were found.
+    // The runs are in the order they were found.
     std::vector<Run> found;
-    // When the last look began that went through all runs back to `since`.
-    SteadyTime looked_at;
-    // Why the last look failed.
+    // This is when the last poll began that went through all runs back to `since`.
+    SteadyTime polled_at;
+    // This is why the last poll failed.
     std::optional<Error> trouble;
-    // Looks in a row that GitHub refused.
+    // GitHub refused this many polls in a row.
     int refusals = 0;
     Wakeup changed;
 };
@@ -38,14 +38,14 @@ public:
 private:
     using Searches = std::vector<std::shared_ptr<TitleSearch>>;
 
-    static Async<> keep_looking(std::shared_ptr<RunFinder> self);
-    Async<> look(const Searches& searches);
+    static Async<> keep_polling(std::shared_ptr<RunFinder> self);
+    Async<> poll(const Searches& searches);
     [[nodiscard]] Searches open_searches();
 
     Executor m_executor;
     std::shared_ptr<Client> m_client;
     std::vector<std::weak_ptr<TitleSearch>> m_searches;
-    bool m_is_looking = false;
+    bool m_is_polling = false;
 };
 
 }  // namespace kernelpad::github

@@ -98,7 +98,7 @@ Async<Page<RunArtifact>> list_repository_artifacts(Client& client, int page) {
 }
 
 Async<bool> request_cancel(Client& client, std::uint64_t run_id, Cancel kind) {
-    const std::string_view verb = kind == Cancel::polite ? "cancel" : "force-cancel";
+    const std::string_view verb = kind == Cancel::graceful ? "cancel" : "force-cancel";
     const Call call{.method = "POST",
                     .path = fmt::format("actions/runs/{}/{}", run_id, verb),
                     .purpose = {fmt::format("{} run {}", verb, run_id), "Actions: write"}};

@@ -18,19 +18,19 @@ struct Run {
 
     std::uint64_t id = 0;
     std::uint64_t attempt = 1;
-    // What the workflow's run-name made of the inputs.
+    // The workflow's `run-name` makes the title from the inputs.
     std::string title;
     Status status = Status::waiting;
-    // "" until it is completed.
+    // The conclusion is empty until the run is completed.
     std::string conclusion;
     std::string html_url;
-    // owner/name
+    // The form is owner/name.
     std::string repo;
     std::string repo_url;
     std::string head_branch;
     std::string head_sha;
     std::optional<WallTime> created_at;
-    // Of the current attempt.
+    // This is the start of the current attempt.
     std::optional<WallTime> started_at;
 };
 
@@ -54,7 +54,7 @@ struct Page {
 
 struct RunArtifact {
     std::uint64_t run_id = 0;
-    // Without its public URL yet.
+    // The artifact has no public URL yet.
     Artifact artifact;
 };
 
@@ -63,21 +63,21 @@ struct RunArtifact {
 
 Async<Run> get_run(Client& client, std::uint64_t id);
 
-// Of the current attempt.
+// Lists the jobs of the run's current attempt.
 Async<std::vector<RunJob>> list_jobs(Client& client, std::uint64_t run_id);
 
-// Every page, with the public URLs.
+// Reads every page, and fills in the public URLs.
 Async<std::vector<Artifact>> list_artifacts(Client& client, Run run);
 [[nodiscard]] Artifact with_public_url(Artifact artifact, const Run& run);
 
-// Over the whole repository, newest first; pages count from 1. Never filtered: filtered lists come from a search
-// index, which has been stale for days.
+// These two list the whole repository, newest first, with pages counted from 1. They use no filter, because GitHub
+// serves filtered lists from a search index, which has been stale for days.
 Async<Page<Run>> list_repository_runs(Client& client, int page);
 Async<Page<RunArtifact>> list_repository_artifacts(Client& client, int page);
 
-enum class Cancel { polite, forced };
+enum class Cancel { graceful, forced };
 
-// False if the run is over, or too new to be cancelled.
+// Returns false if the run is over, or too new to be cancelled.
 Async<bool> request_cancel(Client& client, std::uint64_t run_id, Cancel kind);
 
 }  // namespace kernelpad::github

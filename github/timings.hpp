@@ -8,43 +8,43 @@ namespace kernelpad::github {
 struct Timings {
     using Span = std::chrono::milliseconds;
 
-    // Doubles with each try, up to the longest.
+    // The wait before a retry doubles with each try, from the first to the longest.
     Span first_retry = Span(500);
     Span longest_retry = std::chrono::seconds(16);
-    // For a secondary rate limit that names no time. Doubles too.
+    // This is the wait after a secondary rate limit that names no time. It doubles too.
     Span unstated_rate_limit = std::chrono::seconds(60);
     Span longest_rate_limit = std::chrono::minutes(65);
     Span signed_url_life = std::chrono::seconds(50);
 
-    // How long a dispatch of unknown outcome is looked for before it is sent again.
+    // The run of a dispatch with an unknown outcome is searched for this long before the dispatch is sent again.
     Span dispatch_doubt = std::chrono::seconds(30);
-    // How long an accepted run may stay out of the lists, or answer 404.
+    // An accepted run may stay out of the lists, or answer 404, for this long.
     Span listing_delay = std::chrono::minutes(5);
     Span title_poll = std::chrono::seconds(1);
     Span duplicate_poll = std::chrono::seconds(5);
 
-    // While few runs are followed, each by itself. These hold when a run has just changed, and then grow.
+    // These intervals apply while each run is polled alone. They grow up to the slowest while the run does not change.
     Span artifact_poll = Span(500);
     Span state_poll = std::chrono::seconds(2);
     Span slowest_poll = std::chrono::seconds(5);
-    // For so long after a secondary rate limit, they are so many times as long.
-    Span wariness = std::chrono::minutes(10);
-    int wary_slowdown = 4;
-    // While many are, through the repository's lists.
-    Span shared_artifact_poll = std::chrono::seconds(1);
-    Span shared_state_poll = std::chrono::seconds(10);
-    // While webhooks tell of every change, the lists are only the safety net, and are read this much less often.
+    // For this long after a secondary rate limit, those intervals are multiplied by `throttled_slowdown`.
+    Span throttled_for = std::chrono::minutes(10);
+    int throttled_slowdown = 4;
+    // These intervals apply while many runs are followed through the repository's lists.
+    Span artifact_list_poll = std::chrono::seconds(1);
+    Span run_list_poll = std::chrono::seconds(10);
+    // While webhooks report every change, the intervals of the lists are multiplied by this.
     int webhook_slowdown = 10;
-    // How long after the last webhook they still count as working.
+    // Webhooks count as working for this long after the last one.
     Span webhook_trust = std::chrono::minutes(10);
 
-    // How long after a successful run its result may still turn up.
+    // The result may turn up this long after a successful run.
     Span late_artifact = std::chrono::seconds(10);
-    // How long every look at a run, or at its listed result, may fail before it is given up.
+    // A run is given up when every poll of it, or every download of its result, has failed for this long.
     Span outage = std::chrono::minutes(10);
-    // How long a cancel, and then a force-cancel, has to take effect.
+    // A cancel, and then a force-cancel, each have this long to take effect.
     Span cancel = std::chrono::seconds(20);
-    // How long the log of a failed run has to arrive.
+    // The log of a failed run has this long to arrive.
     Span log = std::chrono::seconds(30);
 };
 

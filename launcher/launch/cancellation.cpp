@@ -10,20 +10,20 @@ constexpr int k_cancel_requests = 4;
 
 Async<> wait_for_end(RunFeed& feed, SteadyTime deadline) {
     while (feed.state != RunState::completed && steady_now() < deadline) {
-        feed.wants_look = true;
+        feed.needs_poll = true;
         co_await feed.changed.wait(deadline);
     }
 }
 
 // Returns once the run is over. The caller bounds the time.
-Async<> insist_on_cancel(Backend& backend, RunFeed& feed, CancelKind kind, bool& was_asked) {
+Async<> cancel_until_over(Backend& backend, RunFeed& feed, CancelKind kind, bool& was_asked) {
     bool accepted = false;
     while (feed.state != RunState::completed) {
         if (!accepted) {
             accepted = co_await backend.request_cancel(feed.id, kind);
             was_asked = true;
         }
-        co_await wait_for_end(feed, steady_now() + backend.patience().cancel / k_cancel_requests);
+        co_await wait_for_end(feed, steady_now() + backend.timeouts().cancel / k_cancel_requests);
     }
 }
 
@@ -51,14 +51,14 @@ CancelReport report_of(const RunFeed& feed, const std::optional<Error>& refusal)
 Async<CancelReport> cancel_run(Backend& backend, std::shared_ptr<RunFeed> feed, JobObserver& observer) {
     std::optional<Error> refusal;
     bool was_asked = false;
-    for (const CancelKind kind : {CancelKind::polite, CancelKind::forced}) {
+    for (const CancelKind kind : {CancelKind::graceful, CancelKind::forced}) {
         if (feed->state == RunState::completed) {
             break;
         }
-        observer.on_progress({kind == CancelKind::polite ? Phase::cancelling : Phase::force_cancelling});
+        observer.on_progress({kind == CancelKind::graceful ? Phase::cancelling : Phase::force_cancelling});
         try {
-            co_await run_until(insist_on_cancel(backend, *feed, kind, was_asked),
-                               steady_now() + backend.patience().cancel);
+            co_await run_until(cancel_until_over(backend, *feed, kind, was_asked),
+                               steady_now() + backend.timeouts().cancel);
         } catch (const Error& error) {
             refusal = error;
         }

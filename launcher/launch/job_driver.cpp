@@ -13,19 +13,19 @@
 namespace kernelpad {
 namespace {
 
-// How long a result waits for what only adds to it: a profile that is uploaded after it, or the job's id.
+// A result waits this long for its extras: a profile that is uploaded after it, or the id of the workflow's job.
 constexpr std::chrono::minutes k_wait_for_extras{10};
 constexpr std::chrono::seconds k_withheld_result_pause{20};
 
-// The artifact of that name from the run's current attempt. Once the run is over an earlier attempt's will do,
-// as when only another of its jobs was run again.
+// Returns the artifact of that name from the run's current attempt. Once the run is over, an earlier attempt's will do,
+// since the new attempt may have run only another job of the workflow.
 const Artifact* current_artifact(const RunFeed& feed, std::string_view name) {
     const Artifact* artifact = find_newest(feed.artifacts, name);
     const bool is_old = artifact != nullptr && feed.restarted_at && artifact->created_at < feed.restarted_at;
     return is_old && feed.state != RunState::completed ? nullptr : artifact;
 }
 
-// Whatever the cause, the job was started, so it is no bad input. Only whether it may pass is of interest.
+// The job was started, so the failure is not bad input, whatever its cause. Only an outage keeps its kind.
 ErrorKind failure_kind(const Error& cause) {
     return is_outage(cause) ? ErrorKind::unavailable : ErrorKind::failed;
 }
@@ -33,18 +33,18 @@ ErrorKind failure_kind(const Error& cause) {
 // Takes one run from its start to its result.
 class Driver {
 public:
-    enum class Role { owner, watcher };
+    enum class Ownership { owned, watched };
 
-    Driver(Backend& backend, std::shared_ptr<RunFeed> feed, Role role, JobOptions options, JobObserver& observer,
-           StopSignal& stop)
+    Driver(Backend& backend, std::shared_ptr<RunFeed> feed, Ownership ownership, JobOptions options,
+           JobObserver& observer, StopSignal& stop)
         : m_backend(backend),
           m_feed(std::move(feed)),
-          m_role(role),
+          m_ownership(ownership),
           m_options(options),
           m_observer(observer),
           m_stop(stop) {}
 
-    // Returns when the result is listed. Jobs spend their time here, so all else has frames of its own.
+    // Returns when the result is listed. Jobs spend most of their time here, so this coroutine's frame is kept small.
     Async<> await_result() {
         std::optional<RunState> timed_state;
         SteadyTime deadline = k_never;
@@ -66,15 +66,15 @@ public:
                 (m_feed->state == RunState::completed || m_feed->seen_at >= deadline || m_feed->trouble)) {
                 break;
             }
-            // What we know may be old, after a rate limit's wait above all. No run is cancelled on old news.
-            m_feed->wants_look = m_feed->wants_look || is_overdue;
+            // The feed may be stale, above all after a rate limit. A run is cancelled only once a new poll confirms it.
+            m_feed->needs_poll = m_feed->needs_poll || is_overdue;
             co_await sleep_until(is_overdue ? k_never : deadline, &m_stop, &m_feed->changed);
         }
         co_await fail();
     }
 
     Async<Result> collect_result() {
-        // Nobody holds the feed during the download, so nobody pays for polling it.
+        // Letting go of the feed stops the polling during the download.
         RunFeed last = *m_feed;
         m_feed.reset();
         Result result;
@@ -97,7 +97,7 @@ public:
     }
 
 private:
-    // After the stop or a deadline.
+    // Throws the error for a stop, a missed deadline or a run without a result.
     Async<> fail() {
         if (m_feed->state == RunState::completed) {
             co_await run_until(fail_for_no_result(), k_never, &m_stop);
@@ -109,9 +109,9 @@ private:
 
     [[nodiscard]] SteadyTime deadline_from_now() const {
         if (m_feed->state == RunState::completed) {
-            return steady_now() + (m_feed->has_succeeded() ? m_backend.patience().late_result : Millis(0));
+            return steady_now() + (m_feed->has_succeeded() ? m_backend.timeouts().late_result : Millis(0));
         }
-        if (m_role == Role::watcher) {
+        if (m_ownership == Ownership::watched) {
             return k_never;
         }
         return steady_now() + (m_feed->state == RunState::queued ? *m_options.queue_timeout - m_options.already_queued
@@ -159,7 +159,7 @@ private:
     }
 
     [[nodiscard]] std::string hint_with_watch(const Error& cause, const RunFeed& feed) const {
-        if (m_role == Role::watcher) {
+        if (m_ownership == Ownership::watched) {
             return cause.hint();
         }
         return cause.hint() + (cause.hint().empty() ? "" : "; ") + watch_hint(feed);
@@ -167,7 +167,7 @@ private:
 
     [[noreturn]] void throw_unobserved() const {
         const Error& cause = *m_feed->trouble;
-        if (m_role == Role::watcher && m_feed->url.empty()) {
+        if (m_ownership == Ownership::watched && m_feed->url.empty()) {
             throw Error(cause);
         }
         throw Error(failure_kind(cause),
@@ -176,7 +176,7 @@ private:
     }
 
     Async<> give_up(Error reason) {
-        if (m_role == Role::watcher) {
+        if (m_ownership == Ownership::watched) {
             throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_feed->label()),
                         watch_hint(*m_feed));
         }
@@ -227,7 +227,7 @@ private:
 
     Async<std::string> read_listed_result(const RunFeed& feed) {
         const Artifact& artifact = require_artifact(feed.artifacts, k_result_artifact);
-        const SteadyTime give_up_at = steady_now() + m_backend.patience().withheld_result;
+        const SteadyTime give_up_at = steady_now() + m_backend.timeouts().withheld_result;
         while (true) {
             try {
                 ArtifactReader reader(artifact, m_backend.open_artifact(feed.id, artifact));
@@ -243,7 +243,8 @@ private:
         }
     }
 
-    // kernelbot's workflows upload the profile after the result. The result is never given up for it.
+    // kernelbot's workflows upload the profile after the result. If the profile does not come, the result is still
+    // returned.
     Async<> wait_for_late_profile(RunFeed& last, Result& result) {
         if (has_all_artifacts(last)) {
             co_return;
@@ -279,7 +280,7 @@ private:
 
     Backend& m_backend;
     std::shared_ptr<RunFeed> m_feed;
-    Role m_role;
+    Ownership m_ownership;
     JobOptions m_options;
     JobObserver& m_observer;
     StopSignal& m_stop;
@@ -339,6 +340,9 @@ Async<> collect_job_result(Driver& driver, const Job& job, std::unique_ptr<Resul
             result = opened(std::move(result), job.private_key);
         }
         complete_from_config(result, job.config);
+        if (!result.submission) {
+            result.submission = job.submission;
+        }
     };
     co_await in_background(complete);
     into = std::make_unique<Result>(std::move(result));
@@ -375,7 +379,7 @@ Async<> run_job(Backend& backend, const Job& job, JobOptions options, JobObserve
     std::exception_ptr error;
     try {
         std::shared_ptr<RunFeed> feed = co_await start_run(backend, job, options.stop_reason, stop);
-        Driver driver(backend, std::move(feed), Driver::Role::owner, options, observer, stop);
+        Driver driver(backend, std::move(feed), Driver::Ownership::owned, options, observer, stop);
         co_await driver.await_result();
         co_await collect_job_result(driver, job, result);
     } catch (const Error&) {
@@ -393,7 +397,7 @@ Async<> run_job(Backend& backend, const Job& job, JobOptions options, JobObserve
 }
 
 Async<Result> watch_run(Backend& backend, RunId id, JobOptions options, JobObserver& observer, StopSignal& stop) {
-    Driver driver(backend, backend.follow(id), Driver::Role::watcher, options, observer, stop);
+    Driver driver(backend, backend.follow(id), Driver::Ownership::watched, options, observer, stop);
     co_await driver.await_result();
     co_return co_await driver.collect_result();
 }

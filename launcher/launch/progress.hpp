@@ -9,6 +9,7 @@ namespace kernelpad {
 
 using RunId = std::uint64_t;
 
+// The step that a job is at. The names are part of the service's API, and docs/api.md explains them.
 enum class Phase {
     accepted,
     starting,
@@ -52,22 +53,22 @@ struct EnumNames<Phase> {
 
 struct Progress {
     Phase phase = Phase::accepted;
-    // The cause of `unobserved` and `retrying`, and all that is known of `other`.
+    // The detail is the cause for `unobserved` and `retrying`, and the whole text for `other`.
     std::string detail;
 
-    // For people. No program decides anything by them.
+    // The words are for people. A program decides by the phase.
     [[nodiscard]] std::string words() const { return k_phases.at(static_cast<std::size_t>(phase)).words + detail; }
     bool operator==(const Progress&) const = default;
 };
 
-// Told how a job is getting on.
+// An observer is told how a job is getting on.
 class JobObserver {
 public:
     virtual ~JobObserver() = default;
-    // Once, as soon as the run's URL is known.
+    // This is called once, as soon as the run's URL is known.
     virtual void on_run(RunId /*id*/, std::string_view /*url*/) {}
     virtual void on_progress(const Progress& /*progress*/) {}
-    // A line from the runner, or a remark of ours.
+    // This is called with each line from the runner, and with each remark of the launcher.
     virtual void on_line(std::string_view /*line*/) {}
 };
 

@@ -4,7 +4,7 @@
 
 namespace kernelpad::service {
 
-// One line on stderr, with the time. Whatever the text holds, it cannot pass for a second line.
+// Writes one line to stderr, with the time. Whatever the text holds, it cannot pass for a second line.
 void log(std::string_view text);
 
 }  // namespace kernelpad::service

@@ -11,28 +11,28 @@
 
 namespace kernelpad::service {
 
-// See docs/service.md.
+// The service's settings, which docs/service.md explains.
 struct Options {
     std::string host = "127.0.0.1";
-    // The one port on which the Perfetto UI will fetch a trace without https.
+    // This is the only port from which the Perfetto UI will fetch a trace without https.
     std::uint16_t port = 9001;
     fs::path data;
-    // With no slash at its end. By default the address that is listened on.
+    // Links begin with this URL, which has no slash at its end. The default is the address that is listened on.
     std::optional<std::string> public_url;
     std::optional<std::string> api_token;
     std::optional<std::string> webhook_secret;
 
     ServiceLimits backends;
     std::size_t unfinished_jobs = 10'000;
-    // For each user. See user_quota.cpp for what holds without them.
+    // These limits apply to each user. user_quota.cpp has their defaults.
     std::optional<std::uint64_t> user_jobs;
     std::optional<std::uint64_t> user_bytes;
-    // Of the runners' machines: what the config of a `submit` token may name. Every sandbox shows the first anyway.
+    // The job of a `submit` token may name only these folders of the runners. Every sandbox shows /usr anyway.
     std::vector<fs::path> user_folders{"/usr"};
-    // See Line.
+    // See BackendWindow.
     std::size_t runs_ahead = 3;
     std::size_t connections = 4096;
-    // Longer than for one run from the command line: near a deadline, jobs queue behind each other.
+    // The default is longer than the command line's, because jobs queue behind each other near a contest's deadline.
     std::chrono::seconds queue_timeout = std::chrono::hours(6);
     std::chrono::seconds keep = std::chrono::days(28);
     std::uint64_t quota_bytes = 10 * k_gib;

@@ -24,6 +24,7 @@ def test_a_job_goes_through_the_real_runner(kernelpad, tmp_path):
     assert (accepted["state"], accepted["result"], accepted["run"]) == ("accepted", None, None)
     assert (job["verdict"], job["user"], job["run"]["id"]) == ("passed", "ada", github.runs[0].id)
     assert job["score"] == job["result"]["score"] > 0
+    assert (accepted["outcome"], job["outcome"]) == (None, "passed")
     assert job["result"]["artifacts"][0]["public_download_url"].startswith(github.html_url)
     assert job["created_at"] < job["queued_at"] < job["finished_at"] < job["expires_at"]
     assert job["id"] in github.runs[0].title

@@ -25,6 +25,7 @@ def test_a_result_that_was_cut_into_rows_and_a_token_are_kept(tmp_path, github):
         page = "/s/" + jobs[-1]["page_url"].split("/s/")[1] + "job.json"
         for job in (service.job(jobs[-1]), service.get(page)):
             assert job["result"]["runs"]["profile.0"]["run"]["stdout"] == stdout
+            assert job["outcome"] == job["result"]["summary"]["outcome"] == "passed"
         assert [job["id"] for job in service.get("/v1/jobs")["jobs"]] == [job["id"] for job in jobs]
         assert service.request("GET", "/v1/tokens").status == 403
     with closing(sqlite3.connect(file)) as database:

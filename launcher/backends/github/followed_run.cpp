@@ -6,33 +6,35 @@
 namespace kernelpad {
 namespace {
 
-// The interval grows by this part of the time without a change. No result can come from a run that is queued.
-constexpr int k_running_patience = 120;
-constexpr int k_queued_patience = 10;
+// The polling interval grows by the time without a change, divided by one of these. It grows faster for a queued run,
+// which cannot have a result soon.
+constexpr int k_running_backoff_divisor = 120;
+constexpr int k_queued_backoff_divisor = 10;
 
 }  // namespace
 
-bool FollowedRun::is_wanted() const {
+bool FollowedRun::has_follower() const {
     const std::shared_ptr<RunFeed> held = feed.lock();
     return held && !held->is_lost;
 }
 
-bool FollowedRun::wants_look() const {
+bool FollowedRun::needs_poll() const {
     const std::shared_ptr<RunFeed> held = feed.lock();
-    return held && held->wants_look;
+    return held && held->needs_poll;
 }
 
-Millis FollowedRun::look_interval(const github::Client& client) const {
+Millis FollowedRun::poll_interval(const github::Client& client) const {
     const github::Timings& timings = client.timings();
-    if (has_ended() || wants_look()) {
+    if (has_ended() || needs_poll()) {
         return timings.artifact_poll;
     }
     const Millis quiet = std::chrono::floor<Millis>(steady_now() - changed_at);
-    const Millis grown = timings.artifact_poll + (quiet / (is_queued() ? k_queued_patience : k_running_patience));
-    return std::min(grown, timings.slowest_poll) * (client.is_wary() ? timings.wary_slowdown : 1);
+    const Millis grown =
+        timings.artifact_poll + (quiet / (is_queued() ? k_queued_backoff_divisor : k_running_backoff_divisor));
+    return std::min(grown, timings.slowest_poll) * (client.is_throttled() ? timings.throttled_slowdown : 1);
 }
 
-void FollowedRun::take_state(const github::Run& seen, SteadyTime at) {
+void FollowedRun::update_state(const github::Run& seen, SteadyTime at) {
     if (!has_ended()) {
         end_seen_at = steady_now();
     }
@@ -42,8 +44,8 @@ void FollowedRun::take_state(const github::Run& seen, SteadyTime at) {
         run = seen;
     }
     run_seen_at = std::max(run_seen_at, at);
-    pressing_since.reset();
-    is_settled = is_settled && has_ended();
+    urgent_since.reset();
+    has_final_artifacts = has_final_artifacts && has_ended();
 }
 
 void FollowedRun::publish() {
@@ -55,7 +57,7 @@ void FollowedRun::publish() {
     held->url = run->html_url;
     if (!has_ended()) {
         held->state = run->status == github::Run::Status::waiting ? RunState::queued : RunState::running;
-    } else if (is_settled) {
+    } else if (has_final_artifacts) {
         held->state = RunState::completed;
         held->conclusion = run->conclusion;
     }
@@ -71,10 +73,11 @@ void FollowedRun::publish() {
     for (const Artifact& artifact : artifacts) {
         held->artifacts.push_back(github::with_public_url(artifact, *run));
     }
-    // An end that is not settled is no news yet, and must not pass for a fresh sight of the run going.
-    if (run_seen_at > held->seen_at && (!has_ended() || is_settled)) {
+    // The run's end is published only with its final artifacts. Until then, the poll must not count as a fresh sight of
+    // a run that is still running.
+    if (run_seen_at > held->seen_at && (!has_ended() || has_final_artifacts)) {
         held->seen_at = run_seen_at;
-        held->wants_look = false;
+        held->needs_poll = false;
     }
     held->trouble.reset();
     held->changed.notify();
@@ -85,7 +88,7 @@ void FollowedRun::publish_trouble(const Error& error, const github::Timings& tim
     const auto* api_error = dynamic_cast<const github::ApiError*>(&error);
     const bool is_not_there_yet =
         is_new && api_error != nullptr && api_error->status() == 404 && steady_now() < since + timings.listing_delay;
-    if (!held || (is_not_there_yet && !held->wants_look)) {
+    if (!held || (is_not_there_yet && !held->needs_poll)) {
         return;
     }
     failing_since = failing_since.value_or(steady_now());

@@ -27,11 +27,11 @@ static void declare(Keys& keys, Sends& sends) {
 
 namespace {
 
-// A default branch that is renamed under a long-lived process is noticed within this.
+// The default branch is asked for again after this long, so that a service notices when it is renamed.
 constexpr std::chrono::minutes k_default_branch_life{10};
-// So many jobs of one GPU may hold their sources at once; a large one counts as several.
+// This many jobs of one GPU may hold their sources in memory at once. A large job counts as several.
 constexpr std::size_t k_loaded_jobs = 32;
-constexpr std::uint64_t k_bytes_of_a_turn = 512 * k_kib;
+constexpr std::uint64_t k_bytes_per_permit = 512 * k_kib;
 constexpr std::chrono::seconds k_probe_life{5};
 constexpr std::chrono::seconds k_longest_probe{2};
 
@@ -63,7 +63,7 @@ public:
     }
 
 private:
-    // The zip and the list need the same permission, so a refusal of the zip alone will pass.
+    // The zip and the list need the same permission. So if only the zip is refused, the refusal is temporary.
     template <typename T>
     Async<T> read(Async<T> transfer) {
         std::optional<Declined> refusal;
@@ -112,15 +112,15 @@ public:
           m_ref_expiry(ref ? k_never : SteadyTime()),
           m_key(std::move(key)) {}
 
-    [[nodiscard]] Patience patience() const override {
+    [[nodiscard]] Timeouts timeouts() const override {
         const github::Timings& timings = m_client->timings();
         return {.cancel = timings.cancel, .late_result = timings.late_artifact, .withheld_result = timings.outage};
     }
 
-    Async<Semaphore::Permit> wait_for_turn(Ticket ticket) override {
-        Semaphore& turns =
-            ticket.has_run ? m_return_turns : m_dispatch_turns.try_emplace(ticket.gpu, k_loaded_jobs).first->second;
-        return turns.acquire(1 + (ticket.config_bytes / k_bytes_of_a_turn));
+    Async<Semaphore::Permit> acquire_permit(PermitRequest request) override {
+        Semaphore& permits = request.has_run ? m_resume_permits
+                                             : m_dispatch_permits.try_emplace(request.gpu, k_loaded_jobs).first->second;
+        return permits.acquire(1 + (request.config_bytes / k_bytes_per_permit));
     }
 
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
@@ -130,13 +130,14 @@ public:
         const auto save = [&](github::Sends next) {
             const bool is_new_send = next.count > std::exchange(sends, next).count;
             record.sends = next.count > 0 ? write_keys(next) : json::object();
-            return job.save_start(is_new_send ? StartStep::about_to_start : StartStep::learned_more, record);
+            return job.save_start(is_new_send ? StartStep::about_to_start : StartStep::progressed, record);
         };
         github::Dispatch dispatch{.title_key = job.key, .sends = sends, .save_sends = save};
         const github::StartedRun started = co_await find_or_start(job, std::move(dispatch), stop);
         record.run = started.id;
         record.url = started.html_url;
-        // Only several sends can have left a duplicate to look for, and a service holds thousands of records.
+        // Only several sends can have left a duplicate run. Otherwise they are dropped, since a service holds many
+        // records.
         if (sends.count <= 1) {
             record.sends = json::object();
         }
@@ -150,7 +151,7 @@ public:
 
     Async<bool> request_cancel(RunId id, CancelKind kind) override {
         return github::request_cancel(*m_client, id,
-                                      kind == CancelKind::polite ? github::Cancel::polite : github::Cancel::forced);
+                                      kind == CancelKind::graceful ? github::Cancel::graceful : github::Cancel::forced);
     }
 
     Async<std::vector<Artifact>> list_artifacts(RunId id) override {
@@ -166,9 +167,10 @@ public:
 
     [[nodiscard]] std::optional<Error> known_trouble() override { return m_client->trouble(); }
 
-    // An idle service makes no request that would show it. This one is conditional, and so mostly free.
-    Async<std::optional<Error>> look_for_trouble() override {
-        const Semaphore::Permit turn = co_await m_probe_turn.acquire();
+    // An idle service makes no request that would show a failure, so this makes one. It is conditional, and mostly
+    // free.
+    Async<std::optional<Error>> check_health() override {
+        const Semaphore::Permit permit = co_await m_probe_lock.acquire();
         if (steady_now() >= m_probe_expiry) {
             m_probe_failure = co_await probe();
             m_probe_expiry = steady_now() + k_probe_life;
@@ -194,10 +196,10 @@ public:
 
     [[nodiscard]] const github::Usage& usage() const override { return m_client->usage(); }
 
-    void take_news(const github::Run& run) override { m_poller->take_news(run); }
+    void on_webhook(const github::Run& run) override { m_poller->on_webhook(run); }
 
 private:
-    // Only what known_trouble() cannot know of.
+    // Returns only a failure that known_trouble() does not report.
     Async<std::optional<Error>> probe() {
         const auto answers = [this] { return usage().counted + usage().not_modified; };
         const std::uint64_t before = answers();
@@ -208,7 +210,7 @@ private:
         } catch (const Error& error) {
             co_return known_trouble() ? std::nullopt : std::optional(error);
         }
-        // It may have waited behind other requests, whose answers count as well.
+        // The probe may have waited behind other requests. An answer to any of them shows that GitHub is up.
         co_return answers() == before && !known_trouble()
             ? std::optional(Error(ErrorKind::unavailable, "GitHub does not answer"))
             : std::nullopt;
@@ -220,7 +222,7 @@ private:
             co_return github::StartedRun{.id = *job.earlier.run, .html_url = job.earlier.url};
         }
         if (!job.gpu) {
-            // Like every slip in the settings, this may be put right by a service's next start.
+            // This counts as an outage, because a service's next start may have the GPU again.
             throw Error(ErrorKind::unavailable, "the job's GPU, which picks the workflow, is not in the settings");
         }
         dispatch.workflow = job.gpu->workflow;
@@ -252,7 +254,7 @@ private:
         co_await refuse_to_expose_seed(job.config);
         std::string bytes;
         std::string payload;
-        // A large job takes seconds, which polling must not wait for.
+        // Encoding a large job takes seconds, and the polling of other runs must go on meanwhile.
         const std::function<void()> encode = [&] {
             payload = encode_payload(job.config);
             bytes = base64_decode(payload).value();
@@ -280,10 +282,10 @@ private:
         dispatch.inputs["payload"] = payload;
     }
 
-    // Jobs that start together ask once.
+    // Returns the branch or tag to run. Jobs that start together share one request for it.
     Async<std::string> ref() {
         if (steady_now() >= m_ref_expiry) {
-            const Semaphore::Permit turn = co_await m_ref_turn.acquire();
+            const Semaphore::Permit permit = co_await m_ref_lock.acquire();
             if (steady_now() >= m_ref_expiry) {
                 m_ref = co_await github::get_default_branch(*m_client, cache_folder() / "default-branches");
                 m_ref_expiry = steady_now() + k_default_branch_life;
@@ -296,18 +298,18 @@ private:
     github::Dispatcher m_dispatcher;
     std::shared_ptr<RunPoller> m_poller;
     IdleRunners m_idle_runners;
-    // By GPU, so that a broken workflow holds up no other.
-    std::map<std::string, Semaphore> m_dispatch_turns;
+    // Each GPU has its own permits, so that a broken workflow holds up no other.
+    std::map<std::string, Semaphore> m_dispatch_permits;
     // Jobs that only have to find their runs again do not wait behind paced dispatches.
-    Semaphore m_return_turns{k_loaded_jobs};
+    Semaphore m_resume_permits{k_loaded_jobs};
     std::string m_ref;
     SteadyTime m_ref_expiry;
-    Semaphore m_ref_turn{1};
+    Semaphore m_ref_lock{1};
     std::optional<Error> m_probe_failure;
     SteadyTime m_probe_expiry;
-    Semaphore m_probe_turn{1};
+    Semaphore m_probe_lock{1};
     PayloadKey m_key;
-    // One thread, so that jobs keep their order.
+    // Payloads are encoded on one thread, so that jobs keep their order.
     SerialThread m_encoder;
 };
 

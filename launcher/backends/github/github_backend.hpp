@@ -10,14 +10,14 @@ namespace kernelpad {
 class GitHubBackend : public Backend {
 public:
     [[nodiscard]] virtual const github::Usage& usage() const = 0;
-    // What a webhook says of a run.
-    virtual void take_news(const github::Run& run) = 0;
+    // Takes the state of a run from a webhook.
+    virtual void on_webhook(const github::Run& run) = 0;
 };
 
-// With the credentials and the proxy of the environment. Throws bad input if there is no repository or no token.
+// Takes the credentials and the proxy from the environment. Throws bad input if there is no repository or no token.
 [[nodiscard]] github::ClientOptions github_options(const Settings& settings);
 
-// On `ref`, or else the default branch.
+// The workflows run on `ref`, or else on the default branch.
 [[nodiscard]] std::unique_ptr<GitHubBackend> make_github_backend(const Executor& executor,
                                                                  github::ClientOptions options,
                                                                  const std::optional<std::string>& ref,

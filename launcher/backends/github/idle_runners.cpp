@@ -6,15 +6,15 @@ namespace kernelpad {
 
 Async<std::optional<std::size_t>> IdleRunners::count(github::Client& client, std::string label) {
     using namespace std::chrono_literals;
-    const Semaphore::Permit turn = co_await m_turn.acquire();
+    const Semaphore::Permit permit = co_await m_lock.acquire();
     if (steady_now() >= m_fresh_until) {
         m_runners.clear();
         Millis life = 15s;
         try {
-            // Whoever asks also wants the counts of jobs, which must not wait for GitHub.
+            // The caller also wants the counts of jobs, which must not wait long for GitHub.
             co_await run_until(store_result(github::list_runners(client), m_runners), steady_now() + 2s);
         } catch (const Error& error) {
-            // A token without the right will not have it soon, and each refusal counts against the rate limit.
+            // A token that lacks the permission will not have it soon, and each refusal counts against the rate limit.
             life = is_outage(error) ? life : 10min;
         }
         m_fresh_until = steady_now() + life;

@@ -4,17 +4,17 @@
 
 namespace kernelpad {
 
-// Counts from one list of the repository's runners, which is read again when it is old.
+// Counts idle runners in the repository's list of runners, which is read again when it is old.
 class IdleRunners {
 public:
-    // Nothing if none has the label: an organisation's runners and idle autoscaled pools are not listed.
+    // Returns nothing if no runner has the label. GitHub lists neither an organisation's runners nor an empty pool.
     Async<std::optional<std::size_t>> count(github::Client& client, std::string label);
 
 private:
-    // Empty for a token without admin rights.
+    // The list is empty for a token without admin rights.
     std::vector<github::SelfHostedRunner> m_runners;
     SteadyTime m_fresh_until;
-    Semaphore m_turn{1};
+    Semaphore m_lock{1};
 };
 
 }  // namespace kernelpad

@@ -63,7 +63,7 @@ Async<std::unique_ptr<GpuPool::Lease>> GpuPool::lease(std::size_t count, std::ve
     Semaphore::Permit permit = co_await m_free.acquire(count);
     std::vector<std::string> devices = m_devices;
     std::erase_if(devices, [this](const std::string& device) { return m_leased.contains(device); });
-    // In the machine's order, but for those that are preferred.
+    // The preferred GPUs come first, and the others follow in the machine's order.
     std::ranges::sort(devices, {}, [&](const std::string& device) {
         return std::pair(std::ranges::count(preferred, device) == 0, std::ranges::find(m_devices, device));
     });

@@ -14,7 +14,7 @@ namespace kernelpad {
 // Shares out this machine's GPUs among jobs that run side by side, so that none is timed beside another.
 class GpuPool {
 public:
-    // Gives them back when it goes.
+    // A lease returns its GPUs to the pool when it is destroyed.
     class Lease {
     public:
         Lease(GpuPool& pool, Semaphore::Permit permit, std::vector<std::string> devices);
@@ -32,14 +32,15 @@ public:
         std::vector<std::string> m_devices;
     };
 
-    // From what `kernelpad-runner --describe` said in this environment. Null unless there are several GPUs.
+    // Takes the output of `kernelpad-runner --describe` in this environment. Returns null unless there are several
+    // GPUs.
     [[nodiscard]] static std::unique_ptr<GpuPool> of_machine(const json::value& description,
                                                              const Environment& environment);
-    // `devices` as that variable names them.
+    // `devices` are the names that the GPUs have in the environment variable `variable`.
     GpuPool(std::string variable, std::vector<std::string> devices);
 
     [[nodiscard]] std::size_t size() const { return m_devices.size(); }
-    // Waits for so many, in the order of asking. It takes those of `preferred` that are free.
+    // Waits until `count` GPUs are free, first come first served. It takes those of `preferred` that are free.
     Async<std::unique_ptr<Lease>> lease(std::size_t count, std::vector<std::string> preferred = {});
 
 private:

@@ -25,13 +25,14 @@ namespace {
 
 constexpr std::size_t k_longest_runner_line = 4096;
 constexpr Millis k_local_poll{100};
-// Importing PyTorch from a cold disk is the slow part.
+// Describing the machine can take this long, because it imports PyTorch, perhaps from a cold disk.
 constexpr std::chrono::seconds k_describe_limit{180};
 constexpr std::uint64_t k_bytes_between_pauses = 4 * k_mib;
 constexpr int k_inherited_lock = 3;
 constexpr LocalRetention k_service_retention{.runs = 1000, .bytes = 2 * k_gib, .has_ids_from_clock = true};
 
-// Without credentials, and without what would make the runner act as part of a workflow that we are in.
+// The runner gets no credentials, and no variable that would make it act as part of a workflow that the launcher runs
+// in.
 Environment runner_environment(const GpuPool::Lease* gpus) {
     Environment environment = current_environment();
     std::erase_if(environment, [](const auto& variable) {
@@ -39,7 +40,7 @@ Environment runner_environment(const GpuPool::Lease* gpus) {
         const bool is_githubs = name.starts_with("GITHUB_") || name.starts_with("GH_") || name.starts_with("ACTIONS_");
         const bool is_services =
             name == "KERNELPAD_API_TOKEN" || name == "KERNELPAD_WEBHOOK_SECRET" || name == "KERNELPAD_DISCORD_WEBHOOK";
-        // That one makes the runner insist on a sandbox.
+        // GITHUB_ACTIONS is kept, because it makes the runner insist on a sandbox.
         return is_services || (is_githubs && name != "GITHUB_ACTIONS");
     });
     if (gpus != nullptr) {
@@ -55,7 +56,8 @@ void publish_record(RunFeed& feed, const LocalRecord& record) {
     feed.changed.notify();
 }
 
-// A full disk, most likely. What the runner left is still there for another try.
+// The cause is most likely a full disk. It counts as an outage, since the runner's files are still there for another
+// try.
 Error storage_trouble(const std::exception& error) {
     return {ErrorKind::unavailable, error.what()};
 }
@@ -72,7 +74,7 @@ public:
     LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner, std::unique_ptr<GpuPool::Lease> gpus)
         : m_store(std::move(store)), m_claim(std::move(claim)), m_gpus(std::move(gpus)), m_output(make_pipe()) {
         const int sink = m_output.write_end.get();
-        // With the lock in its hands too, a runner that outlives us can be waited for.
+        // The runner inherits the lock, so that a later process can wait for a runner that outlives this one.
         m_child.emplace(Command{
             .argv = {runner},
             .environment = runner_environment(m_gpus.get()),
@@ -94,23 +96,23 @@ public:
 
     void cancel(CancelKind kind) {
         m_was_cancelled = m_was_cancelled || !has_exited();
-        m_child->signal(kind == CancelKind::polite ? SIGINT : SIGKILL);
+        m_child->signal(kind == CancelKind::graceful ? SIGINT : SIGKILL);
     }
 
     static Async<> supervise(std::shared_ptr<LocalRun> run) {
         const Executor executor = co_await asio::this_coro::executor;
         spawn(executor, relay_output(run));
-        spawn(executor, vouch_while_going(run));
+        spawn(executor, heartbeat(run));
         asio::posix::stream_descriptor exit(executor, run->m_exit.release());
         co_await exit.async_wait(asio::posix::descriptor_base::wait_read, asio::use_awaitable);
-        // Bounded, since something that the runner left behind could keep the pipe open.
+        // The wait is bounded, since a process that the runner left behind could keep the pipe open.
         co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
 
-        const LocalRecord record = run->conclude(run->m_child->wait());
+        const LocalRecord record = run->record_for(run->m_child->wait());
         run->m_gpus.reset();
-        const std::function<void()> seal = [&] { run->m_store.seal(run->m_claim.id, record); };
+        const std::function<void()> finalize = [&] { run->m_store.finalize(run->m_claim.id, record); };
         try {
-            co_await in_background(seal);
+            co_await in_background(finalize);
             publish_record(*run->m_feed, run->m_store.read(run->m_claim.id).value());
         } catch (const std::runtime_error& error) {
             publish_loss(*run->m_feed, storage_trouble(error));
@@ -124,11 +126,12 @@ private:
         return poll(&exit, 1, 0) > 0;
     }
 
-    // When this process has been suspended, a deadline can fall due before the news that the runner ended long ago.
-    static Async<> vouch_while_going(std::shared_ptr<LocalRun> run) {
+    // Confirms on request that the runner is still running. If this process was suspended, a deadline can fall due
+    // before it learns that the runner ended long ago.
+    static Async<> heartbeat(std::shared_ptr<LocalRun> run) {
         RunFeed& feed = *run->m_feed;
         for (SteadyTime began = steady_now(); !run->has_exited(); began = steady_now()) {
-            if (std::exchange(feed.wants_look, false)) {
+            if (std::exchange(feed.needs_poll, false)) {
                 feed.seen_at = began;
                 feed.changed.notify();
             }
@@ -167,7 +170,7 @@ private:
         m_feed->changed.notify();
     }
 
-    [[nodiscard]] LocalRecord conclude(int status) const {
+    [[nodiscard]] LocalRecord record_for(int status) const {
         LocalRecord record{.conclusion = k_conclusion_failure, .log_tail = m_log_tail};
         if (m_was_cancelled) {
             record.conclusion = k_conclusion_cancelled;
@@ -191,7 +194,7 @@ private:
     bool m_was_cancelled = false;
 };
 
-// For a run that is over, or that another process owns.
+// Follows a run that is over, or that another process owns.
 Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
     while (const std::shared_ptr<RunFeed> feed = weak_feed.lock()) {
         try {
@@ -211,24 +214,24 @@ Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
     }
 }
 
-// Waits for the runner of a process that has died. False if the job has to be run again.
+// Waits for a runner whose launcher has died. Returns false if the job has to be run again.
 Async<bool> adopt_run(LocalStore store, RunId id, StopSignal& stop) {
-    for (bool is_signalled = false; store.is_going(id);) {
+    for (bool is_signalled = false; store.is_running(id);) {
         if (stop.is_requested() && !is_signalled && fs::exists(store.pid_file(id))) {
-            // The lock shows that the number is still the runner's.
+            // The lock is still held, so the process id is still the runner's.
             const pid_t runner = parse_number<pid_t>(read_file(store.pid_file(id), k_kib)).value_or(0);
             is_signalled = runner > 1 && kill(-runner, SIGINT) == 0;
         }
         co_await sleep_for(k_local_poll);
     }
-    bool is_sealed = false;
-    const std::function<void()> salvage = [&] { is_sealed = store.salvage(id); };
+    bool has_record = false;
+    const std::function<void()> recover = [&] { has_record = store.recover(id); };
     try {
-        co_await in_background(salvage);
+        co_await in_background(recover);
     } catch (const std::runtime_error& error) {
         throw storage_trouble(error);
     }
-    co_return is_sealed;
+    co_return has_record;
 }
 
 class StoredFile final : public StoredBytes {
@@ -238,7 +241,7 @@ public:
     Async<> read_all(ByteSink sink) override {
         for (std::uint64_t offset = 0; offset < m_source->size(); offset += k_bytes_between_pauses) {
             copy_bytes(*m_source, offset, std::min(k_bytes_between_pauses, m_source->size() - offset), sink);
-            // Lets the event loop serve others.
+            // This pause lets the event loop serve others.
             co_await sleep_for(Millis(0));
         }
     }
@@ -255,11 +258,14 @@ private:
 class LocalBackend final : public Backend {
 public:
     LocalBackend(Executor executor, LocalStore store, std::size_t jobs_at_once, std::unique_ptr<GpuPool> gpus)
-        : m_executor(std::move(executor)), m_store(std::move(store)), m_turns(jobs_at_once), m_gpus(std::move(gpus)) {}
+        : m_executor(std::move(executor)),
+          m_store(std::move(store)),
+          m_permits(jobs_at_once),
+          m_gpus(std::move(gpus)) {}
 
-    [[nodiscard]] Patience patience() const override { return {.cancel = std::chrono::seconds(10)}; }
+    [[nodiscard]] Timeouts timeouts() const override { return {.cancel = std::chrono::seconds(10)}; }
 
-    Async<Semaphore::Permit> wait_for_turn(Ticket /*ticket*/) override { return m_turns.acquire(); }
+    Async<Semaphore::Permit> acquire_permit(PermitRequest /*request*/) override { return m_permits.acquire(); }
 
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
         const std::optional<RunId> earlier = job.earlier.run;
@@ -330,7 +336,8 @@ public:
     }
 
 private:
-    // Null if there is nothing to share out. A runner that outlived its service still has the GPUs that it was given.
+    // Returns null if there are no GPUs to share out. A runner that outlived its service keeps the GPUs that it was
+    // given.
     Async<std::unique_ptr<GpuPool::Lease>> lease_gpus(const Job& job) {
         if (!m_gpus || row_of(job.config.lang).runtime == Runtime::cpu) {
             co_return nullptr;
@@ -345,7 +352,7 @@ private:
 
     Executor m_executor;
     LocalStore m_store;
-    Semaphore m_turns;
+    Semaphore m_permits;
     std::unique_ptr<GpuPool> m_gpus;
     std::map<RunId, std::weak_ptr<LocalRun>> m_runs;
 };
@@ -387,7 +394,7 @@ OpenBackend open_local_backend(const BackendSetup& setup) {
         local.refusal.emplace(Declined::Reason::not_allowed, "this service runs no local jobs",
                               "it would have to be started with --allow-local");
     } else if (setup.service) {
-        // Better now than with the first job.
+        // A missing runner should stop the service's start, and not its first job.
         std::ignore = find_runner();
     }
     return local;

@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* k_local_record_file = "run.json";
 
-// Closed if the folder is gone, or if LOCK_NB was asked for and another holds the lock.
+// Returns a closed descriptor if the folder is gone, or if LOCK_NB was given and another process holds the lock.
 Descriptor lock_folder(const fs::path& folder, int operation) {
     Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (lock && flock(lock.get(), operation) != 0) {
@@ -62,7 +62,7 @@ LocalStore::LocalStore(const fs::path& root, LocalRetention retention)
     : m_root(fs::absolute(root).lexically_normal()), m_retention(retention) {}
 
 LocalStore::Claim LocalStore::claim() const {
-    const Descriptor turn = lock_root();
+    const Descriptor root_lock = lock_root();
     const std::vector<RunId> ids = ids_newest_first();
     const RunId least = m_retention.has_ids_from_clock ? wall_now().time_since_epoch() / Millis(1) : 1;
     const RunId id = std::max(least, ids.empty() ? 0 : ids.front() + 1);
@@ -70,7 +70,7 @@ LocalStore::Claim LocalStore::claim() const {
     return {.id = id, .lock = lock_folder(folder(id), LOCK_EX)};
 }
 
-void LocalStore::seal(RunId id, LocalRecord record) const {
+void LocalStore::finalize(RunId id, LocalRecord record) const {
     const auto add = [&](std::string_view name, const std::vector<ZipMember>& members) {
         if (!members.empty()) {
             write_zip(zip_path(id, name), members);
@@ -92,27 +92,27 @@ void LocalStore::seal(RunId id, LocalRecord record) const {
     prune(id);
 }
 
-bool LocalStore::salvage(RunId id) const {
+bool LocalStore::recover(RunId id) const {
     const fs::path record = folder(id) / k_local_record_file;
     if (!fs::exists(record) && fs::exists(work_folder(id) / k_result_member)) {
         const Descriptor lock = lock_folder(folder(id), LOCK_EX);
-        seal(id, {.conclusion = k_conclusion_success});
+        finalize(id, {.conclusion = k_conclusion_success});
     }
     remove_tree(work_folder(id));
     return fs::exists(record);
 }
 
 void LocalStore::remove(RunId id) const {
-    const Descriptor turn = lock_root();
-    if (!is_going(id)) {
+    const Descriptor root_lock = lock_root();
+    if (!is_running(id)) {
         remove_tree(folder(id));
     }
 }
 
 void LocalStore::expire(WallTime time) const {
-    const Descriptor turn = lock_root();
+    const Descriptor root_lock = lock_root();
     for (const RunId id : ids_newest_first()) {
-        if (!is_going(id) && std::chrono::file_clock::to_sys(fs::last_write_time(folder(id))) < time) {
+        if (!is_running(id) && std::chrono::file_clock::to_sys(fs::last_write_time(folder(id))) < time) {
             remove_tree(folder(id));
         }
     }
@@ -125,13 +125,13 @@ std::optional<LocalRecord> LocalStore::read(RunId id) const {
                                  fmt::format("only the newest {} runs, up to {}, are kept", m_retention.runs,
                                              format_bytes(m_retention.bytes))));
     }
-    // In this order, since the record is written before the lock is let go.
-    const bool was_going = is_going(id);
+    // The lock is checked before the record, since the record is written before the lock is released.
+    const bool was_running = is_running(id);
     if (const fs::path file = folder(id) / k_local_record_file; fs::exists(file)) {
         const json::value document = parse_json(read_file(file, k_mib), file.native());
         return read_keys<LocalRecord>(Fields(document, file));
     }
-    if (was_going) {
+    if (was_running) {
         return std::nullopt;
     }
     return LocalRecord{.conclusion = k_conclusion_failure,
@@ -153,7 +153,7 @@ std::vector<RunId> LocalStore::ids_newest_first() const {
     return ids;
 }
 
-bool LocalStore::is_going(RunId id) const {
+bool LocalStore::is_running(RunId id) const {
     return fs::exists(folder(id)) && !lock_folder(folder(id), LOCK_SH | LOCK_NB);
 }
 
@@ -171,16 +171,16 @@ Descriptor LocalStore::lock_root() const {
 }
 
 void LocalStore::prune(RunId spared) const {
-    const Descriptor turn = lock_root();
+    const Descriptor root_lock = lock_root();
     std::size_t runs = 0;
     std::uint64_t bytes = 0;
     for (const RunId id : ids_newest_first()) {
         ++runs;
-        if (id != spared && is_going(id)) {
+        if (id != spared && is_running(id)) {
             continue;
         }
         bytes += bytes_under(folder(id));
-        // Those from `spared` on stay in any case: their owners may be about to read them.
+        // The run `spared` and all later ones are kept, since their owners may be about to read them.
         if (id < spared && (runs > m_retention.runs || bytes > m_retention.bytes)) {
             remove_tree(folder(id));
         }

@@ -21,16 +21,17 @@ struct LocalRecord {
 struct LocalRetention {
     std::size_t runs = 50;
     std::uint64_t bytes = 2 * k_gib;
-    // For whoever stores ids elsewhere: one is then never given out again, even if all runs are removed.
+    // Set this if run ids are stored elsewhere. An id is then never given out again, even if all runs are removed.
     bool has_ids_from_clock = false;
 };
 
-// The local runs on disk, shared by all of a user's processes: a numbered folder for each, locked while it runs.
+// The local runs on disk, shared by all of a user's processes. Each has a numbered folder, which is locked while it
+// runs.
 class LocalStore {
 public:
     struct Claim {
         RunId id = 0;
-        // The run counts as going for as long as this is open, here or in the runner.
+        // The run counts as running for as long as this is open, here or in the runner.
         Descriptor lock;
     };
 
@@ -38,20 +39,20 @@ public:
 
     // Makes the folder of a new run.
     [[nodiscard]] Claim claim() const;
-    // Zips what the runner left as the workflows do, writes the record, and removes the working folder.
-    // Then it removes the oldest runs beyond the retention, but neither this one nor any that is going.
-    void seal(RunId id, LocalRecord record) const;
+    // Zips the runner's output as the workflows do, writes the record, and removes the working folder. Then it removes
+    // the oldest runs beyond the retention, but neither this one nor any that is running.
+    void finalize(RunId id, LocalRecord record) const;
 
-    // For a run that is no longer going and whose owner may have died. Seals it if the runner left a result, and
-    // returns whether it is sealed.
-    [[nodiscard]] bool salvage(RunId id) const;
-    // Unless it is going.
+    // Takes a run that has ended and whose launcher may have died. Finalizes it if the runner left a result, and
+    // returns whether it now has a record.
+    [[nodiscard]] bool recover(RunId id) const;
+    // Does nothing if the run is still running.
     void remove(RunId id) const;
-    // Removes the runs that ended before then.
+    // Removes the runs that ended before `time`.
     void expire(WallTime time) const;
 
-    [[nodiscard]] bool is_going(RunId id) const;
-    // Nothing while the run is going. Throws if there is no such run.
+    [[nodiscard]] bool is_running(RunId id) const;
+    // Returns nothing while the run is running. Throws if there is no such run.
     [[nodiscard]] std::optional<LocalRecord> read(RunId id) const;
 
     [[nodiscard]] fs::path folder(RunId id) const { return m_root / std::to_string(id); }

@@ -9,7 +9,7 @@ namespace {
 // Proxies close a connection that has been silent for a minute or so.
 constexpr std::chrono::seconds k_heartbeat{15};
 
-// The job as it was at its `number`th event.
+// Returns the job as it was at its `number`th event.
 StoredJob as_of_event(const StoredJob& job, std::size_t number) {
     if (number == job.record.history.size()) {
         return job;
@@ -17,6 +17,7 @@ StoredJob as_of_event(const StoredJob& job, std::size_t number) {
     JobRecord then = job.record;
     then.history.resize(number);
     then.verdict.reset();
+    then.outcome.reset();
     then.score_seconds.reset();
     then.expires_at.reset();
     if (then.state() == JobState::accepted) {
@@ -39,8 +40,8 @@ public:
         co_await writer.write("retry: 1000\n\n");
         while (m_token_hash.empty() || m_parts->tokens.is_valid(m_token_hash)) {
             bool is_finished = false;
-            if (m_parts->jobs.has_news(m_job_id, m_sent)) {
-                is_finished = co_await write_news(writer);
+            if (m_parts->jobs.has_new_events(m_job_id, m_sent)) {
+                is_finished = co_await write_new_events(writer);
             } else {
                 co_await write_heartbeat(writer);
             }
@@ -52,15 +53,16 @@ public:
     }
 
 private:
-    // In a frame of its own, since thousands of streams wait at once. Returns whether the job is finished.
-    Async<bool> write_news(http::ReplyWriter& writer) {
+    // Returns whether the job is finished. This is a coroutine of its own so that the thousands of streams that wait do
+    // not hold its memory.
+    Async<bool> write_new_events(http::ReplyWriter& writer) {
         const StoredJob job = co_await m_parts->require_job(JobKey::id, m_job_id, m_with_result);
-        const JobText text = news_of(job);
+        const JobText text = new_events_of(job);
         co_await text.write_to(writer);
         co_return job.record.state() == JobState::finished;
     }
 
-    // A step forward in the line is no event, which would have to be stored for every job behind.
+    // A new queue position is sent with the heartbeat. As an event, it would have to be stored for every waiting job.
     Async<> write_heartbeat(http::ReplyWriter& writer) const {
         const std::optional<std::size_t> position =
             m_with_result == WithResult::yes ? m_parts->jobs.position_of(m_job_id) : std::nullopt;
@@ -68,14 +70,14 @@ private:
         co_await writer.write(text);
     }
 
-    JobText news_of(const StoredJob& job) {
+    JobText new_events_of(const StoredJob& job) {
         JobText text(m_parts->store);
         while (m_sent < job.record.history.size()) {
             const StoredJob then = as_of_event(job, ++m_sent);
             const json::object view =
                 view_of(*m_parts, then.record, m_with_result, m_sent == job.record.history.size());
-            const std::size_t look = std::hash<std::string>()(write_json(view));
-            if (std::exchange(m_last_look, look) != look) {
+            const std::size_t view_hash = std::hash<std::string>()(write_json(view));
+            if (std::exchange(m_last_view_hash, view_hash) != view_hash) {
                 text.append(fmt::format("id: {}\ndata: ", m_sent));
                 append_view(text, view, then, m_with_result);
                 text.append("\n\n");
@@ -86,11 +88,11 @@ private:
 
     const Parts* m_parts;
     std::string m_job_id;
-    // Empty for a page's.
+    // The hash is empty for a page's stream, which has no token.
     std::string m_token_hash;
     std::size_t m_sent;
     WithResult m_with_result;
-    std::size_t m_last_look = 0;
+    std::size_t m_last_view_hash = 0;
 };
 
 }  // namespace
@@ -103,12 +105,12 @@ http::Reply event_stream(const Parts& parts, const Call& call, const JobRecord& 
     }
     const std::size_t sent = std::min(*claimed, job.history.size());
     if (job.state() == JobState::finished && sent == job.history.size()) {
-        // This is what stops a browser from connecting again.
+        // A 204 stops a browser from connecting again.
         return {.response = {.status = 204}};
     }
     http::Reply reply{.stream = EventStream(parts, job.id, call.caller.hash, sent, with_result)};
     reply.response.headers.set("Content-Type", "text/event-stream");
-    // For nginx, which would hold the events back.
+    // Without this header, nginx would hold the events back.
     reply.response.headers.set("X-Accel-Buffering", "no");
     return reply;
 }

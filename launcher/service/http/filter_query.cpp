@@ -32,7 +32,7 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
                 throw bad_input("match must be whole or part");
             }
         } else if (std::ranges::count(others, name) == 0) {
-            // A filter that is passed over would look like one that matches everything.
+            // A mistyped filter is refused, because ignoring it would match every job.
             std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task", "id", "page", "match"};
             known.insert(known.end(), others.begin(), others.end());
             throw bad_input(fmt::format("unknown parameter '{}'", name),

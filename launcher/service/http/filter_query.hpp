@@ -7,8 +7,8 @@
 
 namespace kernelpad::service {
 
-// From the query, within what the caller may see. Throws bad input at a parameter that is no filter and none of
-// `others`.
+// Reads a filter from the query, and narrows it to the jobs that the caller may see. Throws bad input for a parameter
+// that is neither a filter nor one of `others`.
 [[nodiscard]] JobFilter filter_of(const Call& call, std::span<const std::string_view> others = {});
 
 }  // namespace kernelpad::service

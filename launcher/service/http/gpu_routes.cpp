@@ -10,7 +10,7 @@ Async<http::Reply> list_gpus(const Parts& parts, Call& /*call*/) {
     co_return json_reply(json::object{{"gpus", json_array(parts.options.settings.gpus, describe)}});
 }
 
-// As kernelbot's RunnerQueueStatus. The jobs are this service's own, so counting them costs no request.
+// The keys are those of kernelbot's RunnerQueueStatus. Only this service's jobs are counted, which costs no request.
 json::object queue_view(std::string_view runner, std::string_view gpu, const JobCounts& counts,
                         std::optional<std::size_t> idle, const std::optional<Declined>& refusal) {
     const auto [accepted, queued, running] = counts;
@@ -35,16 +35,16 @@ Async<json::object> queue_status(const Parts& parts, const Gpu& gpu) {
 }
 
 json::value local_queue_status(const Parts& parts) {
-    const std::size_t places = parts.options.backends.local_jobs;
-    if (places == 0) {
+    const std::size_t slots = parts.options.backends.local_jobs;
+    if (slots == 0) {
         return nullptr;
     }
     const JobCounts counts = parts.jobs.count_unfinished()[""];
-    return queue_view("Local", "", counts, places - std::min(places, counts.back()), std::nullopt);
+    return queue_view("Local", "", counts, slots - std::min(slots, counts.back()), std::nullopt);
 }
 
 Async<http::Reply> list_queues(const Parts& parts, Call& /*call*/) {
-    const std::vector<std::string> troubles = co_await parts.look_for_troubles();
+    const std::vector<std::string> troubles = co_await parts.check_health();
     json::array queues;
     for (const Gpu& gpu : parts.options.settings.gpus) {
         queues.emplace_back(co_await queue_status(parts, gpu));

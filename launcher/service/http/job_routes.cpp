@@ -63,7 +63,7 @@ JobFilter page_of(const Call& call) {
 Async<http::Reply> list_jobs(const Parts& parts, Call& call) {
     JobFilter filter = page_of(call);
     const WithResult with_result = call.find_query("results") == "false" ? WithResult::no : WithResult::yes;
-    // One more shows whether there is a next page.
+    // Reading one job more than the limit shows whether there is a next page.
     const std::size_t limit = filter.limit++;
     std::vector<StoredJob> jobs = co_await parts.store.list_jobs(filter);
 
@@ -93,7 +93,7 @@ Async<http::Reply> cancel_job(const Parts& parts, Call& call) {
     co_await parts.require_callers_job(call, WithResult::no);
     const bool was_unfinished = co_await parts.jobs.cancel(call.path["id"]);
     StoredJob job = co_await parts.require_callers_job(call, WithResult::yes);
-    // On a full disk the record does not show it yet.
+    // On a full disk the cancellation is only noted in a file, so the stored record does not show it.
     job.record.is_cancel_requested = job.record.is_cancel_requested || was_unfinished;
     co_return job_reply(parts, job, WithResult::yes, was_unfinished ? 202 : 200);
 }
@@ -119,7 +119,7 @@ Async<http::Reply> delete_job(const Parts& parts, Call& call) {
     if (Backend* backend = parts.find_backend(record.backend); backend != nullptr && record.start.run) {
         co_await backend->remove_run(*record.start.run);
     }
-    // Last, so that a request which was cut short can be repeated.
+    // The job is removed last, so that a request which was cut short can be repeated.
     co_await parts.store.remove_job(record.id);
     co_return http::Reply{.response = {.status = 204}};
 }

@@ -8,14 +8,14 @@
 
 namespace kernelpad::service {
 
-// Text with jobs in it. Of their results it holds only a little, and reads the rest from the store as the client takes
-// it, so that a slow reader costs one piece.
+// The text of a reply with jobs in it. Large results are left out of it and read from the store as the client takes
+// them, so that a slow client holds only one chunk in memory.
 class JobText {
 public:
     explicit JobText(Store& store) : m_store(&store) {}
 
     void append(std::string_view text);
-    // The view as one line of JSON, with the job's result or null as its last key.
+    // Appends the view as one line of JSON, with the job's result or null as its last key.
     void append_with_result(const json::object& view, const StoredJob& job);
 
     [[nodiscard]] std::uint64_t size() const { return m_text.size() + m_left_out; }

@@ -36,6 +36,7 @@ void add_public_members(const Parts& parts, const JobRecord& job, bool is_curren
     view["finished_at"] = time_of(job, JobState::finished);
     view["expires_at"] = job.expires_at ? json::value(format_precise_time(*job.expires_at)) : json::value();
     view["verdict"] = verdict_of(job);
+    view["outcome"] = job.outcome ? json::value(name_of(*job.outcome)) : json::value();
     view["score"] = json_or_null(job.score_seconds);
 }
 
@@ -45,7 +46,7 @@ json::value trouble_of(const Parts& parts, const JobRecord& job) {
     return trouble ? json::value(trouble->what()) : json::value();
 }
 
-// The links in a result are as old as the result.
+// The link is looked up each time, because the profile may have been deleted since the result was stored.
 json::value profile_url_of(const Parts& parts, const JobRecord& job) {
     const Share* share = job.verdict ? parts.shares.find(profile_token(job)) : nullptr;
     return share != nullptr ? json::value(parts.links.page(share->token)) : json::value();

@@ -5,7 +5,7 @@
 
 namespace kernelpad {
 
-// Defined by CMake.
+// web.cmake defines this function.
 std::span<const EmbeddedFile> openapi_files();
 
 }  // namespace kernelpad
@@ -13,7 +13,7 @@ std::span<const EmbeddedFile> openapi_files();
 namespace kernelpad::service {
 namespace {
 
-// Prometheus's text format.
+// Writes metrics in Prometheus's text format.
 class Exposition {
 public:
     void begin(std::string_view name, std::string_view help) {
@@ -99,7 +99,7 @@ Async<http::Reply> get_health(const Parts& parts, Call& /*call*/) {
 }
 
 Async<http::Reply> get_readiness(const Parts& parts, Call& /*call*/) {
-    const std::vector<std::string> troubles = co_await parts.look_for_troubles();
+    const std::vector<std::string> troubles = co_await parts.check_health();
     if (!troubles.empty()) {
         throw http::Refusal(503, fmt::to_string(fmt::join(troubles, "; ")), "", std::chrono::seconds(5));
     }

@@ -12,7 +12,7 @@
 
 namespace kernelpad {
 
-// Defined by web.cmake.
+// web.cmake defines this function.
 std::span<const EmbeddedFile> service_page_files();
 
 namespace service {
@@ -32,7 +32,7 @@ const EmbeddedFile& file_named(std::span<const EmbeddedFile> files, std::string_
     return *std::ranges::find(files, name, &EmbeddedFile::name);
 }
 
-// By their paths under /assets/.
+// Maps each path under /assets/ to its asset.
 std::map<std::string_view, Asset> gather_assets() {
     constexpr std::string_view folder = "assets/";
     std::map<std::string_view, Asset> assets;
@@ -75,7 +75,7 @@ http::Reply asset_reply(const Call& call) {
     return reply;
 }
 
-// No Cross-Origin-Opener-Policy: it would cut the handshake with Perfetto.
+// A page has no Cross-Origin-Opener-Policy, because that would cut its handshake with Perfetto.
 http::Reply page_reply(std::string_view name, int status = 200) {
     http::Reply reply = http::text_reply(status, std::string(file_named(service_page_files(), name).bytes));
     reply.response.headers.set("Content-Type", "text/html; charset=utf-8");

@@ -10,7 +10,7 @@
 namespace kernelpad::service {
 namespace {
 
-// The database, the connections to GitHub and its storage, and the profiles that are being copied.
+// Jobs need these for the database, the connections to GitHub and its storage, and the profiles that are being copied.
 constexpr std::size_t k_descriptors_for_jobs = 96;
 constexpr std::size_t k_descriptors_of_a_local_job = 8;
 constexpr std::size_t k_spare_descriptors = 1024;
@@ -40,7 +40,7 @@ ClientDescriptors divide_descriptors(const Options& options) {
     return {.connections = connections, .files = for_clients - connections};
 }
 
-// Left alone, glibc moves its threshold up to the size of the largest result, and each thread then keeps that much.
+// By default glibc raises its mmap threshold to the size of the largest result, and each thread then keeps that much.
 void keep_heap_small() {
     mallopt(M_MMAP_THRESHOLD, k_mib);
     mallopt(M_TRIM_THRESHOLD, 2 * k_mib);

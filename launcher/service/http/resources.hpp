@@ -2,13 +2,13 @@
 
 #include "launcher/service/options.hpp"
 
-// What the service asks of the system, and how it keeps within that.
+// These functions keep the service within the memory and the file descriptors that it has.
 namespace kernelpad::service {
 
-// What clients may hold open, so that jobs have the rest.
+// Clients may hold this many descriptors, which leaves the rest for the jobs.
 struct ClientDescriptors {
     std::size_t connections = 0;
-    // Profiles and traces on their way in or out.
+    // These are for profiles and traces that are being sent or received.
     std::size_t files = 0;
 };
 

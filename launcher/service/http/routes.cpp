@@ -3,7 +3,7 @@
 namespace kernelpad::service {
 namespace {
 
-// Another's job looks like none, so that nobody learns which ids exist.
+// Another user's job gets the same answer as a missing one, so that nobody learns which ids exist.
 http::Refusal no_such_job() {
     return {404, "there is no such job, or it has expired"};
 }
@@ -33,14 +33,14 @@ void Parts::require_valid(const Token& caller) const {
 }
 
 Semaphore::Permit Parts::require_file_turn() const {
-    Semaphore::Permit turn = file_turns.try_acquire();
+    Semaphore::Permit permit = file_turns.try_acquire();
     if (!turn) {
         throw Declined(Declined::Reason::busy, "too many files are being sent or received");
     }
     return turn;
 }
 
-Async<std::vector<std::string>> Parts::look_for_troubles() const {
+Async<std::vector<std::string>> Parts::check_health() const {
     std::vector<std::string> troubles;
     if (jobs.is_draining()) {
         troubles.emplace_back("the service is stopping");
@@ -52,7 +52,7 @@ Async<std::vector<std::string>> Parts::look_for_troubles() const {
     }
     for (const auto& entry : backends) {
         if (!entry.second.refusal) {
-            const std::optional<Error> trouble = co_await entry.second.backend->look_for_trouble();
+            const std::optional<Error> trouble = co_await entry.second.backend->check_health();
             if (trouble) {
                 troubles.emplace_back(trouble->what());
             }

@@ -7,7 +7,7 @@
 
 namespace kernelpad::service {
 
-// What the routes work with. It and all that it refers to outlive the router.
+// The parts of the service that the routes use. All of them outlive the router.
 struct Parts {
     const Options& options;
     const Links& links;
@@ -17,28 +17,28 @@ struct Parts {
     Shares& shares;
     const Backends& backends;
     Tokens& tokens;
-    // For the event streams of pages, and for clients that hold a file open.
+    // These limit how many pages may follow their jobs, and how many files clients may hold open.
     Semaphore& page_turns;
     Semaphore& file_turns;
 
-    // Null if the service was started without it.
+    // Returns null if the service was started without that backend.
     [[nodiscard]] Backend* find_backend(std::string_view name) const {
         const auto entry = backends.find(name);
         return entry != backends.end() ? entry->second.backend.get() : nullptr;
     }
     [[nodiscard]] GitHubBackend* github() const { return dynamic_cast<GitHubBackend*>(find_backend(k_github_backend)); }
 
-    // Throws a 404 if there is none, or it has expired.
+    // Throws a 404 if there is no such job, or if it has expired.
     Async<StoredJob> require_job(JobKey key, std::string value, WithResult with_result) const;
-    // The same for the job of the path's {id}, if the caller may reach it.
+    // Finds the job that the path's {id} names. It also throws a 404 if the caller may not see that job.
     Async<StoredJob> require_callers_job(const Call& call, WithResult with_result) const;
-    // Throws a 401 if it was revoked while its request arrived.
+    // Throws a 401 if the token was revoked while the request's body was arriving.
     void require_valid(const Token& caller) const;
-    // Throws Declined.
+    // Throws Declined if clients hold too many files open.
     [[nodiscard]] Semaphore::Permit require_file_turn() const;
 
-    // Why the service cannot carry out jobs now.
-    Async<std::vector<std::string>> look_for_troubles() const;
+    // Returns the reasons why the service cannot carry out jobs now.
+    Async<std::vector<std::string>> check_health() const;
 };
 
 // /v1/jobs

@@ -13,10 +13,10 @@
 namespace kernelpad::service {
 namespace {
 
-// Together under the 30 s that Kubernetes allows by default.
+// Together these two stay under the 30 s that Kubernetes gives a pod to stop.
 constexpr std::chrono::seconds k_job_drain_time{20};
 constexpr std::chrono::seconds k_reply_drain_time{5};
-constexpr std::chrono::seconds k_longest_sweep_interval{60};
+constexpr std::chrono::seconds k_longest_expiry_interval{60};
 
 http::Url own_address(const Options& options, std::uint16_t port) {
     return {.host = options.host, .port = port};
@@ -45,7 +45,7 @@ Backends backends_for(const Executor& executor, const Options& options) {
     return backends;
 }
 
-// Puts the parts together, and takes them through their start and their end.
+// Owns all parts of the service, starts them and stops them.
 class Service {
 public:
     Service(const Executor& executor, Options options, ClientDescriptors descriptors)
@@ -91,7 +91,7 @@ public:
             co_await m_announcer->resume();
         }
         co_await m_jobs.resume();
-        spawn(executor, sweep());
+        spawn(executor, remove_expired_periodically());
 
         spawn(executor, drain_jobs_on(stop));
         co_await run_until(m_server.serve(), k_never, &m_jobs_drained);
@@ -102,7 +102,7 @@ public:
         co_await m_ended.wait();
     }
 
-    // Leaves the database as one file. The loop must not run again.
+    // Closes the database, which leaves it as one file. The event loop must not run again.
     void close() { m_store.reset(); }
 
 private:
@@ -112,7 +112,7 @@ private:
         }
     }
 
-    // Clients are served meanwhile, so that they see the end of a local job.
+    // Clients are still served during the drain, so that they see the end of a local job.
     Async<> drain_jobs_on(StopSignal& stop) {
         co_await stop.wait();
         log("stopping; runs on GitHub go on, and the next start takes them up");
@@ -128,13 +128,13 @@ private:
         m_ended.request();
     }
 
-    // Not run_until(), which would wait for what cannot be cancelled.
+    // The drain cannot be bounded with run_until(), which would wait for work that cannot be cancelled.
     Async<> end_at(SteadyTime deadline) {
         co_await sleep_until(deadline);
         m_ended.request();
     }
 
-    Async<> sweep() {
+    Async<> remove_expired_periodically() {
         while (true) {
             try {
                 co_await m_shares.remove_expired();
@@ -149,7 +149,7 @@ private:
             } catch (const std::runtime_error& error) {
                 log(fmt::format("cannot remove what has expired: {}", error.what()));
             }
-            co_await sleep_for(std::min(k_longest_sweep_interval, m_options.keep));
+            co_await sleep_for(std::min(k_longest_expiry_interval, m_options.keep));
         }
     }
 

@@ -44,7 +44,7 @@ Async<http::Reply> delete_token(const Parts& parts, Call& call) {
     if (!was_known) {
         throw http::Refusal(404, "there is no such token", "give its id, as the list of tokens has it");
     }
-    parts.jobs.wake_followers();
+    parts.jobs.wake_event_streams();
     log(fmt::format("token {} revoked", call.path["id"]));
     co_return http::Reply{.response = {.status = 204}};
 }

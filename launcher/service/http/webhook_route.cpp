@@ -27,7 +27,7 @@ Async<http::Reply> take_delivery(const Parts& parts, Call& call) {
             body = parse_form(body)["payload"];
         }
         const json::value event = parse_json(body, "the event", ErrorKind::bad_input);
-        parts.github()->take_news(
+        parts.github()->on_webhook(
             github::run_from_json(Fields(event, "event", ErrorKind::bad_input).object("workflow_run")));
     }
     co_return json_reply(json::object{{"used", is_wanted}});

@@ -7,14 +7,14 @@
 
 namespace kernelpad::service {
 
-// Takes stored jobs to their results through run_job(), each from wherever its record says it had got to.
-// A job that waits for its turn, or for its run, has no sources in memory.
+// Takes each stored job to its result through run_job(), starting from the step that its record shows.
+// A job that waits in the queue, or for its run, has no sources in memory.
 class JobRunner {
 public:
     JobRunner(Store& store, const Backends& backends, ProfileKeeper& profiles, const Options& options)
         : m_store(store), m_backends(backends), m_profiles(profiles), m_options(options) {}
 
-    // Sits out outages. Any other failure becomes the result.
+    // Tries again after an outage. Any other failure becomes the job's result.
     Async<std::unique_ptr<Result>> run(LiveJob& job);
 
     // Starts nothing more, and returns once every job that was started is handed over or finished.
@@ -27,20 +27,20 @@ private:
     [[nodiscard]] std::chrono::seconds queue_timeout_of(const JobRecord& job) const {
         return job.queue_timeout.value_or(m_options.queue_timeout);
     }
-    // Null if the job is to be tried again.
-    [[nodiscard]] std::unique_ptr<Result> take_failure(LiveJob& job, const std::exception& error,
-                                                       SteadyTime first_failure) const;
+    // Returns the result that the failure leads to, or null if the job is to be tried again.
+    [[nodiscard]] std::unique_ptr<Result> handle_failure(LiveJob& job, const std::exception& error,
+                                                         SteadyTime first_failure) const;
 
     Store& m_store;
     const Backends& m_backends;
     ProfileKeeper& m_profiles;
     const Options& m_options;
 
-    // One thread, so that jobs keep their order.
+    // Configs are parsed on one thread, so that jobs keep their order.
     SerialThread m_parser;
 
     bool m_is_draining = false;
-    // The attempts that a drain waits for.
+    // This counts the attempts that a drain must wait for.
     std::size_t m_busy = 0;
     Wakeup m_less_busy;
 };

@@ -9,10 +9,10 @@
 namespace kernelpad::service {
 namespace {
 
-// Of results as JSON. Each takes several times that until it is stored.
+// Results of this total size, as JSON, may be in memory at once. Each takes several times its size until it is stored.
 constexpr std::uint64_t k_result_bytes_at_once = 24 * k_mib;
 
-std::string line_of(const JobRecord& job) {
+std::string queue_name(const JobRecord& job) {
     return job.is_local() ? "" : job.gpu;
 }
 
@@ -32,7 +32,7 @@ Async<> Jobs::resume() {
     if (!unfinished.empty()) {
         log(fmt::format("unfinished jobs to take up: {}", unfinished.size()));
     }
-    // The lines must know of all runs before they let another job out.
+    // Jobs that have a run come first, because a queue must count all its runs before it releases another job.
     std::ranges::sort(unfinished, {},
                       [](const StoredJob& job) { return std::pair(!job.record.start.run, job.sequence); });
     for (StoredJob& job : unfinished) {
@@ -42,30 +42,30 @@ Async<> Jobs::resume() {
 }
 
 Async<StoredJob> Jobs::submit(Submission submission, std::optional<std::string> idempotency_key) {
-    const Semaphore::Permit turn = co_await m_admission.acquire();
+    const Semaphore::Permit permit = co_await m_admission.acquire();
     std::optional<Idempotency> idempotency;
-    std::optional<StoredJob> twin;
+    std::optional<StoredJob> existing;
     if (idempotency_key) {
-        // Each submitter has keys of their own. No key holds a line break.
+        // The user's name keeps one submitter's keys apart from another's. No key holds a line break.
         if (submission.record.is_from_submitter) {
             idempotency_key->insert(0, submission.record.user + "\n");
         }
         idempotency = {.key = *idempotency_key, .fingerprint = submission.fingerprint};
-        // Before the limits, which do not apply to a job that is here already.
-        twin = co_await m_store.find_job(JobKey::idempotency_key, *idempotency_key, WithResult::yes);
+        // The key is looked up first, because the limits do not apply to a job that has been accepted already.
+        existing = co_await m_store.find_job(JobKey::idempotency_key, *idempotency_key, WithResult::yes);
     }
-    if (!twin) {
+    if (!existing) {
         check_room(submission);
         Owner owner = submission.record.owner();
         co_await require_byte_quota(m_store, m_options, std::move(owner), submission.config.size());
-        twin = co_await m_store.add_job(submission.record, std::move(submission.config), std::move(idempotency));
+        existing = co_await m_store.add_job(submission.record, std::move(submission.config), std::move(idempotency));
     }
-    if (twin && twin->fingerprint != submission.fingerprint) {
+    if (existing && existing->fingerprint != submission.fingerprint) {
         throw Declined(Declined::Reason::conflict, "that Idempotency-Key has been used for a different request",
                        "use a new key for each job");
     }
-    if (twin) {
-        co_return *std::move(twin);
+    if (existing) {
+        co_return *std::move(existing);
     }
     const JobRecord& record = submission.record;
     log(fmt::format("job {} accepted: {} on {}", record.id, name_of(record.mode),
@@ -117,16 +117,16 @@ Async<> Jobs::cancel_together(std::vector<std::string> ids) {
 
 std::optional<std::size_t> Jobs::position_of(const std::string& id) const {
     const auto live = m_live.find(id);
-    return live != m_live.end() ? live->second->place().position() : std::nullopt;
+    return live != m_live.end() ? live->second->queue_entry().position() : std::nullopt;
 }
 
-bool Jobs::has_news(const std::string& id, std::size_t known) const {
+bool Jobs::has_new_events(const std::string& id, std::size_t known) const {
     const auto live = m_live.find(id);
     return live == m_live.end() || live->second->stored_events() > known;
 }
 
 Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadline) {
-    if (!has_news(id, known) && !m_is_closed) {
+    if (!has_new_events(id, known) && !m_is_closed) {
         const std::shared_ptr<LiveJob> job = m_live.at(id);
         co_await job->changed().wait(deadline);
     }
@@ -134,10 +134,10 @@ Async<> Jobs::wait_for_event(std::string id, std::size_t known, SteadyTime deadl
 
 void Jobs::close() {
     m_is_closed = true;
-    wake_followers();
+    wake_event_streams();
 }
 
-void Jobs::wake_followers() {
+void Jobs::wake_event_streams() {
     for (const auto& [id, job] : m_live) {
         job->changed().notify();
     }
@@ -147,7 +147,7 @@ std::map<std::string, JobCounts> Jobs::count_unfinished() const {
     std::map<std::string, JobCounts> counts;
     for (const auto& [id, job] : m_live) {
         const JobRecord& record = job->record();
-        ++counts[line_of(record)].at(static_cast<std::size_t>(record.state()));
+        ++counts[queue_name(record)].at(static_cast<std::size_t>(record.state()));
     }
     return counts;
 }
@@ -163,25 +163,25 @@ void Jobs::check_room(const Submission& submission) const {
     }
     const auto own = m_unfinished_by_user.find(submission.record.user);
     require_job_quota(m_options, submission.record.owner(), own != m_unfinished_by_user.end() ? own->second : 0);
-    // It is written twice: to the log, and from there to the database.
+    // The config is written twice: to the write-ahead log, and from there to the database.
     m_data.require_room(2 * submission.config.size());
 }
 
 void Jobs::start(JobRecord record) {
     m_shared.on_stored(record);
     ++m_unfinished_by_user[record.user];
-    Line& line = m_lines.try_emplace(line_of(record), m_options.runs_ahead).first->second;
-    auto job = std::make_shared<LiveJob>(m_shared, line, std::move(record));
+    FairQueue& queue = m_queues.try_emplace(queue_name(record), m_options.runs_ahead).first->second;
+    auto job = std::make_shared<LiveJob>(m_shared, queue, std::move(record));
     m_live.emplace(job->record().id, job);
-    spawn(m_shared.executor, see_through(std::move(job)));
+    spawn(m_shared.executor, run_to_end(std::move(job)));
 }
 
-Async<> Jobs::see_through(std::shared_ptr<LiveJob> job) {
+Async<> Jobs::run_to_end(std::shared_ptr<LiveJob> job) {
     std::unique_ptr<Result> result = co_await m_runner.run(*job);
-    co_await conclude(*job, std::move(result));
+    co_await finish(*job, std::move(result));
 }
 
-Async<> Jobs::conclude(LiveJob& job, std::unique_ptr<Result> result) {
+Async<> Jobs::finish(LiveJob& job, std::unique_ptr<Result> result) {
     const JobRecord& record = job.record();
     const Verdict verdict = result->verdict;
     const std::string why = result->error.empty() ? "" : fmt::format(": {}", first_line(result->error));

@@ -9,26 +9,26 @@
 namespace kernelpad::service {
 namespace {
 
-// Beyond these only a new state makes an event.
+// Once a job has this many events, only a new state adds another.
 constexpr std::size_t k_most_events = 64;
 constexpr std::size_t k_longest_detail = 300;
-// A phase that is overtaken within this costs no write of its own.
+// The write of a new phase is put off for this long, so that phases in quick succession share one write.
 constexpr Millis k_phase_delay{200};
 constexpr Millis k_store_retry{1000};
 
 }  // namespace
 
-LiveJob::LiveJob(Shared& shared, Line& line, JobRecord record)
+LiveJob::LiveJob(Shared& shared, FairQueue& queue, JobRecord record)
     : m_shared(shared),
       m_record(std::move(record)),
-      m_place(line, m_record.user),
+      m_queue_entry(queue, m_record.user),
       m_memory(shared.result_memory),
       m_stored_events(m_record.history.size()) {
     if (m_record.is_cancel_requested) {
         m_cancellation.request();
     }
     if (m_record.state() != JobState::running) {
-        m_place.move_to(m_record.start.run ? Line::Step::sent : Line::Step::waiting);
+        m_queue_entry.move_to(m_record.start.run ? FairQueue::State::sent : FairQueue::State::waiting);
     }
 }
 
@@ -37,13 +37,13 @@ void LiveJob::on_progress(const Progress& progress) {
     JobState state = before;
     Phase phase = progress.phase;
     if (phase == Phase::queued || phase == Phase::running) {
-        // A job that is taken up again may be seen in a state that it has left.
+        // After a restart, GitHub may report a state that the job has left already.
         state = std::max(before, phase == Phase::queued ? JobState::queued : JobState::running);
         phase = state == JobState::queued ? Phase::queued : Phase::running;
     }
-    // A quick run is never seen running.
+    // A quick run is never seen running, so its result must count as its start.
     if (phase == Phase::running || phase == Phase::fetching_result) {
-        m_place.note_taken();
+        m_queue_entry.note_started();
     }
     if (phase != Phase::starting && add_event(state, {phase, printable_line(progress.detail, k_longest_detail)})) {
         spawn(m_shared.executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
@@ -67,9 +67,9 @@ Async<> LiveJob::save_start(StartRecord start) {
 
 Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds keep) {
     m_is_finishing = true;
-    m_place.move_to(Line::Step::aside);
+    m_queue_entry.move_to(FairQueue::State::outside);
     const WallTime now = wall_now();
-    // A copy, so that no other write can store the end without its result.
+    // The end goes into a copy of the record, so that no other write can store it without the result.
     JobRecord finished = m_record;
     finished.history.push_back({.state = JobState::finished, .progress = {Phase::finished}, .at = now});
     finished.verdict = result->verdict;
@@ -82,6 +82,7 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
         stored->artifact_bytes += finished.is_local() ? artifact.size_in_bytes : 0;
     }
     const std::function<void()> write = [&] {
+        finished.outcome = summarize(*result).outcome;
         stored->whole = write_json(to_json(*result));
         stored->for_page = page_result(std::move(*result), finished);
     };
@@ -111,7 +112,7 @@ Async<> LiveJob::save_later(std::shared_ptr<LiveJob> self, Millis delay) {
 Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result) {
     try {
         co_await m_shared.store.update_job(record, std::move(result));
-        m_has_complained = false;
+        m_has_logged_failure = false;
         if (record.history.size() > m_stored_events) {
             m_stored_events = record.history.size();
             m_changed.notify();
@@ -119,7 +120,7 @@ Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredR
         }
         co_return true;
     } catch (const Error& error) {
-        if (!std::exchange(m_has_complained, true)) {
+        if (!std::exchange(m_has_logged_failure, true)) {
             log(fmt::format("job {} waits to be stored: {}", m_record.id, error.what()));
         }
     }

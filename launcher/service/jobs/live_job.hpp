@@ -5,61 +5,61 @@
 
 #include "launcher/artifacts/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
-#include "launcher/service/jobs/line.hpp"
+#include "launcher/service/jobs/fair_queue.hpp"
 #include "launcher/service/store/store.hpp"
 
 namespace kernelpad::service {
 
-// The record of a job that is not finished, and the one writer of it. Readers ask the store, so that nobody is told
-// what a crash could take back.
+// Holds the record of an unfinished job, and writes it to the store. Clients read from the store and not from here, so
+// that nobody is told something that a crash could undo.
 class LiveJob final : public JobObserver, public std::enable_shared_from_this<LiveJob> {
 public:
     using OnStored = std::function<void(const JobRecord&)>;
 
-    // What all jobs have in common. It outlives them.
+    // All jobs share one of these, which outlives them.
     struct Shared {
         Executor executor;
         Store& store;
-        // Hears of new events once they are on disk.
+        // This is called when new events have reached the disk.
         OnStored on_stored;
         MemoryBudget result_memory;
     };
 
-    // Takes its place in the line at once.
-    LiveJob(Shared& shared, Line& line, JobRecord record);
+    // The job takes its place in the order of arrival at once.
+    LiveJob(Shared& shared, FairQueue& queue, JobRecord record);
 
     [[nodiscard]] const JobRecord& record() const { return m_record; }
     [[nodiscard]] std::size_t stored_events() const { return m_stored_events; }
     [[nodiscard]] Wakeup& changed() { return m_changed; }
     [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
 
-    [[nodiscard]] Line::Place& place() { return m_place; }
+    [[nodiscard]] FairQueue::Entry& queue_entry() { return m_queue_entry; }
     [[nodiscard]] MemoryBudget::Share& memory() { return m_memory; }
 
-    // These are stored soon, or with the next change.
+    // These two return at once, and the change is stored soon afterwards.
     void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
 
     // The caller has stored the request already.
     void request_cancel();
 
-    // These return once it is on disk, however long the disk is full.
+    // These two return once the change is on disk. While the disk is full, they keep trying.
     Async<> save_start(StartRecord start);
     Async<> finish(std::unique_ptr<Result> result, std::chrono::seconds keep);
 
 private:
     bool add_event(JobState state, Progress progress);
     static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
-    // False, after a wait, if it failed.
+    // If the write fails, this waits a moment and returns false.
     Async<bool> try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result = nullptr);
 
     Shared& m_shared;
     JobRecord m_record;
-    Line::Place m_place;
+    FairQueue::Entry m_queue_entry;
     MemoryBudget::Share m_memory;
     std::size_t m_stored_events;
     bool m_is_finishing = false;
-    bool m_has_complained = false;
+    bool m_has_logged_failure = false;
     Wakeup m_changed;
     StopSignal m_cancellation;
 };

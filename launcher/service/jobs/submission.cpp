@@ -27,11 +27,11 @@ void refuse_mistyped_keys(const Fields& fields) {
     }
 }
 
-// The runner trusts a task, and shows its sandbox every folder that it names: other people's jobs, for one.
+// The runner trusts a task, and shows the sandbox every folder that it names. That could be a folder of others' jobs.
 void refuse_foreign_folders(const Config& config, const std::vector<fs::path>& allowed) {
     std::vector<fs::path> named(config.include_dirs.begin(), config.include_dirs.end());
     for (const std::string_view flag : config.compile_flags) {
-        // With no option, it is the value of the one before.
+        // A flag that is a bare path is the value of the option before it.
         for (const std::string_view option : {"", "-I", "-isystem", "-L"}) {
             if (flag.starts_with(option) && flag.substr(option.size()).starts_with('/')) {
                 named.emplace_back(flag.substr(option.size()));
@@ -109,7 +109,7 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
         .private_key = new_result_key(config.mode),
         .history = {{.state = JobState::accepted, .at = wall_now()}},
     };
-    // Of what was understood, so that the order of the keys makes no difference.
+    // The fingerprint is made from the parsed values, so that the order of the keys makes no difference.
     const json::array terms{record.gpu,
                             is_local,
                             owner.user,

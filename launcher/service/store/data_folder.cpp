@@ -43,7 +43,7 @@ DataFolder::DataFolder(const fs::path& path) : m_path(fs::absolute(path)) {
         throw bad_input(fmt::format("another kernelpad serve is already using {}", m_path.string()),
                         "stop it, or give --data another folder");
     }
-    // What the database does not know of is cleared out of these.
+    // The service clears out of these folders whatever its database does not list, so they must not hold others' files.
     for (const fs::path& folder : {shares(), runs_in(m_path), scratch()}) {
         if (!fs::exists(database()) && fs::exists(folder) && !fs::is_empty(folder)) {
             throw bad_input(fmt::format("{} is not empty, and there is no database beside it", folder.string()),

@@ -7,27 +7,27 @@
 
 namespace kernelpad::service {
 
-// The folder of --data, held against every other server for as long as this lives.
+// The folder of --data. It is locked against other services for as long as this object lives.
 class DataFolder {
 public:
-    // Creates it, for its owner alone. Throws bad input if it cannot, or if another server holds it.
+    // Creates the folder, readable only by its owner. Throws bad input if that fails, or if another service holds it.
     explicit DataFolder(const fs::path& path);
 
     [[nodiscard]] fs::path database() const { return m_path / "kernelpad.db"; }
     [[nodiscard]] fs::path shares() const { return m_path / "shares"; }
     [[nodiscard]] static fs::path runs_in(const fs::path& data) { return data / "runs"; }
-    // Emptied at each start.
+    // This folder is emptied at each start.
     [[nodiscard]] fs::path scratch() const { return m_path / "scratch"; }
 
-    // Made on first use and then kept, so that clients ride out a restart.
+    // The token is made on first use and then kept, so that clients keep working after a restart.
     [[nodiscard]] std::string generated_token() const;
 
     [[nodiscard]] std::uint64_t free_bytes() const;
-    // Throws StoreFull if so many bytes would eat into the room that is kept for the results of accepted jobs.
+    // Throws StoreFull if writing `bytes` would use the room that is reserved for the results of accepted jobs.
     void require_room(std::uint64_t bytes) const;
 
-    // For a cancel that the database has no room for. The note is an empty file, which even a full disk takes.
-    // Throws StoreFull if it does not.
+    // Records a cancellation that the database has no room for. The note is an empty file, which fits on most full
+    // disks. Throws StoreFull if it does not.
     void note_cancel(const std::string& job_id) const;
     [[nodiscard]] bool has_cancel_note(const std::string& job_id) const { return fs::exists(cancel_note(job_id)); }
     void remove_cancel_note(const std::string& job_id) const { remove_tree(cancel_note(job_id)); }
@@ -39,10 +39,10 @@ private:
     Descriptor m_lock;
 };
 
-// For an address or a credential: 192 random bits.
+// Returns 192 random bits, for a link or a credential.
 [[nodiscard]] std::string new_token();
 
-// Has a file or folder reach the disk.
+// Returns once the file or folder has reached the disk.
 void sync_to_disk(const fs::path& path);
 
 }  // namespace kernelpad::service

@@ -43,6 +43,7 @@ static void declare(Keys& keys, JobRecord& record) {
     keys.add("history", record.history);
     keys.add("score", record.score_seconds);
     keys.add_if_set("verdict", record.verdict);
+    keys.add_if_set("outcome", record.outcome);
     keys.add_if_set("expires_at", expiry);
     if (keys.lacks("backend")) {
         record.backend = is_local ? k_local_backend : k_github_backend;

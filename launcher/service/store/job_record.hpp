@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/job/summary.hpp"
 #include "launcher/launch/backend.hpp"
 #include "launcher/service/store/token.hpp"
 
@@ -20,51 +21,53 @@ struct JobEvent {
     WallTime at;
 };
 
-// All that is kept of a job, but for its config and its result, which are large.
+// All that is stored of a job, except for its config and its result, which are large.
 struct JobRecord {
-    // Also the key in its run's title.
+    // The id is also put into the title of the job's run.
     std::string id;
-    // The secret in its page's address.
+    // This is the secret in the address of the job's page.
     std::string page_token;
     std::string gpu;
     std::string backend;
     Mode mode = Mode::test;
-    // Both may be empty, and are a user's text.
+    // The task and the user may be empty, and are text that a user chose.
     std::string task;
     std::string user;
     // See Owner.
     bool is_from_submitter = false;
     std::uint64_t config_bytes = 0;
-    // About the config, for the result.
+    // These warnings about the config are added to the result.
     std::vector<std::string> warnings;
 
     std::optional<std::chrono::seconds> queue_timeout;
     std::optional<std::chrono::seconds> run_timeout;
     bool wants_job_id = false;
-    // Opens a private job's result, and is erased once that is stored.
+    // The key opens a private job's result, and is erased once that is stored.
     std::string private_key;
 
     StartRecord start;
     bool is_cancel_requested = false;
-    // Never empty, and its states never go back.
+    // The history is never empty, and a later event never has an earlier state.
     std::vector<JobEvent> history;
 
-    // Once it is finished.
+    // These are set once the job is finished.
     std::optional<Verdict> verdict;
+    std::optional<JobOutcome> outcome;
     std::optional<double> score_seconds;
     std::optional<WallTime> expires_at;
 
     [[nodiscard]] JobState state() const { return history.back().state; }
     [[nodiscard]] Owner owner() const { return {.user = user, .is_submitter = is_from_submitter}; }
-    // To that user's `submit` token. A private job that an admin ran for them could give its secret seed away.
+    // Tells whether that user's `submit` token may see the job. It may not see a private job that an admin ran in the
+    // user's name, since that could give the secret seed away.
     [[nodiscard]] bool is_open_to(std::string_view name) const {
         return name == user && (is_from_submitter || mode != Mode::private_);
     }
-    // The key `local` of the API and of stored records.
+    // This is the value of the key `local` in the API and in stored records.
     [[nodiscard]] bool is_local() const { return backend == k_local_backend; }
 };
 
-// As stored. Keys are only ever added.
+// These two write and read the stored form. Keys may be added to it, but never removed.
 [[nodiscard]] json::object to_json(const JobRecord& record);
 [[nodiscard]] JobRecord job_record_from_json(const json::value& value);
 

@@ -97,6 +97,8 @@ constexpr std::string_view k_version_3 = R"(
             SELECT group_concat(piece, '') FROM (
                 SELECT piece FROM result_pieces WHERE job = results.job AND is_for_page ORDER BY start))));
     DROP TABLE result_pieces;
+    UPDATE jobs SET record = json_set(record, '$.outcome', json_extract(whole, '$.summary.outcome'))
+    FROM results WHERE job = sequence AND json_valid(whole);
 
     ALTER TABLE jobs ADD COLUMN cancel_requested INTEGER NOT NULL DEFAULT 0;
 )";

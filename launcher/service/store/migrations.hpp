@@ -7,11 +7,11 @@
 
 namespace kernelpad::service {
 
-// Script n takes the database from version n to n + 1. One that has been released is never edited.
+// Script n takes the database from version n to n + 1. A script that has been released is never edited.
 [[nodiscard]] std::span<const std::string_view> schema_migrations();
 
-// Runs the scripts that the database has not had, all or none. Throws bad input, and leaves the file as it is, if it
-// is another program's or a newer kernelpad's.
+// Runs the missing scripts in one transaction. Throws bad input, and leaves the file as it is, if the database is
+// another program's or a newer kernelpad's.
 void migrate(sqlite::Database& database, std::span<const std::string_view> migrations);
 
 }  // namespace kernelpad::service

@@ -10,18 +10,18 @@ namespace kernelpad::service {
 
 enum class Role { submit, admin };
 
-// Whose job or trace it is.
+// The user whom a job or a trace belongs to.
 struct Owner {
-    // Empty if nobody was named.
+    // The name is empty if nobody was named.
     std::string user;
-    // It came with that user's own `submit` token, and not from an admin who named them.
+    // This is true if the user sent it with their own `submit` token, and false if an admin named them.
     bool is_submitter = false;
 };
 
 // All that is kept of an API token. KERNELPAD_API_TOKEN has no id and no user.
 struct Token {
     std::string id;
-    // SHA-256 in hex. The secret is random and long, so a slow hash would add nothing.
+    // The hash is SHA-256, in hex. The secret is random and long, so a slow hash would add nothing.
     std::string hash;
     std::string user;
     Role role = Role::submit;

@@ -20,7 +20,7 @@ Async<> Tokens::load() {
     }
 }
 
-// The time that this takes tells of the hash at most, which does not lead to a secret.
+// The timing of this look-up can reveal a hash at most, and a hash does not lead to its secret.
 const Token* Tokens::find(std::string_view secret) const {
     const auto found = m_by_hash.find(sha256_hex(secret));
     return found != m_by_hash.end() ? &found->second : nullptr;

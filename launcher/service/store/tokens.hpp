@@ -13,19 +13,19 @@ class Tokens {
 public:
     struct Issued {
         Token token;
-        // Nothing keeps it.
+        // The secret is shown once, and never stored.
         std::string secret;
     };
 
     Tokens(Store& store, std::string_view operators_secret);
 
-    // Once, first.
+    // Call this once, before anything else.
     Async<> load();
 
-    // Null if there is none, or no longer.
+    // Returns null if no valid token has that secret.
     [[nodiscard]] const Token* find(std::string_view secret) const;
     [[nodiscard]] bool is_valid(const std::string& hash) const { return m_by_hash.contains(hash); }
-    // Those that were issued, oldest first.
+    // Lists the issued tokens, oldest first. KERNELPAD_API_TOKEN is not among them.
     [[nodiscard]] std::vector<Token> list() const;
 
     Async<Issued> issue(std::string user, Role role);

@@ -5,10 +5,10 @@
 
 namespace kernelpad::service {
 
-// Throws Declined if a user who has so many unfinished jobs may have no other.
+// Throws Declined if a user who has `unfinished_jobs` already may not have another.
 void require_job_quota(const Options& options, const Owner& owner, std::size_t unfinished_jobs);
 
-// Throws StoreFull if so many more bytes would pass the user's limit.
+// Throws StoreFull if `bytes` more would pass the user's limit.
 Async<> require_byte_quota(Store& store, const Options& options, Owner owner, std::uint64_t bytes);
 
 }  // namespace kernelpad::service

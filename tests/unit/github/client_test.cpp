@@ -44,17 +44,17 @@ TEST_CASE("backoff doubles, is jittered, and stops growing") {
 }
 
 TEST_CASE("times that GitHub names are measured by its own clock") {
-    CHECK(spent_budget_wait(answer_with(403, {{"x-ratelimit-remaining", "0"}, {"x-ratelimit-reset", "1000000090"}})) ==
+    CHECK(hourly_limit_wait(answer_with(403, {{"x-ratelimit-remaining", "0"}, {"x-ratelimit-reset", "1000000090"}})) ==
           91s);
     CHECK(retry_after(answer_with(429, {{"retry-after", "Sun, 09 Sep 2001 01:47:00 GMT"}})) == 20s);
-    CHECK_FALSE(spent_budget_wait(answer_with(403, {{"x-ratelimit-remaining", "1"}})));
+    CHECK_FALSE(hourly_limit_wait(answer_with(403, {{"x-ratelimit-remaining", "1"}})));
 }
 
 TEST_CASE("absurd waits in headers overflow nothing") {
     CHECK(retry_after(answer_with(429, {{"retry-after", "1e300"}})) == 365 * 24h);
     CHECK_FALSE(retry_after(answer_with(429, {{"retry-after", "-5"}})));
     CHECK_FALSE(retry_after(answer_with(429, {{"retry-after", "nan"}})));
-    CHECK(spent_budget_wait(
+    CHECK(hourly_limit_wait(
               answer_with(403, {{"x-ratelimit-remaining", "0"}, {"x-ratelimit-reset", "-9223372036854775808"}})) == 1s);
 }
 

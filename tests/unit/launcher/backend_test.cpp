@@ -9,7 +9,7 @@ namespace {
 RunId finish_local_run(const LocalStore& store, std::size_t profile_bytes = 0) {
     const LocalStore::Claim claim = store.claim();
     write_file(store.work_folder(claim.id) / "profile_data" / "noise", random_bytes(profile_bytes));
-    store.seal(claim.id, {.conclusion = "success"});
+    store.finalize(claim.id, {.conclusion = "success"});
     return claim.id;
 }
 

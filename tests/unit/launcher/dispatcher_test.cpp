@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(OnGitHub, "a duplicate that turns up is cancelled") {
     const Result result = drive().result.value();
     CHECK(result.workflow_run->id == 2);
     CHECK(result.warnings.empty());
-    CHECK(runs.at(1).cancels == std::vector{CancelKind::polite});
+    CHECK(runs.at(1).cancels == std::vector{CancelKind::graceful});
     CHECK(runs.at(2).cancels.empty());
     CHECK(github.has_noticed("run 1 is a duplicate"));
 }

@@ -54,7 +54,7 @@ TEST_CASE_FIXTURE(OnFake, "a run that ignores a cancel is force-cancelled, or el
     };
     after(1min, [this] { stop.request(); });
     drive(2);
-    CHECK(runs.at(1).cancels == std::vector{CancelKind::polite, CancelKind::forced});
+    CHECK(runs.at(1).cancels == std::vector{CancelKind::graceful, CancelKind::forced});
     CHECK(outcomes[0].error.kind() == ErrorKind::interrupted);
     CHECK(outcomes[0].phases.back() == Phase::force_cancelling);
     CHECK_HOLDS(outcomes[0].error.what(), "was cancelled");

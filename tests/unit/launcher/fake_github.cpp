@@ -160,7 +160,7 @@ http::Response FakeGitHub::carry_out(const std::string& route, std::uint64_t num
         return json_answer(404, {{"message", "Not Found"}});
     }
     if (route.ends_with("cancel")) {
-        return {.status = run.cancel(route == "cancel" ? CancelKind::polite : CancelKind::forced) ? 202 : 409};
+        return {.status = run.cancel(route == "cancel" ? CancelKind::graceful : CancelKind::forced) ? 202 : 409};
     }
     if (route == "run_artifacts") {
         return json_answer(

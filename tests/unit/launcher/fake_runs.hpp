@@ -31,7 +31,7 @@ struct FakeRun {
     Millis unlisted{};
     Millis unknown{};
 
-    std::vector<CancelKind> obeys{CancelKind::polite, CancelKind::forced};
+    std::vector<CancelKind> obeys{CancelKind::graceful, CancelKind::forced};
     std::vector<CancelKind> cancels;
     std::optional<Millis> cancelled_at;
 
@@ -64,10 +64,10 @@ public:
 
     // While it is set, nothing can be started, seen or cancelled.
     std::optional<Error> trouble;
-    Semaphore turns{2};
+    Semaphore permits{2};
 
-    [[nodiscard]] Patience patience() const override { return {.cancel = 20s, .late_result = 10s}; }
-    Async<Semaphore::Permit> wait_for_turn(Ticket /*ticket*/) override { return turns.acquire(); }
+    [[nodiscard]] Timeouts timeouts() const override { return {.cancel = 20s, .late_result = 10s}; }
+    Async<Semaphore::Permit> acquire_permit(PermitRequest /*request*/) override { return permits.acquire(); }
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override;
     [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override;
     Async<bool> request_cancel(RunId id, CancelKind kind) override;

@@ -164,7 +164,7 @@ TEST_CASE("a job keeps its result and its profile however long GitHub withholds 
     }
 }
 
-TEST_CASE_FIXTURE(Serving, "cancelling spares a job its dispatch, whether it waits for the pace or for its turn") {
+TEST_CASE_FIXTURE(Serving, "cancelling spares a job its dispatch, whether it waits for the pace or in the queue") {
     options.backends.dispatches_per_minute = 1;
     restart();
     submit("CPU");
@@ -197,7 +197,7 @@ TEST_CASE_FIXTURE(Serving, "a drain sees a dispatch through and starts no other"
     CHECK(runs.all.size() == 2);
 }
 
-TEST_CASE("an outage that would fail the command line is sat out") {
+TEST_CASE("an outage that would fail the command line is waited out") {
     for (const std::string route : {"dispatch", "run_artifacts", "artifact_link"}) {
         CAPTURE(route);
         Serving test;
@@ -213,12 +213,12 @@ TEST_CASE("an outage that would fail the command line is sat out") {
     }
 }
 
-TEST_CASE_FIXTURE(Serving, "a long wait before an outage uses up no patience") {
-    Semaphore::Permit every_turn = process->loop->run(fake().turns.acquire(2));
+TEST_CASE_FIXTURE(Serving, "a long wait before an outage does not count towards giving up") {
+    Semaphore::Permit every_permit = process->loop->run(fake().permits.acquire(2));
     const std::string id = submit("FAKE", {{"queue_timeout", 60}});
     pass(1h);
     fake().trouble = Error(ErrorKind::unavailable, "out");
-    every_turn.reset();
+    every_permit.reset();
     pass(30s);
     CHECK(progress(id) == Progress{Phase::retrying, "out"});
     fake().trouble.reset();

@@ -35,7 +35,7 @@ struct Launching {
     // Starts so many jobs at once, and returns the first one's outcome when all have ended.
     const Outcome& drive(std::size_t count = 1) {
         for (std::size_t i = 0; i < count; ++i) {
-            spawn(loop.executor(), see_through(outcomes.emplace_back()));
+            spawn(loop.executor(), run_to_end(outcomes.emplace_back()));
         }
         while (std::ranges::count(outcomes, k_never, &Outcome::ended) > 0) {
             loop.run(one_ended.wait());
@@ -58,7 +58,7 @@ struct Launching {
     }
 
 private:
-    Async<> see_through(Outcome& outcome) {
+    Async<> run_to_end(Outcome& outcome) {
         const Job job{.config = fake_config(), .gpu = find_gpu(builtin_gpus(), "CPU"), .key = outcome.key};
         try {
             outcome.result = co_await run_job(*backend, job, options, outcome, stop);

@@ -210,7 +210,7 @@ TEST_CASE_FIXTURE(OnGitHub, "a cancel that comes too early is repeated, and one 
     github.inject("cancel", faults::answer(409));
     CHECK_HOLDS(drive().error.what(), "was cancelled");
     CHECK(github.calls_to("cancel").size() == 2);
-    CHECK(runs.at(1).cancels == std::vector{CancelKind::polite, CancelKind::forced});
+    CHECK(runs.at(1).cancels == std::vector{CancelKind::graceful, CancelKind::forced});
 }
 
 TEST_CASE_FIXTURE(OnGitHub, "many jobs share their polls") {
@@ -256,7 +256,7 @@ TEST_CASE_FIXTURE(OnGitHub, "many jobs pass, time out and fail each for itself")
 TEST_CASE_FIXTURE(OnGitHub, "webhooks take the place of polling, which still catches a lost one") {
     runs.script = [](FakeRun& run) { run.running = 5min; };
     after(1s, [this] {
-        dynamic_cast<GitHubBackend&>(*backend).take_news({.id = 1, .status = github::Run::Status::in_progress});
+        dynamic_cast<GitHubBackend&>(*backend).on_webhook({.id = 1, .status = github::Run::Status::in_progress});
     });
     drive(2);
     check_each_ran_once();

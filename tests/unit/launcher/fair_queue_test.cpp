@@ -26,7 +26,7 @@ TEST_CASE("behind one user's 150 jobs, another's goes out within the next four d
     }
 }
 
-TEST_CASE_FIXTURE(Serving, "users take turns, and each position tells when its job goes out") {
+TEST_CASE_FIXTURE(Serving, "users are served round-robin, and each position tells when its job goes out") {
     runs.script = [](FakeRun& run) { run.queued = 1min; };
     for (int i = 0; i < 3; ++i) {
         submit("CPU");
