@@ -35,7 +35,6 @@ public:
         std::shared_ptr<State> m_state;
         std::uint64_t m_bytes = 0;
     };
-    using Share = Reservation;
 
 private:
     std::shared_ptr<State> m_state;

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "launcher/artifacts/memory_budget.hpp"
+#include "common/async/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
 
 namespace kernelpad {
@@ -26,7 +26,7 @@ struct JobOptions {
     // This much of the queue timeout was spent before the start.
     Millis already_queued{};
     // If set, a large result waits for room in it.
-    MemoryBudget::Share* memory = nullptr;
+    MemoryBudget::Reservation* memory = nullptr;
     // The error that follows a stop begins with these words.
     std::string_view stop_reason = "interrupted";
 };

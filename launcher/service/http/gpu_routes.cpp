@@ -3,11 +3,11 @@
 namespace kernelpad::service {
 namespace {
 
-Async<http::Reply> list_gpus(const Parts& parts, Call& /*call*/) {
+Async<http::Reply> list_gpus(const RouteContext& context, Call& /*call*/) {
     const auto describe = [](const Gpu& gpu) {
         return json::object{{"name", gpu.name}, {"runtime", name_of(gpu.runtime)}, {"arch", json_or_null(gpu.arch)}};
     };
-    co_return json_reply(json::object{{"gpus", json_array(parts.options.settings.gpus, describe)}});
+    co_return json_reply(json::object{{"gpus", json_array(context.options.settings.gpus, describe)}});
 }
 
 // The keys are those of kernelbot's RunnerQueueStatus. Only this service's jobs are counted, which costs no request.
@@ -25,50 +25,50 @@ json::object queue_view(std::string_view runner, std::string_view gpu, const Job
     return status;
 }
 
-Async<json::object> queue_status(const Parts& parts, const Gpu& gpu) {
-    const auto& [backend, refusal] = parts.backends.at(gpu.backend);
+Async<json::object> queue_status(const RouteContext& context, const Gpu& gpu) {
+    const auto& [backend, refusal] = context.backends.at(gpu.backend);
     std::optional<std::size_t> idle;
     if (!refusal) {
         idle = co_await backend->count_idle_runners(gpu);
     }
-    co_return queue_view("GitHub", gpu.name, parts.jobs.count_unfinished()[gpu.name], idle, refusal);
+    co_return queue_view("GitHub", gpu.name, context.jobs.count_unfinished()[gpu.name], idle, refusal);
 }
 
-json::value local_queue_status(const Parts& parts) {
-    const std::size_t slots = parts.options.backends.local_jobs;
+json::value local_queue_status(const RouteContext& context) {
+    const std::size_t slots = context.options.backends.local_jobs;
     if (slots == 0) {
         return nullptr;
     }
-    const JobCounts counts = parts.jobs.count_unfinished()[""];
+    const JobCounts counts = context.jobs.count_unfinished()[""];
     return queue_view("Local", "", counts, slots - std::min(slots, counts.back()), std::nullopt);
 }
 
-Async<http::Reply> list_queues(const Parts& parts, Call& /*call*/) {
-    const std::vector<std::string> troubles = co_await parts.check_health();
+Async<http::Reply> list_queues(const RouteContext& context, Call& /*call*/) {
+    const std::vector<std::string> troubles = co_await context.check_health();
     json::array queues;
-    for (const Gpu& gpu : parts.options.settings.gpus) {
-        queues.emplace_back(co_await queue_status(parts, gpu));
+    for (const Gpu& gpu : context.options.settings.gpus) {
+        queues.emplace_back(co_await queue_status(context, gpu));
     }
     co_return json_reply(json::object{
-        {"queues", std::move(queues)}, {"local", local_queue_status(parts)}, {"troubles", json_array(troubles)}});
+        {"queues", std::move(queues)}, {"local", local_queue_status(context)}, {"troubles", json_array(troubles)}});
 }
 
-Async<http::Reply> get_queue(const Parts& parts, Call& call) {
+Async<http::Reply> get_queue(const RouteContext& context, Call& call) {
     Gpu gpu;
     try {
-        gpu = find_gpu(parts.options.settings.gpus, call.path["gpu"]);
+        gpu = find_gpu(context.options.settings.gpus, call.path["gpu"]);
     } catch (const Error& error) {
         throw http::Refusal(404, error.what(), error.hint());
     }
-    co_return json_reply(co_await queue_status(parts, gpu));
+    co_return json_reply(co_await queue_status(context, gpu));
 }
 
 }  // namespace
 
-void add_gpu_routes(Router& router, const Parts& parts) {
-    router.add("GET", "/v1/gpus", std::bind_front(list_gpus, parts), Role::submit);
-    router.add("GET", "/v1/queues", std::bind_front(list_queues, parts), Role::submit);
-    router.add("GET", "/v1/queues/{gpu}", std::bind_front(get_queue, parts), Role::submit);
+void add_gpu_routes(Router& router, const RouteContext& context) {
+    router.add("GET", "/v1/gpus", std::bind_front(list_gpus, context), Role::submit);
+    router.add("GET", "/v1/queues", std::bind_front(list_queues, context), Role::submit);
+    router.add("GET", "/v1/queues/{gpu}", std::bind_front(get_queue, context), Role::submit);
 }
 
 }  // namespace kernelpad::service

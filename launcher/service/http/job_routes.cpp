@@ -22,19 +22,19 @@ std::optional<std::string> idempotency_key_of(const Call& call) {
     return std::optional<std::string>(key);
 }
 
-Async<http::Reply> post_job(const Parts& parts, Call& call) {
+Async<http::Reply> post_job(const RouteContext& context, Call& call) {
     std::optional<std::string> key = idempotency_key_of(call);
     std::string body = co_await call.body.read(k_max_submission_bytes);
-    parts.require_valid(call.caller);
+    context.require_valid(call.caller);
     Submission submission;
     const std::function<void()> read = [&] {
-        submission = read_submission(std::exchange(body, {}), call.caller, parts.options, parts.backends);
+        submission = read_submission(std::exchange(body, {}), call.caller, context.options, context.backends);
     };
     co_await in_background(read);
 
-    const StoredJob job = co_await parts.jobs.submit(std::move(submission), std::move(key));
-    http::Reply reply = job_reply(parts, job, WithResult::yes, 202);
-    reply.response.headers.set("Location", fmt::format("{}/v1/jobs/{}", parts.links.public_url, job.record.id));
+    const StoredJob job = co_await context.jobs.submit(std::move(submission), std::move(key));
+    http::Reply reply = job_reply(context, job, WithResult::yes, 202);
+    reply.response.headers.set("Location", fmt::format("{}/v1/jobs/{}", context.links.public_url, job.record.id));
     co_return reply;
 }
 
@@ -60,85 +60,85 @@ JobFilter page_of(const Call& call) {
     return filter;
 }
 
-Async<http::Reply> list_jobs(const Parts& parts, Call& call) {
+Async<http::Reply> list_jobs(const RouteContext& context, Call& call) {
     JobFilter filter = page_of(call);
     const WithResult with_result = call.find_query("results") == "false" ? WithResult::no : WithResult::yes;
     // Reading one job more than the limit shows whether there is a next page.
     const std::size_t limit = filter.limit++;
-    std::vector<StoredJob> jobs = co_await parts.store.list_jobs(filter);
+    std::vector<StoredJob> jobs = co_await context.store.list_jobs(filter);
 
-    JobText text(parts.store);
+    JobText text(context.store);
     text.append(R"({"jobs":[)");
     std::size_t count = 0;
     for (; count < std::min(limit, jobs.size()) && text.size() < k_most_page_bytes; ++count) {
         std::optional<StoredJob> whole;
         if (with_result == WithResult::yes && jobs[count].record.verdict) {
-            whole = co_await parts.store.find_job(JobKey::id, jobs[count].record.id, with_result);
+            whole = co_await context.store.find_job(JobKey::id, jobs[count].record.id, with_result);
         }
         const StoredJob& job = whole ? *whole : jobs[count];
         text.append(count > 0 ? "," : "");
-        append_view(text, view_of(parts, job.record, with_result), job, with_result);
+        append_view(text, view_of(context, job.record, with_result), job, with_result);
     }
     const std::string cursor = count < jobs.size() ? fmt::format(R"("{}")", jobs[count - 1].sequence) : "null";
     text.append(fmt::format(R"(],"next_cursor":{}}})", cursor));
     co_return std::move(text).as_json_reply();
 }
 
-Async<http::Reply> get_job(const Parts& parts, Call& call) {
-    const StoredJob job = co_await parts.require_callers_job(call, WithResult::yes);
-    co_return job_reply(parts, job, WithResult::yes);
+Async<http::Reply> get_job(const RouteContext& context, Call& call) {
+    const StoredJob job = co_await context.require_callers_job(call, WithResult::yes);
+    co_return job_reply(context, job, WithResult::yes);
 }
 
-Async<http::Reply> cancel_job(const Parts& parts, Call& call) {
-    co_await parts.require_callers_job(call, WithResult::no);
-    const bool was_unfinished = co_await parts.jobs.cancel(call.path["id"]);
-    StoredJob job = co_await parts.require_callers_job(call, WithResult::yes);
+Async<http::Reply> cancel_job(const RouteContext& context, Call& call) {
+    co_await context.require_callers_job(call, WithResult::no);
+    const bool was_unfinished = co_await context.jobs.cancel(call.path["id"]);
+    StoredJob job = co_await context.require_callers_job(call, WithResult::yes);
     // On a full disk the cancellation is only noted in a file, so the stored record does not show it.
     job.record.is_cancel_requested = job.record.is_cancel_requested || was_unfinished;
-    co_return job_reply(parts, job, WithResult::yes, was_unfinished ? 202 : 200);
+    co_return job_reply(context, job, WithResult::yes, was_unfinished ? 202 : 200);
 }
 
-Async<http::Reply> cancel_jobs(const Parts& parts, Call& call) {
+Async<http::Reply> cancel_jobs(const RouteContext& context, Call& call) {
     const JobFilter filter = filter_of(call);
     // An empty value is most likely a shell variable that was not set, and may match every job.
     const bool has_empty = std::ranges::any_of(call.query, [](const auto& entry) { return entry.second.empty(); });
     if (has_empty || call.query.size() == call.query.count("match")) {
         throw bad_input("cancelling many jobs needs a filter, and none may be empty", "use state, gpu, user or task");
     }
-    const std::size_t count = co_await parts.jobs.cancel_all(filter);
+    const std::size_t count = co_await context.jobs.cancel_all(filter);
     co_return json_reply(json::object{{"cancelled", count}}, 202);
 }
 
-Async<http::Reply> delete_job(const Parts& parts, Call& call) {
-    const StoredJob job = co_await parts.require_callers_job(call, WithResult::no);
+Async<http::Reply> delete_job(const RouteContext& context, Call& call) {
+    const StoredJob job = co_await context.require_callers_job(call, WithResult::no);
     const JobRecord& record = job.record;
     if (record.state() != JobState::finished) {
         throw http::Refusal(409, "the job is not finished", "cancel it, and delete it once it has ended");
     }
-    co_await parts.shares.withdraw(profile_token(record));
-    if (Backend* backend = parts.find_backend(record.backend); backend != nullptr && record.start.run) {
+    co_await context.shares.withdraw(profile_token(record));
+    if (Backend* backend = context.find_backend(record.backend); backend != nullptr && record.start.run) {
         co_await backend->remove_run(*record.start.run);
     }
     // The job is removed last, so that a request which was cut short can be repeated.
-    co_await parts.store.remove_job(record.id);
+    co_await context.store.remove_job(record.id);
     co_return http::Reply{.response = {.status = 204}};
 }
 
-Async<http::Reply> get_job_events(const Parts& parts, Call& call) {
-    const StoredJob job = co_await parts.require_callers_job(call, WithResult::no);
-    co_return event_stream(parts, call, job.record, WithResult::yes);
+Async<http::Reply> get_job_events(const RouteContext& context, Call& call) {
+    const StoredJob job = co_await context.require_callers_job(call, WithResult::no);
+    co_return event_stream(context, call, job.record, WithResult::yes);
 }
 
 }  // namespace
 
-void add_job_routes(Router& router, const Parts& parts) {
-    router.add("POST", "/v1/jobs", std::bind_front(post_job, parts), Role::submit);
-    router.add("GET", "/v1/jobs", std::bind_front(list_jobs, parts), Role::submit);
-    router.add("POST", "/v1/jobs/cancel", std::bind_front(cancel_jobs, parts));
-    router.add("GET", "/v1/jobs/{id}", std::bind_front(get_job, parts), Role::submit);
-    router.add("DELETE", "/v1/jobs/{id}", std::bind_front(delete_job, parts), Role::submit);
-    router.add("POST", "/v1/jobs/{id}/cancel", std::bind_front(cancel_job, parts), Role::submit);
-    router.add("GET", "/v1/jobs/{id}/events", std::bind_front(get_job_events, parts), Role::submit);
+void add_job_routes(Router& router, const RouteContext& context) {
+    router.add("POST", "/v1/jobs", std::bind_front(post_job, context), Role::submit);
+    router.add("GET", "/v1/jobs", std::bind_front(list_jobs, context), Role::submit);
+    router.add("POST", "/v1/jobs/cancel", std::bind_front(cancel_jobs, context));
+    router.add("GET", "/v1/jobs/{id}", std::bind_front(get_job, context), Role::submit);
+    router.add("DELETE", "/v1/jobs/{id}", std::bind_front(delete_job, context), Role::submit);
+    router.add("POST", "/v1/jobs/{id}/cancel", std::bind_front(cancel_job, context), Role::submit);
+    router.add("GET", "/v1/jobs/{id}/events", std::bind_front(get_job_events, context), Role::submit);
 }
 
 }  // namespace kernelpad::service

@@ -16,12 +16,12 @@ json::value time_of(const JobRecord& job, JobState state) {
     return event == job.history.end() ? json::value() : json::value(format_precise_time(event->at));
 }
 
-void add_public_members(const Parts& parts, const JobRecord& job, bool is_current, json::object& view) {
+void add_public_members(const RouteContext& context, const JobRecord& job, bool is_current, json::object& view) {
     view["state"] = name_of(job.state());
     view["phase"] = name_of(job.history.back().progress.phase);
     view["status"] = job.history.back().progress.words();
-    view["position"] =
-        is_current && job.state() == JobState::accepted ? json_or_null(parts.jobs.position_of(job.id)) : json::value();
+    view["position"] = is_current && job.state() == JobState::accepted ? json_or_null(context.jobs.position_of(job.id))
+                                                                       : json::value();
     view["gpu"] = job.gpu;
     view["local"] = job.is_local();
     view["mode"] = name_of(job.mode);
@@ -40,39 +40,40 @@ void add_public_members(const Parts& parts, const JobRecord& job, bool is_curren
     view["score"] = json_or_null(job.score_seconds);
 }
 
-json::value trouble_of(const Parts& parts, const JobRecord& job) {
-    Backend* backend = job.verdict ? nullptr : parts.find_backend(job.backend);
+json::value trouble_of(const RouteContext& context, const JobRecord& job) {
+    Backend* backend = job.verdict ? nullptr : context.find_backend(job.backend);
     const std::optional<Error> trouble = backend != nullptr ? backend->known_trouble() : std::nullopt;
     return trouble ? json::value(trouble->what()) : json::value();
 }
 
 // The link is looked up each time, because the profile may have been deleted since the result was stored.
-json::value profile_url_of(const Parts& parts, const JobRecord& job) {
-    const Share* share = job.verdict ? parts.shares.find(profile_token(job)) : nullptr;
-    return share != nullptr ? json::value(parts.links.page(share->token)) : json::value();
+json::value profile_url_of(const RouteContext& context, const JobRecord& job) {
+    const Share* share = job.verdict ? context.shares.find(profile_token(job)) : nullptr;
+    return share != nullptr ? json::value(context.links.page(share->token)) : json::value();
 }
 
-json::object api_view(const Parts& parts, const JobRecord& job, bool is_current) {
-    json::object view{{"id", job.id}, {"page_url", parts.links.page(job.page_token)}};
-    add_public_members(parts, job, is_current, view);
+json::object api_view(const RouteContext& context, const JobRecord& job, bool is_current) {
+    json::object view{{"id", job.id}, {"page_url", context.links.page(job.page_token)}};
+    add_public_members(context, job, is_current, view);
     return view;
 }
 
-json::object page_view(const Parts& parts, const JobRecord& job, bool is_current) {
+json::object page_view(const RouteContext& context, const JobRecord& job, bool is_current) {
     if (job.mode == Mode::private_) {
         return {{"state", name_of(job.state())}, {"mode", name_of(job.mode)}, {"verdict", verdict_of(job)}};
     }
-    json::object view{{"perfetto_ui", parts.links.perfetto_ui},
-                      {"profile_url", profile_url_of(parts, job)},
-                      {"trouble", is_current ? trouble_of(parts, job) : json::value()}};
-    add_public_members(parts, job, is_current, view);
+    json::object view{{"perfetto_ui", context.links.perfetto_ui},
+                      {"profile_url", profile_url_of(context, job)},
+                      {"trouble", is_current ? trouble_of(context, job) : json::value()}};
+    add_public_members(context, job, is_current, view);
     return view;
 }
 
 }  // namespace
 
-json::object view_of(const Parts& parts, const JobRecord& job, WithResult with_result, bool is_current) {
-    return with_result == WithResult::for_page ? page_view(parts, job, is_current) : api_view(parts, job, is_current);
+json::object view_of(const RouteContext& context, const JobRecord& job, WithResult with_result, bool is_current) {
+    return with_result == WithResult::for_page ? page_view(context, job, is_current)
+                                               : api_view(context, job, is_current);
 }
 
 void append_view(JobText& text, const json::object& view, const StoredJob& job, WithResult with_result) {
@@ -83,9 +84,9 @@ void append_view(JobText& text, const json::object& view, const StoredJob& job, 
     }
 }
 
-http::Reply job_reply(const Parts& parts, const StoredJob& job, WithResult with_result, int status) {
-    JobText text(parts.store);
-    append_view(text, view_of(parts, job.record, with_result), job, with_result);
+http::Reply job_reply(const RouteContext& context, const StoredJob& job, WithResult with_result, int status) {
+    JobText text(context.store);
+    append_view(text, view_of(context, job.record, with_result), job, with_result);
     return std::move(text).as_json_reply(status);
 }
 

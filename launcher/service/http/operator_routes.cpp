@@ -43,9 +43,9 @@ private:
     std::string m_text;
 };
 
-void add_job_metrics(const Parts& parts, Exposition& metrics) {
-    std::map<std::string, JobCounts> unfinished = parts.jobs.count_unfinished();
-    for (const Gpu& gpu : parts.options.settings.gpus) {
+void add_job_metrics(const RouteContext& context, Exposition& metrics) {
+    std::map<std::string, JobCounts> unfinished = context.jobs.count_unfinished();
+    for (const Gpu& gpu : context.options.settings.gpus) {
         unfinished.try_emplace(gpu.name);
     }
     metrics.begin("jobs", "Unfinished jobs. Local ones have no GPU.");
@@ -54,7 +54,7 @@ void add_job_metrics(const Parts& parts, Exposition& metrics) {
             metrics.add(counts.at(state), {{"gpu", gpu}, {"state", name_of(static_cast<JobState>(state))}});
         }
     }
-    std::map<Verdict, std::uint64_t> finished = parts.jobs.count_finished();
+    std::map<Verdict, std::uint64_t> finished = context.jobs.count_finished();
     metrics.begin("jobs_finished_total", "Jobs that this process finished.");
     for (const std::string_view verdict : EnumNames<Verdict>::names) {
         metrics.add(finished[parse_enum<Verdict>(verdict)], {{"verdict", verdict}});
@@ -71,10 +71,11 @@ void add_github_metrics(const github::Usage& usage, Exposition& metrics) {
     }
 }
 
-Async<http::Reply> get_metrics(const Parts& parts, const Router* router, const http::Server* server, Call& /*call*/) {
+Async<http::Reply> get_metrics(const RouteContext& context, const Router* router, const http::Server* server,
+                               Call& /*call*/) {
     Exposition metrics;
-    add_job_metrics(parts, metrics);
-    if (const GitHubBackend* github = parts.github()) {
+    add_job_metrics(context, metrics);
+    if (const GitHubBackend* github = context.github()) {
         add_github_metrics(github->usage(), metrics);
     }
     metrics.begin("http_replies_total", "Replies of the service's routes.");
@@ -82,24 +83,24 @@ Async<http::Reply> get_metrics(const Parts& parts, const Router* router, const h
         metrics.add(count, {{"status", std::to_string(status)}});
     }
     metrics.add_single("http_connections", "Open connections.", server->open_connections());
-    metrics.add_single("shared_bytes", "Kept profiles and traces.", parts.shares.bytes());
-    metrics.add_single("shares_refused_total", "Those that the quota had no room for.", parts.shares.refusals());
-    metrics.add_single("disk_free_bytes", "On the data folder's disk.", parts.data.free_bytes());
+    metrics.add_single("shared_bytes", "Kept profiles and traces.", context.shares.bytes());
+    metrics.add_single("shares_refused_total", "Those that the quota had no room for.", context.shares.refusals());
+    metrics.add_single("disk_free_bytes", "On the data folder's disk.", context.data.free_bytes());
 
     http::Reply reply = http::text_reply(200, metrics.text());
     reply.response.headers.set("Content-Type", "text/plain; version=0.0.4; charset=utf-8");
     co_return reply;
 }
 
-Async<http::Reply> get_health(const Parts& parts, Call& /*call*/) {
-    if (parts.jobs.is_draining()) {
+Async<http::Reply> get_health(const RouteContext& context, Call& /*call*/) {
+    if (context.jobs.is_draining()) {
         throw http::Refusal(503, "the service is stopping", "", std::chrono::seconds(2));
     }
     co_return json_reply(json::object{{"status", "ok"}});
 }
 
-Async<http::Reply> get_readiness(const Parts& parts, Call& /*call*/) {
-    const std::vector<std::string> troubles = co_await parts.check_health();
+Async<http::Reply> get_readiness(const RouteContext& context, Call& /*call*/) {
+    const std::vector<std::string> troubles = co_await context.check_health();
     if (!troubles.empty()) {
         throw http::Refusal(503, fmt::to_string(fmt::join(troubles, "; ")), "", std::chrono::seconds(5));
     }
@@ -112,10 +113,10 @@ Async<http::Reply> get_openapi(Call& /*call*/) {
 
 }  // namespace
 
-void add_operator_routes(Router& router, const Parts& parts, const http::Server& server) {
-    router.add("GET", "/healthz", std::bind_front(get_health, parts));
-    router.add("GET", "/readyz", std::bind_front(get_readiness, parts));
-    router.add("GET", "/metrics", std::bind_front(get_metrics, parts, &router, &server));
+void add_operator_routes(Router& router, const RouteContext& context, const http::Server& server) {
+    router.add("GET", "/healthz", std::bind_front(get_health, context));
+    router.add("GET", "/readyz", std::bind_front(get_readiness, context));
+    router.add("GET", "/metrics", std::bind_front(get_metrics, context, &router, &server));
     router.add("GET", "/openapi.json", get_openapi);
 }
 

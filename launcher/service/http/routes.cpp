@@ -10,7 +10,7 @@ http::Refusal no_such_job() {
 
 }  // namespace
 
-Async<StoredJob> Parts::require_job(JobKey key, std::string value, WithResult with_result) const {
+Async<StoredJob> RouteContext::require_job(JobKey key, std::string value, WithResult with_result) const {
     std::optional<StoredJob> job = co_await store.find_job(key, std::move(value), with_result);
     if (!job || job->record.expires_at.value_or(WallTime::max()) <= wall_now()) {
         throw no_such_job();
@@ -18,7 +18,7 @@ Async<StoredJob> Parts::require_job(JobKey key, std::string value, WithResult wi
     co_return *std::move(job);
 }
 
-Async<StoredJob> Parts::require_callers_job(const Call& call, WithResult with_result) const {
+Async<StoredJob> RouteContext::require_callers_job(const Call& call, WithResult with_result) const {
     StoredJob job = co_await require_job(JobKey::id, call.path.at("id"), with_result);
     if (!call.caller.is_admin() && !job.record.is_open_to(call.caller.user)) {
         throw no_such_job();
@@ -26,21 +26,21 @@ Async<StoredJob> Parts::require_callers_job(const Call& call, WithResult with_re
     co_return job;
 }
 
-void Parts::require_valid(const Token& caller) const {
+void RouteContext::require_valid(const Token& caller) const {
     if (!tokens.is_valid(caller.hash)) {
         throw http::Refusal(401, "the API token has been revoked");
     }
 }
 
-Semaphore::Permit Parts::require_file_turn() const {
-    Semaphore::Permit permit = file_turns.try_acquire();
-    if (!turn) {
+Semaphore::Permit RouteContext::require_file_permit() const {
+    Semaphore::Permit permit = file_permits.try_acquire();
+    if (!permit) {
         throw Declined(Declined::Reason::busy, "too many files are being sent or received");
     }
-    return turn;
+    return permit;
 }
 
-Async<std::vector<std::string>> Parts::check_health() const {
+Async<std::vector<std::string>> RouteContext::check_health() const {
     std::vector<std::string> troubles;
     if (jobs.is_draining()) {
         troubles.emplace_back("the service is stopping");

@@ -8,7 +8,7 @@
 namespace kernelpad::service {
 
 // The parts of the service that the routes use. All of them outlive the router.
-struct Parts {
+struct RouteContext {
     const Options& options;
     const Links& links;
     const DataFolder& data;
@@ -18,8 +18,8 @@ struct Parts {
     const Backends& backends;
     Tokens& tokens;
     // These limit how many pages may follow their jobs, and how many files clients may hold open.
-    Semaphore& page_turns;
-    Semaphore& file_turns;
+    Semaphore& page_stream_permits;
+    Semaphore& file_permits;
 
     // Returns null if the service was started without that backend.
     [[nodiscard]] Backend* find_backend(std::string_view name) const {
@@ -35,25 +35,25 @@ struct Parts {
     // Throws a 401 if the token was revoked while the request's body was arriving.
     void require_valid(const Token& caller) const;
     // Throws Declined if clients hold too many files open.
-    [[nodiscard]] Semaphore::Permit require_file_turn() const;
+    [[nodiscard]] Semaphore::Permit require_file_permit() const;
 
     // Returns the reasons why the service cannot carry out jobs now.
     Async<std::vector<std::string>> check_health() const;
 };
 
 // /v1/jobs
-void add_job_routes(Router& router, const Parts& parts);
+void add_job_routes(Router& router, const RouteContext& context);
 // /v1/jobs/{id}/artifacts and /v1/runs/{run}/artifacts
-void add_artifact_routes(Router& router, const Parts& parts);
+void add_artifact_routes(Router& router, const RouteContext& context);
 // /v1/tokens
-void add_token_routes(Router& router, const Parts& parts);
+void add_token_routes(Router& router, const RouteContext& context);
 // /v1/gpus and /v1/queues
-void add_gpu_routes(Router& router, const Parts& parts);
+void add_gpu_routes(Router& router, const RouteContext& context);
 // /s and /v1/traces
-void add_share_routes(Router& router, const Parts& parts);
+void add_share_routes(Router& router, const RouteContext& context);
 // /webhooks/github
-void add_webhook_route(Router& router, const Parts& parts);
+void add_webhook_route(Router& router, const RouteContext& context);
 // /healthz, /readyz, /metrics and /openapi.json
-void add_operator_routes(Router& router, const Parts& parts, const http::Server& server);
+void add_operator_routes(Router& router, const RouteContext& context, const http::Server& server);
 
 }  // namespace kernelpad::service

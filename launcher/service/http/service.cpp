@@ -50,8 +50,8 @@ class Service {
 public:
     Service(const Executor& executor, Options options, ClientDescriptors descriptors)
         : m_options(std::move(options)),
-          m_page_turns((descriptors.connections + 1) / 2),
-          m_file_turns(descriptors.files),
+          m_page_stream_permits((descriptors.connections + 1) / 2),
+          m_file_permits(descriptors.files),
           m_backends(backends_for(executor, m_options)),
           m_data(m_options.data),
           m_store(std::make_unique<Store>(m_data.database())),
@@ -65,18 +65,19 @@ public:
           m_profiles(m_shares, m_links),
           m_runner(*m_store, m_backends, m_profiles, m_options),
           m_jobs(executor, *m_store, m_data, m_runner, m_options, std::bind_front(&Service::announce, this)),
-          m_parts{m_options, m_links,    m_data,   *m_store,     m_jobs,
-                  m_shares,  m_backends, m_tokens, m_page_turns, m_file_turns} {
+          m_context{
+              m_options,     m_links, m_data, *m_store, m_jobs, m_shares, m_backends, m_tokens, m_page_stream_permits,
+              m_file_permits} {
         if (const std::optional<std::string>& webhook = m_options.settings.discord_webhook) {
             m_announcer.emplace(executor, *m_store, *webhook, m_links.public_url, network_options(m_options.settings));
         }
-        add_artifact_routes(m_router, m_parts);
-        add_job_routes(m_router, m_parts);
-        add_token_routes(m_router, m_parts);
-        add_gpu_routes(m_router, m_parts);
-        add_share_routes(m_router, m_parts);
-        add_webhook_route(m_router, m_parts);
-        add_operator_routes(m_router, m_parts, m_server);
+        add_artifact_routes(m_router, m_context);
+        add_job_routes(m_router, m_context);
+        add_token_routes(m_router, m_context);
+        add_gpu_routes(m_router, m_context);
+        add_share_routes(m_router, m_context);
+        add_webhook_route(m_router, m_context);
+        add_operator_routes(m_router, m_context, m_server);
         add_page_routes(m_router);
     }
 
@@ -154,8 +155,8 @@ private:
     }
 
     const Options m_options;
-    Semaphore m_page_turns;
-    Semaphore m_file_turns;
+    Semaphore m_page_stream_permits;
+    Semaphore m_file_permits;
     Backends m_backends;
     DataFolder m_data;
     std::unique_ptr<Store> m_store;
@@ -167,7 +168,7 @@ private:
     ProfileKeeper m_profiles;
     JobRunner m_runner;
     Jobs m_jobs;
-    Parts m_parts;
+    RouteContext m_context;
     std::optional<Announcer> m_announcer;
     StopSignal m_jobs_drained;
     StopSignal m_ended;

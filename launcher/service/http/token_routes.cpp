@@ -16,9 +16,9 @@ json::object token_view(const Token& token) {
             {"created_at", format_precise_time(token.created_at)}};
 }
 
-Async<http::Reply> post_token(const Parts& parts, Call& call) {
+Async<http::Reply> post_token(const RouteContext& context, Call& call) {
     const std::string body = co_await call.body.read(4 * k_kib);
-    parts.require_valid(call.caller);
+    context.require_valid(call.caller);
     const json::value document = parse_json(body, "the request", ErrorKind::bad_input);
     const Fields fields(document, "request", ErrorKind::bad_input);
     const auto user = fields.get<std::string>("user");
@@ -28,33 +28,33 @@ Async<http::Reply> post_token(const Parts& parts, Call& call) {
     }
     const auto role = parse_enum<Role>(fields.get<std::string>("role"));
 
-    const Tokens::Issued issued = co_await parts.tokens.issue(user, role);
+    const Tokens::Issued issued = co_await context.tokens.issue(user, role);
     log(fmt::format("token {} issued: {} for {}", issued.token.id, name_of(role), user));
     json::object view = token_view(issued.token);
     view["token"] = issued.secret;
     co_return json_reply(view, 201);
 }
 
-Async<http::Reply> list_tokens(const Parts& parts, Call& /*call*/) {
-    co_return json_reply(json::object{{"tokens", json_array(parts.tokens.list(), token_view)}});
+Async<http::Reply> list_tokens(const RouteContext& context, Call& /*call*/) {
+    co_return json_reply(json::object{{"tokens", json_array(context.tokens.list(), token_view)}});
 }
 
-Async<http::Reply> delete_token(const Parts& parts, Call& call) {
-    const bool was_known = co_await parts.tokens.revoke(call.path["id"]);
+Async<http::Reply> delete_token(const RouteContext& context, Call& call) {
+    const bool was_known = co_await context.tokens.revoke(call.path["id"]);
     if (!was_known) {
         throw http::Refusal(404, "there is no such token", "give its id, as the list of tokens has it");
     }
-    parts.jobs.wake_event_streams();
+    context.jobs.wake_event_streams();
     log(fmt::format("token {} revoked", call.path["id"]));
     co_return http::Reply{.response = {.status = 204}};
 }
 
 }  // namespace
 
-void add_token_routes(Router& router, const Parts& parts) {
-    router.add("POST", "/v1/tokens", std::bind_front(post_token, parts));
-    router.add("GET", "/v1/tokens", std::bind_front(list_tokens, parts));
-    router.add("DELETE", "/v1/tokens/{id}", std::bind_front(delete_token, parts));
+void add_token_routes(Router& router, const RouteContext& context) {
+    router.add("POST", "/v1/tokens", std::bind_front(post_token, context));
+    router.add("GET", "/v1/tokens", std::bind_front(list_tokens, context));
+    router.add("DELETE", "/v1/tokens/{id}", std::bind_front(delete_token, context));
 }
 
 }  // namespace kernelpad::service

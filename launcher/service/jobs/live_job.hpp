@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "launcher/artifacts/memory_budget.hpp"
+#include "common/async/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
 #include "launcher/service/jobs/fair_queue.hpp"
 #include "launcher/service/store/store.hpp"
@@ -34,7 +34,7 @@ public:
     [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
 
     [[nodiscard]] FairQueue::Entry& queue_entry() { return m_queue_entry; }
-    [[nodiscard]] MemoryBudget::Share& memory() { return m_memory; }
+    [[nodiscard]] MemoryBudget::Reservation& memory() { return m_memory; }
 
     // These two return at once, and the change is stored soon afterwards.
     void on_progress(const Progress& progress) override;
@@ -56,7 +56,7 @@ private:
     Shared& m_shared;
     JobRecord m_record;
     FairQueue::Entry m_queue_entry;
-    MemoryBudget::Share m_memory;
+    MemoryBudget::Reservation m_memory;
     std::size_t m_stored_events;
     bool m_is_finishing = false;
     bool m_has_logged_failure = false;

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "common/async/memory_budget.hpp"
