@@ -36,6 +36,17 @@ def remote(kernelpad, service):
     return lambda *arguments, url=service.url, **options: kernelpad(*arguments, "--server", url, env=env, **options)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def run_with_wrong_address(tmp_path_factory):
+    """It keeps trying for 10 s, so it is started before the other tests and runs beside them."""
+    folder = tmp_path_factory.mktemp("wrong-address")
+    with start_kernelpad(
+        folder, [*job_arguments(folder), "--server", NOWHERE], {"KERNELPAD_API_TOKEN": "t"}
+    ) as process:
+        yield process
+        process.kill()
+
+
 def start_job(folder, service, url=None):
     arguments = [*job_arguments(folder), "--json", "--server", url or service.url]
     return start_kernelpad(folder, arguments, {"KERNELPAD_API_TOKEN": service.token})
@@ -63,13 +74,13 @@ def test_a_local_job_has_a_report_with_shared_links_and_records(remote, service,
     assert not github.runs and not (tmp_path / "home" / "kernelpad" / "state" / "runs").exists()
 
 
-@pytest.mark.parametrize(("flags", "seconds"), [([], 1), (["--queue-timeout", 2], 2)])
+@pytest.mark.parametrize(("flags", "seconds"), [([], 1), (["--queue-timeout", 1], 100)])
 def test_the_services_queue_timeout_holds_unless_one_is_given(kernelpad, github, tmp_path, flags, seconds):
     github.runner = scripted(queued=None)
-    with Service(tmp_path, "--queue-timeout", 1, env=github.env) as service:
+    with Service(tmp_path, "--queue-timeout", seconds, env=github.env) as service:
         done = kernelpad(*job_arguments(tmp_path), *flags, "--server", service.url, env=service.env, expect=3)
 
-    assert f"the queue timeout of {seconds} s" in done.stderr
+    assert "the queue timeout of 1 s" in done.stderr
 
 
 def test_a_wrong_answer_exits_with_1(remote):
@@ -94,7 +105,7 @@ def test_the_gpus_are_the_services(remote, github, tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["kill", "stop"])
-def test_a_restart_is_ridden_out(service, github, tmp_path, ending):
+def test_a_restart_is_waited_out(service, github, tmp_path, ending):
     release = threading.Event()
     github.runner = lambda github, run: release.wait(120) and scripted()(github, run)
     with start_job(tmp_path, service) as process:
@@ -162,9 +173,9 @@ def test_refusals_name_their_cause(kernelpad, github, tmp_path):
         assert "no API token is set" in kernelpad(*arguments, expect=2).stderr
 
 
-def test_a_wrong_address_is_given_up_soon(kernelpad, tmp_path):
-    done = kernelpad(*job_arguments(tmp_path), "--server", NOWHERE, env={"KERNELPAD_API_TOKEN": "t"}, expect=3)
-    assert f"gave up on the service at {NOWHERE}" in done.stderr
+def test_a_wrong_address_is_given_up_soon(run_with_wrong_address):
+    assert f"gave up on the service at {NOWHERE}" in run_with_wrong_address.communicate(timeout=120)[1]
+    assert run_with_wrong_address.returncode == 3
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from support import EXAMPLES
 
 
 def test_a_job_goes_through_the_real_runner(kernelpad, tmp_path):
-    config = json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "leaderboard", expect=0).stdout)
+    config = json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "benchmark", expect=0).stdout)
     with StandIn(tmp_path) as github, Service(tmp_path, env=github.env) as service:
         accepted = service.submit(config, user="ada")
         job = service.wait(accepted)
@@ -225,19 +225,18 @@ def test_the_list_is_paged_and_filtered(service):
 
 
 def test_events_tell_each_state_and_resume_after_a_restart(service, github):
-    github.runner = lambda _github, _run: None
-    job = service.wait(service.submit(), "queued")
+    github.runner = lambda _github, run: run.start()
+    job = service.wait(service.submit(), "running")
     path = f"/v1/jobs/{job['id']}/events"
-    with ThreadPoolExecutor() as pool:
-        stream = pool.submit(service.request, "GET", path)
-        github.runs[0].start()
-        service.wait(job, "running")
+    with closing(service.connect()) as connection:
+        connection.request("GET", path, headers={"Authorization": f"Bearer {service.token}"})
+        stream = connection.getresponse()
         scripted()(github, github.runs[0])
-        events = parse_events(stream.result().body.decode())
+        events = parse_events(stream.read().decode())
     service.kill()
     service.start()
 
-    assert stream.result().headers["Content-Type"] == "text/event-stream"
+    assert stream.headers["Content-Type"] == "text/event-stream"
     assert [number for number, _ in events] == list(range(1, len(events) + 1))
     assert list(dict.fromkeys(data["state"] for _, data in events)) == ["accepted", "queued", "running", "finished"]
     assert [data["result"] is not None for _, data in events] == [False] * (len(events) - 1) + [True]
@@ -249,10 +248,11 @@ def test_events_tell_each_state_and_resume_after_a_restart(service, github):
 def test_each_gpu_has_its_own_queue(service, github):
     label = "amdgpu-mi300-x86-64"
     github.runners = [{"labels": [label]}, {"labels": [label], "busy": True}, {"labels": [label], "status": "offline"}]
+    github.runner = lambda _github, run: run.start()
+    service.wait(service.submit(gpu="MI300"), "running")
     github.runner = lambda _github, _run: None
-    jobs = [service.wait(service.submit(gpu=gpu), "queued") for gpu in ("MI300", "MI300", "MI300", "MI250")]
-    github.runs[0].start()
-    service.wait(jobs[0], "running")
+    for gpu in ("MI300", "MI300", "MI250"):
+        service.wait(service.submit(gpu=gpu), "queued")
 
     assert service.get("/v1/queues/mi300") == {
         "runner": "GitHub",
@@ -294,6 +294,8 @@ def test_sources_and_seeds_are_never_shown_and_go_with_the_jobs_end(service, git
 
     released = threading.Event()
     github.runner = fail_with_the_payload_in_the_log
+    # The first poll is held back, so that the run's end need not wait for the second.
+    github.inject("run", lambda _request, proceed: wait_until(lambda: github.runs[0].conclusion) or proceed())
     secrets = (b"the secret kernel", b"1234567891")
     config = scripted_config(sources={"eval.py": "# the secret kernel\n" * 2000}, seed=1234567891)
 
@@ -314,7 +316,6 @@ def test_sources_and_seeds_are_never_shown_and_go_with_the_jobs_end(service, git
 
 
 def test_a_private_jobs_page_tells_only_the_verdict(service, github):
-    github.runner = scripted(queued=0.3, running=0.3)
     job = service.wait(
         service.submit(scripted_config(mode="private", benchmarks=[{"size": 1}], task_name="t"), user="u")
     )

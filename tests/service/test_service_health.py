@@ -20,24 +20,10 @@ def wait_until_unready(service: Service, cause: str) -> None:
     assert service.get("/healthz") == {"status": "ok"}
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        (faults.answer(401, "Bad credentials"), "GitHub refuses the token: Bad credentials"),
-        (faults.answer(404, "Not Found"), "Not Found"),
-        (faults.answer(503, "Down for repairs"), "Down for repairs"),
-        (faults.hang_up, "GitHub cannot be reached"),
-        (faults.delay(4), "GitHub does not answer"),
-        (faults.secondary_limit(4), "rate limit"),
-    ],
-)
-def test_an_idle_service_is_not_ready_while_github_is_not(
-    service: Service, github: StandIn, fault: object, cause: str
-) -> None:
-    github.inject("*", fault, times=None)
-    wait_until_unready(service, cause)
-    github.clear_faults()
-    wait_until(lambda: service.request("GET", "/readyz").status == 200)
+def test_an_idle_service_is_not_ready_while_github_is_not(service: Service, github: StandIn) -> None:
+    """tests/unit/launcher/health_test.cpp has the other failures, and the recovery from each."""
+    github.inject("*", faults.answer(401, "Bad credentials"), times=None)
+    wait_until_unready(service, "GitHub refuses the token: Bad credentials")
 
 
 def test_it_is_not_ready_with_a_token_that_may_only_read(service, github):

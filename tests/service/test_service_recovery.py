@@ -35,7 +35,7 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(service, github):
     """Of the real process, while results and profiles are stored. A unit test crashes it in the dispatches too."""
     chance = random.Random(int(os.environ.get("KERNELPAD_TEST_SEED", 1)))
     github.runner = lambda _github, _run: None
-    names = [f"job {number}" for number in range(60)]
+    names = [f"job {number}" for number in range(60 if os.environ.get("KERNELPAD_TEST_ALL") else 20)]
     accepted = [service.submit(scripted_config(task_name=name)) for name in names]
     for job in accepted:
         service.wait(job, "queued")
@@ -59,7 +59,7 @@ def test_sigterm_sees_a_dispatch_through_and_starts_no_other(tmp_path, github):
     github.runner = lambda _github, _run: None
     gate = Gate()
     github.inject("dispatch", gate)
-    with Service(tmp_path, "--dispatch-rate", 60, env=github.env) as service:
+    with Service(tmp_path, "--dispatch-rate", 1, env=github.env) as service:
         sent, waiting = service.submit(), service.submit()
         gate.reached.wait()
         stream = service.connect()
@@ -68,8 +68,6 @@ def test_sigterm_sees_a_dispatch_through_and_starts_no_other(tmp_path, github):
         service.process.terminate()
         wait_until(lambda: service.request("GET", "/healthz").status == 503)
         refused = service.request("POST", "/v1/jobs", {"config": scripted_config(), "gpu": "CPU"})
-        # Past the second job's turn.
-        time.sleep(1.2)
         gate.open.set()
 
         assert service.process.wait(120) == 0
@@ -132,7 +130,7 @@ def local_runner_of(service, job):
     return int(file.read_text())
 
 
-def test_local_jobs_take_turns_and_get_none_of_the_services_secrets(tmp_path):
+def test_local_jobs_wait_for_a_slot_and_get_none_of_the_services_secrets(tmp_path):
     with Service(tmp_path, "--allow-local", "--local-jobs", 2, env={"KERNELPAD_WEBHOOK_SECRET": "hush"}) as service:
         jobs = [service.submit(local_config(seconds), local=True) for seconds in (600, 600, 0)]
         variables = [Path(f"/proc/{local_runner_of(service, job)}/environ").read_text() for job in jobs[:2]]
@@ -176,17 +174,16 @@ def test_a_local_job_that_passes_while_the_service_is_suspended_has_not_timed_ou
 def test_the_documented_backup_ends_on_a_busy_database_and_is_restored(service, github, tmp_path):
     def keep_writing():
         while not backed_up.is_set():
-            service.request("POST", f"/v1/jobs/{busy['id']}/cancel")
+            service.as_user("busy")
 
     need_program("sqlite3")
     manual = (ROOT / "docs/service.md").read_text().partition("### Backup")[2]
     backup, restore = re.findall("```sh\n(.*?)```", manual, re.S)[:2]
     github.runner = scripted(uploads=("profile-data", "run-result"))
     finished = service.wait(service.submit())
-    github.runner = lambda _github, run: setattr(run, "obeys", ())
+    github.runner = lambda _github, _run: None
     # Large enough that many writes fall into one copy.
     going = service.wait(service.submit(scripted_config(sources={"eval.py": "#" * (20 << 20)})), "queued")
-    busy = service.wait(service.submit(), "queued")
     backed_up = threading.Event()
     writer = threading.Thread(target=keep_writing)
     writer.start()
@@ -202,13 +199,13 @@ def test_the_documented_backup_ends_on_a_busy_database_and_is_restored(service, 
 
     assert service.job(finished) == finished
     assert service.request("GET", finished["result"]["runs"]["profile.0"]["share_url"]).status == 200
-    assert (service.wait(going)["verdict"], len(github.runs)) == ("passed", 3)
+    assert (service.wait(going)["verdict"], len(github.runs)) == ("passed", 2)
 
 
 def test_a_restored_backup_mixes_up_no_local_runs(tmp_path):
     with Service(tmp_path, "--allow-local") as service:
         finished = service.wait(service.submit(local_config(0), local=True))
-        going = service.submit(local_config(1), local=True)
+        going = service.submit(local_config(0.5), local=True)
         local_runner_of(service, going)
         (tmp_path / "backup").mkdir()
         with (

@@ -17,6 +17,9 @@ std::pair<std::string, std::uint64_t> route_of(std::string_view url) {
     if (url.starts_with(k_storage_url)) {
         return {"storage", number(split(split(url, '?').front(), '/').back())};
     }
+    if (url == k_repository_url) {
+        return {"repository", 0};
+    }
     // "", "actions", "runs", the id, what of it
     const std::vector<std::string_view> path = split(split(url, '?').front().substr(k_repository_url.size()), '/');
     if (path.size() == 3) {
@@ -105,7 +108,7 @@ Async<http::Response> FakeGitHub::serve(http::Request request, http::BodyRouter 
     const std::pair<std::string, std::uint64_t> target = route_of(request.url);
     const std::string& route = target.first;
     most_at_once[route] = std::max(most_at_once[route], ++m_at_once[route]);
-    co_await sleep_for(25ms);
+    co_await sleep_for(latency);
 
     const auto injected = std::ranges::find_if(m_faults, [&route](const Injected& each) {
         return each.times > 0 && (each.route == route || (each.route == "*" && route != "storage"));
@@ -125,7 +128,7 @@ Async<http::Response> FakeGitHub::serve(http::Request request, http::BodyRouter 
     calls.push_back({route, steady_now(), response.status, request.body});
 
     --m_at_once[route];
-    co_await sleep_for(25ms);
+    co_await sleep_for(latency);
     if (response.status == 0) {
         throw http::NetworkError(http::NetworkError::Request::may_have_arrived, "the connection broke");
     }
@@ -138,6 +141,9 @@ Async<http::Response> FakeGitHub::serve(http::Request request, http::BodyRouter 
 http::Response FakeGitHub::carry_out(const std::string& route, std::uint64_t number, const http::Request& request) {
     if (route == "dispatch") {
         return dispatch(parse_json(request.body, "the dispatch"));
+    }
+    if (route == "repository") {
+        return json_answer(200, {{"full_name", "acme/kernels"}, {"html_url", "https://github.test/acme/kernels"}});
     }
     if (route == "runs" || route == "artifacts") {
         const json::array items = list(route);

@@ -31,6 +31,8 @@ public:
     explicit FakeGitHub(FakeRuns& runs) : m_runs(runs) {}
 
     RunDetails run_details = RunDetails::given;
+    // A request takes this long to arrive, and so does its answer.
+    Millis latency{25};
     bool lists_oldest_first = false;
     // A dispatch that has been sent before meets no fault.
     bool spares_resends = false;
@@ -40,7 +42,7 @@ public:
 
     // Unpaced.
     [[nodiscard]] github::ClientOptions client_options();
-    // The routes are dispatch, runs, run, run_artifacts, artifacts, artifact_link, storage, jobs, cancel
+    // The routes are repository, dispatch, runs, run, run_artifacts, artifacts, artifact_link, storage, jobs, cancel
     // and force-cancel. "*" is any but the storage. The first fault that is not used up applies.
     void inject(const std::string& route, Fault fault, int times = 1);
     void clear_faults() { m_faults.clear(); }

@@ -115,6 +115,30 @@ TEST_CASE_FIXTURE(Serving, "a cancelled job's error says that it was asked for, 
     CHECK(wait(in_queue).error == "cancelled on request; nothing was started");
 }
 
+TEST_CASE("the same seed gives the same run, however the threads are scheduled") {
+    const auto simulate = [] {
+        Serving test;
+        const SteadyTime began = steady_now();
+        std::vector<std::string> ids;
+        ids.reserve(20);
+        test.runs.script = [](FakeRun& run) { run.queued = run.running = 2s; };
+        for (int i = 0; i < 20; ++i) {
+            ids.push_back(test.submit("CPU", {{"user", std::to_string(i % 3)}}));
+        }
+        std::string story;
+        for (const std::string& id : ids) {
+            test.wait(id);
+            story += "run " + std::to_string(test.stored(id).record.start.run.value()) + "\n";
+        }
+        for (const FakeGitHub::Call& call : test.github.calls) {
+            story += call.route + " at " + std::to_string((call.at - began).count()) + "\n";
+        }
+        return story;
+    };
+    const std::string first = simulate();
+    CHECK(simulate() == first);
+}
+
 TEST_CASE("a cancellation during a dispatch in doubt reaches the run, across a crash and an outage") {
     for (const bool has_outage : {false, true}) {
         CAPTURE(has_outage);

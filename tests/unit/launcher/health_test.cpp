@@ -1,0 +1,47 @@
+#include "tests/unit/launcher/launching.hpp"
+
+// These tests cover what /readyz says of GitHub while no job makes any request.
+namespace kernelpad {
+namespace {
+
+std::string health_after(OnGitHub& test, Millis pause) {
+    test.loop.run(sleep_for(pause));
+    const std::optional<Error> trouble = test.loop.run(test.backend->check_health());
+    return trouble ? trouble->what() : "ok";
+}
+
+}  // namespace
+
+TEST_CASE("the health check names each failure of GitHub, until it is over") {
+    const std::vector<std::pair<Fault, std::string>> cases{
+        {faults::answer(401, "Bad credentials"), "GitHub refuses the token: Bad credentials"},
+        {faults::answer(404, "Not Found"), "Not Found"},
+        {faults::answer(503, "Down for repairs"), "Down for repairs"},
+        {faults::answer(0), "GitHub cannot be reached"},
+        {faults::secondary_limit(4), "rate limit"},
+    };
+    for (const auto& [fault, cause] : cases) {
+        OnGitHub test;
+        test.github.inject("*", fault, FakeGitHub::always);
+        CHECK_HOLDS(health_after(test, 0s), cause);
+        test.github.clear_faults();
+        CHECK(health_after(test, 6s) == "ok");
+    }
+}
+
+TEST_CASE_FIXTURE(OnGitHub, "the health check does not wait long for a GitHub that is silent") {
+    github.latency = 1min;
+    CHECK(health_after(*this, 0s) == "GitHub does not answer");
+    CHECK(steady_now() - began < 10s);
+    github.latency = 25ms;
+    CHECK(health_after(*this, 6s) == "ok");
+}
+
+TEST_CASE_FIXTURE(OnGitHub, "a rate limit on a dispatch is not taken for a missing permission") {
+    github.inject("dispatch", faults::secondary_limit(600), FakeGitHub::always);
+    after(1min, [this] { stop.request(); });
+    drive();
+    CHECK(health_after(*this, 10min) == "ok");
+}
+
+}  // namespace kernelpad
