@@ -27,12 +27,6 @@ double percent_of_logarithm(double logarithm) {
     return 100 * std::expm1(logarithm);
 }
 
-auto sorted_parameters(const TimedCase& one) {
-    auto parameters = parse_spec(one.spec);
-    std::ranges::sort(parameters);
-    return parameters;
-}
-
 }  // namespace
 
 double median_of(std::vector<double> values) {
@@ -66,14 +60,14 @@ Change judge_change(const PairedChange& change, double threshold_percent) {
 }
 
 std::vector<PairedCase> pair_cases(const VariantResult& before, const VariantResult& after) {
-    std::multimap<decltype(parse_spec("")), const TimedCase*> unmatched;
+    std::multimap<std::string, const TimedCase*> unmatched;
     for (const TimedCase& one : before.cases) {
-        unmatched.emplace(sorted_parameters(one), &one);
+        unmatched.emplace(case_key(one.spec), &one);
     }
     std::vector<PairedCase> pairs;
     for (const TimedCase& one : after.cases) {
         PairedCase& pair = pairs.emplace_back(PairedCase{.spec = one.spec, .after_ns = median_of(one.times_ns)});
-        if (const auto [twin, end] = unmatched.equal_range(sorted_parameters(one)); twin != end) {
+        if (const auto [twin, end] = unmatched.equal_range(case_key(one.spec)); twin != end) {
             pair.before_ns = median_of(twin->second->times_ns);
             pair.change = paired_change(twin->second->times_ns, one.times_ns);
             unmatched.erase(twin);

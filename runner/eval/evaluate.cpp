@@ -88,7 +88,7 @@ struct Workplace {
     Sandbox sandbox;
 };
 
-class Evaluation final : public Contender {
+class Evaluation final : public VariantJob {
 public:
     Evaluation(const Config& config, fs::path folder, bool& wants_preparation)
         : m_config(config),
@@ -325,8 +325,10 @@ private:
 Result evaluate(const Config& config, const fs::path& folder) {
     Descriptor no_preparation = hold_off_preparation();
     bool wants_preparation = false;
-    const auto enter = [&](const Config& one) { return std::make_unique<Evaluation>(one, folder, wants_preparation); };
-    Result result = config.variants.empty() ? enter(config)->run() : evaluate_variants(config, enter);
+    const auto make_job = [&](const Config& one) {
+        return std::make_unique<Evaluation>(one, folder, wants_preparation);
+    };
+    Result result = config.variants.empty() ? make_job(config)->run() : evaluate_variants(config, make_job);
     no_preparation.close();
     if (wants_preparation) {
         start_preparing_when_idle();

@@ -11,6 +11,7 @@
 #include "common/job/labels.hpp"
 #include "common/job/paired.hpp"
 #include "common/job/variants.hpp"
+#include "runner/eval/stage_verdict.hpp"
 #include "runner/system/cancellation.hpp"
 #include "runner/system/progress.hpp"
 
@@ -34,10 +35,10 @@ void drop_long_lines(EvalResult& run) {
 // Builds and tests one variant, and collects the times of its rounds.
 class TimedVariant {
 public:
-    TimedVariant(const Config& job, const Variant& variant, const EnterContender& enter)
+    TimedVariant(const Config& job, const Variant& variant, const MakeVariantJob& make_job)
         : m_config(config_of(job, variant)), m_stage(round_stage(m_config)), m_report{.name = variant.name} {
         m_config.mode = Mode::test;
-        m_job = enter(m_config);
+        m_job = make_job(m_config);
         m_result = m_job->run();
         m_config.mode = Mode::benchmark;
         std::ranges::for_each(m_result.runs, drop_long_lines);
@@ -54,10 +55,16 @@ public:
 
     void time_round() {
         const Instrumentation brief{.environment = {{"KERNELPAD_ROUND_MS", k_round_milliseconds}}};
+        // Each round has inputs of its own, which are the same for all variants. The job reads this config.
+        const auto seed = m_config.seed;
+        if (!m_scores.empty()) {
+            m_config.seed = seed.value_or(0) ^ static_cast<std::int64_t>(m_scores.size());
+        }
         m_last_round = m_job->run_more(m_stage, brief);
+        m_config.seed = seed;
         m_result.verdict = m_last_round->verdict;
         if (has_passed()) {
-            add_times(m_last_round->cases());
+            add_times(*m_last_round);
         } else {
             log_progress(
                 fmt::format("{}: {} in round {}", m_report.name, name_of(m_result.verdict), m_scores.size() + 1));
@@ -92,33 +99,24 @@ public:
     }
 
 private:
-    // Takes the cases of a stage that passed, which all have a usable mean.
-    void add_times(const std::vector<CaseResult>& cases) {
-        m_report.cases.resize(cases.size());
-        const bool is_geometric = m_config.ranking_by == RankingBy::geom;
-        double mean = 0;
-        for (std::size_t i = 0; i < cases.size(); ++i) {
-            const CaseResult& one = cases[i];
+    // Takes a round that passed, whose cases all have a usable mean. A harness may rank only some of the task's cases.
+    void add_times(const EvalResult& round) {
+        const Stage reported = as_reported(m_stage, round.run->result);
+        m_report.cases.resize(reported.cases.size());
+        std::vector<double> times;
+        for (const CaseResult& one : round.cases()) {
             // The best run counts, because other programs only ever add time, and seldom disturb every run.
-            const double time = one.best && *one.best > 0 ? std::min(*one.best, *one.mean) : *one.mean;
-            m_report.cases[i].spec = spec_of(one, cases.size());
-            m_report.cases[i].times_ns.push_back(time);
-            mean += (is_geometric ? std::log(time) : time) / static_cast<double>(cases.size());
+            times.push_back(one.best && *one.best > 0 ? std::min(*one.best, *one.mean) : *one.mean);
+            m_report.cases.at(one.index).spec = case_line(reported.cases.at(one.index));
+            m_report.cases.at(one.index).times_ns.push_back(times.back());
         }
-        m_scores.push_back(is_geometric ? std::exp(mean) : mean);
-    }
-
-    // A harness may rank only some of the cases, and then its numbers for them are not the task's.
-    [[nodiscard]] std::string spec_of(const CaseResult& one, std::size_t reported) const {
-        const auto named = std::ranges::find(m_stage.cases, one.spec, case_line);
-        return case_line(reported < m_stage.cases.size() && named != m_stage.cases.end() ? *named
-                                                                                         : m_stage.cases.at(one.index));
+        m_scores.push_back(combine_times(times, m_config.ranking_by));
     }
 
     Config m_config;
     Stage m_stage;
     VariantResult m_report;
-    std::unique_ptr<Contender> m_job;
+    std::unique_ptr<VariantJob> m_job;
     Result m_result;
     std::optional<EvalResult> m_last_round;
     // These two have an item for each round.
@@ -129,11 +127,11 @@ private:
 // A list never moves its items, which matters because each variant's job refers to that variant's config.
 using TimedVariants = std::list<TimedVariant>;
 
-TimedVariants test_variants(const Config& job, const EnterContender& enter) {
+TimedVariants test_variants(const Config& job, const MakeVariantJob& make_job) {
     TimedVariants variants;
     for (const Variant& variant : job.variants) {
         log_progress(fmt::format("variant {} of {}: {}", variants.size() + 1, job.variants.size(), variant.name));
-        TimedVariant& added = variants.emplace_back(job, variant, enter);
+        TimedVariant& added = variants.emplace_back(job, variant, make_job);
         const std::uint64_t room = added.result().machine.memory_bytes / k_memory_for_warm_variant;
         if (added.has_passed() && job.variants.size() > std::max<std::uint64_t>(room, 2)) {
             // Either all variants start warm or none does, so that their times compare.
@@ -203,9 +201,9 @@ VariantResult compared_with(const TimedVariant& first, const TimedVariant& varia
 
 }  // namespace
 
-Result evaluate_variants(const Config& job, const EnterContender& enter) {
+Result evaluate_variants(const Config& job, const MakeVariantJob& make_job) {
     const auto began = std::chrono::steady_clock::now();
-    TimedVariants variants = test_variants(job, enter);
+    TimedVariants variants = test_variants(job, make_job);
     const auto tested = std::chrono::steady_clock::now();
     const std::string warning = run_rounds(variants, job.rounds);
     std::ranges::for_each(variants, &TimedVariant::finish);

@@ -8,9 +8,9 @@
 namespace kernelpad {
 
 // The job of one variant. It has a folder and a sandbox of its own, and stays built after its stages.
-class Contender {
+class VariantJob {
 public:
-    virtual ~Contender() = default;
+    virtual ~VariantJob() = default;
 
     // Builds the job and runs its stages. Call it once, and call the other functions only if the job passed.
     [[nodiscard]] virtual Result run() = 0;
@@ -20,9 +20,9 @@ public:
 };
 
 // Makes the job of one variant. The config must outlive the job.
-using EnterContender = std::function<std::unique_ptr<Contender>(const Config&)>;
+using MakeVariantJob = std::function<std::unique_ptr<VariantJob>(const Config&)>;
 
 // Builds and tests each variant, and times those that pass in interleaved rounds.
-[[nodiscard]] Result evaluate_variants(const Config& job, const EnterContender& enter);
+[[nodiscard]] Result evaluate_variants(const Config& job, const MakeVariantJob& make_job);
 
 }  // namespace kernelpad

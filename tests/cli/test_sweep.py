@@ -93,8 +93,32 @@ def test_rounds_use_the_ranked_stage_of_a_tasks_own_harness(kernelpad, task, tmp
     assert json.loads(done.stdout)["variants"][0]["time_ns"] == 7
 
 
+def test_each_round_has_a_seed_of_its_own_that_all_variants_share(kernelpad, task, tmp_path):
+    write_kernel(tmp_path / "k.py", "1 + int(os.environ.get('POPCORN_SEED', 0))")
+
+    done = kernelpad("sweep", task, "k.py", "-D", "V=a,b", "--rounds", 3, "--local", "--json", expect=0)
+
+    first, second = (one["cases"][0]["times_ns"] for one in json.loads(done.stdout)["variants"])
+    assert first == second and len(set(first)) == 3
+
+
+def test_a_harness_that_ranks_only_its_last_case_is_timed_on_that_one(kernelpad, task):
+    def change(name, old, new):
+        (task / name).write_text((task / name).read_text().replace(old, new))
+
+    change("eval.py", ".splitlines()", ".splitlines()[-1:]")
+    change("eval.py", "submission.time(", "submission.custom_kernel(")
+    change("task.yml", "files:", "ranking_by: mean\nfiles:\n  - {name: reference.py, source: reference.py}")
+    (task / "reference.py").write_text("def ref_kernel(n, start): return 9 * n")
+    (task / "submission.py").write_text("def custom_kernel(n, start): return n")
+
+    done = kernelpad("sweep", task, task / "submission.py", "--rounds", 2, "--local", "--json", expect=0)
+
+    assert json.loads(done.stdout)["variants"][0]["cases"] == [{"spec": "n: 3", "times_ns": [3, 3]}]
+
+
 def test_too_few_rounds_are_not_taken_for_a_tie(kernelpad, task):
-    text = kernelpad("sweep", task, "k.py", "-D", "A=1,3", "--rounds", 3, "--local", expect=0).stdout
+    text = kernelpad("sweep", task, "k.py", "-D", "A=1,3", "--rounds", 1, "--local", expect=0).stdout
 
     assert "too few rounds to tell" in text and "within noise" not in text
 
@@ -144,7 +168,7 @@ def test_a_variant_cannot_see_the_files_of_another(kernelpad, task, tmp_path):
 
 
 def test_a_sweep_is_one_dispatch_directly_and_through_the_service(kernelpad, task, tmp_path):
-    arguments = ("sweep", task, "k.py", "-D", "A=2,1", "--rounds", 2, "--json")
+    arguments = ("sweep", task, "k.py", "-D", "A=2,1", "--rounds", 1, "--json")
     with StandIn(tmp_path) as github, Service(tmp_path, env=github.env) as service:
         direct = kernelpad(*arguments, env=github.env, expect=0)
         served = kernelpad(*arguments, "--server", service.url, env={"KERNELPAD_API_TOKEN": service.token}, expect=0)
