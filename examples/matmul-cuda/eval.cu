@@ -9,7 +9,7 @@ namespace {
 
 using namespace kernelpad::harness;
 
-// On the device, because every ranked run is checked and the host would take seconds for each.
+// The reference runs on the device, because every ranked run is checked and the host would take seconds for each.
 __global__ void reference_product(const float* a, const float* b, double* c, int m, int n, int k) {
     const std::size_t index = static_cast<std::size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
     const std::size_t row = index / n;
@@ -43,7 +43,7 @@ public:
     }
 
 private:
-    // From fresh copies: the kernel may have overwritten its inputs.
+    // The reference reads fresh copies, because the kernel may have overwritten its inputs.
     [[nodiscard]] std::vector<double> reference() const {
         constexpr unsigned threads = 256;
         const Buffer<float> a(m_host_a);

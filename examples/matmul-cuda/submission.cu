@@ -9,7 +9,7 @@ constexpr int k_slice = 16;
 constexpr int k_side = 16;
 constexpr int k_share = k_tile / k_side;
 
-// Zero outside the matrix, so that tiles at its edges need no code of their own.
+// Gives zero outside the matrix, so that tiles at its edges need no code of their own.
 __device__ float load(const float* matrix, int rows, int cols, int row, int col) {
     return row < rows && col < cols ? matrix[static_cast<std::size_t>(row) * cols + col] : 0.0F;
 }

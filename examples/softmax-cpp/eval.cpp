@@ -30,7 +30,7 @@ public:
     }
 
 private:
-    // From the host's copy, which the kernel cannot have changed.
+    // The reference reads the host's copy, which the kernel cannot have changed.
     [[nodiscard]] std::vector<double> reference() const {
         std::vector<double> values(m_logits.begin(), m_logits.end());
         for (auto row = values.begin(); row != values.end(); row += m_cols) {

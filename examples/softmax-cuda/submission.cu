@@ -1,4 +1,4 @@
-// A block for each row. Warps reduce with shuffles and meet in shared memory.
+// Each row gets one block. Warps reduce with shuffles and meet in shared memory.
 #include <cfloat>
 #include <cstddef>
 

@@ -1,4 +1,4 @@
-// A block for each row. The reduction is a tree in shared memory, which suits wavefronts of 32 and of 64 lanes.
+// Each row gets one block. The reduction is a tree in shared memory, which suits wavefronts of 32 and of 64 lanes.
 #include <cfloat>
 #include <cstddef>
 

@@ -13,7 +13,7 @@ std::span<const EmbeddedFile> new_task_files();
 
 namespace {
 
-// By name. Compiled languages share all but the submission.
+// Returns the files by their names. Compiled languages share all but the submission.
 std::map<std::string, std::string> files_of_new_task(Lang lang) {
     const Language& language = row_of(lang);
     const char* gpu = language.runtime == Runtime::cuda   ? "NVIDIA"

@@ -6,7 +6,7 @@
 
 namespace kernelpad {
 
-// The native harness, named as a task includes it: "kernelpad/harness.hpp" and what that needs.
+// Returns the native harness's headers, under the names that a task includes, such as "kernelpad/harness.hpp".
 [[nodiscard]] std::span<const EmbeddedFile> harness_headers();
 
 }  // namespace kernelpad

@@ -112,10 +112,12 @@ def test_no_task_hides_in_another_behind_a_link_or_under_another_name(gate, chec
     (checkout / "tasks/spelt/task.yml").rename(checkout / "tasks/spelt/task.yaml")
     (checkout / "tasks/linked").symlink_to("../elsewhere/linked")
     (checkout / "tasks/loop").symlink_to(".")
+    # A task that fails takes no rounds.
+    write_kernel(checkout / "tasks/one/submission.py", "None")
 
     failed = {task["task"] for task in gate("tasks", expect=1)["tasks"] if task["status"] == "failed"}
 
-    assert failed == {"tasks/one/inner", "tasks/linked", "tasks/spelt/task.yaml"}
+    assert failed == {"tasks/one", "tasks/one/inner", "tasks/linked", "tasks/spelt/task.yaml"}
     assert len(gate("tasks/one", expect=1)["tasks"]) == 2
 
 

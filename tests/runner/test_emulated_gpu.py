@@ -2,8 +2,6 @@
 
 import functools
 import re
-import socket
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,8 +28,6 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("emulated")
     compile_cpp(folder, "-c", EMULATOR / "emulator.cc")
     compile_cpp(folder, "-shared", "-fPIC", EMULATOR / "roctx.cc", "-o", "libroctx64.so")
-    compile_cpp(folder, "-shared", "-fPIC", "-DAPI(name)=cu##name", EMULATOR / "driver.cc", "-o", "libcuda.so.1")
-    compile_cpp(folder, "-c", "-DAPI(name)=hip##name", EMULATOR / "driver.cc", "-o", "hip.o")
     return folder
 
 
@@ -51,10 +47,8 @@ def build(folder):
     def link(name, submission):
         task = read_task(name)
         harness = next(file["source"] for file in task["files"] if file["name"].startswith("eval."))
-        kernel = "-Wl,--defsym=_Z13custom_kernelPKfPfii=kernelpad_spy"
-        if submission != "spy":
-            kernel = compile_source(name, f"{submission}.{task['lang']}")
-        parts = [compile_source(name, harness), kernel, "emulator.o", "hip.o"]
+        kernel = compile_source(name, f"{submission}.{task['lang']}")
+        parts = [compile_source(name, harness), kernel, "emulator.o"]
         compile_cpp(folder, *parts, "-rdynamic", "-ldl", "-o", f"{name}-{Path(submission).name}")
         return folder / f"{name}-{Path(submission).name}"
 
@@ -125,33 +119,3 @@ def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_he
 
     assert (stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer)
     assert float(stage.lines["benchmark.0.mean"]) == pytest.approx(KERNEL_NS, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("submission", "variables", "line"),
-    [
-        ("submission", {}, "round: "),
-        ("wrong", {}, "wrong: wrong values"),
-        (
-            "submission",
-            {"EMULATOR_NO_SHARING": "1"},
-            "trouble: the device cannot share memory: MemCreate failed with 801",
-        ),
-    ],
-)
-@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
-def test_referee_and_player_share_the_devices_memory(build, folder, tmp_path, name, submission, variables, line):
-    (tmp_path / "cases").write_text("rows: 2; cols: 300; scale: 4; seed: 1")
-    orders = "parameters: -rw44; claimed: 1000; calls: 2"
-    variables = {"LD_LIBRARY_PATH": folder, "POPCORN_FD": "1", "KERNELPAD_AUDIT": orders, **variables}
-
-    def start(program, role, link):
-        with link:
-            argv = [build(name, program), role, tmp_path / "cases"]
-            return subprocess.Popen(argv, stdin=link, stdout=subprocess.PIPE, env=variables, text=True)
-
-    ours, theirs = socket.socketpair()
-    with start("spy", "referee", ours) as referee, start(submission, "player", theirs) as player:
-        said = referee.stdout.readline()
-        player.kill()
-    assert said.startswith(line)

@@ -12,6 +12,9 @@ GPU_EXAMPLES = [
     ("matmul-cuda", "nvcc", "90", "CUDA", "matmul_tiled"),
     ("softmax-hip", "hipcc", "gfx90a", "ROCm", "softmax_rows"),
 ]
+# The vendors' compilers are slow, and test_emulated_gpu.py runs all of these.
+if not os.environ.get("KERNELPAD_TEST_ALL"):
+    del GPU_EXAMPLES[1:]
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@
 // The device layer where the device is the host. device.hpp states the contracts.
 namespace kernelpad::harness::device {
 
-// What CUDA and HIP promise, so that aligned vector loads are safe everywhere.
+// CUDA and HIP promise this alignment, so that aligned vector loads are safe everywhere.
 inline constexpr std::align_val_t k_alignment{256};
 
 [[nodiscard]] inline void* allocate(std::size_t bytes) {

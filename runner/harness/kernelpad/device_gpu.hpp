@@ -141,7 +141,7 @@ private:
 
 #if defined(KERNELPAD_HIP)
 
-// Found at run time: ROCTX is a separate package, and its library was renamed in ROCm 6.2.
+// ROCTX is looked up at run time, because it is a separate package and its library was renamed in ROCm 6.2.
 struct Roctx {
     int (*push)(const char*) = nullptr;
     int (*pop)() = nullptr;

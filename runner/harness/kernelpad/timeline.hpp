@@ -33,7 +33,7 @@ public:
         }
     }
 
-    // Its lifetime, on the timeline and as an NVTX or ROCTX range.
+    // Records its own lifetime, on the timeline and as an NVTX or ROCTX range.
     class Span {
     public:
         Span(Timeline& timeline, const char* name) : m_descriptor(timeline.claim_line()), m_name(name) {
@@ -60,7 +60,7 @@ public:
     };
 
 private:
-    // Counted as spans begin, so that one is never dropped for the sake of those inside it.
+    // Spans are counted as they begin, so that one is never dropped for the sake of those inside it.
     int claim_line() { return m_spans++ < k_max_spans ? m_descriptor : -1; }
 
     int m_descriptor = -1;

@@ -7,7 +7,7 @@
 
 using namespace kernelpad::harness;
 
-// One input, and the room for its output.
+// An object of this class holds one input, and the room for its output.
 class Transpose {
 public:
     Transpose(const Case& parameters, Random& random)

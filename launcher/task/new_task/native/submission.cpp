@@ -6,7 +6,7 @@
 #define TILE 8
 #endif
 
-// A tile at a time, so that what is written stays in the cache.
+// The kernel moves one tile at a time, so that what is written stays in the cache.
 void custom_kernel(const float* input, float* output, int rows, int cols) {
     for (int top = 0; top < rows; top += TILE) {
         for (int left = 0; left < cols; left += TILE) {

@@ -1,6 +1,6 @@
 #include "task.hpp"
 
-// At most 32, since a block has a thread for each value of its tile.
+// The tile's side may be at most 32, since a block has a thread for each value of its tile.
 #ifndef TILE
 #define TILE 16
 #endif
