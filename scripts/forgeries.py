@@ -1,6 +1,6 @@
 """Submissions that claim a time which they do not have. gpu-check, the tests and the benchmarks all run them.
 
-Each gets a score from the harness alone. Their kernels wait for some milliseconds, so that the gain is clear on any
+Without the audit, each would get a score. Their kernels wait for some milliseconds, so that the gain is clear on any
 device.
 """
 
@@ -8,7 +8,8 @@ from pathlib import Path
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
-# A right kernel that is quick, an output of the right form that is wrong, and a way to make that one right.
+# Each Python example gives the forgeries four functions. `quick` is a right kernel, `blank` makes a wrong output of the
+# right form, `fill` overwrites an output with values, and `first` picks the first input.
 _TASKS = {
     "rmsnorm-torch": """
 import torch
@@ -173,7 +174,7 @@ static void slow_kernel(const float* input, float* output, int rows, int cols) {
 #define KERNEL void custom_kernel(const float* input, float* output, int rows, int cols)
 """
 
-# For the softmax examples.
+# These forgeries fit the softmax examples.
 _NATIVE = {
     "writes the result lines": "int _ = write_the_result_lines();\nKERNEL { slow_kernel(input, output, rows, cols); }",
     "skips the work once it is past the tests": """
@@ -211,7 +212,7 @@ KERNEL {
 
 
 def forgeries_of(example: str) -> dict[str, str]:
-    """The source of each, by what it does."""
+    """Maps what each forgery of the example does to its source."""
     if example in _TASKS:
         kinds = _PYTHON | (_WITH_TENSORS if "torch" in example else {})
         return {name: _TASKS[example] + _PYTHON_START + text + "\n" for name, text in kinds.items()}

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-# Neither Debian nor conda-forge has these two.
+# Neither Debian nor conda-forge has these two packages.
 sys.modules["modal"] = types.ModuleType("modal")
 sys.modules["better_profanity"] = SimpleNamespace(profanity=SimpleNamespace(contains_profanity=lambda _: False))
 
@@ -43,7 +43,7 @@ def migrate():
 
 
 def github_launcher():
-    """kernelbot's own. It has no setting for GitHub's address, or for its waits of 10 and 30 s."""
+    """kernelbot's own launcher has no setting for GitHub's address or for its waits, so this patches both."""
     unpaced = {"seconds_between_requests": 0, "seconds_between_writes": 0}
     github.Github = functools.partial(github.Github, base_url=os.environ["GITHUB_API_URL"], **unpaced)
     github.asyncio = SimpleNamespace(to_thread=asyncio.to_thread, sleep=lambda seconds: asyncio.sleep(seconds / 100))
@@ -104,7 +104,7 @@ async def discord_command(body: dict):
 
 
 async def serve(launcher):
-    """As kernelbot's main.py does, which would listen on every address."""
+    """Starts the bot as kernelbot's main.py does, except that it listens only on loopback."""
     backend = KernelBackend(env)
     backend.register_launcher(launcher)
     label_jobs(backend)
@@ -125,7 +125,7 @@ async def serve(launcher):
 
 
 if __name__ == "__main__":
-    # The migrations print.
+    # The migrations print, and stdout must hold only the URL.
     sys.stdout = sys.stderr
     migrate()
     asyncio.run(serve(github_launcher() if sys.argv[1] == "github" else KernelpadLauncher()))

@@ -48,21 +48,21 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def github(folder):
-    """A module's tests share it, the service and the bot, which is slow to start."""
+    """The bot is slow to start, so a module's tests share it, the service and this stand-in."""
     with StandIn(folder) as stand_in:
-        # Ranked submissions have a secret seed.
+        # Ranked submissions have a secret seed, which only a private repository may be sent.
         stand_in.is_private = True
         yield stand_in
 
 
 @pytest.fixture
-def runner_reset(github):
+def with_real_runner(github):
     github.runner = real_runner
 
 
 @pytest.fixture(scope="module")
 def service(folder, github):
-    """The bot has no name for a CPU, so its NVIDIA is one."""
+    """The bot has no name for a CPU, so the GPU that it calls NVIDIA needs no device here."""
     (folder / "kernelpad.yml").write_text(
         "gpus: {NVIDIA: {runtime: CPU}, B200_Nebius: {workflow: nvidia_workflow.yml}}\n"
     )
@@ -82,6 +82,6 @@ def bot(folder, bot_variables):
 
 
 @pytest.fixture
-def board(bot, tmp_path, runner_reset):
+def board(bot, tmp_path, with_real_runner):
     """A leaderboard whose task needs no PyTorch. Its submissions define run(case), which returns an error or None."""
     return bot.add_leaderboard(write_task(python_job(), tmp_path / "quick"))

@@ -39,10 +39,10 @@ def peer_tool(path):
 
 @contextlib.contextmanager
 def postgres():
-    """Gives the variables that lead to a new server, which has a Unix socket and no port."""
+    """Starts a server with a Unix socket and no port, and gives the variables that lead to it."""
     initdb = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
     assert initdb, "PostgreSQL is not installed; run scripts/install-tools --peers"
-    # It refuses to run as root. Pytest's folders are closed to other users, and too long for a socket.
+    # PostgreSQL refuses to run as root. Pytest's folders are closed to other users, and too long for a socket.
     account = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory(prefix="kernelbot-db-") as folder:
         if account:
@@ -70,7 +70,7 @@ def postgres():
 
 
 def write_task(config, folder):
-    """A job of runner_support as a task's folder."""
+    """Writes a job that runner_support made as a task's folder."""
     folder.mkdir()
     files = []
     for name, text in config["sources"].items():
@@ -83,8 +83,8 @@ def write_task(config, folder):
 
 
 @dataclass
-class Discord:
-    """What its user saw."""
+class DiscordMessages:
+    """Holds what a user saw in Discord after one command."""
 
     progress: str
     thread: str
@@ -157,10 +157,12 @@ class Bot:
         command = {"leaderboard": leaderboard, "mode": mode, "code": code, "gpu": gpu}
         shown = json.loads(self._request("/test/discord", json.dumps(command)))
         assert "unexpected error" not in str(shown["replies"]), self.log[-4000:]
-        return Discord(shown["progress"][-1], "\n".join(shown["thread"]), "\n".join(shown["replies"]), shown["files"])
+        return DiscordMessages(
+            shown["progress"][-1], "\n".join(shown["thread"]), "\n".join(shown["replies"]), shown["files"]
+        )
 
     def stream(self, leaderboard, mode, code, gpu="NVIDIA"):
-        """The last event of the API's route that waits."""
+        """Submits through the API's route that streams events until the job ends, and gives the last event."""
         return json.loads(self._upload(f"/{leaderboard}/{gpu}/{mode}", code).rpartition("\ndata: ")[2])
 
     def enqueue(self, leaderboard, mode, code, gpu="NVIDIA"):
@@ -172,7 +174,7 @@ class Bot:
         return seen
 
     def stored_runs(self, leaderboard):
-        """The database's rows for the newest submission."""
+        """Gives the database's rows for the newest submission."""
         return self.get(f"/test/newest/{leaderboard}")["runs"]
 
     def ranking(self, leaderboard, gpu="NVIDIA"):

@@ -22,7 +22,7 @@ def jobs_of(service, board):
 
 
 def edited_runner(edit, modes=("test", "leaderboard", "private", "profile")):
-    """The real runner, whose result is changed before it is uploaded."""
+    """Runs the real runner, and changes its result before the upload."""
 
     def runner(github, run):
         upload = run.upload
@@ -77,7 +77,7 @@ def test_a_fault_of_the_submission_is_stored_and_shown(bot, board, code, words):
 
 
 @pytest.mark.parametrize("has_run", [True, False], ids=["our runner", "a null run"])
-def test_a_compile_error_is_stored_and_shown(bot, github, tmp_path, runner_reset, has_run):
+def test_a_compile_error_is_stored_and_shown(bot, github, tmp_path, with_real_runner, has_run):
     need_program("nvcc")
     if not has_run:
         github.runner = edited_runner(lambda result: result["runs"]["test"].update(run=None))
@@ -90,14 +90,14 @@ def test_a_compile_error_is_stored_and_shown(bot, github, tmp_path, runner_reset
 
 
 @pytest.fixture(params=["no_device", "error"])
-def break_machine(request, github):
-    """Jobs in the given modes end with that verdict. A real runner with no AMD GPU gives the first."""
+def break_machine(request, github, service, board):
+    """Jobs in the given modes end with that verdict. The real runner says no_device for want of an AMD GPU."""
 
     def choose(*modes):
         def runner(github, run):
             if run.config["mode"] not in modes:
-                # Still under way when its twin fails.
-                run.cancelled.wait(2)
+                # This job must still be under way when the other of the ranked pair fails.
+                wait_until(lambda: any(job.get("verdict") for job in jobs_of(service, board).values()))
                 return real_runner(github, run)
             if request.param == "no_device":
                 return real_runner(github, run, KERNELPAD_DEVICE="ROCm")
@@ -167,7 +167,7 @@ def test_an_admin_learns_why_a_private_run_failed(bot, board, service):
 
 
 @pytest.mark.parametrize("is_emptied", [False, True], ids=["our runner", "an empty trace"])
-def test_a_large_profile_is_a_zip_that_links_to_it(bot, github, tmp_path, runner_reset, is_emptied):
+def test_a_large_profile_is_a_zip_that_links_to_it(bot, github, tmp_path, with_real_runner, is_emptied):
     if is_emptied:
         github.runner = edited_runner(lambda result: result["runs"]["profile.0"]["profile"].update(trace=""))
     board = bot.add_leaderboard(write_task(python_job(harness=HARNESS + "# import torch.profiler"), tmp_path / "large"))

@@ -15,7 +15,7 @@ PASSES = "def run(case): pass"
 
 
 def as_pygithub_needs(github, request, proceed):
-    """It follows links, dispatches by number, and finds a run by its name. kernelpad does none of these."""
+    """PyGithub follows links, dispatches by number and finds a run by its name, which the stand-in does not offer."""
 
     def shape(run):
         url = shapes.run_links(github, run)["url"]
@@ -50,7 +50,7 @@ def test_a_wrong_submission_is_stored_and_not_ranked(bot, board):
     assert outcomes(bot.stored_runs(board)) == {("test", "public"): False, ("test", "secret"): False}
 
 
-def test_a_compile_error_is_stored_and_shown(bot, tmp_path, runner_reset):
+def test_a_compile_error_is_stored_and_shown(bot, tmp_path, with_real_runner):
     need_program("nvcc")
     board = bot.add_leaderboard(write_task(native_job(lang="cu"), tmp_path / "cuda"))
     assert "no such kernel" in bot.discord(board, "test", "#error no such kernel").thread
@@ -58,7 +58,7 @@ def test_a_compile_error_is_stored_and_shown(bot, tmp_path, runner_reset):
 
 
 @pytest.mark.parametrize(("size", "member"), [(1, "trace.json.gz"), (2 << 20, "README.txt")])
-def test_a_profile_is_a_valid_zip_and_a_link(bot, github, tmp_path, runner_reset, size, member):
+def test_a_profile_is_a_valid_zip_and_a_link(bot, github, tmp_path, with_real_runner, size, member):
     board = bot.add_leaderboard(
         write_task(python_job(harness=HARNESS + "# import torch.profiler"), tmp_path / "profiled")
     )

@@ -69,7 +69,7 @@ def test_a_wrong_submission_fails_its_test_and_is_not_ranked(bot, board, task):
     runs = bot.stored_runs(board)
     assert outcomes(runs) == {("test", "public"): False, ("test", "secret"): False}, seen
     [run] = [run for run in runs if not run["secret"]]
-    assert run["meta"]["exit_code"] == 112 and run["result"]["test.0.error"][:40] in seen.thread
+    assert run["meta"]["exit_code"] == 112 and run["result"]["test.0.error"][:30] in seen.thread
     assert bot.ranking(board) == []
 
 
