@@ -91,3 +91,20 @@ def test_the_reference_is_profiled(submit, task):
     assert result["verdict"] == "passed", entry["run"]["stderr"]
     assert entry["profile"]["profiler"] == "torch.profiler" and entry["profile"]["trace"]
     assert b"aten::" in base64.b64decode(entry["run"]["result"]["benchmark.0.report"])
+
+
+# The harness ranks the last line of its cases file, so this gets the first benchmark ranked in its place.
+CHOOSES_ITS_CASE = """
+import pathlib, sys
+if sys.argv[1:2] == ["leaderboard"]:
+    pathlib.Path("chosen.txt").write_text(pathlib.Path(sys.argv[2]).read_text().splitlines()[0])
+    sys.argv[2] = "chosen.txt"
+"""
+
+
+@pytest.mark.parametrize("task", ["amd/mla-decode"])
+def test_where_the_harness_ranks_one_case_the_submission_cannot_choose_which(submit, task):
+    result = submit(right_submission(task) + CHOOSES_ITS_CASE, "--mode", "leaderboard")
+
+    assert (result["verdict"], list(result["runs"])[-1]) == ("invalid_result", "leaderboard")
+    assert last_run(result)["run"]["result"]["benchmark-count"] == "1" and result.get("score") is None
