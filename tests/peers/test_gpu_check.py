@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+import yaml
 from real_bot import write_task
 from real_tasks import put_on_played_device
 from runner_support import HARNESS, python_job
@@ -60,7 +61,8 @@ def add_task(tmp_path):
 def copy(tmp_path):
     """A repository whose examples a test may change."""
     shutil.copytree(ROOT / "scripts", tmp_path / "copy" / "scripts")
-    shutil.copytree(EXAMPLES / "prefix-sum-python", tmp_path / "copy" / "examples" / "scan")
+    task = shutil.copytree(EXAMPLES / "prefix-sum-python", tmp_path / "copy" / "examples" / "scan") / "task.yml"
+    task.write_text(yaml.safe_dump(yaml.safe_load(task.read_text()) | {"benchmarks": [{"size": 100, "seed": 1}]}))
     return tmp_path / "copy"
 
 
