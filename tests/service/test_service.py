@@ -16,7 +16,7 @@ from support import EXAMPLES
 
 
 def test_a_job_goes_through_the_real_runner(kernelpad, tmp_path):
-    config = json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "benchmark", expect=0).stdout)
+    config = json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", "--mode", "leaderboard", expect=0).stdout)
     with StandIn(tmp_path) as github, Service(tmp_path, env=github.env) as service:
         accepted = service.submit(config, user="ada")
         job = service.wait(accepted)
