@@ -33,9 +33,6 @@ enum class JsonDialect {
 // Parses JSON Lines: one value on each line that is not blank. Throws bad input.
 [[nodiscard]] json::array parse_json_rows(std::string_view text, std::string_view what);
 
-// The cure for the common slip that stopped a parser at `offset`, or "".
-[[nodiscard]] std::string json_fault_hint(std::string_view text, std::size_t offset);
-
 enum class JsonStyle {
     compact,
     pretty,  // Indents by two spaces a level.

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <charconv>
 #include <limits>
 
@@ -133,8 +132,7 @@ json::value parse_document(std::string_view text, std::string_view what, ErrorKi
                               : code ? code.message()
                                      : "text after the end of the document";
     // Only a file that a user edits is quoted, since other documents may hold secrets.
-    const std::string_view word = first_line(text.substr(offset, text.find_first_of(" ,:", offset + 1) - offset));
-    const std::string quote = dialect == JsonDialect::typed && !word.empty() ? ", near " + quote_input(word) : "";
+    const std::string quote = dialect == JsonDialect::typed ? quote_word_at(text, offset) : "";
     throw Error(
         kind, fmt::format("{} is not valid JSON: {} at line {}, column {}{}", what, cause,
                           start_line - 1 + line_at(text, offset), offset - text.substr(0, offset).rfind('\n'), quote));
@@ -162,31 +160,6 @@ json::array parse_json_rows(std::string_view text, std::string_view what) {
         }
     }
     return values;
-}
-
-std::string json_fault_hint(std::string_view text, std::size_t offset) {
-    const auto goes_on_with = [rest = text.substr(offset)](std::initializer_list<std::string_view> starts) {
-        return std::ranges::any_of(starts, [&](std::string_view start) { return rest.starts_with(start); });
-    };
-    if (trim(text.substr(0, offset)).ends_with(',') && goes_on_with({"}", "]"})) {
-        return "remove the comma before the closing bracket";
-    }
-    if (goes_on_with({"//", "/*", "#"})) {
-        return "remove the comment";
-    }
-    if (goes_on_with({"```"})) {
-        return "remove the Markdown fence";
-    }
-    if (goes_on_with({"'", "“", "”"})) {
-        return "JSON takes only straight double quotes";
-    }
-    if (goes_on_with({"True", "False", "None"})) {
-        return "JSON spells these true, false and null";
-    }
-    if (goes_on_with({"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"})) {
-        return "send UTF-8 with no byte order mark";
-    }
-    return goes_on_with({"\u00a0"}) ? "there is a no-break space here; type a plain one" : "";
 }
 
 }  // namespace kernelpad

@@ -73,4 +73,9 @@ std::string quote_input(std::string_view text) {
     return quoted;
 }
 
+std::string quote_word_at(std::string_view text, std::size_t offset) {
+    const std::string_view rest = first_line(text.substr(std::min(offset, text.size())));
+    return rest.empty() ? "" : ", near " + quote_input(rest.substr(0, rest.find_first_of(" ,:", 1)));
+}
+
 }  // namespace kernelpad

@@ -20,4 +20,7 @@ namespace kernelpad {
 // no-break space or a curly quote looks like the plain one.
 [[nodiscard]] std::string quote_input(std::string_view text);
 
+// Returns ", near 'WORD'" for the word that starts where a parser stopped, or "" if the line ends there.
+[[nodiscard]] std::string quote_word_at(std::string_view text, std::size_t offset);
+
 }  // namespace kernelpad

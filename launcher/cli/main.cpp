@@ -23,7 +23,7 @@ const std::array k_verbs{
     Verb{"history", "List your jobs, newest first", verbs::history},
     Verb{"report", "Report a stored result", verbs::report},
     Verb{"compare", "Compare two results and fail on a regression", verbs::compare},
-    Verb{"trace", "Turn profiler output into one Perfetto trace", verbs::trace},
+    Verb{"trace", "Convert profiler output into one Perfetto trace", verbs::trace},
     Verb{"view", "Open a trace in Perfetto", verbs::view},
     Verb{"serve", "Take jobs over HTTP, and keep their results and profiles", verbs::serve},
     Verb{"token", "Create, list or revoke a service's API tokens", verbs::token},

@@ -10,6 +10,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include "common/base/error.hpp"
+#include "common/text/spelling.hpp"
 
 namespace kernelpad {
 namespace {
@@ -88,8 +89,8 @@ YAML::Node parse_yaml(const std::string& text, const std::string& file) {
         throw bad_input(fmt::format("{}: nested deeper than the limit of {} levels", yaml_location(file, fault.mark),
                                     k_max_yaml_depth));
     } catch (const YAML::Exception& fault) {
-        throw bad_input(fmt::format("{}: not valid YAML: {} at column {}", yaml_location(file, fault.mark), fault.msg,
-                                    fault.mark.column + 1),
+        throw bad_input(fmt::format("{}: not valid YAML: {} at column {}{}", yaml_location(file, fault.mark), fault.msg,
+                                    fault.mark.column + 1, quote_word_at(text, fault.mark.pos)),
                         "check this line and the one above: YAML takes plain spaces, not tabs or no-break spaces, and "
                         "a value needs single quotes if it begins with a sign such as @ or holds ': '");
     }
