@@ -25,6 +25,9 @@ def files_in_build_output(result):
         return {name: archive.read(name).decode() for name in archive.namelist()}
 
 
+@pytest.mark.skipif(
+    not os.environ.get("KERNELPAD_TEST_ALL"), reason="each of its commands has a quicker test of its own"
+)
 def test_the_manuals_commands_run(tmp_path, cache):
     git(tmp_path, "init", "-q")
     git(tmp_path, "config", "user.name", "test")
