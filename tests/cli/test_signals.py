@@ -15,7 +15,6 @@ from standin import scripted
 from support import KERNELPAD, clean_environment
 from traces import slice_event
 
-
 # One thread takes all three signals. These tests give it each with a listener and without; the others send SIGINT.
 each_signal = pytest.mark.parametrize("number", ["SIGINT", "SIGTERM", "SIGHUP"], indirect=True)
 
@@ -29,7 +28,6 @@ def interrupt(process, number):
     process.send_signal(number)
     answer = json.loads(process.communicate(timeout=60)[0])
     assert (process.returncode, answer["verdict"]) == (130, "cancelled")
-    return answer
 
 
 def is_running(pid):
@@ -110,22 +108,34 @@ def test_a_second_hangup_does_not_cut_the_cancellation_short(github, tmp_path):
     assert (process.returncode, github.runs[0].conclusion) == (130, "cancelled")
 
 
-def test_a_second_interrupt_does_not_wait_for_a_background_thread(kernelpad, tmp_path):
+def test_a_second_interrupt_neither_waits_for_a_background_thread_nor_frees_what_it_uses(kernelpad, tmp_path):
     arguments = [*job_arguments(tmp_path, sources={"eval.py": "import time; time.sleep(150)"}), "--local", "--json"]
-    with start_kernelpad(tmp_path, arguments, {}) as process:
+    # A full pipe holds the process just before its exit, so that the thread can be made to finish then.
+    read_end, write_end = os.pipe()
+    os.write(write_end, b" " * fcntl.fcntl(write_end, fcntl.F_GETPIPE_SZ))
+    # With this, glibc overwrites memory when it is freed.
+    environment = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165"}
+    with start_kernelpad(tmp_path, arguments, environment, stdout=write_end) as process, open(read_end) as stdout:
+        os.close(write_end)
         read_until(process, "running test")
         work = next((tmp_path / "home").rglob("runner.pid")).parent
+        threads = Path(f"/proc/{process.pid}/task")
         # The thread that stores the cancelled run removes its working folder, and then waits for this lock.
         runs = os.open(work.parents[1], os.O_RDONLY)
         try:
             fcntl.flock(runs, fcntl.LOCK_EX)
             process.send_signal(signal.SIGINT)
             wait_until(lambda: not work.exists())
-            answer = interrupt(process, signal.SIGINT)
+            process.send_signal(signal.SIGINT)
+            read_until(process, "interrupted again")
+            count = len(list(threads.iterdir()))
         finally:
             os.close(runs)
+        wait_until(lambda: len(list(threads.iterdir())) < count)
+        answer = stdout.read()
 
-    assert "interrupted again" in answer["error"]
+    assert process.returncode == 130
+    assert json.loads(answer)["verdict"] == "cancelled"
     [entry] = json.loads(kernelpad("history", "--json", expect=0).stdout)["runs"]
     assert entry["verdict"] == "cancelled"
 

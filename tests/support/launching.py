@@ -24,12 +24,12 @@ def example_config(kernelpad, *flags):
     return json.loads(kernelpad("pack", EXAMPLES / "prefix-sum-python", *flags, expect=0).stdout)
 
 
-def start_kernelpad(folder, arguments, env):
+def start_kernelpad(folder, arguments, env, stdout=subprocess.PIPE):
     return subprocess.Popen(
         [str(word) for word in (KERNELPAD, *arguments)],
         cwd=folder,
         env=clean_environment(folder / "home", **env),
-        stdout=subprocess.PIPE,
+        stdout=stdout,
         stderr=subprocess.PIPE,
         text=True,
     )
