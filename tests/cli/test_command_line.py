@@ -1,4 +1,4 @@
-"""What every command shares: --help, --version, slips of the finger, colour, and completion in the real shells."""
+"""What every command shares: --help, --version, typos, colour, and completion in the real shells."""
 
 import contextlib
 import json
@@ -20,13 +20,18 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--?[A-Za-z][a-z-]*", text))
 
 
-@pytest.fixture
-def helps(kernelpad):
+@pytest.fixture(scope="module")
+def helps(tmp_path_factory):
     """The text of --help by verb, and the program's own under ""."""
-    top = kernelpad("--help", expect=0).stdout
+    folder = tmp_path_factory.mktemp("help")
+
+    def help_of(*verb):
+        return run_program([KERNELPAD, *verb, "--help"], cwd=folder, env=clean_environment(folder), expect=0).stdout
+
+    top = help_of()
     verbs = re.findall(r"^  ([a-z]+)", section(top, "Commands"), re.MULTILINE)
     assert {"run", "doctor", "completion"} < set(verbs)
-    return {"": top} | {verb: kernelpad(verb, "--help", expect=0).stdout for verb in verbs}
+    return {"": top} | {verb: help_of(verb) for verb in verbs}
 
 
 def declared_flags(help_text):
@@ -45,6 +50,28 @@ def test_the_manual_lists_every_command(helps):
     table = "".join(line for line in (ROOT / "docs" / "commands.md").open() if line.startswith("| `"))
 
     assert [verb for verb in helps if not re.search(rf"`{verb}[ `]", table)] == []
+
+
+def test_the_manual_has_every_flag_of_every_command_on_a_page_that_names_the_command(helps):
+    pages = [page.read_text() for page in (ROOT / "docs").glob("*.md")]
+    missing = []
+    for verb, text in helps.items():
+        documented = flags_in("\n".join(page for page in pages if re.search(rf"(`|kernelpad ){verb}\b", page)))
+        # One spelling of a flag will do, such as -D for --define.
+        spellings = re.findall(r"^  (-\S+)", section(text, "Options"), re.MULTILINE)
+        missing += [f"{verb} {names}" for names in spellings if not flags_in(names) & documented]
+
+    assert missing == []
+
+
+def test_the_manual_shows_no_command_with_a_flag_that_it_lacks(helps):
+    unknown = []
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for verb, rest in re.findall(r"\bkernelpad ([a-z]+)([^|&>)`#\n]*)", page.read_text()):
+            if verb in helps:
+                unknown += [f"{page.name}: {verb} {flag}" for flag in flags_in(rest) - declared_flags(helps[verb])]
+
+    assert unknown == []
 
 
 def test_both_programs_tell_their_version_and_the_runner_has_examples_too(tmp_path):
@@ -74,7 +101,7 @@ def test_both_programs_tell_their_version_and_the_runner_has_examples_too(tmp_pa
         ("", "no command was given", "see `kernelpad --help`"),
     ],
 )
-def test_a_slip_is_named_with_the_word_that_was_likely_meant(kernelpad, line, error, hint):
+def test_a_typo_is_named_with_the_word_that_was_likely_meant(kernelpad, line, error, hint):
     answer = json.loads(kernelpad("--json", *line.split(), expect=2).stdout)
 
     assert (answer["error"], answer["hint"]) == (error, hint)
