@@ -5,10 +5,8 @@
 #include <optional>
 #include <utility>
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zip.h>
 
 #include "common/base/error.hpp"
@@ -38,6 +36,8 @@ public:
             return -1;
         }
     }
+
+    [[nodiscard]] ByteSource& source() const { return *m_source; }
 
     // Throws what the source threw, if anything, and otherwise libzip's own complaint.
     [[noreturn]] void fail(const std::string& action, const std::string& cause) {
@@ -165,50 +165,6 @@ Archive::Entry::Kind kind_of(zip_t* zip, std::uint64_t index, std::string_view n
     return name.ends_with('/') ? Archive::Entry::Kind::folder : Archive::Entry::Kind::file;
 }
 
-// Returns where an entry goes under `folder`. Throws if it may not be written.
-fs::path destination_of(const Archive::Entry& entry, const fs::path& folder) {
-    const auto refusal = [&](std::string_view reason) {
-        return failure(fmt::format("refusing to unpack the zip: its entry '{}' {}", entry.name, reason));
-    };
-    if (entry.kind == Archive::Entry::Kind::symlink) {
-        throw refusal("is a symbolic link");
-    }
-    std::string_view name = entry.name;
-    while (name.starts_with("./")) {
-        name.remove_prefix(2);
-    }
-    if (entry.kind == Archive::Entry::Kind::folder && name != "/") {
-        if (name.empty()) {
-            return folder;
-        }
-        name.remove_suffix(1);
-    }
-    if (const std::optional<std::string_view> reason = unsafe_path_reason(name)) {
-        throw refusal(*reason);
-    }
-
-    fs::path path = folder;
-    for (const std::string_view part : split(name, '/')) {
-        path /= part;
-        if (std::error_code ignored; fs::is_symlink(path, ignored)) {
-            throw refusal(fmt::format("would be written through the symbolic link {}", path.string()));
-        }
-    }
-    return path;
-}
-
-void move_file(const fs::path& from, const fs::path& to) {
-    create_folders(to.parent_path());
-    std::error_code code;
-    fs::rename(from, to, code);
-    if (code == std::errc::cross_device_link) {
-        fs::copy_file(from, to, fs::copy_options::overwrite_existing, code);
-    }
-    if (code) {
-        throw failure(fmt::format("cannot write {}: {}", to.string(), code.message()));
-    }
-}
-
 void require_within(std::uint64_t size, std::uint64_t limit, std::string_view what) {
     if (size > limit) {
         throw failure(fmt::format("{} unpacks to more than the limit of {}", what, format_bytes(limit)));
@@ -289,45 +245,12 @@ std::string Archive::read(const Entry& entry, std::uint64_t limit) {
     return bytes;
 }
 
-void Archive::extract_to(const fs::path& folder, const ExtractProgress& on_progress) {
-    std::uint64_t total = 0;
-    for (const Entry& entry : entries()) {
-        destination_of(entry, folder);
-        // Each size is clamped, so that absurd sizes cannot wrap the sum.
-        total += std::min(entry.size, m_state->limits.unpacked_bytes + 1);
-        require_within(total, m_state->limits.unpacked_bytes, "the zip");
-    }
+Archive Archive::reopen() const {
+    return Archive(borrowed_source(m_state->adapter.source()), m_state->limits);
+}
 
-    // The staging folder is inside the destination, so that placing a file is only a rename.
-    const TempDir staging(folder);
-    const auto staged = [&staging](const Entry& entry) { return staging.path() / std::to_string(entry.index); };
-    std::uint64_t done = 0;
-    for (const Entry& entry : entries()) {
-        if (entry.kind == Entry::Kind::folder) {
-            continue;
-        }
-        const std::string name = folder / entry.name;
-        Descriptor file(open(staged(entry).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-        if (!file) {
-            throw os_failure("write " + name);
-        }
-        stream(entry, [&](std::string_view chunk) {
-            write_all(file.get(), chunk, name);
-            on_progress(done += chunk.size(), total);
-        });
-        if (close(file.release()) != 0) {
-            throw os_failure("write " + name);
-        }
-    }
-
-    for (const Entry& entry : entries()) {
-        const fs::path path = destination_of(entry, folder);
-        if (entry.kind == Entry::Kind::folder) {
-            create_folders(path);
-        } else {
-            move_file(staged(entry), path);
-        }
-    }
+const ArchiveLimits& Archive::limits() const {
+    return m_state->limits;
 }
 
 bool looks_like_zip(std::string_view start) {

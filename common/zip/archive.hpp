@@ -25,6 +25,8 @@ public:
 [[nodiscard]] std::unique_ptr<ByteSource> memory_source(std::string bytes);
 [[nodiscard]] std::unique_ptr<ByteSource> file_source(const fs::path& path);
 [[nodiscard]] std::unique_ptr<ByteSource> file_source(Descriptor file);
+// The sources above can be read by several threads at once. This gives each a handle, which `source` must outlive.
+[[nodiscard]] std::unique_ptr<ByteSource> borrowed_source(ByteSource& source);
 
 using ByteSink = std::function<void(std::string_view)>;
 
@@ -62,11 +64,17 @@ public:
     [[nodiscard]] std::string read(const Entry& entry, std::uint64_t limit);
 
     // Refuses the whole archive, before it writes anything, if an entry is a symlink or would leave `folder`.
-    // No file appears before all have been unpacked and checked.
+    // No file appears before all have been unpacked and checked. Large files are unpacked side by side, so the source
+    // and `on_progress` must bear calls from several threads.
     void extract_to(const fs::path& folder, const ExtractProgress& on_progress = [](std::uint64_t, std::uint64_t) {});
 
 private:
     struct State;
+
+    // libzip's handle serves one thread, so each further thread opens the same bytes again.
+    [[nodiscard]] Archive reopen() const;
+    [[nodiscard]] const ArchiveLimits& limits() const;
+
     std::unique_ptr<State> m_state;
 };
 

@@ -53,6 +53,17 @@ private:
     std::uint64_t m_size = 0;
 };
 
+class BorrowedSource final : public ByteSource {
+public:
+    explicit BorrowedSource(ByteSource& source) : m_source(source) {}
+
+    [[nodiscard]] std::uint64_t size() const override { return m_source.size(); }
+    void read(std::uint64_t offset, std::span<char> buffer) override { m_source.read(offset, buffer); }
+
+private:
+    ByteSource& m_source;
+};
+
 }  // namespace
 
 std::unique_ptr<ByteSource> memory_source(std::string bytes) {
@@ -65,6 +76,10 @@ std::unique_ptr<ByteSource> file_source(const fs::path& path) {
         throw os_failure(fmt::format("read {}", path.string()), ErrorKind::bad_input);
     }
     return file_source(std::move(file));
+}
+
+std::unique_ptr<ByteSource> borrowed_source(ByteSource& source) {
+    return std::make_unique<BorrowedSource>(source);
 }
 
 std::unique_ptr<ByteSource> file_source(Descriptor file) {

@@ -19,18 +19,6 @@ constexpr std::uint64_t k_read_ahead_bytes = 8 * k_mib;
 // Many streams may be under way at once, and each holds this much.
 constexpr std::uint64_t k_stream_read_ahead_bytes = 2 * k_mib;
 
-// Reading bytes in memory or in a file changes nothing, so many readers can share them.
-class BorrowedSource final : public ByteSource {
-public:
-    explicit BorrowedSource(ByteSource& source) : m_source(source) {}
-
-    [[nodiscard]] std::uint64_t size() const override { return m_source.size(); }
-    void read(std::uint64_t offset, std::span<char> buffer) override { m_source.read(offset, buffer); }
-
-private:
-    ByteSource& m_source;
-};
-
 Error arrived_damaged(const Artifact& artifact) {
     return failure(
         fmt::format("artifact '{}' arrived damaged {} times: its length or SHA-256 is not what the index says",
@@ -150,9 +138,9 @@ Async<ArtifactReader::Files> ArtifactReader::open_whole(fs::path spool_folder, s
 }
 
 void ArtifactReader::stream(const std::string& name, Worker& worker, const ByteSink& sink) const {
-    ArtifactContents contents(m_whole ? std::make_unique<BorrowedSource>(*m_whole)
-                                      : m_directory.read_through(ranges(worker, k_stream_read_ahead_bytes)),
-                              m_artifact.name);
+    ArtifactContents contents(
+        m_whole ? borrowed_source(*m_whole) : m_directory.read_through(ranges(worker, k_stream_read_ahead_bytes)),
+        m_artifact.name);
     const std::optional<std::string> digest = expected_sha256(m_artifact);
     if (contents.is_zip() || m_whole || !digest) {
         contents.stream(name, sink);
@@ -209,7 +197,7 @@ Async<bool> ArtifactReader::run_in_ranges(std::function<void(Worker&)> work) {
 
 Async<> ArtifactReader::run_on_whole(std::optional<fs::path> spool_folder, std::uint64_t limit, Task task) {
     const std::function<void(Worker&)> work = [&](Worker& worker) {
-        ArtifactContents contents(std::make_unique<BorrowedSource>(*m_whole), m_artifact.name);
+        ArtifactContents contents(borrowed_source(*m_whole), m_artifact.name);
         task(contents, worker);
     };
     for (int tries = 1; tries <= k_download_tries; ++tries) {

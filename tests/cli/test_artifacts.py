@@ -184,6 +184,15 @@ def test_a_large_zip_takes_one_request_and_leaves_only_its_files(download, githu
     assert (len(list((tmp_path / "out").iterdir())), len(github.storage.requests)) == (2, 1)
 
 
+@pytest.mark.parametrize("damaged", range(4))
+def test_of_large_files_that_unpack_side_by_side_none_appears_if_one_is_damaged(download, run, tmp_path, damaged):
+    data = bytearray(upload_zip({str(number): NOISE[:MIB] for number in range(4)}, stored=True))
+    data[damaged * MIB + MIB // 2] ^= 1
+    run.upload("data", bytes(data))
+    assert f"'{damaged}' from the zip: CRC" in download("--dir", "out", expect=3).stderr
+    assert not list((tmp_path / "out").iterdir())
+
+
 def test_no_file_is_replaced_before_the_digest_is_known(download, run, tmp_path):
     run.upload("data", LARGE).digest = "sha256:" + "0" * 64
     (tmp_path / "out").mkdir()
