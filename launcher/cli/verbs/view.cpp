@@ -7,7 +7,7 @@
 #include "common/zip/archive.hpp"
 #include "launcher/artifacts/artifact_contents.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
-#include "launcher/backends/run_address.hpp"
+#include "launcher/backends/backends.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/remote/service_client.hpp"

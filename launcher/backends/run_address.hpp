@@ -1,3 +1,0 @@
-#pragma once
-
-#include "launcher/backends/backends.hpp"
