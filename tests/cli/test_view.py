@@ -48,15 +48,22 @@ def view(tmp_path):
     return start
 
 
+@pytest.fixture(scope="module")
+def perfetto_and_browser():
+    with serve_perfetto() as perfetto_ui, chromium() as new_tab:
+        yield perfetto_ui, new_tab
+
+
 @pytest.fixture
-def in_perfetto(view):
+def in_perfetto(view, perfetto_and_browser):
+    perfetto_ui, new_tab = perfetto_and_browser
+
     def load(*arguments, **queries):
         with view(*arguments, ui=perfetto_ui) as answer, new_tab(answer["url"], perfetto_ui) as tab:
             answers = ask_perfetto(tab.popup("goto", answer["url"]), **QUERIES, **queries)
             return answers | {"title": tab.innerText("#title"), "status": tab.innerText("#status")}
 
-    with serve_perfetto() as perfetto_ui, chromium() as new_tab:
-        yield load
+    return load
 
 
 def fetch(url, method="GET", **options):
