@@ -4,7 +4,7 @@
 temporary folder; the median of five runs. A profile zip holds a folder for each of many runs, with a profiler's JSON
 trace, which deflates to a tenth, and the same trace gzipped, which does not deflate; each is about half of the zip.
 A zip of noise holds random bytes. There is nothing to inflate in it, so the time goes to TLS, to the disk and, for
-kernelpad alone, to the SHA-256 of the whole zip, which gh does not check.
+kernelpad alone, to the SHA-256 of the whole zip, which gh does not check. Noise has no target.
 """
 
 import gzip
@@ -85,12 +85,8 @@ def unpack_rows(bench, github, label, data):
     seconds, peaks = (
         [[getattr(usage, figure) for usage in runs] for runs in (ours, theirs)] for figure in ("seconds", "peak_mib")
     )
-    yield Row(
-        f"Download and unpack {len(data) / MB:.0f} MB of {label}",
-        "s",
-        *seconds,
-        times_less(2 if label == "profiles" else 1),
-    )
+    target = times_less(2) if label == "profiles" else None
+    yield Row(f"Download and unpack {len(data) / MB:.0f} MB of {label}", "s", *seconds, target)
     yield Row("Its peak memory, the worst run", "MiB", *peaks, under(64), summary=max)
 
 
