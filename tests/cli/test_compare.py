@@ -1,8 +1,8 @@
 import json
 
 import pytest
+from reported_times import write_kernel, write_task
 from stored_results import store, timed_result
-from support import EXAMPLES
 
 
 @pytest.fixture
@@ -159,14 +159,14 @@ def test_nothing_in_a_folder_is_passed_over_in_silence(kernelpad, record, tmp_pa
     assert "more than once" in kernelpad("compare", "base", store(tmp_path / "joined.json", joined)).stdout
 
 
-def test_a_slowed_kernel_turns_the_gate_red_and_a_rerun_does_not(kernelpad, tmp_path):
-    task = EXAMPLES / "softmax-cpp"
-    for name, file in [("base", "submission.cpp"), ("rerun", "submission.cpp"), ("slow", "slow.cpp")]:
-        kernelpad("run", task, task / file, "--local", "--mode", "benchmark", "--records", name, expect=0)
+def test_the_records_of_a_slowed_kernel_are_a_regression_and_those_of_a_rerun_are_not(kernelpad, tmp_path):
+    task = write_task(tmp_path / "task")
+    for name, time in {"base": "1000 * n", "rerun": "1010 * n", "slow": "2000 * n"}.items():
+        kernel = write_kernel(tmp_path / f"{name}.py", time)
+        kernelpad("run", task, kernel, "--local", "--mode", "benchmark", "--records", name, expect=0)
 
-    # Other tests share these cores, so the threshold is far above their noise and far below slow.cpp's cost.
-    kernelpad("compare", "base", "rerun", "--threshold", "400", expect=0)
-    assert "Regression: 2 of 2 cases" in kernelpad("compare", "base", "slow", "--threshold", "400", expect=1).stdout
+    kernelpad("compare", "base", "rerun", expect=0)
+    assert "Regression: 1 of 1 cases" in kernelpad("compare", "base", "slow", expect=1).stdout
 
 
 def test_times_from_another_stage_get_a_warning(compare):

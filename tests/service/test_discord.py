@@ -6,7 +6,8 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from launching import example_config, scripted_config, wait_until
+from launching import scripted_config, wait_until
+from runner_support import python_job
 from serving import Service
 from standin import StandIn, faults, result_json, scripted
 from standin.discord import Discord
@@ -90,9 +91,7 @@ def test_warnings_are_shown_once_and_as_text(service, github, discord):
     assert warnings == ["⚠️ `@everyone isolation is landlock`", "⚠️ `GPU 0 was busy`"]
 
 
-def test_a_score_that_the_audit_could_not_verify_is_flagged_and_a_private_one_without_the_reason(
-    service, github, discord
-):
+def test_an_unverified_score_is_flagged_and_a_private_one_without_the_reason(service, github, discord):
     warning = "the score is verified only to within a factor of 3.15: @everyone is busy"
     audit = {"status": "inconclusive", "reason": "@everyone is busy", "max_gain": 3.141}
     result = json.dumps(json.loads(result_json()) | {"audit": audit, "warnings": [warning]})
@@ -123,8 +122,8 @@ def test_the_ending_says_what_the_summary_says(service, github, discord):
     assert [embed["color"] for embed in discord.shown] == [0xDA3633, 0xD29922, 0xDA3633]
 
 
-def test_the_ending_has_timings_and_links_that_need_no_login(service, discord, kernelpad):
-    config = example_config(kernelpad, "--mode", "leaderboard", "--profile", "--benchmark", 0)
+def test_the_ending_has_timings_and_links_that_need_no_login(service, discord):
+    config = python_job(mode="leaderboard", profile=True, benchmarks=[{"n": 1500}])
     job = service.wait(service.submit(config=config, local=True))
     wait_until(lambda: discord.titles == ["Passed"])
 
@@ -133,7 +132,7 @@ def test_the_ending_has_timings_and_links_that_need_no_login(service, discord, k
     links = dict(re.findall(r"\[(.+?)\]\((.+?)\)", embed["description"]))
     assert links == {"Job page": job["page_url"], "profile": profile["share_url"], "Perfetto": profile["perfetto_url"]}
     assert urllib.request.urlopen(links["profile"]).read(2) == b"PK"
-    assert re.search(r"^\*\*[\d.]+ ± [\d.]+ .?s\*\* `size: \d+", embed["description"], re.M)
+    assert re.search(r"^\*\*1\.50.* ms\*\* `n: 1500`$", embed["description"], re.M)
     assert re.search(r"^Tests: (\d) of \1 passed$", embed["description"], re.M)
     assert "Score" in fields_of(embed)
 

@@ -330,6 +330,14 @@ def test_rates_are_shown_as_in_the_terminal(site, tab, kernelpad, tmp_path):
     assert_fits_a_phone(tab)
 
 
+def test_a_result_too_large_for_the_page_keeps_its_outcome(site):
+    result = timed_result({"size: 1": 2000}, gate="slower", warnings=["x" * (5 << 20)])
+    shown = site.service.get(site.finished(result, mode="benchmark")["page_url"] + "job.json")["result"]
+
+    assert shown["warnings"] == ["the rest of the result is too large for this page"]
+    assert shown["summary"]["outcome"] == "gate_failed"
+
+
 def test_the_page_rounds_as_the_terminal_does(
     site: Site, tab: Tab, kernelpad: Callable[..., CompletedProcess[str]], tmp_path: Path
 ) -> None:
@@ -366,6 +374,8 @@ def test_a_waiting_job_shows_its_position_and_an_outage(new_tab: NewTab, tmp_pat
     with running_site(tmp_path, "--runs-ahead", 1) as site, new_tab(site.service.url) as tab:
         site.submit()
         ahead, job = site.service.submit(), site.service.submit()
+        # The page polls for these changes every few seconds.
+        tab.addInitScript("{ const real = setInterval; window.setInterval = (poll, ms) => real(poll, ms / 20); }")
         show(tab, job)
         tab.wait("#summary:has-text('number 2 in line')")
         site.service.request("POST", f"/v1/jobs/{ahead['id']}/cancel")

@@ -239,7 +239,7 @@ def test_every_operation_and_class_of_status_answers_as_documented(tmp_path, ker
             ranked = example_config(kernelpad, "--mode", "leaderboard", "--profile", "--benchmark", 0)
             jobs = [
                 call.finished(config=ranked, gpu="CPU", user="ada", lookup_job_id=True),
-                call.finished(config=example_config(kernelpad, "--mode", "private"), local=True),
+                call.finished(config=python_job(mode="private"), local=True),
                 call.finished(config=scripted_config(lang="cpp", sources={"a.cpp": "wrong"}), local=True),
             ]
             assert [job["verdict"] for job in jobs] == ["passed", "passed", "compile_error"]
