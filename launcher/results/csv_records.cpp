@@ -48,7 +48,7 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
                       id_cell(run.job_id.value_or(0)), audit_status(result)});
         text += fmt::format("{}\r\n", fmt::join(cells, ","));
     }
-    // Excel reads UTF-8 only after a byte order mark, which many scripts trip over: so only where it is needed.
+    // Excel reads UTF-8 only after a byte order mark. Many scripts trip over that, so plain ASCII gets none.
     return count_code_points(text) == text.size() ? text : "\xEF\xBB\xBF" + text;
 }
 

@@ -84,8 +84,7 @@ void read_record_timings(const json::array& records, const std::string& name, Me
 json::value parse_document_or_rows(std::string_view text, const std::string& name) {
     const std::string_view rows = trim(text);
     const std::string_view first = trim(first_line(rows));
-    const bool has_rows =
-        first.size() < rows.size() && first.starts_with('{') && first.ends_with('}') && contains(first, "\"metric\"");
+    const bool has_rows = first.size() < rows.size() && first.starts_with('{') && first.ends_with('}');
     return has_rows ? parse_json_rows(text, name) : parse_json(text, name, ErrorKind::bad_input, JsonDialect::typed);
 }
 

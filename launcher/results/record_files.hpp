@@ -14,7 +14,7 @@ void check_records_folder(const fs::path& folder);
 // writes none. The names come from the measurements, so no other job's files are replaced and a repeat adds none.
 std::optional<fs::path> write_records(const Result& result, const fs::path& folder);
 
-// The workflow run that this process is a step of, from the GITHUB_* variables.
+// Reads from the GITHUB_* variables which workflow run this process is a step of.
 [[nodiscard]] WorkflowRun workflow_run_from_environment();
 
 }  // namespace kernelpad

@@ -77,7 +77,7 @@ json::object dependencies_of(const Result& result) {
     return dependencies;
 }
 
-// The Python type that the value's spelling suggests.
+// A spec is only text, so this names the Python type that the value's spelling suggests.
 std::string_view type_of_input(std::string_view value) {
     if (parse_number<std::int64_t>(value) || parse_number<std::uint64_t>(value)) {
         return "int";

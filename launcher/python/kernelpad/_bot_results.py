@@ -1,4 +1,4 @@
-"""A job's result as kernelbot's classes, with the gaps filled that the bot can neither store nor show."""
+"""Turns a job's result into kernelbot's classes. The bot fails on a missing run or trace, so those are filled in."""
 
 import base64
 import io
@@ -43,7 +43,7 @@ def _never_started(compilation: Mapping[str, Any] | None) -> RunResult:
 
 
 def _attachment(trace: str, link: str | None) -> str:
-    """The profile's zip or, where that was too large, a zip that says where it is. The runner knows no link."""
+    """Gives the profile's zip. If that was too large, this makes a zip with the link, which the runner cannot know."""
     if trace and not (link and _is_only_a_readme(trace)):
         return trace
     where = f"Download it from {link}" if link else "The job's run kept no copy to download."

@@ -37,7 +37,7 @@ class Call:
     query: Mapping[str, str | int | None] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | Path | None = None
-    # Kept up to date: whether a try that the service itself did not refuse may have reached it.
+    # The transport sets this once an attempt may have reached the service without being refused.
     may_have_arrived: bool = False
 
 
@@ -70,7 +70,7 @@ class Transport:
         deadline = time.monotonic() + self._patience
         pauses = (min(FIRST_PAUSE * 2 ** min(tries, 10), LONGEST_PAUSE) for tries in itertools.count())
         while True:
-            # With jitter, so that the hundreds of jobs which one restart cut off do not come back together.
+            # The jitter keeps the hundreds of jobs that one restart cut off from coming back together.
             pause = next(pauses) * random.uniform(0.5, 1)
             had_arrived, call.may_have_arrived = call.may_have_arrived, True
             try:
@@ -114,7 +114,7 @@ def new_session() -> aiohttp.ClientSession:
 
 
 async def server_sent_events(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[int, bytes]]:
-    """The id and data of each event. Not by aiohttp's readline, for which a result is too long."""
+    """Yields the id and data of each event. A result is too long a line for aiohttp's readline."""
     event_id, data, unended = 0, [], bytearray()
     async for chunk in chunks:
         unended += chunk
@@ -151,7 +151,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _is_problem(response: aiohttp.ClientResponse) -> bool:
-    """A proxy in front of the service words its errors otherwise."""
+    """The body may also come from a proxy in front of the service, and then has another form."""
     return response.content_type == "application/problem+json"
 
 

@@ -129,7 +129,7 @@ class Client:
         return job if job and job.state == "finished" else await self.get(job_id)
 
     async def events(self, job_id: str, *, after: int = 0) -> AsyncGenerator[Event, None]:
-        """Each event with an id above `after` exactly once, across restarts, up to the one that has the result."""
+        """Yields each event with an id above `after` once, even across restarts. The last one has the result."""
         while True:
             call = Call("GET", f"{_job_path(job_id)}/events", headers={"Last-Event-ID": str(after)} if after else {})
             with contextlib.suppress(*NETWORK_ERRORS):
@@ -147,7 +147,7 @@ class Client:
         return read_job(await self._transport.json(Call("GET", _job_path(job_id))))
 
     async def cancel(self, job_id: str) -> Job:
-        """Only asks: `wait` tells how the job ended."""
+        """Asks the service to stop the job. `wait` tells how the job ended."""
         return read_job(await self._transport.json(Call("POST", f"{_job_path(job_id)}/cancel")))
 
     async def delete(self, job_id: str) -> None:
@@ -165,7 +165,7 @@ class Client:
         results: bool = False,
         page_size: int = 100,
     ) -> AsyncGenerator[Job, None]:
-        """The jobs that match, newest first. Pages are fetched as they are needed."""
+        """Yields the jobs that match, newest first. Pages are fetched as they are needed."""
         filters = dict(state=state, verdict=verdict, gpu=gpu, user=user, task=task, results=json.dumps(results))
         cursor = None
         while True:
@@ -176,7 +176,7 @@ class Client:
                 return
 
     async def artifacts(self, job_or_run: str | int) -> list[Artifact]:
-        """Of a job by its id, or of any workflow run of the repository by its number."""
+        """Lists the artifacts of a job, given its id, or of any workflow run in the repository, given its number."""
         index = await self._transport.json(Call("GET", _artifacts_path(job_or_run)))
         return [read(Artifact, document) for document in index["artifacts"]]
 
@@ -185,7 +185,7 @@ class Client:
         return [read(ArtifactFile, document) for document in listing["files"]]
 
     async def stream_file(self, job_or_run: str | int, artifact: str, path: str) -> AsyncGenerator[bytes, None]:
-        """One member of an artifact, in pieces. Raises Unavailable if it breaks off."""
+        """Yields one file of an artifact in pieces. Raises Unavailable if it breaks off."""
         async with self._transport.open(_file_call(job_or_run, artifact, path)) as response:
             try:
                 async for chunk in response.content.iter_any():
@@ -221,7 +221,7 @@ class Client:
         return read(StoredTrace, await self._transport.json(call))
 
     async def delete_trace(self, stored_id: str) -> None:
-        """By the `id` of a StoredTrace. It ends the trace's links."""
+        """Removes the trace with this `StoredTrace.id`, and ends its links."""
         await self._delete(f"/v1/traces/{quote(stored_id, safe='')}")
 
     async def _delete(self, path: str) -> None:
@@ -230,7 +230,7 @@ class Client:
             async with self._transport.open(call, whole=True):
                 pass
         except Refused as refusal:
-            # A try whose answer was lost has done it.
+            # An earlier attempt, whose answer was lost, has deleted it.
             if refusal.status != 404 or not call.may_have_arrived:
                 raise
 

@@ -76,7 +76,7 @@ class StoredTrace:
     url: str
     perfetto_url: str
     expires_at: datetime
-    # Empty from a service that cannot delete traces.
+    # A service that cannot delete traces gives no id.
     id: str = ""
 
 

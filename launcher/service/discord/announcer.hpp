@@ -16,9 +16,9 @@ public:
     Announcer(Executor executor, Store& store, const std::string& webhook_url, std::string public_url,
               http::ClientOptions network);
 
-    // Takes up what an earlier process left unsent. Once, before any job is told.
+    // Takes up what an earlier process left unsent. Call it once, before on_change().
     Async<> resume();
-    // For each new event after it was stored, and each unfinished job at the start. Never throws or waits.
+    // Call it when an event has been stored, and at the start for each unfinished job. It never throws or waits.
     void on_change(const JobRecord& job);
     // Returns when nothing is left to send.
     Async<> drain();

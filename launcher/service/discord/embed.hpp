@@ -6,7 +6,7 @@
 
 namespace kernelpad::service {
 
-// How Discord shows a job as it stands. It is within Discord's limits whatever the job holds.
+// Builds the message that shows the job's present state. It is within Discord's limits whatever the job holds.
 [[nodiscard]] json::object discord_embed(const StoredJob& job, std::string_view public_url);
 
 }  // namespace kernelpad::service

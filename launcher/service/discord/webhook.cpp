@@ -23,7 +23,7 @@ constexpr Millis k_unstated_pause = std::chrono::seconds(5);
 constexpr double k_longest_pause_seconds = 24 * 3600;
 constexpr std::int64_t k_unknown_message_code = 10008;
 
-// What is of use in an answer's body. A gateway's error page has none of it.
+// The fields that are read from an answer's body. A gateway's error page has none of them.
 struct AnswerBody {
     std::string id;
     std::optional<std::int64_t> code;
@@ -78,7 +78,7 @@ Outcome outcome_of(const http::Response& response, const AnswerBody& body) {
     }
 }
 
-// Only numbers: an error page may quote the URL.
+// The description holds only numbers, since an error page may quote the secret URL.
 std::string problem_of(const http::Response& response, const AnswerBody& body) {
     if (response.status == 429 || (response.is_success() && !body.id.empty())) {
         return {};

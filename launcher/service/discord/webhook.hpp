@@ -21,16 +21,16 @@ public:
     };
     struct Delivery {
         Outcome outcome = Outcome::done;
-        // Of a post that is done.
+        // This is set when a post has succeeded.
         std::string message_id;
-        // For the log. Empty for a rate limit, which is routine.
+        // This goes to the log. It is empty for a rate limit, which is routine.
         std::string problem;
     };
 
     // Throws bad input.
     DiscordWebhook(std::string_view url, http::ClientOptions options);
 
-    // When the rate limit, or the pause after a failure, allows the next call.
+    // Gives the time at which the rate limit, or the pause after a failure, allows the next call.
     [[nodiscard]] SteadyTime ready_at() const { return m_ready_at; }
 
     // Edits that message, or posts a new one if the id is empty. Nobody is pinged. Throws no Error.
@@ -40,7 +40,7 @@ private:
     [[nodiscard]] http::Request request_for(const std::string& message_id, json::object embed) const;
 
     std::string m_address;
-    // "thread_id=..." or nothing.
+    // This is "thread_id=..." or empty.
     std::string m_thread;
     http::Client m_client;
     SteadyTime m_ready_at;

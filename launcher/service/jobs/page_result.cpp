@@ -75,10 +75,4 @@ std::string page_result(Result result, const JobRecord& job) {
     return text.size() <= k_largest_page_result ? text : write_json(to_json(outline_of(result)));
 }
 
-std::string with_summary(std::string_view stored) {
-    const std::string what = "the stored result";
-    const json::value document = parse_json(stored, what);
-    return document.is_null() ? std::string(stored) : write_json(to_json(result_from_json(document, what)));
-}
-
 }  // namespace kernelpad::service

@@ -45,7 +45,7 @@ export function byId(id) {
 }
 
 /**
- * The only kind of address that is ever linked: not file:, not javascript:.
+ * Only web addresses are ever linked, and never file: or javascript: ones.
  * @param {string | null | undefined} url
  * @returns {url is string}
  */
@@ -54,7 +54,7 @@ export function isWebUrl(url) {
 }
 
 /**
- * A link, or plain text if `url` is no web address.
+ * Gives a link, or plain text if `url` is no web address.
  * @param {string | null | undefined} url
  * @param {string} text
  */

@@ -7,7 +7,7 @@ import { table } from "../table.js";
 import { card } from "./parts.js";
 
 /**
- * The index is as old as the result, so its own flag is not enough.
+ * An artifact may have expired since the result was stored, so its flag is not enough.
  * @param {Artifact} artifact
  */
 export const hasExpired = ({ expired, expires_at }) =>

@@ -6,7 +6,7 @@ import { STATES } from "../status.js";
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 10_000;
 const HIDDEN_POLL_MS = 15_000;
-// A step forward in the line, or trouble with GitHub, makes no event.
+// A new queue position or trouble with GitHub makes no event, so the page also polls.
 const POLL_MS = 4000;
 
 /**

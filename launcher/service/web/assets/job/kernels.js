@@ -11,7 +11,7 @@ const ROWS_SHOWN = 10;
 const NAME_WIDTH = 80;
 
 /**
- * "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
+ * Gives "softmax<256>" for "void ns::softmax<256>(float const*, float*)".
  * @param {string} name
  */
 function shortName(name) {
@@ -26,7 +26,7 @@ function shortName(name) {
 }
 
 /**
- * The short name, which unfolds to the whole: that can have thousands of characters.
+ * Shows the short name and folds the whole one away, since that can have thousands of characters.
  * @param {{name: string}} kernel
  */
 export function kernelName({ name }) {

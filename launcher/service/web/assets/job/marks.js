@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 
 /**
- * From one place to another on an axis from 0 to 1. An end beyond the axis is cut off.
+ * Draws a mark between two places on an axis from 0 to 1. An end beyond the axis is cut off.
  * @param {string} kind
  * @param {number} from
  * @param {number} to

@@ -11,7 +11,7 @@ export const token = {
   forget: () => sessionStorage.removeItem(STORAGE_KEY),
 };
 
-/** Tells of "refused", when the service does not take the token. */
+/** Fires the event "refused" when the service does not take the token. */
 export const session = new EventTarget();
 
 /**

@@ -32,7 +32,7 @@ function cancelButton(job) {
 }
 
 /**
- * What its state alone does not say.
+ * Gives the details that the job's state alone does not tell.
  * @param {ListedJob} job
  */
 function remarkOn(job) {
@@ -75,12 +75,12 @@ const newer = /** @type {HTMLButtonElement} */ (byId("newer"));
 const older = /** @type {HTMLButtonElement} */ (byId("older"));
 
 /**
- * The rows on show, by their job as JSON.
+ * The rows that are shown. Each one's key is its job as JSON.
  * @type {Map<string, HTMLElement>}
  */
 let rows = new Map();
 /**
- * Those that lead from the first page to this one.
+ * These cursors lead from the first page to this one.
  * @type {string[]}
  */
 let cursors = fromAddress("pages").match(/\d+/g)?.slice() ?? [];

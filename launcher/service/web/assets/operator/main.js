@@ -27,7 +27,7 @@ byId("sign-in").onsubmit = async (event) => {
     await call("GET", "jobs?limit=1&results=false");
     showAs(true);
   } catch (error) {
-    // A refused token is forgotten by now, and has its own words.
+    // A refused token has been forgotten by now, and gets a message of its own.
     if (token.get() !== null) say(byId("refusal"), /** @type {Error} */ (error).message);
     token.forget();
   }

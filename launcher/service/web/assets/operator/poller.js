@@ -3,7 +3,7 @@
 import { say } from "../dom.js";
 import { call } from "./api.js";
 
-// One for all parts, so that they agree.
+// All parts of the page share this period, so that they agree.
 const PERIOD_MS = 2000;
 
 /** @template Answer */

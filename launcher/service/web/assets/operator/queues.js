@@ -26,7 +26,7 @@ function tile(queue) {
 /** @param {{queues: Queue[], local: Queue | null, troubles: string[]}} answer */
 function show({ queues, local, troubles }) {
   say(byId("troubles"), troubles.length > 0 ? `Jobs cannot be carried out now: ${troubles.join("; ")}.` : "");
-  // A fault that they all share is told once.
+  // An error that all queues share is shown once.
   const [error, ...others] = new Set(queues.map((queue) => queue.error));
   const shared = error && others.length === 0 && h("p", { class: "note muted" }, `No GPU is available: ${error}.`);
   const tiles = [...(local ? [local] : []), ...(shared ? [] : queues)].map(tile);
