@@ -1,6 +1,7 @@
 """The job page of the real service, in headless Chromium."""
 
 import gzip
+import hashlib
 import json
 import urllib.parse
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from pages import (
     assert_quiet,
     checked,
     full_result,
+    poll_quickly,
     running_site,
     show,
     sign_in,
@@ -316,6 +318,23 @@ def test_a_gate_that_failed_says_so_first(site, tab):
     assert tab.texts("#summary.bad .outcome :is(h2, p)") == ["Gate failed", "A case is slower than in the base."]
     assert tab.title() == "Gate failed · add · kernelpad"
 
+    sign_in(tab, site.service.url, site.service.token)
+    tab.wait("#jobs tbody tr")
+    assert tab.rows("#jobs")[0][1] == "Gate failed"
+
+
+def test_a_result_of_kernelbots_runner_gets_its_submission_and_its_rates(site, tab):
+    keys = {"sources": {"eval.py": "", "k.py": "text"}, "submission": "k.py", "work": [{"bytes": 4000}]}
+    job, run = site.submit(mode="benchmark", keys=keys)
+    # By now the service has freed the job's sources.
+    site.service.wait(job, "queued")
+    site.end(run, kernelbot_result({"benchmark": stage(benchmark_lines({"size: 1": 8000}))}))
+    job = site.service.wait(job)
+    show(tab, job)
+
+    assert job["result"]["submission"] == {"name": "k.py", "sha256": hashlib.sha256(b"text").hexdigest()}
+    assert tab.rows(".timings")[0][-1] == "0.5 GB/s"
+
 
 def test_rates_are_shown_as_in_the_terminal(site, tab, kernelpad, tmp_path):
     result = timed_result({"size: 1": 8000, "size: 2": 3, "size: 3": 5})
@@ -374,8 +393,7 @@ def test_a_waiting_job_shows_its_position_and_an_outage(new_tab: NewTab, tmp_pat
     with running_site(tmp_path, "--runs-ahead", 1) as site, new_tab(site.service.url) as tab:
         site.submit()
         ahead, job = site.service.submit(), site.service.submit()
-        # The page polls for these changes every few seconds.
-        tab.addInitScript("{ const real = setInterval; window.setInterval = (poll, ms) => real(poll, ms / 20); }")
+        poll_quickly(tab)
         show(tab, job)
         tab.wait("#summary:has-text('number 2 in line')")
         site.service.request("POST", f"/v1/jobs/{ahead['id']}/cancel")

@@ -5,7 +5,17 @@ from pathlib import Path
 
 from browser import PHONE, Tab
 from launching import scripted_config, wait_until
-from pages import NewTab, Site, assert_fits_a_phone, assert_quiet, full_result, running_site, show, sign_in
+from pages import (
+    NewTab,
+    Site,
+    assert_fits_a_phone,
+    assert_quiet,
+    full_result,
+    poll_quickly,
+    running_site,
+    show,
+    sign_in,
+)
 from serving import Service
 
 
@@ -61,6 +71,7 @@ def test_the_operator_pages_filters_and_cancels(new_tab, tmp_path):
         configs = [scripted_config(task_name=f"task-{index}") for index in range(27)]
         jobs = [site.service.submit(config, user="a b+c" if index < 2 else "d") for index, config in enumerate(configs)]
         wait_until(lambda: len(site.github.runs) == len(jobs))
+        poll_quickly(tab)
         sign_in(tab, site.service.url, site.service.token)
 
         def wait_for_tasks(indices):
@@ -130,7 +141,7 @@ def test_a_local_job_has_a_queue_and_plain_names(new_tab: NewTab, tmp_path: Path
         tab.wait("#queues li")
         assert tab.texts("#queues li :is(h3, dd)") == ["This machine", "1", "1", "0"]
         tab.wait("#jobs tbody tr:has-text('number 1 in line')")
-        assert "An accepted job is stored, and waits here for its turn" in tab.innerText("main")
+        assert "An accepted job is stored, and waits here to be dispatched" in tab.innerText("main")
         for job in reversed(jobs):
             service.request("POST", f"/v1/jobs/{job['id']}/cancel")
 

@@ -62,6 +62,14 @@ def assert_fits_a_phone(tab):
     assert set(tab.each("html, .card, .table", "element.scrollWidth - element.clientWidth")) == {0}
 
 
+def poll_quickly(tab):
+    """The pages poll every 2 or 4 seconds. Those that the tab opens from now on do so ten times as often."""
+    tab.addInitScript("""for (const name of ["setTimeout", "setInterval"]) {
+      const real = window[name];
+      window[name] = (poll, ms, ...rest) => real(poll, ms === 2000 || ms === 4000 ? ms / 10 : ms, ...rest);
+    }""")
+
+
 def show(tab, job):
     tab.goto(job["page_url"])
     tab.wait("#summary")
