@@ -4,6 +4,7 @@
 
 #include "common/text/text.hpp"
 #include "runner/sandbox/landlock.hpp"
+#include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/seccomp_notifier.hpp"
 #include "runner/system/host.hpp"
 
@@ -71,6 +72,11 @@ Diagnosis diagnose_control_groups(const Sandbox& sandbox) {
     }
     if (sandbox.kernel_enforces_limits()) {
         return {"control groups", "ok", "the kernel enforces the limits on memory and processes"};
+    }
+    if (!can_measure_memory()) {
+        return {"control groups", "warning",
+                "there are none, and /proc does not show a process's own memory, so the memory limit is not enforced",
+                "give the container a memory limit, and run one job in it at a time"};
     }
     return {"control groups", "note", "the limits on memory and processes are sampled, so a burst can pass them",
             "give the container a memory limit, or name a delegated group in KERNELPAD_CGROUP; see docs/runner.md"};

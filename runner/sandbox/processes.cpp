@@ -81,6 +81,10 @@ std::uint64_t threads_of_user(uid_t user) {
     return threads;
 }
 
+bool can_measure_memory() {
+    return kernel_number(read_kernel_file("/proc/self/status"), "RssAnon").has_value();
+}
+
 std::uint64_t resident_bytes(const ProcessInfo& process) {
     return memory_total(process.pid, "status", {"RssAnon", "RssShmem", "VmSwap"}).value_or(0);
 }

@@ -21,6 +21,8 @@ struct ProcessInfo {
 // Counts what RLIMIT_NPROC counts, as far as /proc shows it.
 [[nodiscard]] std::uint64_t threads_of_user(uid_t user);
 
+// Returns false if /proc does not tell what the next two functions read, as under gVisor.
+[[nodiscard]] bool can_measure_memory();
 // Returns the memory that no file backs. Pages that processes share count in full for each.
 [[nodiscard]] std::uint64_t resident_bytes(const ProcessInfo& process);
 // Returns the same with shared pages divided among their users, which is slow to find out.

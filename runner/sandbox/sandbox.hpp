@@ -29,10 +29,6 @@
 // reaps them, and reports the true wait status and resource use, both of which bwrap loses.
 namespace kernelpad {
 
-// These former names go once runner/start/ uses the new ones.
-using Orders = SandboxSpec;
-using Exchange = SupervisorPipes;
-
 // A /dev/shm with less room than this is too small for ordinary jobs. Docker and Kubernetes give it 64 MiB.
 inline constexpr std::uint64_t k_least_shm_bytes = k_gib;
 

@@ -7,6 +7,7 @@ import yaml
 from runner_support import machine_fixture, python_job
 from support import ROOT
 
+machine = machine_fixture(("root", "bubblewrap"), ("root", "landlock"))
 pod = machine_fixture(("root", "bubblewrap"))
 with_landlock = machine_fixture(("root", "landlock"))
 first_landlock = machine_fixture(("root", "landlock-1"), ("ordinary", "landlock-1"))
@@ -100,14 +101,14 @@ memory.close(), memory.unlink()
 """
 
 
-@pytest.mark.parametrize(("level", "severity"), [("landlock", "warning"), ("bubblewrap", "ok")])
-def test_a_small_dev_shm_costs_no_job(pod, with_landlock, level, severity):
-    machine = pod if level == "bubblewrap" else with_landlock
+def test_a_small_dev_shm_costs_no_job(machine):
     machine.mount(SMALL_SHM)
     machine.evaluate(python_job(SHARES_MEMORY)).expect("passed")
     finding = machine.doctor()["shared memory"]
-    assert finding["severity"] == severity
-    assert level == "bubblewrap" or "medium: Memory" in finding["cure"]
+    if machine.isolation == "bubblewrap":
+        assert finding["severity"] == "ok"
+    else:
+        assert finding["severity"] == "warning" and "medium: Memory" in finding["cure"]
 
 
 def test_shared_memory_on_disk_counts_towards_the_disk_limit(with_landlock):
@@ -152,6 +153,14 @@ def test_doctor_warns_of_a_memory_limit_that_protects_nothing(with_landlock):
     assert (
         "lower KERNELPAD_MEMORY_LIMIT" in with_landlock.doctor(KERNELPAD_MEMORY_LIMIT="1000T")["memory limit"]["cure"]
     )
+
+
+def test_doctor_says_when_memory_cannot_be_measured(with_landlock):
+    """gVisor gives only these figures."""
+    status = with_landlock.write("status", "VmSize:\t9000 kB\nVmRSS:\t1000 kB\n")
+    with_landlock.mount(f"mount -t tmpfs none /sys/fs/cgroup && mount --bind {status} /proc/$$/status")
+    [groups] = [check for check in with_landlock.describe()["checks"] if check["check"] == "control groups"]
+    assert groups["severity"] == "warning" and "not enforced" in groups["detail"]
 
 
 # This library makes ordinary folders act as cgroup v2 does. A new group gets its files, a process that joins a group

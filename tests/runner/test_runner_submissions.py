@@ -138,7 +138,7 @@ def test_processes_share_memory_and_sockets_however_long_tmpdir_is(any_user):
 @pytest.mark.parametrize(
     "module",
     [
-        "time.sleep(4)",
+        "time.sleep(1.5)",
         "if __name__ == '__main__': time.sleep(600)",
         "if __name__ == '__main__': exec('def broken(')",
         "assert __name__ != '__main__'",
@@ -148,8 +148,9 @@ def test_processes_share_memory_and_sockets_however_long_tmpdir_is(any_user):
     ids=["slow-import", "hang", "syntax", "no-script", "words-of-a-build", "words-of-the-parser"],
 )
 def test_what_happens_in_the_precompile_step_decides_nothing(plain, module):
-    outcome = plain.evaluate(python_job(module=module), KERNELPAD_BUILD_TIMEOUT=2).expect("passed")
-    assert any("timed out" in warning for warning in outcome.result["warnings"]) == ("sleep" in module)
+    is_slow = "sleep" in module
+    outcome = plain.evaluate(python_job(module=module), KERNELPAD_BUILD_TIMEOUT=1 if is_slow else "").expect("passed")
+    assert any("timed out" in warning for warning in outcome.result["warnings"]) == is_slow
     assert outcome.last["compilation"] is None
 
 

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "runner/sandbox/seccomp_notifier.hpp"
