@@ -41,14 +41,15 @@ Path temporary_beside(const char* path, const char* purpose) {
 // Calls `action` with the descriptor of a folder and each name in it, until one call returns false.
 template <typename Action>
 bool for_each_entry(int parent, const char* name, Action action) {
-    DIR* listing = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    const int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR* listing = folder >= 0 ? fdopendir(folder) : nullptr;
     if (listing == nullptr) {
         return false;
     }
     bool succeeded = true;
     while (const dirent* entry = succeeded ? readdir(listing) : nullptr) {
         if (std::strcmp(entry->d_name, ".") != 0 && std::strcmp(entry->d_name, "..") != 0) {
-            succeeded = action(dirfd(listing), entry->d_name);
+            succeeded = action(folder, entry->d_name);
         }
     }
     closedir(listing);
@@ -102,6 +103,9 @@ bool copy_entry(int from_folder, const char* from, int to_folder, const char* to
         errno = EXDEV;
     } else if (mkdirat(to_folder, to, mode | S_IRWXU) == 0) {
         const int copy = openat(to_folder, to, O_PATH | O_CLOEXEC);
+        if (copy < 0) {
+            return false;
+        }
         copied = for_each_entry(from_folder, from,
                                 [&](int folder, const char* name) { return copy_entry(folder, name, copy, name); });
         close(copy);
