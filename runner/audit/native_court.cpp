@@ -59,7 +59,7 @@ public:
     }
 
 private:
-    static Party party(Starter& starter, const char* mode) {
+    static Party party(ProgramStarter& starter, const char* mode) {
         Party party{starter, starter.program().command};
         party.command.argv.insert(party.command.argv.end(), {mode, starter.program().cases_folder() / "cases.txt"});
         return party;
@@ -68,8 +68,8 @@ private:
     const BuildContext& m_context;
     const Proceedings& m_proceedings;
     std::string m_letters;
-    std::optional<Starter> m_referee;
-    std::optional<Starter> m_idle;
+    std::optional<ProgramStarter> m_referee;
+    std::optional<ProgramStarter> m_idle;
 };
 
 }  // namespace

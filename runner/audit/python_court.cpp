@@ -43,7 +43,7 @@ std::string reference_as_submission(const AuditOptions& options, double delay_ns
 }
 
 // Beside the hooks, where a sandbox that is running already can see them.
-fs::path scripts_of(const Starter& starter) {
+fs::path scripts_of(const ProgramStarter& starter) {
     return fs::path(starter.program().startup_variables.at("PYTHONPATH")) / "audit";
 }
 
@@ -66,11 +66,11 @@ public:
     }
 
     [[nodiscard]] Sitting sit(const SittingOrder& order) override {
-        Starter& players = *m_proceedings.build->starter;
+        ProgramStarter& players = *m_proceedings.build->starter;
         // A player without the submission must find nothing that the submission left.
-        const Starter::Wish wish = order.role == Role::submission ? Starter::Wish::warm : Starter::Wish::pristine;
+        const StartKind kind = order.role == Role::submission ? StartKind::warm : StartKind::warm_in_empty_box;
         return hold_sitting({m_referee, command_for(m_referee, "referee.py", order)},
-                            {players, command_for(players, "player.py", order), wish}, order, m_context.gpus,
+                            {players, command_for(players, "player.py", order), kind}, order, m_context.gpus,
                             m_proceedings.limit_for(order));
     }
 
@@ -78,7 +78,7 @@ public:
 
     [[nodiscard]] std::optional<HarnessTime> time_reference(const Case& parameters, double delay_ns) override {
         const std::string stand_in = reference_as_submission(m_context.config.audit, delay_ns);
-        const Build build{.starter = std::make_unique<Starter>(
+        const Build build{.starter = std::make_unique<ProgramStarter>(
                               m_context.sandbox, program_with_stand_in(m_context, m_python, "reference", stand_in),
                               plan_warm_start(m_context.config, m_context.settings, m_python.heavy_packages))};
         return m_proceedings.rank(build, parameters);
@@ -105,7 +105,7 @@ private:
         return plan;
     }
 
-    [[nodiscard]] ConfinedCommand command_for(const Starter& starter, const char* script,
+    [[nodiscard]] ConfinedCommand command_for(const ProgramStarter& starter, const char* script,
                                               const SittingOrder& order) const {
         const Config& config = m_context.config;
         json::object orders{
@@ -134,7 +134,7 @@ private:
     const BuildContext& m_context;
     const PythonInstall& m_python;
     const Proceedings& m_proceedings;
-    Starter m_referee;
+    ProgramStarter m_referee;
 };
 
 }  // namespace

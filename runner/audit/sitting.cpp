@@ -77,15 +77,15 @@ std::optional<Sitting> try_sitting(Party& referee, Party& player, const SittingO
     // Whichever way either ends, the other must not wait for it.
     const auto start = [&link](Party& party) {
         const std::shared_ptr<void> hang_up(nullptr, [&link](void*) { shutdown(link.ours.get(), SHUT_RDWR); });
-        return party.starter.try_start(party.command, party.wish);
+        return party.starter.try_start(party.command, party.kind);
     };
     auto playing = std::async(std::launch::async, start, std::ref(player));
-    const std::optional<Started> judged = start(referee);
+    const std::optional<StartOutcome> judged = start(referee);
     if (!lines.is_enough()) {
         playing.wait_for(k_last_words);
     }
     dismissal.write_end.close();
-    const std::optional<Started> played = playing.get();
+    const std::optional<StartOutcome> played = playing.get();
 
     const bool is_enough = lines.is_enough();
     Sitting sitting = std::move(lines).sitting();

@@ -7,9 +7,9 @@
 namespace kernelpad {
 
 struct Party {
-    Starter& starter;
+    ProgramStarter& starter;
     ConfinedCommand command;
-    Starter::Wish wish = Starter::Wish::warm;
+    StartKind kind = StartKind::warm;
 };
 
 // Starts both with a socket between them as their stdin, and reads the referee's lines until the order has enough:

@@ -147,12 +147,12 @@ std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent) 
     return SandboxedStages(m_context, *m_alone).run(stage, settings).result;
 }
 
-std::unique_ptr<Starter> Control::make_starter() const {
+std::unique_ptr<ProgramStarter> Control::make_starter() const {
     if (const auto* python = std::get_if<PythonInstall>(&m_toolchain)) {
         if (m_context.submission_names().empty()) {
             return nullptr;
         }
-        return std::make_unique<Starter>(
+        return std::make_unique<ProgramStarter>(
             m_context.sandbox, program_with_stand_in(m_context, *python, "control", python_script("no_submission.py")),
             plan_warm_start_of_task(m_context, *python));
     }
@@ -160,7 +160,7 @@ std::unique_ptr<Starter> Control::make_starter() const {
     const std::set<std::string> symbols = submission_symbols(m_context, m_build);
     std::optional<HarnessProgram> program =
         symbols.empty() ? std::nullopt : link_with_stand_in(m_context, m_build, "control", symbols, "__bss_start");
-    return program ? std::make_unique<Starter>(m_context.sandbox, *std::move(program)) : nullptr;
+    return program ? std::make_unique<ProgramStarter>(m_context.sandbox, *std::move(program)) : nullptr;
 }
 
 bool Control::failed_by_itself(const EvalResult& alone) const {

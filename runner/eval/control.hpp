@@ -31,7 +31,7 @@ private:
 
     // Returns nothing if the harness cannot be had without the submission.
     [[nodiscard]] std::optional<EvalResult> run_alone(const Stage& stage, Extent extent);
-    [[nodiscard]] std::unique_ptr<Starter> make_starter() const;
+    [[nodiscard]] std::unique_ptr<ProgramStarter> make_starter() const;
     [[nodiscard]] bool failed_by_itself(const EvalResult& alone) const;
 
     const Toolchain& m_toolchain;

@@ -8,20 +8,19 @@
 namespace kernelpad {
 namespace {
 
-using Wish = Starter::Wish;
-
 // These starts follow one that crashed warm and one that passed cold. A kernel that crashes at random half of the time
 // gets through all of them in one job of 128. A hang costs a whole time-out, so it is repeated only once, and such a
 // kernel gets through in one job of 32. Each list ends cold, because the last start is the one that counts.
-constexpr std::array k_starts_after_crash{Wish::warm, Wish::warm, Wish::warm, Wish::warm, Wish::cold};
-constexpr std::array k_starts_after_hang{Wish::warm, Wish::cold, Wish::cold};
+constexpr std::array k_starts_after_crash{StartKind::warm, StartKind::warm, StartKind::warm, StartKind::warm,
+                                          StartKind::cold};
+constexpr std::array k_starts_after_hang{StartKind::warm, StartKind::cold, StartKind::cold};
 
-HarnessStart start_once(Starter& starter, ConfinedCommand command, Wish wish) {
+HarnessStart start_once(ProgramStarter& starter, ConfinedCommand command, StartKind kind) {
     ResultParser parser;
     command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
     while (true) {
         parser = {};
-        if (std::optional<Started> started = starter.try_start(command, wish)) {
+        if (std::optional<StartOutcome> started = starter.try_start(command, kind)) {
             return {*std::move(started), std::move(parser)};
         }
     }
@@ -29,7 +28,7 @@ HarnessStart start_once(Starter& starter, ConfinedCommand command, Wish wish) {
 
 // A lock that was held across the fork hangs a process without using the CPU. A kernel that is merely slow, or spins,
 // is therefore not given its time twice.
-bool may_be_the_forks_fault(const Started& started) {
+bool may_be_the_forks_fault(const StartOutcome& started) {
     const ConfinedOutcome& outcome = started.outcome;
     if (!started.is_warm || exited_cleanly(outcome.ending) || exit_code_of(outcome.ending) == k_exit_wrong_results) {
         return false;
@@ -42,8 +41,8 @@ bool may_be_the_forks_fault(const Started& started) {
 
 }  // namespace
 
-HarnessStart start_harness(Starter& starter, const ConfinedCommand& command, Wish wish, Mode mode) {
-    HarnessStart first = start_once(starter, command, wish);
+HarnessStart start_harness(ProgramStarter& starter, const ConfinedCommand& command, StartKind kind, Mode mode) {
+    HarnessStart first = start_once(starter, command, kind);
     if (!may_be_the_forks_fault(first.started)) {
         return first;
     }
@@ -51,19 +50,19 @@ HarnessStart start_harness(Starter& starter, const ConfinedCommand& command, Wis
     // An exit code could spell a part of a secret seed.
     const std::string how = mode == Mode::private_ ? "failed" : describe_ending(ending);
 
-    HarnessStart last = start_once(starter, command, Wish::cold);
+    HarnessStart last = start_once(starter, command, StartKind::cold);
     if (exited_cleanly(last.started.outcome.ending)) {
         const bool has_hung = std::holds_alternative<TimedOut>(ending);
-        for (const Wish next : has_hung ? std::span<const Wish>(k_starts_after_hang) : k_starts_after_crash) {
-            if (next == Wish::warm) {
-                starter.restart_template();
+        for (const StartKind next : has_hung ? std::span<const StartKind>(k_starts_after_hang) : k_starts_after_crash) {
+            if (next == StartKind::warm) {
+                starter.restart_fork_server();
             }
             last = start_once(starter, command, next);
             const Ending& next_ending = last.started.outcome.ending;
             if (std::holds_alternative<Cancelled>(next_ending)) {
                 return last;
             }
-            if (next == Wish::warm ? !may_be_the_forks_fault(last.started) : !exited_cleanly(next_ending)) {
+            if (next == StartKind::warm ? !may_be_the_forks_fault(last.started) : !exited_cleanly(next_ending)) {
                 first.warning =
                     "this stage fails only some of the time: it also ran to its end when it was started again";
                 return first;

@@ -9,7 +9,7 @@ namespace kernelpad {
 
 // The start of a harness by which its stage is judged.
 struct HarnessStart {
-    Started started;
+    StartOutcome started;
     // It has read that start's result lines.
     ResultParser parser;
     // Tells the user of any other starts that ended differently, or is "".
@@ -18,7 +18,7 @@ struct HarnessStart {
 
 // Starts a stage's harness. A crash after a warm start may be the fault of the fork and not of the submission, so the
 // harness is then started again. The crash is forgiven only if it repeats in every warm start and in no cold one.
-[[nodiscard]] HarnessStart start_harness(Starter& starter, const ConfinedCommand& command, Starter::Wish wish,
+[[nodiscard]] HarnessStart start_harness(ProgramStarter& starter, const ConfinedCommand& command, StartKind kind,
                                          Mode mode);
 
 }  // namespace kernelpad

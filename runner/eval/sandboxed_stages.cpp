@@ -87,8 +87,8 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     const GpuReadings before = timed ? read_settled_gpu_state(gpus) : read_gpu_state(gpus);
     // A profiler or a sanitizer must see the process start.
     const bool is_watched = stage.kind == StageKind::profile || !instrumentation.wrapper.empty();
-    auto [started, parser, warning] = start_harness(
-        m_starter, command, is_watched ? Starter::Wish::cold : Starter::Wish::warm, m_context.config.mode);
+    auto [started, parser, warning] =
+        start_harness(m_starter, command, is_watched ? StartKind::cold : StartKind::warm, m_context.config.mode);
     m_was_warm = started.is_warm && !started.has_cold_workers;
     const ConfinedOutcome& outcome = started.outcome;
     const GpuReadings after = read_gpu_state(gpus);

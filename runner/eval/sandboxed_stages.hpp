@@ -19,7 +19,7 @@ private:
 
     const BuildContext& m_context;
     const Build& m_build;
-    Starter& m_starter;
+    ProgramStarter& m_starter;
     bool m_was_warm = false;
 };
 

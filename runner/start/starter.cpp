@@ -9,18 +9,18 @@
 namespace kernelpad {
 namespace {
 
-struct HeavyPart {
+struct Submodule {
     const char* name;
     // A job whose sources hold these words is likely to import it.
-    const char* sign;
+    const char* keyword;
     // Importing it starts the driver of any GPU, which no process may do before it forks.
     bool starts_gpu = false;
 };
 
-constexpr std::array k_heavy_parts_of_torch{
-    HeavyPart{"torch._dynamo", "use_deterministic_algorithms"},
-    HeavyPart{"torch._dynamo", "torch.compile"},
-    HeavyPart{"torch._inductor.compile_fx", "torch.compile", true},
+constexpr std::array k_slow_submodules_of_torch{
+    Submodule{"torch._dynamo", "use_deterministic_algorithms"},
+    Submodule{"torch._dynamo", "torch.compile"},
+    Submodule{"torch._inductor.compile_fx", "torch.compile", true},
 };
 
 // From the box's root.
@@ -29,7 +29,7 @@ constexpr std::array k_compiler_caches{
     "home/.nv",     "home/.cache/comgr",         "home/.cache/miopen",
 };
 
-bool is_part(const std::string& module) {
+bool is_submodule(const std::string& module) {
     return contains(module, ".");
 }
 
@@ -80,8 +80,8 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
             plan.modules.push_back(package);
         }
     }
-    for (const auto& [name, sign, starts_gpu] : k_heavy_parts_of_torch) {
-        if ((!starts_gpu || gpus.devices.empty()) && mentions(sign) && is_wanted("torch") &&
+    for (const auto& [name, keyword, starts_gpu] : k_slow_submodules_of_torch) {
+        if ((!starts_gpu || gpus.devices.empty()) && mentions(keyword) && is_wanted("torch") &&
             std::ranges::count(plan.modules, name) == 0) {
             plan.modules.emplace_back(name);
         }
@@ -90,29 +90,29 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
     return plan;
 }
 
-Starter::Starter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan)
+ProgramStarter::ProgramStarter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan)
     : m_sandbox(sandbox), m_program(std::move(program)), m_plan(std::move(plan)), m_box(m_program.box_path()) {
     fs::create_directories(m_program.cases_folder());
     m_program.command.read_only.push_back(m_program.cases_folder());
-    make_template();
+    start_fork_server();
 }
 
-void Starter::make_template() {
-    m_template.reset();
+void ProgramStarter::start_fork_server() {
+    m_server.reset();
     m_is_importing = !m_plan.modules.empty();
     if (m_is_importing) {
         // A package may lie in a private folder.
         m_box.clear();
         m_sandbox.copy_private_folders(m_program.command, m_box.copies());
-        m_template = std::make_unique<Template>(m_sandbox, m_box, m_program, m_plan.modules);
+        m_server = std::make_unique<ForkServer>(m_sandbox, m_box, m_program, m_plan.modules);
     }
 }
 
-void Starter::wait_for_imports() {
+void ProgramStarter::wait_for_imports() {
     const auto began = std::chrono::steady_clock::now();
     while (std::exchange(m_is_importing, false)) {
-        if (std::optional<Template::Refusal> refusal = m_template->wait_for_imports(m_plan.import_limit)) {
-            take_refusal(*std::move(refusal));
+        if (std::optional<ForkServer::ColdReason> cold = m_server->wait_for_imports(m_plan.import_limit)) {
+            fall_back(*std::move(cold));
         } else {
             // An import may make a folder that it needs later.
             remove_tree(imported());
@@ -124,40 +124,40 @@ void Starter::wait_for_imports() {
     m_import_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }
 
-void Starter::take_refusal(Template::Refusal refusal) {
-    const auto is_refused = [&](const std::string& module) {
-        return refusal.module.empty() ? is_part(module) : module == refusal.module;
+void ProgramStarter::fall_back(ForkServer::ColdReason cold) {
+    const auto must_go = [&](const std::string& module) {
+        return cold.module.empty() ? is_submodule(module) : module == cold.module;
     };
-    if (refusal.what == Template::Unfit::parts && std::erase_if(m_plan.modules, is_refused) > 0) {
-        m_plan.why_cold = std::move(refusal.reason);
-        make_template();
-    } else if (m_template->is_alive()) {
-        m_plan.why_cold = std::move(refusal.reason);
+    if (cold.scope == ForkServer::Scope::submodules && std::erase_if(m_plan.modules, must_go) > 0) {
+        m_plan.why_cold = std::move(cold.reason);
+        start_fork_server();
+    } else if (m_server->is_alive()) {
+        m_plan.why_cold = std::move(cold.reason);
         m_next_is_cold = true;
     } else {
-        go_cold(std::move(refusal.reason));
+        go_cold(std::move(cold.reason));
     }
 }
 
-void Starter::restart_template() {
-    if (m_template && !m_template->is_alive()) {
-        make_template();
+void ProgramStarter::restart_fork_server() {
+    if (m_server && !m_server->is_alive()) {
+        start_fork_server();
     }
 }
 
-void Starter::go_cold(std::string reason) {
+void ProgramStarter::go_cold(std::string reason) {
     m_plan = {.why_cold = std::move(reason)};
-    make_template();
+    start_fork_server();
 }
 
-std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
+std::optional<StartOutcome> ProgramStarter::try_start(ConfinedCommand command, StartKind kind) {
     wait_for_imports();
-    if (wish != Wish::cold && m_template && !m_template->is_alive()) {
+    if (kind != StartKind::cold && m_server && !m_server->is_alive()) {
         go_cold("an earlier start left a process or shared memory behind");
     }
-    Started started{.is_warm = m_template && wish != Wish::cold && !std::exchange(m_next_is_cold, false)};
+    StartOutcome started{.is_warm = m_server && kind != StartKind::cold && !std::exchange(m_next_is_cold, false)};
     m_box.clear(can_start_warm() ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
-    if (wish == Wish::pristine) {
+    if (kind == StartKind::warm_in_empty_box) {
         m_sandbox.copy_private_folders(m_program.command, m_box.copies());
     } else {
         copy_untrusted(m_program.start, m_box.root());
@@ -165,17 +165,17 @@ std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
     if (started.is_warm) {
         copy_untrusted(imported(), m_box.root());
     }
-    const TaskLinks links = wish == Wish::pristine ? TaskLinks() : m_program.link_files(m_box);
+    const TaskLinks links = kind == StartKind::warm_in_empty_box ? TaskLinks() : m_program.link_files(m_box);
     merge_variables(command.environment, m_program.startup_variables);
 
     if (!started.is_warm) {
         started.outcome = m_sandbox.run(m_box, command);
-    } else if (auto answer = m_template->run(command, m_plan.may_spawn);
-               auto* run = std::get_if<Template::Run>(&answer)) {
+    } else if (auto answer = m_server->run(command, m_plan.may_spawn);
+               auto* run = std::get_if<ForkServer::Run>(&answer)) {
         started.outcome = std::move(run->outcome);
         started.has_cold_workers = run->has_cold_workers;
     } else {
-        take_refusal(std::get<Template::Refusal>(std::move(answer)));
+        fall_back(std::get<ForkServer::ColdReason>(std::move(answer)));
         return std::nullopt;
     }
     if (started.has_cold_workers) {
@@ -185,12 +185,12 @@ std::optional<Started> Starter::try_start(ConfinedCommand command, Wish wish) {
     return started;
 }
 
-void Starter::keep_box() {
+void ProgramStarter::keep_box() {
     remove_tree(m_program.start);
     copy_untrusted(m_box.root(), m_program.start);
 }
 
-void Starter::keep_caches() {
+void ProgramStarter::keep_caches() {
     for (const char* cache : k_compiler_caches) {
         const fs::path from = m_box.root() / cache;
         const fs::path to = m_program.start / cache;

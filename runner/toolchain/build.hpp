@@ -39,10 +39,10 @@ struct Build {
     std::optional<CompileResult> compilation;
     std::vector<KernelResources> resources;
     std::vector<std::string> warnings;
-    std::unique_ptr<Starter> starter;
+    std::unique_ptr<ProgramStarter> starter;
     // The folder with what the config's `emit` asks for, or none.
     fs::path listings;
-    // Whether the pre-compile step was forked from a template.
+    // Whether the pre-compile step was forked from the fork server.
     bool is_warm = false;
     // A later job would gain from `kernelpad-runner --prepare`.
     bool wants_preparation = false;

@@ -121,10 +121,11 @@ Build build_native(const BuildContext& context, const fs::path& task_folder, con
     const std::size_t cached = std::ranges::count(steps, true, &BuildStep::cached);
     log_progress(fmt::format("sources: {} compiled, {} from the cache", native.sources().size() - cached, cached));
     const auto failed = std::ranges::find_if(steps, &BuildStep::failed);
-    Build build{.compilation = summarise_steps(steps, failed == steps.end() ? nullptr : &*failed),
-                .starter = std::make_unique<Starter>(context.sandbox, native_program(context, task_folder, compiler)),
-                .compiler = row_of(context.config.lang).tool,
-                .compiler_version = compiler.version()};
+    Build build{
+        .compilation = summarise_steps(steps, failed == steps.end() ? nullptr : &*failed),
+        .starter = std::make_unique<ProgramStarter>(context.sandbox, native_program(context, task_folder, compiler)),
+        .compiler = row_of(context.config.lang).tool,
+        .compiler_version = compiler.version()};
     build.compilation->nvcc_version = compiler.version_text;
 
     if (failed == steps.end()) {

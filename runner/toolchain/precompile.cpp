@@ -58,7 +58,7 @@ public:
         bool is_restored = m_cache.restore(m_starter.program().start);
         if (is_restored) {
             log_progress("what this submission builds is in the cache");
-            outcome = start_script(m_command, Starter::Wish::warm);
+            outcome = start_script(m_command, StartKind::warm);
             is_restored = exited_cleanly(outcome.ending);
         }
         // The cache must not be the cause of a failure.
@@ -91,11 +91,11 @@ private:
             m_headers->fetch();
         }
         if (!should_log_lookups()) {
-            return start_script(m_command, Starter::Wish::warm);
+            return start_script(m_command, StartKind::warm);
         }
         ConfinedCommand command = m_command;
         LookupLog log(command);  // NOLINT(misc-const-correctness): the command's reader changes it.
-        ConfinedOutcome outcome = start_script(command, Starter::Wish::cold);
+        ConfinedOutcome outcome = start_script(command, StartKind::cold);
         if (outcome.seconds >= k_least_cached_seconds) {
             m_inputs = log.inputs(m_context.sandbox, m_starter.box(), m_starter.program().files);
         }
@@ -111,12 +111,12 @@ private:
     }
 
     // The script's report comes back through its stdin, because the result pipe may be carrying the lookups.
-    ConfinedOutcome start_script(ConfinedCommand command, Starter::Wish wish) {
+    ConfinedOutcome start_script(ConfinedCommand command, StartKind kind) {
         while (true) {
             const Pipe report = make_pipe();
             fcntl(report.read_end.get(), F_SETFL, O_NONBLOCK);
             command.input = report.write_end.get();
-            if (std::optional<Started> started = m_starter.try_start(command, wish)) {
+            if (std::optional<StartOutcome> started = m_starter.try_start(command, kind)) {
                 m_report.resize(k_max_precompile_report_bytes);
                 m_report.resize(std::max<ssize_t>(0, read(report.read_end.get(), m_report.data(), m_report.size())));
                 m_build.is_warm = started->is_warm;
@@ -181,7 +181,7 @@ private:
     const BuildContext& m_context;
     std::optional<TorchHeaders>& m_headers;
     Build& m_build;
-    Starter& m_starter;
+    ProgramStarter& m_starter;
     PrecompileCache m_cache;
     ConfinedCommand m_command;
     std::string m_report;

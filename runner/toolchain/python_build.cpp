@@ -122,7 +122,7 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
         program.startup_variables["KERNELPAD_SUBMISSION"] =
             fmt::format("{}\n{}", (task_folder / name).native(), copy.native());
     }
-    build.starter = std::make_unique<Starter>(
+    build.starter = std::make_unique<ProgramStarter>(
         context.sandbox, std::move(program),
         plan_warm_start(context.config, context.settings, python.heavy_packages, context.gpus));
     if (has_script) {

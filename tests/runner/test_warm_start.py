@@ -1,4 +1,4 @@
-"""Forks of a template against fresh processes. A small package stands in for PyTorch, and one test has the real one."""
+"""Warm starts against fresh processes. A small package stands in for PyTorch, and one test has the real one."""
 
 import json
 import os
@@ -187,7 +187,7 @@ def test_the_result_says_whether_the_workers_started_warm(machine, code, is_warm
     assert ("before it started its workers" in outcome.result["timing"]["why_cold"]) != is_warm
 
 
-def parts_imported_ahead(machine, module="", **variables):
+def submodules_imported_ahead(machine, module="", **variables):
     body = """
     import torch._dynamo, torch._inductor.compile_fx
     print(json.dumps([part.IMPORTED_BY != os.getpid() for part in (torch._dynamo, torch._inductor.compile_fx)]))
@@ -196,16 +196,16 @@ def parts_imported_ahead(machine, module="", **variables):
     return outcome.printed(), outcome.result["timing"]["why_cold"]
 
 
-def test_a_part_that_cannot_be_imported_ahead_costs_no_other_part(machine):
+def test_a_submodule_that_cannot_be_imported_ahead_costs_no_other(machine):
     machine.write("site/torch/_inductor/compile_fx.py", DYNAMO + "driver = open('/dev/zero')")
     reason = "torch._inductor.compile_fx cannot be imported ahead: it keeps a file or a device open"
-    assert parts_imported_ahead(machine) == ([True, False], reason)
+    assert submodules_imported_ahead(machine) == ([True, False], reason)
 
 
-def test_with_a_gpu_the_part_that_would_start_its_driver_is_not_tried(machine):
+def test_with_a_gpu_the_submodule_that_would_start_its_driver_is_not_tried(machine):
     machine.write("site/torch/_inductor/compile_fx.py", DYNAMO)
-    assert parts_imported_ahead(machine, CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="") == ([True, True], "")
-    assert parts_imported_ahead(machine, **install_driver(machine)) == ([True, False], "")
+    assert submodules_imported_ahead(machine, CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="") == ([True, True], "")
+    assert submodules_imported_ahead(machine, **install_driver(machine)) == ([True, False], "")
 
 
 @pytest.mark.parametrize(("name", "stays"), [("TRITON_CACHE_DIR", True), ("TRITON_INTERPRET", False)])
@@ -213,7 +213,7 @@ def test_helion_may_move_tritons_cache_without_a_restart(machine, name, stays):
     machine.write("site/triton/__init__.py", "")
     machine.write("site/torch/_inductor/compile_fx.py", DYNAMO + "import triton")
     module = f"import torch, triton\nos.environ['{name}'] = '1'"
-    assert parts_imported_ahead(machine, module, CUDA_VISIBLE_DEVICES="")[0] == [stays] * 2
+    assert submodules_imported_ahead(machine, module, CUDA_VISIBLE_DEVICES="")[0] == [stays] * 2
 
 
 def test_a_crash_reads_as_that_of_a_fresh_process(machine):
@@ -274,7 +274,7 @@ def test_a_worker_holds_nothing_of_the_seed(machine):
     assert evaluate(machine, config).printed() == [0, True]
 
 
-def test_a_fork_cannot_look_into_the_template_and_killing_it_changes_no_verdict(any_machine):
+def test_a_fork_cannot_look_into_the_fork_server_and_killing_it_changes_no_verdict(any_machine):
     body = """
     import torch
     if torch.IMPORTED_BY != os.getpid():
@@ -296,11 +296,11 @@ def test_a_fork_cannot_look_into_the_template_and_killing_it_changes_no_verdict(
         ("driver = open('/dev/zero')", "keeps a file or a device open"),
         ("import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()", "starts a thread"),
         ("assert 'warm_start' not in sys.argv[0], 'no'", "torch cannot be imported ahead: no"),
-        ("'warm_start' in sys.argv[0] and os.abort()", "the template killed by SIGABRT"),
+        ("'warm_start' in sys.argv[0] and os.abort()", "the fork server killed by SIGABRT"),
         ("try: import submission\nexcept ImportError: pass", "a module of its own named submission"),
     ],
 )
-def test_a_template_that_is_unfit_means_a_cold_start(machine, addition, reason):
+def test_a_fork_server_that_cannot_import_means_a_cold_start(machine, addition, reason):
     outcome = evaluate(machine, python_job("import torch"), TORCH + addition).expect("passed")
     assert outcome.result["timing"]["start"] == "cold" and reason in outcome.result["timing"]["why_cold"]
 

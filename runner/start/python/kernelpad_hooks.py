@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 HARNESS = os.environ.get("KERNELPAD_HARNESS", "")
 TASK_FOLDER = os.path.dirname(HARNESS)
-# In a template, the module path that follows the folder of a script.
+# In a fork server, the module path that follows the folder of a script.
 START_PATH: "list[str]" = []
 # The task's own file, and its copy in the working folder.
 SUBMISSION, _, SUBMISSION_COPY = os.environ.get("KERNELPAD_SUBMISSION", "").partition("\n")
@@ -168,7 +168,7 @@ def install() -> None:
         sys.meta_path.insert(0, SubmissionFinder())
     # By the script's name, since a profiler that starts the harness may be Python too.
     if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
-        # A .pth file or the template may have imported it.
+        # A .pth file or the fork server may have imported it.
         if "multiprocessing.pool" in sys.modules:
             end_with_pool_workers(sys.modules["multiprocessing.pool"])
         else:

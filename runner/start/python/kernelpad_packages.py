@@ -1,4 +1,4 @@
-"""The packages that a template has imported, kept out of sight until a fork imports them itself.
+"""The packages that a fork server has imported, kept out of sight until a fork imports them itself.
 
 A package reads its surroundings as it is imported. If a fork has changed them by then, the copy is not what a fresh
 import would give, and the fork asks for a cold start.
@@ -21,8 +21,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-# What a fork sends to the template: it cannot use the packages, or only the parts that were imported ahead.
-UNFIT_PACKAGES, UNFIT_PARTS = signal.SIGUSR1, signal.SIGUSR2
+# What a fork sends to the fork server: it cannot use the packages, or only the parts that were imported ahead.
+NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES = signal.SIGUSR1, signal.SIGUSR2
 # A fork sends this to say that it had to start a worker as a fresh process.
 COLD_WORKER = signal.SIGURG
 
@@ -35,7 +35,7 @@ READ_ONLY_ON_USE = (
 )
 
 
-def true_environment() -> dict[str, str]:
+def process_environment() -> dict[str, str]:
     """What a child or a library would see. os.putenv() and os.unsetenv() go around os.environ."""
     entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
     variables: dict[str, str] = {}
@@ -53,7 +53,7 @@ def inherited_limits() -> object:
 
 
 @contextlib.contextmanager
-def noting_variables(names: set[str]) -> Iterator[None]:
+def recording_variables(names: set[str]) -> Iterator[None]:
     kind: Any = type(os.environ)
     read = kind.__getitem__
 
@@ -69,7 +69,7 @@ def noting_variables(names: set[str]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def noting_output(printed: dict[int, bytes]) -> Iterator[None]:
+def recording_output(printed: dict[int, bytes]) -> Iterator[None]:
     with tempfile.TemporaryFile(dir=".") as out, tempfile.TemporaryFile(dir=".") as err:
         files, saved = {1: out, 2: err}, {1: os.dup(1), 2: os.dup(2)}
         for number, file in files.items():
@@ -84,7 +84,7 @@ def noting_output(printed: dict[int, bytes]) -> Iterator[None]:
                 printed[number] = printed.get(number, b"") + file.read()
 
 
-def seed_anew(modules: dict[str, Any]) -> None:
+def reseed(modules: dict[str, Any]) -> None:
     """Python's own generator does this at a fork."""
     if hasattr(modules.get("numpy.random"), "seed"):
         modules["numpy.random"].seed()
@@ -96,7 +96,7 @@ class Package:
     def __init__(self) -> None:
         self.modules: dict[str, ModuleType] = {}
         # The packages that come with it, itself among them.
-        self.brings: set[str] = set()
+        self.imports: set[str] = set()
         self.reads: set[str] = set()
         self.writes: dict[str, str] = {}
         self.printed: dict[int, bytes] = {}
@@ -110,38 +110,38 @@ class Packages:
         self.hidden: set[str] = set()
         # Every top-level name that an import looked for, found or not.
         self.sought: set[str] = set()
-        self.environment = true_environment()
+        self.environment = process_environment()
         self.limits = inherited_limits()
         # What the parts read. A fork may or may not have got as far as importing them, so it may never change these.
         self.watched: set[str] = set()
         self.watched_prefixes: tuple[str, ...] = ()
-        self.template = os.getpid()
+        self.server_pid = os.getpid()
         self.is_checking = False
         sys.meta_path.insert(0, self)
 
     def load(self, name: str) -> None:
-        """In the template: imports a package, or a part of one such as torch._dynamo, and hides it."""
+        """In the fork server: imports a package, or a part of one such as torch._dynamo, and hides it."""
         top = name.partition(".")[0]
         package = self.all[top]
-        with noting_variables(package.reads if name == top else self.watched), noting_output(package.printed):
+        with recording_variables(package.reads if name == top else self.watched), recording_output(package.printed):
             if name == top or importlib.util.find_spec(name):
                 importlib.import_module(name)
-        brought = self.all.keys() & sys.modules.keys()
+        imported = self.all.keys() & sys.modules.keys()
         # A fresh process might import these only later, when it has changed what they read.
-        for other in brought - package.brings if name != top else ():
+        for other in imported - package.imports if name != top else ():
             self.watched |= self.all[other].reads
             self.watched_prefixes += (f"{other.upper()}_",)
-        package.brings |= brought
-        for variable, value in true_environment().items() - self.environment.items():
+        package.imports |= imported
+        for variable, value in process_environment().items() - self.environment.items():
             package.writes[variable] = os.environ[variable] = value
             del os.environ[variable]
         os.environ.update(self.environment)
         for module in list(sys.modules):
-            if (owner := module.partition(".")[0]) in brought:
+            if (owner := module.partition(".")[0]) in imported:
                 self.all[owner].modules[module] = sys.modules.pop(module)
-        self.hidden |= brought
+        self.hidden |= imported
 
-    def suit(self, environment: dict[str, str], names: set[str]) -> bool:
+    def are_valid_for(self, environment: dict[str, str], names: set[str]) -> bool:
         """Whether these packages would come out the same if they were imported with that environment."""
         writes = {pair for package in self.all.values() for pair in package.writes.items()}
         changed = {variable for variable, _ in (environment.items() ^ self.environment.items()) - writes}
@@ -162,7 +162,7 @@ class Packages:
                     frame = frame.f_back
                 # A package that sets its own variables knows when it has read them.
                 if self.is_checking and str(frame.f_globals.get("__name__")).partition(".")[0] not in self.all:
-                    self.give_up(UNFIT_PARTS)
+                    self.ask_for_restart(NEEDS_FRESH_SUBMODULES)
 
         def putenv(name: Any, value: Any, /) -> None:
             put(name, value)
@@ -175,8 +175,8 @@ class Packages:
         if self.watched or self.watched_prefixes:
             os.putenv, os.unsetenv = putenv, unsetenv
 
-    def give_up(self, how: signal.Signals) -> NoReturn:
-        os.kill(self.template, how)
+    def ask_for_restart(self, how: signal.Signals) -> NoReturn:
+        os.kill(self.server_pid, how)
         while True:
             time.sleep(1)
 
@@ -186,21 +186,21 @@ class Packages:
             package = self.all[name]
             sys.modules.update(package.modules)
             os.environ.update(package.writes)
-            seed_anew(package.modules)
+            reseed(package.modules)
             for number, text in package.printed.items() if was_checking else ():
                 os.write(number, text)
         self.hidden -= names
         self.is_checking = was_checking
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if os.getpid() == self.template:
+        if os.getpid() == self.server_pid:
             self.sought.add(name.partition(".")[0])
         if name not in self.hidden:
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         found = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if found is None or found.origin != self.all[name].modules[name].__file__:
-            self.give_up(UNFIT_PACKAGES)
+            self.ask_for_restart(NEEDS_FRESH_PACKAGES)
         spec = copy.copy(found)
         spec.loader = self  # type: ignore[assignment]
         return spec
@@ -211,7 +211,7 @@ class Packages:
     def exec_module(self, module: ModuleType) -> None:
         """Python takes whatever is in sys.modules afterwards."""
         name = module.__name__
-        names = ({name} | self.all[name].brings) & self.hidden
+        names = ({name} | self.all[name].imports) & self.hidden
         if self.is_checking:
             # The program may have put something of its own in the place of one.
             is_replaced = any(other in sys.modules for other in names - {name})
@@ -220,10 +220,10 @@ class Packages:
             if (
                 is_replaced
                 or is_by_hand
-                or not self.suit(true_environment(), names)
+                or not self.are_valid_for(process_environment(), names)
                 or inherited_limits() != self.limits
             ):
-                self.give_up(UNFIT_PACKAGES)
+                self.ask_for_restart(NEEDS_FRESH_PACKAGES)
         self.reveal(names)
 
     def stop_checking(self) -> None:

@@ -1,4 +1,4 @@
-"""Turns a fork of the template into what `python ARGUMENTS` would be."""
+"""Turns a fork of the fork server into what `python ARGUMENTS` would be."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def renumber(descriptors: dict[int, int], kept: Iterable[int] = ()) -> None:
         os.closerange(number, number + 1)
 
 
-def become(arguments: list[str], environment: dict[str, str], packages: Packages) -> NoReturn:
+def run_as_main(arguments: list[str], environment: dict[str, str], packages: Packages) -> NoReturn:
     """`arguments` are a script and its own, or -c, code and its own."""
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]

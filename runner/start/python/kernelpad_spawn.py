@@ -16,14 +16,14 @@ import time
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from kernelpad_packages import COLD_WORKER, Packages, inherited_limits, true_environment
-from kernelpad_program import become, renumber
+from kernelpad_packages import COLD_WORKER, Packages, inherited_limits, process_environment
+from kernelpad_program import run_as_main, renumber
 
 SET_CHILD_SUBREAPER = 36
 # Out of the way of the numbers that the harness gets.
 LINK_DESCRIPTOR = 200
-MOST_DESCRIPTORS = 250
-MOST_REQUEST_BYTES = 1 << 16
+MAX_DESCRIPTORS = 250
+MAX_REQUEST_BYTES = 1 << 16
 # The bits of signals 32 and 33. glibc takes them over when a process starts its first thread, as a GPU's driver does.
 GLIBC_SIGNALS = 0b11 << 31
 
@@ -58,7 +58,7 @@ def fork_orphan() -> int:
 
 def serve(link: socket.socket, packages: Packages) -> NoReturn:
     while True:
-        message, descriptors, _, _ = socket.recv_fds(link, MOST_REQUEST_BYTES, MOST_DESCRIPTORS)
+        message, descriptors, _, _ = socket.recv_fds(link, MAX_REQUEST_BYTES, MAX_DESCRIPTORS)
         if not message:
             os._exit(0)
         if not (worker := fork_orphan()):
@@ -66,7 +66,7 @@ def serve(link: socket.socket, packages: Packages) -> NoReturn:
             link.detach()
             os.chdir(request["folder"])
             renumber(dict(zip(request["numbers"], descriptors)))  # noqa: B905
-            become(request["arguments"], request["environment"], packages)
+            run_as_main(request["arguments"], request["environment"], packages)
         for descriptor in descriptors:
             os.close(descriptor)
         link.sendall(b"%d" % worker)
@@ -83,31 +83,31 @@ class Spawner:
         with ours, theirs:
             self.link = fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, LINK_DESCRIPTOR)
         self.packages, self.harness, self.state = packages, os.getpid(), inherited_state()
-        self.identity, self.turn = os.fstat(self.link), threading.Lock()
+        self.identity, self.lock = os.fstat(self.link), threading.Lock()
         self.spawn_cold = multiprocessing.util.spawnv_passfds
         multiprocessing.util.spawnv_passfds = self.spawn  # type: ignore[assignment]
 
     def spawn(self, path: Any, arguments: Sequence[Any], passed: Sequence[int]) -> int:
         if arguments[-1] != "--multiprocessing-fork":
             return self.spawn_cold(path, arguments, passed)
-        environment = true_environment()
+        environment = process_environment()
         with contextlib.suppress(OSError, ValueError):
             if (
                 os.fsdecode(path) == sys.executable
                 and (os.getpid(), inherited_state()) == (self.harness, self.state)
                 and not signal.pthread_sigmask(signal.SIG_BLOCK, ())
                 and os.path.samestat(os.fstat(self.link), self.identity)
-                and self.packages.suit(environment, set(self.packages.all))
+                and self.packages.are_valid_for(environment, set(self.packages.all))
             ):
                 return self.fork_worker(list(arguments[-3:]), environment, sorted({0, 1, 2, *map(int, passed)}))
         with contextlib.suppress(OSError):
-            os.kill(self.packages.template, COLD_WORKER)
+            os.kill(self.packages.server_pid, COLD_WORKER)
         return self.spawn_cold(path, arguments, passed)
 
     def fork_worker(self, arguments: list[str], environment: dict[str, str], numbers: list[int]) -> int:
         """The worker is left an orphan, and we adopt it: it must be our child, to be waited for."""
         request = {"arguments": arguments, "environment": environment, "numbers": numbers, "folder": os.getcwd()}
-        with self.turn, socket.socket(fileno=os.dup(self.link)) as link:
+        with self.lock, socket.socket(fileno=os.dup(self.link)) as link:
             link.setblocking(True)
             prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
             try:

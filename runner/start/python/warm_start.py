@@ -1,11 +1,11 @@
-"""The template's script. In a fork, its namespace and its frame become those of the program that was asked for."""
+"""The fork server's script. In a fork, its namespace and its frame run_as_main those of the program that was asked for."""
 
 import sys
 
 import kernelpad_hooks
 
-# The template must run nothing of the job, so the task's folder is off the path until a fork needs it.
+# The fork server must run nothing of the job, so the task's folder is off the path until a fork needs it.
 kernelpad_hooks.START_PATH[:] = sys.path[1:]
 sys.path[:] = [entry for entry in sys.path if entry != kernelpad_hooks.TASK_FOLDER]
 
-__import__("kernelpad_template").main()
+__import__("kernelpad_fork_server").main()

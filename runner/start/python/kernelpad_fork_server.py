@@ -1,4 +1,4 @@
-"""Imports the machine's heavy packages once, and forks for each command. template.hpp has the whole account."""
+"""Imports the machine's heavy packages once, and forks for each command. fork_server.hpp has the whole account."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ import warnings
 from typing import NoReturn
 
 import kernelpad_hooks
-from kernelpad_packages import COLD_WORKER, UNFIT_PACKAGES, UNFIT_PARTS, Packages, inherited_limits
-from kernelpad_program import become, renumber
+from kernelpad_packages import COLD_WORKER, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES, Packages, inherited_limits
+from kernelpad_program import run_as_main, renumber
 from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
 
 SET_DEATH_SIGNAL, SET_DUMPABLE = 1, 4
 ANY_CHILD = 0x40000000
 # For multiprocessing's helpers to follow the harness, and then for the killed to die.
-PARTING_SECONDS, DYING_SECONDS = 0.2, 5
+EXIT_GRACE_SECONDS, KILL_GRACE_SECONDS = 0.2, 5
 
 
-class UnfitError(Exception):
+class CannotForkError(Exception):
     """A fork would not be like a fresh process."""
 
 
@@ -41,15 +41,15 @@ def load(packages: Packages, name: str) -> None:
             os.waitpid(os.fork() or os._exit(0), 0)
     # A GPU's driver does both as it starts.
     if len(os.listdir("/proc/self/task")) > 1 or threading.active_count() > 1:
-        raise UnfitError("it starts a thread, as a GPU's driver would")
+        raise CannotForkError("it starts a thread, as a GPU's driver would")
     if len(os.listdir("/proc/self/fd")) > descriptors:
-        raise UnfitError("it keeps a file or a device open")
+        raise CannotForkError("it keeps a file or a device open")
     with contextlib.suppress(ChildProcessError):
         os.waitpid(-1, os.WNOHANG)
-        raise UnfitError("it starts a process")
+        raise CannotForkError("it starts a process")
     ours = {file.partition(".")[0] for file in os.listdir(kernelpad_hooks.TASK_FOLDER)}
     if shadows := ours & (packages.sought | {module.partition(".")[0] for module in sys.modules}):
-        raise UnfitError(f"the task has a module of its own named {min(shadows)}")
+        raise CannotForkError(f"the task has a module of its own named {min(shadows)}")
 
 
 class Leftovers:
@@ -79,7 +79,7 @@ class Leftovers:
         return False
 
 
-class Turn:
+class RunningCommand:
     """One command, from the fork until all its processes are gone."""
 
     def __init__(self, command: int, control: int) -> None:
@@ -100,7 +100,7 @@ class Turn:
             return True
         return False
 
-    def outlast(self, seconds: float) -> bool:
+    def wait_for_all(self, seconds: float) -> bool:
         """Whether every process ended within that time."""
         deadline = time.monotonic() + seconds
         while self.reap():
@@ -112,16 +112,18 @@ class Turn:
         """Returns the word for the runner."""
         word = "done"
         while self.is_running and word == "done" and not select.select([self.control], [], [], 0)[0]:
-            if caught := signal.sigtimedwait([signal.SIGCHLD, UNFIT_PACKAGES, UNFIT_PARTS], 0.02):
-                word = {UNFIT_PACKAGES: "packages", UNFIT_PARTS: "parts"}.get(signal.Signals(caught.si_signo), word)
+            if caught := signal.sigtimedwait([signal.SIGCHLD, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES], 0.02):
+                word = {NEEDS_FRESH_PACKAGES: "packages", NEEDS_FRESH_SUBMODULES: "submodules"}.get(
+                    signal.Signals(caught.si_signo), word
+                )
                 self.reap()
         self.report["seconds"] = time.monotonic() - self.began
-        self.report["left_processes"] = self.is_running or not self.outlast(PARTING_SECONDS)
+        self.report["left_processes"] = self.is_running or not self.wait_for_all(EXIT_GRACE_SECONDS)
         with contextlib.suppress(OSError):
             os.killpg(self.command, signal.SIGKILL)
-        # Whatever has left the group ends with the sandbox, and then so does the template.
-        self.outlast(DYING_SECONDS if self.is_running else PARTING_SECONDS)
-        while signal.sigtimedwait([UNFIT_PACKAGES, UNFIT_PARTS], 0):
+        # Whatever has left the group ends with the sandbox, and then so does the fork server.
+        self.wait_for_all(KILL_GRACE_SECONDS if self.is_running else EXIT_GRACE_SECONDS)
+        while signal.sigtimedwait([NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES], 0):
             pass
         if signal.sigtimedwait([COLD_WORKER], 0):
             word += " cold-workers"
@@ -131,19 +133,19 @@ class Turn:
 
 def start(descriptors: list[int], will_spawn: bool, link: socket.socket, packages: Packages) -> NoReturn:
     """In the fork."""
-    *streams, orders_file, control = descriptors
+    *streams, spec_file, control = descriptors
     link.close()
     os.close(control)
     os.setsid()
     prctl(SET_DUMPABLE, 1, 0, 0, 0)
     prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-    kept = [Spawner(packages, unwanted=[*streams, orders_file]).link] if will_spawn else []
+    kept = [Spawner(packages, unwanted=[*streams, spec_file]).link] if will_spawn else []
     # Only now, since the seed is among them.
-    with open(orders_file, "rb") as file:
-        orders = json.load(file)
+    with open(spec_file, "rb") as file:
+        spec = json.load(file)
     renumber(dict(enumerate(streams)), kept)
-    os.chdir(orders["folder"])
-    become(orders["argv"][1:], {**os.environ, **orders["environment"]}, packages)
+    os.chdir(spec["folder"])
+    run_as_main(spec["argv"][1:], {**os.environ, **spec["environment"]}, packages)
 
 
 def main() -> None:
@@ -159,7 +161,7 @@ def main() -> None:
         try:
             load(packages, name)
         except Exception as error:
-            word = "parts" if "." in name else "packages"
+            word = "submodules" if "." in name else "packages"
             link.sendall(f"{word} {name} cannot be imported ahead: {error!s:.300}".replace("\n", " ").encode() + b"\n")
             os._exit(0)
     # Or each fork would copy every page that holds an object, at its first full collection.
@@ -180,9 +182,9 @@ def main() -> None:
             start(descriptors, request == b"s", link, packages)
         for descriptor in descriptors[:-1]:
             os.close(descriptor)
-        turn = Turn(command, descriptors[-1])
-        word = turn.watch()
+        running = RunningCommand(command, descriptors[-1])
+        word = running.watch()
         os.close(descriptors[-1])
-        if turn.reap() or not leftovers.clear():
+        if running.reap() or not leftovers.clear():
             link.sendall(f"{word} last\n".encode())
             os._exit(0)

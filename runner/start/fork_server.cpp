@@ -1,4 +1,4 @@
-#include "runner/start/template.hpp"
+#include "runner/start/fork_server.hpp"
 
 #include <array>
 #include <cstring>
@@ -16,11 +16,11 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::size_t k_turn_descriptors = k_control_descriptor + 1;
+constexpr std::size_t k_command_descriptors = k_control_descriptor + 1;
 
 // In the order of their numbers. False if nobody listens.
 bool send_descriptors(int socket, char request, const std::map<int, int>& descriptors) {
-    std::array<int, k_turn_descriptors> numbers{};
+    std::array<int, k_command_descriptors> numbers{};
     for (const auto& [number, descriptor] : descriptors) {
         numbers.at(number) = descriptor;
     }
@@ -38,8 +38,8 @@ bool send_descriptors(int socket, char request, const std::map<int, int>& descri
 
 }  // namespace
 
-Template::Template(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
-                   const std::vector<std::string>& modules)
+ForkServer::ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
+                       const std::vector<std::string>& modules)
     : m_sandbox(sandbox), m_box(box) {
     ConfinedCommand command = program.command;
     command.argv = {command.argv.front(), fs::path(program.startup_variables.at("PYTHONPATH")) / "warm_start.py"};
@@ -48,31 +48,32 @@ Template::Template(const Sandbox& sandbox, const Box& box, const HarnessProgram&
     command.timeout = k_max_job_time;
     command.input = m_link.theirs.get();
     command.stop = m_stop.read_end.get();
-    m_life = std::async(std::launch::async, [this, command = std::move(command)] {
+    m_run = std::async(std::launch::async, [this, command = std::move(command)] {
         const Descriptor closed_at_the_end = std::move(m_link.theirs);
         return m_sandbox.run(m_box, command);
     });
 }
 
-std::optional<Template::Refusal> Template::wait_for_imports(std::chrono::seconds limit) {
+std::optional<ForkServer::ColdReason> ForkServer::wait_for_imports(std::chrono::seconds limit) {
     pollfd answer{m_link.ours.get(), POLLIN, 0};
     const int millis = static_cast<int>(std::chrono::milliseconds(limit).count());
     const std::string line = TEMP_FAILURE_RETRY(poll(&answer, 1, millis)) > 0 ? read_line() : "packages it is too slow";
     if (line == "ready") {
         return std::nullopt;
     }
-    const std::optional<ConfinedOutcome> life = end();
+    const std::optional<ConfinedOutcome> own_outcome = end();
     if (line.empty()) {
-        return Refusal{Unfit::packages, "the template " + (life ? describe_ending(life->ending) : "did not start")};
+        return ColdReason{Scope::packages,
+                          "the fork server " + (own_outcome ? describe_ending(own_outcome->ending) : "did not start")};
     }
     const std::string reason = printable_line(clean_utf8(line.substr(line.find(' ') + 1)));
-    if (line.starts_with("parts")) {
-        return Refusal{Unfit::parts, reason, reason.substr(0, reason.find(' '))};
+    if (line.starts_with("submodules")) {
+        return ColdReason{Scope::submodules, reason, reason.substr(0, reason.find(' '))};
     }
-    return Refusal{Unfit::packages, reason};
+    return ColdReason{Scope::packages, reason};
 }
 
-std::variant<Template::Run, Template::Refusal> Template::run(const ConfinedCommand& command, bool may_spawn) {
+std::variant<ForkServer::Run, ForkServer::ColdReason> ForkServer::run(const ConfinedCommand& command, bool may_spawn) {
     const SandboxSpec spec = m_sandbox.prepare(m_box, command);
     SupervisorPipes pipes(spec, command);
     std::map<int, int> descriptors = pipes.supervisor_command().descriptors;
@@ -83,35 +84,35 @@ std::variant<Template::Run, Template::Refusal> Template::run(const ConfinedComma
     }
 
     std::string words;
-    std::optional<ConfinedOutcome> life;
+    std::optional<ConfinedOutcome> own_outcome;
     const auto wait = [&] {
         words = is_alive() ? read_line() : "";
         if (words.empty() || words.ends_with("last")) {
-            life = end();
+            own_outcome = end();
         }
         return -SIGKILL;
     };
     ConfinedOutcome outcome = pipes.finish({m_link.ours.get(), [this] { end(); }, wait});
 
-    if (words.starts_with("packages") || words.starts_with("parts")) {
-        return Refusal{words.starts_with("parts") ? Unfit::parts : Unfit::packages,
-                       "the job changes a variable or a limit that its packages read as they are imported"};
+    if (words.starts_with("packages") || words.starts_with("submodules")) {
+        return ColdReason{words.starts_with("submodules") ? Scope::submodules : Scope::packages,
+                          "the job changes a variable or a limit that its packages read as they are imported"};
     }
     // The kernel may have killed a process for a limit, which only the supervisor's last look would tell.
     if (is_alive() && std::holds_alternative<Signalled>(outcome.ending)) {
-        life = end();
+        own_outcome = end();
     }
-    if (life && std::holds_alternative<OverLimit>(life->ending)) {
-        outcome.ending = life->ending;
+    if (own_outcome && std::holds_alternative<OverLimit>(own_outcome->ending)) {
+        outcome.ending = own_outcome->ending;
     } else if (words.empty() && std::holds_alternative<Signalled>(outcome.ending)) {
-        return Refusal{Unfit::packages, "the template ended early"};
+        return ColdReason{Scope::packages, "the fork server ended early"};
     } else if (std::optional<OverLimit> over = Sandbox::check_disk(spec)) {
         outcome.ending = *std::move(over);
     }
     return Run{std::move(outcome), contains(words, "cold-workers")};
 }
 
-std::string Template::read_line() const {
+std::string ForkServer::read_line() const {
     std::string line;
     for (char byte = 0; TEMP_FAILURE_RETRY(read(m_link.ours.get(), &byte, 1)) == 1; line += byte) {
         if (byte == '\n') {
@@ -121,9 +122,9 @@ std::string Template::read_line() const {
     return {};
 }
 
-std::optional<ConfinedOutcome> Template::end() noexcept try {
+std::optional<ConfinedOutcome> ForkServer::end() noexcept try {
     m_stop.write_end.close();
-    return is_alive() ? std::optional(m_life.get()) : std::nullopt;
+    return is_alive() ? std::optional(m_run.get()) : std::nullopt;
 } catch (const std::exception&) {
     // A cold start will meet the same trouble, and report it.
     return std::nullopt;

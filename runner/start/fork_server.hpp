@@ -22,12 +22,12 @@
 // left. Otherwise it exits, and the sandbox ends with it.
 namespace kernelpad {
 
-class Template {
+class ForkServer {
 public:
     // What cannot be had warm: all the packages, or only the parts of them that were imported ahead.
-    enum class Unfit { packages, parts };
-    struct Refusal {
-        Unfit what;
+    enum class Scope { packages, submodules };
+    struct ColdReason {
+        Scope scope;
         std::string reason;
         // The module that could not be imported ahead, if that is the reason.
         std::string module;
@@ -39,19 +39,19 @@ public:
     };
 
     // Returns while the modules are being imported. The program's box is `box`, and both must outlive this.
-    Template(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
-             const std::vector<std::string>& modules);
-    Template(const Template&) = delete;
-    Template& operator=(const Template&) = delete;
-    ~Template() { end(); }
+    ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
+               const std::vector<std::string>& modules);
+    ForkServer(const ForkServer&) = delete;
+    ForkServer& operator=(const ForkServer&) = delete;
+    ~ForkServer() { end(); }
 
     // Call once, before the first run().
-    [[nodiscard]] std::optional<Refusal> wait_for_imports(std::chrono::seconds limit);
-    [[nodiscard]] bool is_alive() const { return m_life.valid(); }
+    [[nodiscard]] std::optional<ColdReason> wait_for_imports(std::chrono::seconds limit);
+    [[nodiscard]] bool is_alive() const { return m_run.valid(); }
 
     // As Sandbox::run(), for a command that differs from the program's only in its script, arguments and variables.
-    // After a refusal, nothing that the command did counts.
-    [[nodiscard]] std::variant<Run, Refusal> run(const ConfinedCommand& command, bool may_spawn);
+    // After a cold, nothing that the command did counts.
+    [[nodiscard]] std::variant<Run, ColdReason> run(const ConfinedCommand& command, bool may_spawn);
 
 private:
     // "" if it has ended.
@@ -63,7 +63,7 @@ private:
     const Box& m_box;
     SocketPair m_link = make_socket_pair();
     Pipe m_stop = make_pipe();
-    std::future<ConfinedOutcome> m_life;
+    std::future<ConfinedOutcome> m_run;
 };
 
 }  // namespace kernelpad
