@@ -19,7 +19,7 @@ namespace {
 constexpr std::chrono::milliseconds k_idle_poll{20};
 constexpr int k_lowest_priority = 19;
 
-// Closed if the cache cannot be written, and then nothing is prepared either.
+// Returns a closed descriptor if the cache cannot be written, in which case nothing is prepared either.
 Descriptor open_lock(const char* name) {
     std::error_code unwritable;
     fs::create_directories(cache_folder(), unwritable);
@@ -53,11 +53,11 @@ void prepare(const fs::path& scratch, bool may_guess) {
     const BuildContext context{no_job, settings, gpus, sandbox};
     std::optional<TorchHeaders> headers =
         python != nullptr ? TorchHeaders::for_machine(context, *python) : std::nullopt;
-    if (!headers || (!headers->has_demands() && python->torch_version.empty())) {
+    if (!headers || (!headers->has_flag_sets() && python->torch_version.empty())) {
         log_progress("nothing to prepare: that takes PyTorch, GCC and a build cache");
         return;
     }
-    if (may_guess && !headers->has_demands()) {
+    if (may_guess && !headers->has_flag_sets()) {
         learn_typical_flags(settings, gpus, toolchain);
     }
     headers->make_missing();
@@ -82,7 +82,7 @@ void start_preparing_when_idle() {
         return;
     }
     Environment environment = current_environment();
-    // GitHub's runner ends every process that has the first when the job is over.
+    // GitHub's runner ends every process that has RUNNER_TRACKING_ID when the job is over.
     for (const char* name : {"RUNNER_TRACKING_ID", "GITHUB_TOKEN", "KERNELPAD_KEY"}) {
         environment.erase(name);
     }
@@ -105,7 +105,7 @@ void prepare_when_idle() {
             }
         }
     });
-    // The job's temporary folder may be removed as it ends.
+    // The job's temporary folder may be removed when the job ends, so this works in the cache's folder.
     prepare(cache_folder(), false);
 }
 

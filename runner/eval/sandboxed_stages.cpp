@@ -94,7 +94,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     const GpuReadings after = read_gpu_state(gpus);
 
     if (!instrumentation.capture_folder.empty() && std::holds_alternative<OverLimit>(outcome.ending)) {
-        // It may be what broke the limit, and the profiler would go on to read it.
+        // The capture may be what broke the limit, so the runner must not go on to read it.
         remove_tree(instrumentation.capture_folder);
         fs::create_directory(instrumentation.capture_folder);
     } else if (!instrumentation.capture_folder.empty()) {

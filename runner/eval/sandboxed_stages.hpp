@@ -5,6 +5,7 @@
 
 namespace kernelpad {
 
+// Runs the stages of one build, each in a fresh box, and judges them.
 class SandboxedStages final : public StageRunner {
 public:
     SandboxedStages(const BuildContext& context, const Build& build)
@@ -12,6 +13,7 @@ public:
 
     [[nodiscard]] StageOutcome run(const Stage& stage, const Instrumentation& instrumentation) override;
 
+    // Whether the last stage and all its workers started warm.
     [[nodiscard]] bool was_warm() const { return m_was_warm; }
 
 private:

@@ -31,7 +31,7 @@ std::string read_block(const Descriptor& file) {
 
 }  // namespace
 
-void Findings::warn(std::string_view problem, std::string_view cure) {
+void ProfileOutput::warn(std::string_view problem, std::string_view cure) {
     std::string line = printable_line(problem, 400);
     if (!cure.empty()) {
         line.append("; ").append(cure);
@@ -41,9 +41,9 @@ void Findings::warn(std::string_view problem, std::string_view cure) {
     }
 }
 
-Capture::Capture(fs::path folder, Findings& findings)
+Capture::Capture(fs::path folder, ProfileOutput& output)
     : m_folder(std::move(folder)),
-      m_findings(findings),
+      m_output(output),
       m_allowance{k_max_capture_read_bytes, std::chrono::steady_clock::now() + k_capture_read_time} {
     // The sandbox may have taken the folder's permissions away.
     std::error_code unreadable;
@@ -52,7 +52,7 @@ Capture::Capture(fs::path folder, Findings& findings)
     for (fs::directory_iterator entry(m_folder, unreadable); entry != fs::directory_iterator();
          entry.increment(unreadable)) {
         if (m_names.size() == k_max_capture_files || ++listed > k_max_entries_listed) {
-            m_findings.warn(
+            m_output.warn(
                 fmt::format("the capture has more than {} files, and the rest were ignored", k_max_capture_files));
             break;
         }
@@ -86,13 +86,13 @@ bool Capture::read(const std::string& name, const tracing::ReadOptions& options)
         return false;
     }
     try {
-        tracing::read_into(m_findings.trace, m_folder / name, options, m_allowance);
+        tracing::read_into(m_output.trace, m_folder / name, options, m_allowance);
         return true;
     } catch (const tracing::NoTimeline&) {
         // Each profiler says in its own words that it recorded nothing.
         return true;
     } catch (const Error& error) {
-        m_findings.warn(fmt::format("the trace has {} only up to this fault: {}", name, error.what()), error.hint());
+        m_output.warn(fmt::format("the trace has {} only up to this fault: {}", name, error.what()), error.hint());
         return false;
     }
 }
@@ -106,15 +106,15 @@ void Capture::keep(const std::vector<std::string>& names, std::string_view magic
             continue;
         }
         const std::uint64_t size = fs::file_size(m_folder / name);
-        if (size > k_max_kept_bytes - m_findings.kept_bytes) {
-            m_findings.warn(fmt::format("{} ({}) was left out: a run keeps {} of profiler files", name,
-                                        format_bytes(size), format_bytes(k_max_kept_bytes)),
-                            "profile a smaller benchmark");
+        if (size > k_max_kept_bytes - m_output.kept_bytes) {
+            m_output.warn(fmt::format("{} ({}) was left out: a run keeps {} of profiler files", name,
+                                      format_bytes(size), format_bytes(k_max_kept_bytes)),
+                          "profile a smaller benchmark");
             continue;
         }
-        m_findings.kept_bytes += size;
+        m_output.kept_bytes += size;
         if (!kept) {
-            kept.emplace(m_findings.folder / kept_name);
+            kept.emplace(m_output.folder / kept_name);
         }
         for (std::uint64_t copied = 0; !block.empty() && copied < size; block = read_block(file)) {
             kept->write(block);

@@ -9,22 +9,22 @@
 
 namespace kernelpad {
 
-// Of one start of the harness.
+// These limits apply to the capture of one start of the harness.
 inline constexpr std::size_t k_max_capture_files = 256;
 inline constexpr std::uint64_t k_max_capture_read_bytes = 2 * k_gib;
 inline constexpr std::chrono::seconds k_capture_read_time{60};
-// The profilers' own files that are kept beside one trace.
+// This limit applies to the profilers' own files that are kept beside one trace.
 inline constexpr std::uint64_t k_max_kept_bytes = 512 * k_mib;
 
 // What a profile run gathers over its passes.
-struct Findings {
+struct ProfileOutput {
     tracing::Trace& trace;
-    // profile_data/<run key>
+    // The run's files go here, to profile_data/<run key>.
     fs::path folder;
     std::uint64_t kept_bytes = 0;
     std::vector<std::string> warnings;
 
-    // As one line with its cure. Past a few dozen, further ones are dropped.
+    // Adds a warning as one line with its cure, unless there are too many already.
     void warn(std::string_view problem, std::string_view cure = {});
 };
 
@@ -32,28 +32,28 @@ struct Findings {
 // directly in it count. Trouble with any of them is a warning.
 class Capture {
 public:
-    Capture(fs::path folder, Findings& findings);
+    Capture(fs::path folder, ProfileOutput& output);
 
-    // Sorted.
+    // Returns the matching names in sorted order.
     [[nodiscard]] std::vector<std::string> names(std::string_view prefix, std::string_view suffix) const;
 
-    // Up to 64 KiB of its start; "" if there is no such file.
+    // Returns the first 64 KiB of a file, or "" if there is no such file.
     [[nodiscard]] std::string head(const std::string& name) const;
 
-    // Adds its events to the trace. False if it is malformed, though some may have been added.
+    // Adds a file's events to the trace. Returns false if the file is malformed, though some may have been added.
     bool read(const std::string& name, const tracing::ReadOptions& options = {});
 
     // Joins those of the files that start with `magic`, white space aside, into one among the run's files.
     void keep(const std::vector<std::string>& names, std::string_view magic, const std::string& kept_name);
     void keep(const std::string& name, std::string_view magic) { keep({name}, magic, name); }
 
-    [[nodiscard]] Findings& findings() const { return m_findings; }
+    [[nodiscard]] ProfileOutput& output() const { return m_output; }
 
 private:
     [[nodiscard]] Descriptor open_file(const std::string& name) const;
 
     fs::path m_folder;
-    Findings& m_findings;
+    ProfileOutput& m_output;
     std::vector<std::string> m_names;
     tracing::ReadAllowance m_allowance;
 };

@@ -9,10 +9,10 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Each is replayed dozens of times.
+// ncu replays each launch dozens of times.
 constexpr auto k_max_ncu_launches = "10";
 
-// The likeliest first.
+// Returns these folders in each place where a CUDA Toolkit may be, with the likeliest first.
 std::vector<fs::path> folders_in_toolkits(std::initializer_list<std::string_view> folders) {
     std::vector<fs::path> toolkits;
     for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -98,7 +98,7 @@ void collect_from_ncu(const ProfilePass& pass, const StageOutcome& outcome, Capt
         capture.keep("ncu.csv", "\"ID\"");
     }
     if (!opens_nvtx_range(pass.config)) {
-        capture.findings().warn(
+        capture.output().warn(
             fmt::format("Nsight Compute took the first {} launches, whatever they were", k_max_ncu_launches),
             "open an NVTX range named custom_kernel around the call to profile");
     }
@@ -146,16 +146,16 @@ void instrument_for_cupti(const ProfilePass& pass, Instrumentation& instrumentat
 }
 
 void collect_from_cupti(const ProfilePass& /*pass*/, const StageOutcome& /*outcome*/, Capture& capture) {
-    const std::uint64_t events_before = capture.findings().trace.event_count;
+    const std::uint64_t events_before = capture.output().trace.event_count;
     for (const std::string& name : capture.names("cupti-", ".csv")) {
         capture.read(name);
         capture.keep(name, "Cupti_Kind,");
     }
     const std::string log = capture.head("cupti.log");
     const std::string problem(first_line(log));
-    if (capture.findings().trace.event_count > events_before) {
+    if (capture.output().trace.event_count > events_before) {
         if (!problem.empty()) {
-            capture.findings().warn("CUPTI: " + problem);
+            capture.output().warn("CUPTI: " + problem);
         }
         return;
     }

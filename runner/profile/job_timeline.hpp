@@ -14,10 +14,10 @@ public:
 
     void add_phase(std::string_view name, WallTime start, WallTime end);
 
-    // The harness's process, and its case from the moment that its spec arrived.
+    // Adds a span for the harness's process, and one for its case from the moment that the case's spec arrived.
     void add_pass(std::string_view name, const Stage& stage, const StageOutcome& outcome);
 
-    // Lines of `name,start_ns,end_ns` from the harness. Those outside its lifetime are ignored. Whether any was added.
+    // Adds the harness's lines of `name,start_ns,end_ns` that lie within its lifetime. Returns whether there were any.
     bool add_harness_steps(std::string_view lines, const StageOutcome& outcome);
 
 private:

@@ -19,8 +19,8 @@ Runtime kernel_runtime(const ProfileContext& context) {
 class PassSequence {
 public:
     PassSequence(const ProfileContext& context, const Stage& stage, StageRunner& runner, JobTimeline& timeline,
-                 Findings& findings)
-        : m_context(context), m_stage(stage), m_runner(runner), m_timeline(timeline), m_findings(findings) {}
+                 ProfileOutput& output)
+        : m_context(context), m_stage(stage), m_runner(runner), m_timeline(timeline), m_output(output) {}
 
     PassResults run() {
         if (m_context.config.profile.profiler == Profiler::automatic) {
@@ -34,11 +34,11 @@ public:
         // If the harness fails by itself, that is why the profilers saw nothing.
         if (has_passed()) {
             for (const Error& error : m_empty_captures) {
-                m_findings.warn(error.what(), error.hint());
+                m_output.warn(error.what(), error.hint());
             }
         } else if (m_result->run && m_result->run->exit_code == k_exit_bad_usage) {
-            m_findings.warn("the harness seems to have no profile mode",
-                            "it must accept `profile` as its first argument");
+            m_output.warn("the harness seems to have no profile mode",
+                          "it must accept `profile` as its first argument");
         }
         return {*std::move(m_result), std::move(m_profilers)};
     }
@@ -46,7 +46,7 @@ public:
 private:
     enum class IfEmpty { warn, say_nothing };
 
-    // A timeline from torch.profiler or else from the vendor's tracer, then on CUDA the counters.
+    // Takes a timeline with torch.profiler or else with the vendor's tracer, and then on CUDA the hardware counters.
     void run_suitable() {
         const Config& config = m_context.config;
         const Runtime runtime = kernel_runtime(m_context);
@@ -63,15 +63,15 @@ private:
 
     [[nodiscard]] bool has_passed() const { return m_result && m_result->verdict == Verdict::passed; }
 
-    // Another start would end the same way.
-    [[nodiscard]] bool is_settled() const {
+    // Whether another start would end the same way.
+    [[nodiscard]] bool is_outcome_final() const {
         return m_result && (m_result->verdict == Verdict::wrong_answer || m_result->verdict == Verdict::no_device ||
                             m_result->verdict == Verdict::cancelled || m_result->verdict == Verdict::error);
     }
 
-    // Whether the profiler captured something.
+    // Starts the harness under the profiler, and returns whether that captured something.
     bool attempt(Profiler profiler, IfEmpty if_empty = IfEmpty::warn) {
-        if (m_passes == row_of(StageKind::profile).max_starts || is_settled()) {
+        if (m_passes == row_of(StageKind::profile).max_starts || is_outcome_final()) {
             return false;
         }
         const ProfilerDriver& driver = driver_for(profiler);
@@ -89,7 +89,7 @@ private:
         m_timeline.add_pass(profiler == Profiler::timeline ? "harness" : fmt::format("harness under {}", driver.title),
                             m_stage, outcome);
 
-        Capture capture(captures.path(), m_findings);
+        Capture capture(captures.path(), m_output);
         m_has_steps = m_has_steps || m_timeline.add_harness_steps(capture.head(k_harness_timeline_file), outcome);
         const bool has_captured = collect(driver, pass, outcome, capture, if_empty);
         if (has_captured && profiler != Profiler::timeline) {
@@ -115,7 +115,7 @@ private:
             if (profiler == Profiler::timeline) {
                 throw;
             }
-            m_findings.warn(error.what(), error.hint());
+            m_output.warn(error.what(), error.hint());
             return std::nullopt;
         }
     }
@@ -142,7 +142,7 @@ private:
             m_result = std::move(result);
         }
         if (has_passed() && !m_failure.empty()) {
-            m_findings.warn(m_failure);
+            m_output.warn(m_failure);
         }
     }
 
@@ -150,7 +150,7 @@ private:
     const Stage& m_stage;
     StageRunner& m_runner;
     JobTimeline& m_timeline;
-    Findings& m_findings;
+    ProfileOutput& m_output;
     std::optional<EvalResult> m_result;
     std::vector<std::string> m_profilers;
     std::vector<Error> m_empty_captures;
@@ -163,8 +163,8 @@ private:
 }  // namespace
 
 PassResults run_profile_passes(const ProfileContext& context, const Stage& stage, StageRunner& runner,
-                               JobTimeline& timeline, Findings& findings) {
-    return PassSequence(context, stage, runner, timeline, findings).run();
+                               JobTimeline& timeline, ProfileOutput& output) {
+    return PassSequence(context, stage, runner, timeline, output).run();
 }
 
 }  // namespace kernelpad

@@ -10,15 +10,15 @@
 namespace kernelpad {
 
 struct PassResults {
-    // Of the first pass that passed, else of the last.
+    // This is the result of the first start that passed, or else of the last.
     EvalResult result;
     // The titles of the profilers that captured something.
     std::vector<std::string> profilers;
 };
 
-// Starts the harness under each profiler that suits the job, k_max_profile_passes times at most. If it passes under
-// none it is started once more under none, so that a profiler's fault is not taken for the submission's.
+// Starts the harness under each profiler that suits the job, up to the stage's limit of starts. If it fails under all
+// of them, it is started once more without a profiler, so that a profiler's fault is not taken for the submission's.
 [[nodiscard]] PassResults run_profile_passes(const ProfileContext& context, const Stage& stage, StageRunner& runner,
-                                             JobTimeline& timeline, Findings& findings);
+                                             JobTimeline& timeline, ProfileOutput& output);
 
 }  // namespace kernelpad

@@ -20,8 +20,8 @@ constexpr std::uint64_t k_max_inline_zip_bytes = k_mib;
 // Files this large are not worth zipping only to find that they exceed the above.
 constexpr std::uint64_t k_max_inline_file_bytes = 32 * k_mib;
 
-// Base64 of the folder's zip. If that is too large, of a zip that says where the files are, since kernelbot attaches
-// whatever is here.
+// Returns a zip of the folder in Base64. If that is too large, the zip holds only a note that says where the files are,
+// since kernelbot attaches whatever it gets.
 std::string inline_zip(const fs::path& folder, const fs::path& scratch_folder) {
     const std::vector<ZipMember> members = members_under(folder);
     std::uint64_t bytes = 0;
@@ -69,16 +69,16 @@ std::vector<KernelSummary> top_kernels(const tracing::Summary& summary) {
     return kernels;
 }
 
-void write_profile(const ProfileContext& context, Findings& findings, EvalResult& result, std::string& tables) {
+void write_profile(const ProfileContext& context, ProfileOutput& output, EvalResult& result, std::string& tables) {
     const tracing::WriteOptions options{.trace_id = *result.trace_id, .metadata = context.config.profile.metadata};
-    tracing::WriteReport report = write_trace(findings.trace, findings.folder / "trace.json.gz", options);
+    tracing::WriteReport report = write_trace(output.trace, output.folder / "trace.json.gz", options);
     result.kernels = top_kernels(report.summary);
     tables = to_text(report.summary);
     result.dropped_metadata = std::move(report.dropped_metadata);
     for (const std::string& warning : report.warnings) {
-        findings.warn(warning);
+        output.warn(warning);
     }
-    result.profile->trace = inline_zip(findings.folder, context.scratch_folder);
+    result.profile->trace = inline_zip(output.folder, context.scratch_folder);
 }
 
 }  // namespace
@@ -87,13 +87,13 @@ EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, 
     const WallTime start = std::chrono::system_clock::now();
     create_folders(context.scratch_folder);
     tracing::Trace trace(context.scratch_folder);
-    Findings findings{.trace = trace, .folder = context.output_folder / stage.key};
+    ProfileOutput output{.trace = trace, .folder = context.output_folder / stage.key};
     JobTimeline timeline(trace);
     for (const Phase& phase : context.earlier_phases) {
         timeline.add_phase(phase.name, phase.start, phase.end);
     }
 
-    PassResults passes = run_profile_passes(context, stage, runner, timeline, findings);
+    PassResults passes = run_profile_passes(context, stage, runner, timeline, output);
     const std::vector<std::string>& profilers = passes.profilers;
     EvalResult result = std::move(passes.result);
     result.start = start;
@@ -104,14 +104,14 @@ EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, 
     result.trace_id = tracing::trace_id_for(context.config.profile, context.ordinal, stage.benchmark_index);
     std::string tables;
     try {
-        write_profile(context, findings, result, tables);
+        write_profile(context, output, result, tables);
     } catch (const std::exception& error) {
-        findings.warn(fmt::format("the trace could not be written: {}", error.what()));
+        output.warn(fmt::format("the trace could not be written: {}", error.what()));
     }
     if (result.run) {
         fill_report_lines(result.run->result, stage, std::move(tables));
     }
-    result.warnings.insert(result.warnings.end(), findings.warnings.begin(), findings.warnings.end());
+    result.warnings.insert(result.warnings.end(), output.warnings.begin(), output.warnings.end());
     return result;
 }
 

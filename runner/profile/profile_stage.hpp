@@ -18,14 +18,14 @@ struct Phase {
 
 struct ProfileContext {
     const Config& config;
-    // What this machine has.
+    // The runtime of this machine's GPUs.
     Runtime runtime = Runtime::cpu;
     std::vector<Phase> earlier_phases;
-    // 0 for the job's first profile run.
+    // The job's profile runs are numbered from 0.
     std::size_t ordinal = 0;
-    // profile_data, which need not exist yet.
+    // The folder profile_data, which need not exist yet.
     fs::path output_folder;
-    // For capture folders. Private to the runner and removed with the job.
+    // The capture folders go here. It is private to the runner and is removed with the job.
     fs::path scratch_folder;
 };
 

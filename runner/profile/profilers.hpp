@@ -15,15 +15,15 @@ struct ProfilePass {
     const Config& config;
     // What the harness's kernels run on.
     Runtime runtime;
-    // Empty, and shown read-only: for what the profiler puts into the harness.
+    // The profiler puts the files here that it loads into the harness. The sandbox can only read them.
     fs::path hook_folder;
     fs::path capture_folder;
 };
 
 struct ProfilerDriver {
-    // For `profile.profiler`, as kernelbot spells those that it has.
+    // This is the result's `profile.profiler`. It has kernelbot's spelling where kernelbot has the same profiler.
     std::string_view title;
-    // Throws, with the cure as the hint, if the profiler is not to be had.
+    // Throws, with the cure as the hint, if the profiler is not available.
     void (*instrument)(const ProfilePass& pass, Instrumentation& instrumentation);
     // Reads the capture and keeps its files. Throws, with the cure, if nothing was captured.
     void (*collect)(const ProfilePass& pass, const StageOutcome& outcome, Capture& capture);
@@ -33,16 +33,16 @@ extern const ProfilerDriver k_ncu_driver;
 extern const ProfilerDriver k_cupti_driver;
 extern const ProfilerDriver k_rocprof_driver;
 extern const ProfilerDriver k_torch_driver;
-// Adds nothing to the runner's own timeline.
+// This driver adds nothing to the runner's own timeline.
 extern const ProfilerDriver k_timeline_driver;
 
 [[nodiscard]] const ProfilerDriver& driver_for(Profiler profiler);
 
-// Guessed from the task's text.
+// These two are guesses from the task's sources.
 [[nodiscard]] bool uses_torch_profiler(const Config& config);
 [[nodiscard]] bool opens_nvtx_range(const Config& config);
 
-// Looks on PATH, then in `folders`. Makes its installation visible to the sandbox.
+// Looks on PATH and then in `folders`, and makes the profiler's installation visible to the sandbox.
 [[nodiscard]] std::optional<fs::path> find_profiler(std::string_view name, std::span<const fs::path> folders,
                                                     Instrumentation& instrumentation);
 
@@ -51,7 +51,7 @@ fs::path write_hook(const ProfilePass& pass, std::string_view name);
 
 [[nodiscard]] std::int64_t unix_nanoseconds(WallTime time);
 
-// Defined by profile.cmake. The second is empty if the runner was built without the CUDA Toolkit.
+// profile.cmake defines these two. The second is empty if the runner was built without the CUDA Toolkit.
 [[nodiscard]] std::span<const EmbeddedFile> profiler_hook_files();
 [[nodiscard]] std::span<const EmbeddedFile> cupti_tracer_files();
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr auto k_code_object_prefix = "_code_object";
 
-// Unix time at which CLOCK_BOOTTIME, rocprofv3's clock, was zero.
+// Returns the Unix time at which CLOCK_BOOTTIME, rocprofv3's clock, was zero.
 std::int64_t boot_time_ns() {
     timespec since_boot{};
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
@@ -23,7 +23,7 @@ void instrument_for_rocprof(const ProfilePass& pass, Instrumentation& instrument
         throw failure("rocprofv3 was not found, so there is no GPU timeline",
                       "install rocprofiler-sdk (ROCm 6.2 or later) on the runner");
     }
-    // Its options differ between releases, and it refuses one that it does not know.
+    // rocprofv3's options differ between releases, and it refuses one that it does not know.
     const ToolOutput help = run_tool({.argv = {*rocprof, "--help"}}, std::chrono::seconds(60)).value_or(ToolOutput{});
     const auto knows = [text = help.out + help.err](std::string_view word) { return contains(text, word); };
     std::vector<std::string>& argv = instrumentation.wrapper;
@@ -50,7 +50,7 @@ void instrument_for_rocprof(const ProfilePass& pass, Instrumentation& instrument
 }
 
 void collect_from_rocprof(const ProfilePass& /*pass*/, const StageOutcome& /*outcome*/, Capture& capture) {
-    const std::uint64_t events_before = capture.findings().trace.event_count;
+    const std::uint64_t events_before = capture.output().trace.event_count;
     tracing::ReadOptions options{.boot_time_ns = boot_time_ns()};
     if (capture.names("", "_kernel_trace.csv").size() > 1) {
         options.label = "process";
@@ -68,7 +68,7 @@ void collect_from_rocprof(const ProfilePass& /*pass*/, const StageOutcome& /*out
     // A Perfetto trace is a series of packets, each led by this tag, so traces join end to end.
     capture.keep(capture.names("", ".pftrace"), "\x0A", "combined.pftrace");
 
-    if (capture.findings().trace.event_count == events_before) {
+    if (capture.output().trace.event_count == events_before) {
         throw failure("rocprofv3 recorded nothing",
                       "the harness must use HIP in profile mode, in a process that ends without being killed");
     }

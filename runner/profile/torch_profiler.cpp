@@ -32,9 +32,9 @@ void collect_from_torch(const ProfilePass& pass, const StageOutcome& /*outcome*/
         capture.read(name, {.label = names.size() > 1 ? fs::path(name).stem().string() : ""});
         capture.keep(name, "{");
     }
-    if (pass.runtime != Runtime::cpu && capture.findings().trace.kernel_count == 0) {
-        capture.findings().warn("torch.profiler recorded no GPU kernel",
-                                "the harness must ask it for ProfilerActivity.CUDA; its stderr tells if that failed");
+    if (pass.runtime != Runtime::cpu && capture.output().trace.kernel_count == 0) {
+        capture.output().warn("torch.profiler recorded no GPU kernel",
+                              "the harness must ask it for ProfilerActivity.CUDA; its stderr tells if that failed");
     }
 }
 

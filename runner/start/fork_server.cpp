@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t k_command_descriptors = k_control_descriptor + 1;
 
-// In the order of their numbers. False if nobody listens.
+// Sends the descriptors in the order of their numbers. Returns false if the fork server is gone.
 bool send_descriptors(int socket, char request, const std::map<int, int>& descriptors) {
     std::array<int, k_command_descriptors> numbers{};
     for (const auto& [number, descriptor] : descriptors) {

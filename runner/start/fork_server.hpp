@@ -7,25 +7,26 @@
 
 #include "runner/start/program.hpp"
 
-// A template is a Python process that imports the machine's heavy packages once, and then forks for each command:
+// The fork server is a Python process that imports the machine's slow packages once, and then forks for each command:
 //
-//     runner ─► sandbox ─► template ─┬─► pre-compile step
-//                                    └─► harness ─┬─► server, forked before the harness got its seed
-//                                                 └─► workers, forked by the server and adopted by the harness
+//     runner ─► sandbox ─► fork server ─┬─► pre-compile step
+//                                       └─► harness ─┬─► spawn server, forked before the harness got its seed
+//                                                    └─► workers, forked by the spawn server and adopted by the harness
 //
-// It is confined as a command that is started cold would be, so a fork needs no further confinement. It runs nothing of
-// the job and never reads a seed, and its forks cannot look into it. It may be killed by one; the command is then
-// started again, cold.
+// It is confined as a fresh process would be, so a fork needs no further confinement. It runs none of the job's code
+// and never reads a seed, and its forks cannot read its memory. A fork can kill it, and the command is then started
+// again as a fresh process.
 //
-// Towards the runner it plays the supervisor's part, with the same descriptors, orders and report. Its true supervisor
-// goes on enforcing the limits. It takes the next command only when no process and no shared memory of the last is
-// left. Otherwise it exits, and the sandbox ends with it.
+// The runner talks to it as to a sandbox's supervisor, with the same descriptors, spec and report, while its real
+// supervisor goes on enforcing the limits. It takes the next command only if the last one left no process and no shared
+// memory. Otherwise it exits, and the sandbox ends with it.
 namespace kernelpad {
 
 class ForkServer {
 public:
-    // What cannot be had warm: all the packages, or only the parts of them that were imported ahead.
+    // What must be imported afresh: all the packages, or only submodules such as torch._dynamo.
     enum class Scope { packages, submodules };
+    // Why a fork would not have behaved as a fresh process does.
     struct ColdReason {
         Scope scope;
         std::string reason;
@@ -45,18 +46,18 @@ public:
     ForkServer& operator=(const ForkServer&) = delete;
     ~ForkServer() { end(); }
 
-    // Call once, before the first run().
+    // Call this once, before the first run().
     [[nodiscard]] std::optional<ColdReason> wait_for_imports(std::chrono::seconds limit);
     [[nodiscard]] bool is_alive() const { return m_run.valid(); }
 
-    // As Sandbox::run(), for a command that differs from the program's only in its script, arguments and variables.
-    // After a cold, nothing that the command did counts.
+    // Does what Sandbox::run() does, for a command that differs from the program's only in its script, arguments and
+    // variables. If it returns a ColdReason, nothing that the command did counts.
     [[nodiscard]] std::variant<Run, ColdReason> run(const ConfinedCommand& command, bool may_spawn);
 
 private:
-    // "" if it has ended.
+    // Returns "" if the fork server has ended.
     [[nodiscard]] std::string read_line() const;
-    // How it ended, once all of its sandbox is gone.
+    // Ends the fork server, waits until all of its sandbox is gone, and returns how it ended.
     std::optional<ConfinedOutcome> end() noexcept;
 
     const Sandbox& m_sandbox;

@@ -21,7 +21,7 @@ void mirror(const fs::path& from, const fs::path& to, const fs::path& copied_fil
             remove_tree(twin);
         }
         if (entry == copied_file) {
-            // Python and build tools go by its time.
+            // The copy keeps its time of modification, by which Python and build tools decide what is stale.
             copy_untrusted(entry, twin);
         } else if (is_within(copied_file, entry)) {
             fs::create_directory(twin);

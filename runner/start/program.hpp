@@ -10,11 +10,12 @@ namespace kernelpad {
 // Returns a text that changes whenever the file or symlink is written, replaced or even renamed.
 [[nodiscard]] std::string change_stamp(const fs::path& path);
 
-// The working folder's links to the task's files. That folder is writable, so they can only be checked afterwards.
+// The symlinks from the working folder to the task's files. A submission can write that folder, so the runner cannot
+// stop it from replacing one, and checks them after the run.
 class TaskLinks {
 public:
     void add(const fs::path& target, const fs::path& link);
-    // The name of a file whose link was replaced, even for a while, or "".
+    // Returns the name of a file whose link was replaced, even for a while, or "".
     [[nodiscard]] std::string find_replaced() const;
 
 private:
@@ -23,26 +24,27 @@ private:
 
 // What a build leaves for the stages to start.
 struct HarnessProgram {
-    // Lacks the harness's arguments and all that belongs to one stage.
+    // Each stage adds the harness's arguments and its own variables to this command.
     ConfinedCommand command;
-    // Merged in last, so that they come before a profiler's.
+    // These are merged in last, so that in a search path they come before a profiler's.
     Environment startup_variables;
-    // Read-only. The working folder starts with a symlink to each of its entries.
+    // The read-only folder of the program's files. The working folder starts with a symlink to each of its entries.
     fs::path files;
-    // The one of them that is copied instead, so that it has a writable folder around it; or none.
+    // This one file, if any, is copied and not linked, so that it can write beside itself.
     fs::path copied_file;
-    // Laid out as a box, whose folders start as they are here.
+    // This folder is laid out as a box, and each start begins with a copy of it.
     fs::path start;
 
     // The box has the same path every time, so what was built in one start is still fresh in the next.
     [[nodiscard]] fs::path box_path() const { return files.parent_path() / "box"; }
-    // Read-only. It holds the cases of the stage that is running.
+    // This read-only folder holds the cases of the stage that is running.
     [[nodiscard]] fs::path cases_folder() const { return files.parent_path() / "cases"; }
-    // Into the working folder.
+    // Links the program's files into the box's working folder.
     [[nodiscard]] TaskLinks link_files(const Box& box) const;
 };
 
-// Writes what every Python process of a job runs first (python/), and has the program use it. `main` is its harness.
+// Writes the scripts of python/ into `folder`, and makes every Python process of the program run them first. `main` is
+// the program's harness.
 void add_python_hooks(HarnessProgram& program, const fs::path& folder, const fs::path& main);
 
 }  // namespace kernelpad

@@ -23,7 +23,7 @@ constexpr std::array k_slow_submodules_of_torch{
     Submodule{"torch._inductor.compile_fx", "torch.compile", true},
 };
 
-// From the box's root.
+// These paths start at the box's root.
 constexpr std::array k_compiler_caches{
     "home/.triton", "home/.cache/torchinductor", "tmp/torchinductor_kernelpad", "home/.cache/torch_extensions",
     "home/.nv",     "home/.cache/comgr",         "home/.cache/miopen",
@@ -33,13 +33,13 @@ bool is_submodule(const std::string& module) {
     return contains(module, ".");
 }
 
-// A sandbox may have put a symlink on the way.
-bool leads_nowhere_else(const fs::path& path) {
+// A sandbox may have put a symlink into the path.
+bool is_free_of_links(const fs::path& path) {
     std::error_code trouble;
     return fs::weakly_canonical(path, trouble) == path && !fs::is_symlink(path.parent_path(), trouble);
 }
 
-// PyTorch would wait for ever for the build that left it.
+// PyTorch would wait for ever for a build that was killed and left its lock file.
 bool holds_lock(const fs::path& folder) {
     std::error_code trouble;
     for (fs::recursive_directory_iterator entry(folder, trouble), end; entry != end; entry.increment(trouble)) {
@@ -195,8 +195,7 @@ void ProgramStarter::keep_caches() {
         const fs::path from = m_box.root() / cache;
         const fs::path to = m_program.start / cache;
         std::error_code trouble;
-        if (fs::is_directory(from, trouble) && leads_nowhere_else(from) && leads_nowhere_else(to) &&
-            !holds_lock(from)) {
+        if (fs::is_directory(from, trouble) && is_free_of_links(from) && is_free_of_links(to) && !holds_lock(from)) {
             remove_tree(to);
             fs::create_directories(to.parent_path(), trouble);
             copy_untrusted(from, to);

@@ -25,7 +25,7 @@ std::set<std::string> BuildContext::submission_names() const {
     for (const auto* some : {&config.sources, &config.headers}) {
         std::ranges::transform(*some, std::back_inserter(files), [](const SourceFile& file) { return &file; });
     }
-    // kernelbot does not say which it is. A task may also have it under several names.
+    // kernelbot does not say which file is the submission. A task may also have the submission under several names.
     const auto submission = std::ranges::find_if(files, [this](const SourceFile* file) {
         return config.submission.empty() ? fs::path(file->name).stem() == "submission"
                                          : file->name == config.submission;
@@ -41,22 +41,14 @@ std::set<std::string> BuildContext::submission_names() const {
 
 Toolchain find_toolchain(Lang lang) {
     const auto or_nothing = [](auto found) { return found ? Toolchain(*std::move(found)) : Toolchain(); };
-    switch (lang) {
-    case Lang::py:
-        return or_nothing(find_python());
-    case Lang::cu:
-    case Lang::hip:
-    case Lang::cpp:
-        return or_nothing(find_tool(row_of(lang).tool));
-    }
-    unreachable();
+    return row_of(lang).is_compiled ? or_nothing(find_tool(row_of(lang).tool)) : or_nothing(find_python());
 }
 
 void write_task(const Config& config, const fs::path& task_folder) {
     for (const auto* files : {&config.sources, &config.headers}) {
         for (const SourceFile& file : *files) {
             write_file(task_folder / file.name, file.text);
-            // What an earlier job built from it must not look stale.
+            // What an earlier job built from this file must not look stale.
             fs::last_write_time(task_folder / file.name, k_time_of_sources);
         }
     }

@@ -28,12 +28,12 @@ struct BuildContext {
     // Opens this machine's build cache. Relative inputs are taken from `task_folder`.
     [[nodiscard]] ObjectCache cache(const fs::path& task_folder,
                                     FileComparison comparison = FileComparison::content) const;
-    // The names of the files that hold it.
+    // Returns the names of the files that hold the submission.
     [[nodiscard]] std::set<std::string> submission_names() const;
 };
 
 struct Build {
-    // passed, compile_error, cancelled, or error if no submission could have been built.
+    // The verdict is passed, compile_error or cancelled, or else error if no submission could have been built.
     Verdict verdict = Verdict::passed;
     std::string reason;
     std::optional<CompileResult> compilation;
@@ -63,14 +63,14 @@ inline constexpr std::string_view k_disk_is_full =
 inline const fs::file_time_type k_time_of_sources =
     std::chrono::file_clock::from_sys(std::chrono::sys_seconds(std::chrono::sys_days(std::chrono::year(2020) / 1 / 1)));
 
-// What a job is built with. Nothing if the machine lacks it.
+// The compiler or interpreter of a job's language, or std::monostate if the machine lacks it.
 using Toolchain = std::variant<std::monostate, Tool, PythonInstall>;
 
 [[nodiscard]] Toolchain find_toolchain(Lang lang);
 
 void write_task(const Config& config, const fs::path& task_folder);
 
-// Once for the whole job.
+// Writes the task's files and builds them, once for the whole job.
 [[nodiscard]] Build build_job(const BuildContext& context, const Toolchain& toolchain);
 
 }  // namespace kernelpad

@@ -9,7 +9,7 @@ namespace kernelpad {
 CacheKey::CacheKey(const Tool& compiler, const Sandbox& sandbox, const ConfinedCommand& command) {
     add(compiler.program.native());
     add(compiler.version_text);
-    // For -march=native.
+    // The CPU decides what -march=native means.
     add(cpu_name());
     for (const auto& [name, value] : sandbox.environment()) {
         if (!name.ends_with("_VISIBLE_DEVICES")) {

@@ -9,7 +9,7 @@
 
 namespace kernelpad {
 
-// The hash of all that goes into a compiler's product, but for the files that it looks up.
+// The hash of all that goes into a compiler's product, except the files that it looks up.
 class CacheKey {
 public:
     // Begins with what every product depends on: the compiler, the CPU, and what the sandbox gives to the command.

@@ -76,7 +76,7 @@ private:
     std::map<std::string, std::string> m_content_by_stamp;
 };
 
-// The SHA-256 of a file that may be too large to hold. `copy` gets its bytes too, if given.
+// Returns the SHA-256 of a file that may be too large to hold. `copy` gets its bytes too, if given.
 [[nodiscard]] std::string hash_file(const fs::path& path, AtomicFile* copy = nullptr);
 
 }  // namespace kernelpad

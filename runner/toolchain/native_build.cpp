@@ -20,7 +20,7 @@ constexpr std::size_t k_max_reported_kernels = 256;
 constexpr std::size_t k_max_kernel_name_width = 512;
 constexpr std::chrono::seconds k_demangle_timeout{10};
 
-// If a step failed, only the failed steps' output.
+// If a step failed, the summary has only the failed steps' output.
 CompileResult summarise_steps(const std::vector<BuildStep>& steps, const BuildStep* failure) {
     std::vector<std::string> commands;
     Excerpt out;
@@ -56,7 +56,7 @@ std::vector<KernelResources> resources_of(const BuildContext& context, const std
     if (kernels.empty() || argv.front().empty()) {
         return kernels;
     }
-    // In the sandbox, because a name can be made to demangle to gigabytes.
+    // This runs in the sandbox, because a name can be made to demangle to gigabytes.
     const Box box(context.sandbox.job_folder() / "demangle");
     const ConfinedOutcome outcome = context.sandbox.run(
         box, {.argv = argv, .timeout = k_demangle_timeout, .output_bytes = k_compiler_output_bytes});
@@ -67,7 +67,7 @@ std::vector<KernelResources> resources_of(const BuildContext& context, const std
     return kernels;
 }
 
-// Of the submission, or of every source if it is only included.
+// Writes the listings of the submission, or those of every source if the submission is a header.
 void add_listings(const BuildContext& context, const NativeSteps& native, Build& build) {
     const std::vector<const SourceFile*>& sources = native.sources();
     const std::set<std::string> submission = context.submission_names();

@@ -24,7 +24,7 @@ constexpr std::array k_header_extensions{".h", ".hpp", ".hh", ".cuh", ".inl", ".
 
 std::string quote_error(const BuildStep& step) {
     std::string text = without_resource_reports(step.output.err);
-    // Some lines only lead up to it: "In file included from a.h:3,".
+    // Some lines only lead up to the error: "In file included from a.h:3,".
     while (first_line(text).ends_with(':') || first_line(text).ends_with(',')) {
         text.erase(0, first_line(text).size() + 1);
     }
@@ -209,7 +209,7 @@ std::string NativeSteps::write_listing(std::size_t index, Emit kind, const fs::p
         std::ranges::copy(listing_flags(m_config), std::back_inserter(step.argv));
         step.argv.insert(step.argv.end(), {as_operand(source), "-o", listing});
     } else if (const std::optional<fs::path> tool = locate_tool("cuobjdump")) {
-        // It starts nvdisasm, which lies beside it.
+        // cuobjdump starts nvdisasm, which lies beside it.
         step.read_only = {tool->parent_path()};
         step.argv = {"/bin/sh",          "-c",   R"(PATH="${0%/*}:$PATH" "$0" -sass "$1" > "$2")", *tool,
                      object_path(index), listing};

@@ -11,10 +11,10 @@ inline constexpr std::size_t k_compiler_output_bytes = 2 * k_mib;
 
 // One run of the compiler.
 struct BuildStep {
-    // "compiling eval.cu"
+    // What the step does, such as "compiling eval.cu".
     std::string action;
     std::vector<std::string> argv;
-    // Beyond what the compiler sees.
+    // The step may read these paths as well as those that every step may.
     std::vector<fs::path> read_only;
     Ending ending;
     CompilerOutput output;
@@ -27,7 +27,7 @@ struct BuildStep {
     [[nodiscard]] bool failed() const { return !exited_cleanly(ending); }
 };
 
-// Its first complaint and what follows, on one line.
+// Returns the step's first error and what follows it, on one line.
 [[nodiscard]] std::string quote_error(const BuildStep& step);
 
 // The compiler's runs for one task, each confined, and all under one deadline.
@@ -35,12 +35,12 @@ class NativeSteps {
 public:
     NativeSteps(const BuildContext& context, const fs::path& task_folder, Tool compiler);
 
-    // One for each source, and then the link to program/eval.out unless one failed.
+    // Returns a step for each source. Unless one of them failed, the step that links program/eval.out follows.
     [[nodiscard]] std::vector<BuildStep> compile_and_link() const;
-    // Of all sources but those that are left out.
+    // Links the objects of all sources except those that are left out.
     [[nodiscard]] BuildStep link(const std::set<std::string>& left_out, const std::vector<std::string>& flags,
                                  const fs::path& destination) const;
-    // Of a source that has been compiled. Returns why it could not, or "".
+    // Writes a listing of a source that has been compiled. Returns why it could not, or "".
     [[nodiscard]] std::string write_listing(std::size_t index, Emit kind, const fs::path& folder) const;
 
     // Whether the step is known to have read no file of the submission.

@@ -76,7 +76,7 @@ HarnessProgram python_program(const BuildContext& context, const PythonInstall& 
     }
 
     variables["PATH"] = python.executable.parent_path();
-    // So that a crash loses no output and shows where it happened.
+    // With these, a crash loses no output and shows where it happened.
     variables["PYTHONUNBUFFERED"] = "1";
     variables["PYTHONFAULTHANDLER"] = "1";
     // The other caches are under the home folder already.
@@ -96,7 +96,7 @@ HarnessProgram program_with_stand_in(const BuildContext& context, const PythonIn
 }
 
 std::string last_exception(std::string_view err) {
-    // Its own line is the first after the last traceback's frames.
+    // The exception's line is the first after the last traceback's frames.
     err = trim(err.substr(err.rfind("\n  File ") + 1));
     for (bool is_frame = err.starts_with("File "); is_frame && contains(err, "\n"); is_frame = err.starts_with(' ')) {
         err.remove_prefix(err.find('\n') + 1);
@@ -111,7 +111,7 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
     HarnessProgram program = python_program(context, python, task_folder);
     std::optional<TorchHeaders> headers = TorchHeaders::for_job(context, python);
     if (headers) {
-        headers->offer_to(program);
+        headers->add_wrappers_to(program);
     }
 
     const fs::path name = context.config.submission.empty() ? "submission.py" : context.config.submission;

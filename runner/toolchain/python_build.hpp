@@ -4,16 +4,17 @@
 
 namespace kernelpad {
 
-// Runs the submission once as a script, so that what it compiles on import is not timed in the stages.
+// Returns the program that runs the harness in `task_folder`.
 [[nodiscard]] HarnessProgram python_program(const BuildContext& context, const PythonInstall& python,
                                             const fs::path& task_folder);
-// The same with that text for a submission, in a folder of that name with a box of its own.
+// Returns that program with the text `stand_in` as its submission. It gets a folder called `name` and a box of its own.
 [[nodiscard]] HarnessProgram program_with_stand_in(const BuildContext& context, const PythonInstall& python,
                                                    const std::string& name, std::string_view stand_in);
 
+// Starts the fork server and runs the pre-compile step.
 [[nodiscard]] Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python);
 
-// What a Python process died of, on one line, from its stderr.
+// Returns the last exception in a Python process's stderr, on one line.
 [[nodiscard]] std::string last_exception(std::string_view err);
 
 }  // namespace kernelpad

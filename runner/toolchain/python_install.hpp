@@ -27,10 +27,10 @@ struct PythonInstall {
     std::vector<std::string> heavy_packages;
 };
 
-// Nothing if there is no python3 on PATH. Throws if there is one and it does not work.
+// Returns nothing if there is no python3 on PATH. Throws if there is one and it does not work.
 [[nodiscard]] std::optional<PythonInstall> find_python();
 
-// A file of toolchain/python/.
+// Returns the text of a file in toolchain/python/.
 [[nodiscard]] std::string_view python_script(std::string_view name);
 
 }  // namespace kernelpad

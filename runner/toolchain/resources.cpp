@@ -15,7 +15,7 @@ std::string_view text_between(std::string_view text, std::string_view open, std:
     return text.substr(0, text.find(close));
 }
 
-// 14, for "Used 14 registers" and " registers".
+// Returns 14 for "Used 14 registers" and " registers".
 std::uint64_t number_before(std::string_view line, std::string_view unit) {
     const std::size_t end = line.find(unit);
     const std::string_view start = line.substr(0, end == std::string_view::npos ? 0 : end);

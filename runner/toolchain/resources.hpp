@@ -8,10 +8,10 @@
 
 namespace kernelpad {
 
-// From what ptxas or hipcc printed, with the names still mangled.
+// Reads the resource reports that ptxas or hipcc printed. The kernels' names stay mangled.
 [[nodiscard]] std::vector<KernelResources> parse_kernel_resources(std::string_view diagnostics);
 
-// Without those reports, which would bury a warning or an error.
+// Returns the diagnostics without those reports, which would bury a warning or an error.
 [[nodiscard]] std::string without_resource_reports(std::string_view diagnostics);
 
 }  // namespace kernelpad

@@ -23,7 +23,7 @@ std::optional<fs::path> locate_tool(std::string_view name) {
 }
 
 std::string Tool::version() const {
-    // The first of the words with the most dots: nvcc says "release 13.0, V13.0.88". One that goes on with a
+    // This takes the first of the words with the most dots: nvcc says "release 13.0, V13.0.88". One that goes on with a
     // dash is the second choice: g++ says "(Debian 12.2.0-14) 12.2.0", but hipcc only "5.2.21153-0".
     std::string_view best;
     std::ptrdiff_t best_rank = 1;
@@ -51,7 +51,7 @@ std::optional<Tool> find_tool(std::string_view name) {
     }
     Command command{.argv = {fs::absolute(*program), "--version"}, .environment = current_environment()};
     if (name == "hipcc") {
-        // Without these it looks for a GPU, even to print its version.
+        // Without these hipcc looks for a GPU, even to print its version.
         command.argv.emplace_back("--offload-arch=gfx90a");
         (*command.environment)["HIP_PLATFORM"] = "amd";
     }

@@ -14,13 +14,13 @@ struct Tool {
     // All that --version printed.
     std::string version_text;
 
-    // "13.0.88"
+    // Returns the version number, such as "13.0.88".
     [[nodiscard]] std::string version() const;
 };
 
-// On PATH, or else where the CUDA Toolkit and ROCm install themselves.
+// Looks on PATH, and then where the CUDA Toolkit and ROCm install themselves.
 [[nodiscard]] std::optional<fs::path> locate_tool(std::string_view name);
-// The same, with its version.
+// Locates the tool and asks it for its version.
 [[nodiscard]] std::optional<Tool> find_tool(std::string_view name);
 
 }  // namespace kernelpad

@@ -23,9 +23,9 @@ constexpr const char* k_compile_log = ".kernelpad-compiles";
 constexpr std::uint64_t k_max_compile_log_bytes = 256 * k_kib;
 constexpr std::size_t k_max_header_flags = 64;
 constexpr std::size_t k_max_header_flag_bytes = 1024;
-constexpr std::size_t k_max_demands = 4;
+constexpr std::size_t k_max_flag_sets = 4;
 
-// Two fill most of a cache of the default size.
+// Two headers fill most of a cache of the default size.
 constexpr std::size_t k_max_headers = 2;
 // A second miss shows that the cache outlives a job.
 constexpr std::uint64_t k_misses_before_making = 2;
@@ -42,7 +42,7 @@ constexpr std::array k_header_flags{
 };
 // clang-format on
 
-// They change which headers are found, and GCC would not notice.
+// These variables change which headers are found, and GCC would not notice.
 constexpr std::array k_include_variables{"CPATH", "CPLUS_INCLUDE_PATH"};
 
 std::string sandbox_variable(const Sandbox& sandbox, const std::string& name) {
@@ -50,7 +50,7 @@ std::string sandbox_variable(const Sandbox& sandbox, const std::string& name) {
     return variable == sandbox.environment().end() ? "" : variable->second;
 }
 
-// "" unless the flag is -I or -isystem.
+// Returns "" unless the flag is -I or -isystem.
 std::string_view folder_named_by(std::string_view flag) {
     for (const std::string_view option : {"-I", "-isystem"}) {
         if (flag.starts_with(option)) {
@@ -80,7 +80,7 @@ std::optional<TorchHeaders> TorchHeaders::for_machine(const BuildContext& contex
     if (context.settings.cache_bytes == 0) {
         return std::nullopt;
     }
-    // As PyTorch will find it: the interpreter's folder comes first on the sandbox's PATH.
+    // PyTorch will find the same compiler, since the interpreter's folder comes first on the sandbox's PATH.
     const std::string chosen = sandbox_variable(context.sandbox, "CXX");
     const std::string name = chosen.empty() ? "c++" : chosen;
     std::optional<Tool> compiler =
@@ -102,15 +102,15 @@ TorchHeaders::TorchHeaders(const BuildContext& context, const PythonInstall& pyt
                 .prefixes = python.prefixes,
                 .timeout = context.settings.build_timeout} {}
 
-void TorchHeaders::offer_to(HarnessProgram& program) {
+void TorchHeaders::add_wrappers_to(HarnessProgram& program) {
     json::array headers;
     const Sandbox& sandbox = m_context.sandbox;
-    for (const Demand& demand : read_demands()) {
-        // What is built from it is kept for later jobs, and so its name and its time must be the same in those.
-        write_file(header_for(demand.flags), k_torch_header_text);
-        fs::last_write_time(header_for(demand.flags), k_time_of_sources);
-        headers.push_back(json::object{{"flags", flags_json(demand.flags)},
-                                       {"path", sandbox.short_name(header_for(demand.flags)).native()}});
+    for (const FlagSet& flag_set : read_flag_sets()) {
+        // Extensions that include this file are cached, so its name and its time must be the same in later jobs.
+        write_file(header_for(flag_set.flags), k_torch_header_text);
+        fs::last_write_time(header_for(flag_set.flags), k_time_of_sources);
+        headers.push_back(json::object{{"flags", flags_json(flag_set.flags)},
+                                       {"path", sandbox.short_name(header_for(flag_set.flags)).native()}});
     }
 
     json::object variables;
@@ -145,13 +145,13 @@ void TorchHeaders::offer_to(HarnessProgram& program) {
 }
 
 void TorchHeaders::fetch() {
-    for (Demand& demand : read_demands()) {
-        if (auto hit = m_cache.fetch_large(key_of(demand.flags), header_for(demand.flags).native() + ".gch")) {
+    for (FlagSet& flag_set : read_flag_sets()) {
+        if (auto hit = m_cache.fetch_large(key_of(flag_set.flags), header_for(flag_set.flags).native() + ".gch")) {
             m_inputs.merge(hit->inputs);
-            m_offered.push_back(std::move(demand.flags));
+            m_fetched.push_back(std::move(flag_set.flags));
         }
     }
-    log_progress(fmt::format("precompiled torch headers: {} from the cache", m_offered.size()));
+    log_progress(fmt::format("precompiled torch headers: {} from the cache", m_fetched.size()));
 }
 
 bool TorchHeaders::learn_from(const Box& box) try {
@@ -159,17 +159,17 @@ bool TorchHeaders::learn_from(const Box& box) try {
     if (!flags) {
         return false;
     }
-    std::vector<Demand> demands = read_demands();
-    const auto known = std::ranges::find(demands, *flags, &Demand::flags);
-    Demand demand = known == demands.end() ? Demand{*flags} : *known;
-    std::erase_if(demands, [&](const Demand& other) { return other.flags == *flags; });
-    const bool missed = std::ranges::find(m_offered, *flags) == m_offered.end();
-    demand.misses += missed ? 1 : 0;
-    demands.push_back(demand);
-    write_demands(demands);
-    return missed && demand.misses >= k_misses_before_making && m_cache.admits(demand.bytes);
+    std::vector<FlagSet> flag_sets = read_flag_sets();
+    const auto known = std::ranges::find(flag_sets, *flags, &FlagSet::flags);
+    FlagSet flag_set = known == flag_sets.end() ? FlagSet{*flags} : *known;
+    std::erase_if(flag_sets, [&](const FlagSet& other) { return other.flags == *flags; });
+    const bool missed = std::ranges::find(m_fetched, *flags) == m_fetched.end();
+    flag_set.misses += missed ? 1 : 0;
+    flag_sets.push_back(flag_set);
+    write_flag_sets(flag_sets);
+    return missed && flag_set.misses >= k_misses_before_making && m_cache.admits(flag_set.bytes);
 } catch (const std::runtime_error& error) {
-    // This job has no need of it.
+    // Only later jobs would gain, so this one goes on.
     log_progress("torch headers are not precompiled: " + printable_line(error.what()));
     return false;
 }
@@ -177,13 +177,14 @@ bool TorchHeaders::learn_from(const Box& box) try {
 void TorchHeaders::make_missing() {
     fs::create_directories(m_folder);
     fetch();
-    std::vector<Demand> demands = read_demands();
-    for (Demand& demand : std::span(demands).last(std::min(demands.size(), k_max_headers)) | std::views::reverse) {
-        if (std::ranges::count(m_offered, demand.flags) == 0 && m_cache.admits(demand.bytes)) {
+    std::vector<FlagSet> flag_sets = read_flag_sets();
+    for (FlagSet& flag_set :
+         std::span(flag_sets).last(std::min(flag_sets.size(), k_max_headers)) | std::views::reverse) {
+        if (std::ranges::count(m_fetched, flag_set.flags) == 0 && m_cache.admits(flag_set.bytes)) {
             log_progress("precompiling torch headers");
-            demand.bytes = make_header(demand.flags);
-            demand.misses = 0;
-            write_demands(demands);
+            flag_set.bytes = make_header(flag_set.flags);
+            flag_set.misses = 0;
+            write_flag_sets(flag_sets);
         }
     }
 }
@@ -192,29 +193,29 @@ fs::path TorchHeaders::header_for(const Flags& flags) const {
     return m_folder / fmt::format("extension-{:.16}.h", key_of(flags));
 }
 
-// The latest comes last, as the cache's order of use must.
-std::vector<TorchHeaders::Demand> TorchHeaders::read_demands() const try {
-    const json::value value = parse_json(m_cache.read_note(key_of({}) + ".demands"), "the demands");
-    std::vector<Demand> demands;
-    for (const Fields& demand : Fields(value, "note").objects("demands")) {
-        demands.push_back(
-            {demand.get<Flags>("flags"), demand.get<std::uint64_t>("misses"), demand.get<std::uint64_t>("bytes")});
+// The flag set that was used last comes last.
+std::vector<TorchHeaders::FlagSet> TorchHeaders::read_flag_sets() const try {
+    const json::value value = parse_json(m_cache.read_note(key_of({}) + ".demands"), "the list of flag sets");
+    std::vector<FlagSet> flag_sets;
+    for (const Fields& flag_set : Fields(value, "note").objects("demands")) {
+        flag_sets.push_back({flag_set.get<Flags>("flags"), flag_set.get<std::uint64_t>("misses"),
+                             flag_set.get<std::uint64_t>("bytes")});
     }
-    return demands;
+    return flag_sets;
 } catch (const Error&) {
     return {};
 }
 
-void TorchHeaders::write_demands(const std::vector<Demand>& demands) const {
+void TorchHeaders::write_flag_sets(const std::vector<FlagSet>& flag_sets) const {
     json::array latest;
-    for (const Demand& demand : std::span(demands).last(std::min(demands.size(), k_max_demands))) {
-        latest.push_back(
-            json::object{{"flags", flags_json(demand.flags)}, {"misses", demand.misses}, {"bytes", demand.bytes}});
+    for (const FlagSet& flag_set : std::span(flag_sets).last(std::min(flag_sets.size(), k_max_flag_sets))) {
+        latest.push_back(json::object{
+            {"flags", flags_json(flag_set.flags)}, {"misses", flag_set.misses}, {"bytes", flag_set.bytes}});
     }
     m_cache.write_note(key_of({}) + ".demands", write_json(json::object{{"demands", latest}}));
 }
 
-// The flags of the first compiler run, if a header may be made with them.
+// Returns the flags of the first compiler run, if a header may be made with them.
 std::optional<TorchHeaders::Flags> TorchHeaders::first_logged(const Box& box) const {
     if (!is_plain_file(box.home() / k_compile_log)) {
         return std::nullopt;
@@ -234,7 +235,7 @@ std::optional<TorchHeaders::Flags> TorchHeaders::first_logged(const Box& box) co
     return flags.size() <= k_max_header_flags ? std::optional(flags) : std::nullopt;
 }
 
-// Whether it holds the same in every sandbox. PyTorch also names folders that do not exist.
+// Whether the folder holds the same files in every sandbox. PyTorch also names folders that do not exist.
 bool TorchHeaders::is_folder_of_machine(fs::path folder) const {
     for (std::error_code missing; folder.has_relative_path() && !fs::exists(folder, missing);) {
         folder = folder.parent_path();
@@ -242,7 +243,7 @@ bool TorchHeaders::is_folder_of_machine(fs::path folder) const {
     return m_context.sandbox.view_for(m_command).shows(folder);
 }
 
-// Returns its size, whether or not the cache takes it.
+// Returns the header's size, whether or not the cache takes it.
 std::uint64_t TorchHeaders::make_header(const Flags& flags) const {
     const Box box(m_context.sandbox.job_folder() / "precompile");
     write_file(box.work() / "extension.h", k_torch_header_text);

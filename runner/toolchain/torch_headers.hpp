@@ -11,7 +11,7 @@
 
 // Precompiled <torch/extension.h>, which nearly halves the build of a PyTorch extension's C++ source.
 //
-// A wrapper (python/compiler.py) stands before the compiler in the sandbox. It adds a precompiled header to a command
+// A wrapper (python/compiler.py) takes the compiler's place in the sandbox. It adds a precompiled header to a command
 // whose flags are the ones that the header was made with, and logs the flags. From that log the runner learns what
 // is worth making, whatever the version of PyTorch.
 //
@@ -26,39 +26,39 @@ class TorchHeaders {
 public:
     using Flags = std::vector<std::string>;
 
-    // Nothing unless the job may build an extension, the compiler is GCC and the cache is on.
+    // Returns nothing unless the job may build an extension, the compiler is GCC and the cache is on.
     [[nodiscard]] static std::optional<TorchHeaders> for_job(const BuildContext& context, const PythonInstall& python);
 
     [[nodiscard]] static std::optional<TorchHeaders> for_machine(const BuildContext& context,
                                                                  const PythonInstall& python);
 
-    // Gives the program the wrapper. It finds no header until they are fetched, which takes a while.
-    void offer_to(HarnessProgram& program);
+    // Gives the program the wrappers for the C++ compiler and nvcc. The first finds no header until fetch() has run.
+    void add_wrappers_to(HarnessProgram& program);
     void fetch();
     // The files from which the fetched headers were made. A compiler that uses one does not open them again.
     [[nodiscard]] const Inputs& inputs() const { return m_inputs; }
 
-    // Call once the pre-compile step has ended. Whether a header is now worth making.
+    // Call this after the pre-compile step. Returns whether a header is now worth making.
     [[nodiscard]] bool learn_from(const Box& box);
 
-    [[nodiscard]] bool has_demands() const { return !read_demands().empty(); }
-    // For the latest ways of compiling. Each takes half a minute.
+    [[nodiscard]] bool has_flag_sets() const { return !read_flag_sets().empty(); }
+    // Makes the headers for the flag sets that were used last. Each takes half a minute.
     void make_missing();
 
 private:
-    // One way of compiling that has been seen on this machine.
-    struct Demand {
+    // A set of compiler flags that a job has used on this machine.
+    struct FlagSet {
         Flags flags;
-        // The jobs that found no header for it, since one was last made.
+        // How many jobs found no header for it since one was last made.
         std::uint64_t misses = 0;
-        // Of its header, if one was ever made.
+        // The size of its header, if one was ever made.
         std::uint64_t bytes = 0;
     };
 
     TorchHeaders(const BuildContext& context, const PythonInstall& python, Tool compiler);
 
-    [[nodiscard]] std::vector<Demand> read_demands() const;
-    void write_demands(const std::vector<Demand>& demands) const;
+    [[nodiscard]] std::vector<FlagSet> read_flag_sets() const;
+    void write_flag_sets(const std::vector<FlagSet>& demands) const;
     [[nodiscard]] std::optional<Flags> first_logged(const Box& box) const;
     [[nodiscard]] bool is_folder_of_machine(fs::path folder) const;
     [[nodiscard]] std::uint64_t make_header(const Flags& flags) const;
@@ -71,9 +71,9 @@ private:
     Tool m_compiler;
     fs::path m_folder;
     ObjectCache m_cache;
-    // The compiler, seeing only the machine.
+    // This command runs the compiler with none of the job's files in view.
     ConfinedCommand m_command;
-    std::vector<Flags> m_offered;
+    std::vector<Flags> m_fetched;
     Inputs m_inputs;
 };
 

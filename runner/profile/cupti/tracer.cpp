@@ -112,7 +112,7 @@ void write_call(const char* kind, CUpti_CallbackDomain domain, const CUpti_Activ
     const char* name = "unknown call";
     if (is_complete(call)) {
         cuptiGetCallbackName(domain, call.cbid, &name);
-        // Without the version, as in cudaLaunchKernel_v7000.
+        // The name loses its version, as in cudaLaunchKernel_v7000.
         const char* version = std::strstr(name, "_v");
         const std::size_t length = version != nullptr ? version - name : std::strlen(name);
         begin_row(kind, name, length, call.start, call.end, call.correlationId);
@@ -238,7 +238,7 @@ bool record_activities() {
 
 }  // namespace
 
-// It reports success whatever happens, since a program is better run without a trace than not at all.
+// The tracer reports success whatever happens, since a program is better run without a trace than not at all.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {  // NOLINT(*-naming): the driver's name
     if (traced_process != 0) {
         return 1;

@@ -1,4 +1,4 @@
-"""Imports the machine's heavy packages once, and forks for each command. fork_server.hpp has the whole account."""
+"""Imports the machine's slow packages once, and forks for each command. fork_server.hpp explains the design."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from typing import NoReturn
 
 import kernelpad_hooks
 from kernelpad_packages import COLD_WORKER, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES, Packages, inherited_limits
-from kernelpad_program import run_as_main, renumber
+from kernelpad_program import renumber, run_as_main
 from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
 
 SET_DEATH_SIGNAL, SET_DUMPABLE = 1, 4
 ANY_CHILD = 0x40000000
-# For multiprocessing's helpers to follow the harness, and then for the killed to die.
+# How long multiprocessing's helper processes get to exit after the harness, and how long killed processes get to die.
 EXIT_GRACE_SECONDS, KILL_GRACE_SECONDS = 0.2, 5
 
 
@@ -34,12 +34,12 @@ class CannotForkError(Exception):
 def load(packages: Packages, name: str) -> None:
     descriptors = len(os.listdir("/proc/self/fd"))
     packages.load(name)
-    # A pool that can be forked, as OpenBLAS's, ends its threads at a fork.
+    # A thread pool that is safe to fork, such as OpenBLAS's, ends its threads at a fork.
     if len(os.listdir("/proc/self/task")) > 1:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             os.waitpid(os.fork() or os._exit(0), 0)
-    # A GPU's driver does both as it starts.
+    # A GPU's driver starts a thread and opens a device as it starts, and does not survive a fork.
     if len(os.listdir("/proc/self/task")) > 1 or threading.active_count() > 1:
         raise CannotForkError("it starts a thread, as a GPU's driver would")
     if len(os.listdir("/proc/self/fd")) > descriptors:
@@ -58,7 +58,7 @@ class Leftovers:
     def __init__(self) -> None:
         lines = os.environ.get("KERNELPAD_REDIRECTS", "").splitlines()
         self.shared_memory = dict(zip(lines[::2], lines[1::2])).get("/dev/shm", "/dev/shm")  # noqa: B905
-        # Where there are redirects, there is no namespace and no System V.
+        # Paths are redirected only in a sandbox without namespaces, and that one forbids System V's objects.
         self.tables = [] if lines else [f"/proc/sysvipc/{kind}" for kind in ("shm", "sem", "msg")]
         self.at_first = self.look()
 
@@ -70,7 +70,7 @@ class Leftovers:
         return set(os.listdir(self.shared_memory)), (texts, inherited_limits())
 
     def clear(self) -> bool:
-        """Whether all is as it was."""
+        """Removes new shared memory, and returns whether all is as it was at first."""
         with contextlib.suppress(OSError):
             for name in self.look()[0] - self.at_first[0]:
                 path = os.path.join(self.shared_memory, name)
@@ -89,7 +89,7 @@ class RunningCommand:
         self.is_running = True
 
     def reap(self) -> bool:
-        """Whether any process is left."""
+        """Collects the processes that have ended, and returns whether any is left."""
         with contextlib.suppress(ChildProcessError):
             while (ended := os.wait4(-1, os.WNOHANG | ANY_CHILD))[0]:
                 child, status, usage = ended
@@ -101,7 +101,7 @@ class RunningCommand:
         return False
 
     def wait_for_all(self, seconds: float) -> bool:
-        """Whether every process ended within that time."""
+        """Returns whether every process ended within that time."""
         deadline = time.monotonic() + seconds
         while self.reap():
             if not signal.sigtimedwait([signal.SIGCHLD], max(0, deadline - time.monotonic())):
@@ -109,7 +109,7 @@ class RunningCommand:
         return True
 
     def watch(self) -> str:
-        """Returns the word for the runner."""
+        """Waits for the command, kills what it left and writes its report. Returns the line to send to the runner."""
         word = "done"
         while self.is_running and word == "done" and not select.select([self.control], [], [], 0)[0]:
             if caught := signal.sigtimedwait([signal.SIGCHLD, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES], 0.02):
@@ -132,7 +132,7 @@ class RunningCommand:
 
 
 def start(descriptors: list[int], will_spawn: bool, link: socket.socket, packages: Packages) -> NoReturn:
-    """In the fork."""
+    """Runs the command that the descriptors describe. The new fork calls this."""
     *streams, spec_file, control = descriptors
     link.close()
     os.close(control)
@@ -140,7 +140,7 @@ def start(descriptors: list[int], will_spawn: bool, link: socket.socket, package
     prctl(SET_DUMPABLE, 1, 0, 0, 0)
     prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
     kept = [Spawner(packages, unwanted=[*streams, spec_file]).link] if will_spawn else []
-    # Only now, since the seed is among them.
+    # The spec holds the seed, so it is read only after the spawn server has been forked.
     with open(spec_file, "rb") as file:
         spec = json.load(file)
     renumber(dict(enumerate(streams)), kept)
@@ -155,7 +155,7 @@ def main() -> None:
     del sys.path[0]
     names = sys.argv[1:]
     packages = Packages([name for name in names if "." not in name])
-    # Collecting costs a third of the imports' time, and finds next to nothing.
+    # Garbage collection costs a third of the imports' time, and finds next to nothing.
     gc.disable()
     for name in names:
         try:
@@ -164,7 +164,7 @@ def main() -> None:
             word = "submodules" if "." in name else "packages"
             link.sendall(f"{word} {name} cannot be imported ahead: {error!s:.300}".replace("\n", " ").encode() + b"\n")
             os._exit(0)
-    # Or each fork would copy every page that holds an object, at its first full collection.
+    # Without this, each fork would copy every page that holds an object, at its first full collection.
     gc.freeze()
     gc.enable()
 

@@ -1,4 +1,4 @@
-"""What every Python process of a stage gets first, so it imports next to nothing until it must."""
+"""Hooks that every Python process of a job installs as it starts. To keep that quick, they import modules late."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 HARNESS = os.environ.get("KERNELPAD_HARNESS", "")
 TASK_FOLDER = os.path.dirname(HARNESS)
-# In a fork server, the module path that follows the folder of a script.
+# The fork server sets this to the module path that a fresh process has after its script's folder.
 START_PATH: "list[str]" = []
 # The task's own file, and its copy in the working folder.
 SUBMISSION, _, SUBMISSION_COPY = os.environ.get("KERNELPAD_SUBMISSION", "").partition("\n")
@@ -158,7 +158,7 @@ def report_on_precompile() -> None:
 
 
 def install() -> None:
-    """By sys.argv, so a forked process calls it once it has its own."""
+    """Chooses the hooks by sys.argv, so a forked process calls this after it has set its own."""
     if sys.argv[:1] in (["-c"], ["-m"]):
         sys.meta_path.insert(0, WorkingFolderGuard())
     if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", "") != "":
@@ -166,7 +166,7 @@ def install() -> None:
         report_on_precompile()
     elif SUBMISSION:
         sys.meta_path.insert(0, SubmissionFinder())
-    # By the script's name, since a profiler that starts the harness may be Python too.
+    # The script's name decides, since a profiler that starts the harness may be Python too.
     if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
         # A .pth file or the fork server may have imported it.
         if "multiprocessing.pool" in sys.modules:

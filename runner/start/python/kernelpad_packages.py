@@ -1,4 +1,4 @@
-"""The packages that a fork server has imported, kept out of sight until a fork imports them itself.
+"""The packages that the fork server has imported, kept out of sight until a fork imports them itself.
 
 A package reads its surroundings as it is imported. If a fork has changed them by then, the copy is not what a fresh
 import would give, and the fork asks for a cold start.
@@ -21,12 +21,13 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-# What a fork sends to the fork server: it cannot use the packages, or only the parts that were imported ahead.
+# A fork sends these to the fork server if it cannot use the imported packages, or only their imported submodules.
 NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES = signal.SIGUSR1, signal.SIGUSR2
 # A fork sends this to say that it had to start a worker as a fresh process.
 COLD_WORKER = signal.SIGURG
 
-# Nothing shows which variables a native library reads as it loads, so all count but these.
+# Nothing shows which variables a native library reads as it loads, so a change to any counts, except those with
+# these prefixes. They are read only when they are used.
 READ_ONLY_ON_USE = (
     *("KERNELPAD_", "POPCORN_", "MASTER_", "CUTE_DSL_", "HELION_", "CUBLAS_WORKSPACE_CONFIG"),
     *("TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH", "TORCH_EXTENSIONS_DIR", "MAX_JOBS", "CC", "CXX"),
@@ -36,7 +37,7 @@ READ_ONLY_ON_USE = (
 
 
 def process_environment() -> dict[str, str]:
-    """What a child or a library would see. os.putenv() and os.unsetenv() go around os.environ."""
+    """Returns the variables that a child or a library would see. os.putenv() and os.unsetenv() go around os.environ."""
     entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
     variables: dict[str, str] = {}
     index = 0
@@ -85,7 +86,7 @@ def recording_output(printed: dict[int, bytes]) -> Iterator[None]:
 
 
 def reseed(modules: dict[str, Any]) -> None:
-    """Python's own generator does this at a fork."""
+    """Gives each fork its own random numbers. Python does that by itself only for the random module."""
     if hasattr(modules.get("numpy.random"), "seed"):
         modules["numpy.random"].seed()
     if hasattr(modules.get("torch"), "default_generator"):
@@ -95,7 +96,7 @@ def reseed(modules: dict[str, Any]) -> None:
 class Package:
     def __init__(self) -> None:
         self.modules: dict[str, ModuleType] = {}
-        # The packages that come with it, itself among them.
+        # The packages that importing this one also imports, and this one itself.
         self.imports: set[str] = set()
         self.reads: set[str] = set()
         self.writes: dict[str, str] = {}
@@ -112,7 +113,8 @@ class Packages:
         self.sought: set[str] = set()
         self.environment = process_environment()
         self.limits = inherited_limits()
-        # What the parts read. A fork may or may not have got as far as importing them, so it may never change these.
+        # The submodules read these variables. There is no telling when a fork would have imported a submodule, so it
+        # may never change them.
         self.watched: set[str] = set()
         self.watched_prefixes: tuple[str, ...] = ()
         self.server_pid = os.getpid()
@@ -120,7 +122,7 @@ class Packages:
         sys.meta_path.insert(0, self)
 
     def load(self, name: str) -> None:
-        """In the fork server: imports a package, or a part of one such as torch._dynamo, and hides it."""
+        """Imports a package, or a submodule such as torch._dynamo, and hides it. The fork server calls this."""
         top = name.partition(".")[0]
         package = self.all[top]
         with recording_variables(package.reads if name == top else self.watched), recording_output(package.printed):
@@ -149,7 +151,7 @@ class Packages:
         return not changed & reads and all(variable.startswith(READ_ONLY_ON_USE) for variable in changed)
 
     def watch(self) -> None:
-        """In a fork, before its program runs."""
+        """Starts to watch for changed variables. A fork calls this before its program runs."""
         self.is_checking = True
         put, unset = os.putenv, os.unsetenv
 
@@ -209,13 +211,13 @@ class Packages:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        """Python takes whatever is in sys.modules afterwards."""
+        """Reveals the hidden package. Python then uses what it finds in sys.modules, and not `module`."""
         name = module.__name__
         names = ({name} | self.all[name].imports) & self.hidden
         if self.is_checking:
             # The program may have put something of its own in the place of one.
             is_replaced = any(other in sys.modules for other in names - {name})
-            # Only an import statement looks there afterwards. A lazy loader, for one, keeps the module that it made.
+            # Only an import statement looks in sys.modules. A lazy loader, for one, keeps the module that it made.
             is_by_hand = sys._getframe(1).f_code.co_name != "_load_unlocked"
             if (
                 is_replaced
@@ -227,6 +229,6 @@ class Packages:
         self.reveal(names)
 
     def stop_checking(self) -> None:
-        """As a fork exits. What the packages do then needs their modules."""
+        """Reveals all packages as a fork exits, because their exit handlers need their modules."""
         self.is_checking = False
         self.reveal({name for name in self.hidden if name not in sys.modules})

@@ -18,7 +18,7 @@ from kernelpad_packages import Packages
 
 
 def renumber(descriptors: dict[int, int], kept: Iterable[int] = ()) -> None:
-    """Gives each value its key as its number, and closes all others but those that are kept."""
+    """Moves each descriptor to the number that is its key, and closes all other descriptors except the kept ones."""
     above = max(descriptors) + 1
     moved = {number: fcntl.fcntl(descriptor, fcntl.F_DUPFD, above) for number, descriptor in descriptors.items()}
     for number, descriptor in moved.items():
@@ -28,7 +28,7 @@ def renumber(descriptors: dict[int, int], kept: Iterable[int] = ()) -> None:
 
 
 def run_as_main(arguments: list[str], environment: dict[str, str], packages: Packages) -> NoReturn:
-    """`arguments` are a script and its own, or -c, code and its own."""
+    """`arguments` are either a script and its arguments, or -c, code and its arguments."""
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment)

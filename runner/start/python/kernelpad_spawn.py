@@ -1,4 +1,7 @@
-"""Serves multiprocessing's "spawn" by forks of a process that left the harness before that had run or seen anything."""
+"""Starts multiprocessing's "spawn" workers as forks of a spawn server, which has the packages imported already.
+
+The spawn server is forked from the harness before the harness has run any code or read its seed.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +20,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from kernelpad_packages import COLD_WORKER, Packages, inherited_limits, process_environment
-from kernelpad_program import run_as_main, renumber
+from kernelpad_program import renumber, run_as_main
 
 SET_CHILD_SUBREAPER = 36
-# Out of the way of the numbers that the harness gets.
+# This number is out of the way of the descriptors that the harness opens.
 LINK_DESCRIPTOR = 200
 MAX_DESCRIPTORS = 250
 MAX_REQUEST_BYTES = 1 << 16
@@ -31,7 +34,7 @@ prctl = ctypes.CDLL(None).prctl
 
 
 def inherited_state() -> object:
-    """What a worker would get from the harness, and a request does not carry."""
+    """Returns the state that a fresh worker would inherit from the harness, and that a request does not carry."""
     with open("/proc/thread-self/status", encoding="ascii", errors="replace") as status:
         lines = status.readlines()
     settings = [line for line in lines if line.startswith(("Umask", "Seccomp"))]
@@ -40,7 +43,7 @@ def inherited_state() -> object:
 
 
 def fork_orphan() -> int:
-    """0 in the orphan, once it has been adopted. Its id here."""
+    """Forks twice. Returns the orphan's id, and in the orphan returns 0 once it has been adopted."""
     read_end, write_end = os.pipe()
     if not (middle := os.fork()):
         middle = os.getpid()
@@ -74,7 +77,7 @@ def serve(link: socket.socket, packages: Packages) -> NoReturn:
 
 class Spawner:
     def __init__(self, packages: Packages, unwanted: list[int]) -> None:
-        """Forks the server, which closes the unwanted descriptors."""
+        """Forks the spawn server, which closes the unwanted descriptors."""
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         if not os.fork():
             for descriptor in (*unwanted, ours.detach()):
@@ -105,7 +108,7 @@ class Spawner:
         return self.spawn_cold(path, arguments, passed)
 
     def fork_worker(self, arguments: list[str], environment: dict[str, str], numbers: list[int]) -> int:
-        """The worker is left an orphan, and we adopt it: it must be our child, to be waited for."""
+        """The harness adopts the orphaned worker, because it can wait only for its own children."""
         request = {"arguments": arguments, "environment": environment, "numbers": numbers, "folder": os.getcwd()}
         with self.lock, socket.socket(fileno=os.dup(self.link)) as link:
             link.setblocking(True)

@@ -1,4 +1,4 @@
-"""The fork server's script. In a fork, its namespace and its frame run_as_main those of the program that was asked for."""
+"""The fork server's script. In a fork, its namespace and frame become those of the requested program."""
 
 import sys
 

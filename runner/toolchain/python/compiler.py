@@ -1,6 +1,6 @@
-"""Stands before the C++ compiler in a sandbox, and adds precompiled PyTorch headers where they change nothing.
+"""Wraps the C++ compiler in a sandbox, and adds precompiled PyTorch headers where they change nothing.
 
-The runner trusts neither this program nor its log. torch_headers.hpp has the whole account.
+The runner trusts neither this program nor its log. torch_headers.hpp explains the design.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ WITHOUT_EFFECT = ("-c", "-MD", "-MMD", "-fdiagnostics-color")
 
 
 def flags_of_torch_source(arguments: list[str]) -> list[str] | None:
-    """What decides how the header is read, if the command compiles one source that begins by including it."""
+    """Returns the flags that affect the header, if the command compiles one source that begins by including it."""
     flags, sources = [], []
     words = iter(arguments)
     for word in words:

@@ -1,4 +1,4 @@
-"""Stands before nvcc for PyTorch's extensions, and runs nvcc's own steps with two of them side by side.
+"""Wraps nvcc for PyTorch's extensions, and runs nvcc's own steps with two of them side by side.
 
 The host's front end (cudafe++) and the device's (cicc) each take a third of the time, which is nearly all spent on
 PyTorch's headers. nvcc runs one after the other, since the first writes a module id that the second reads. Here both
@@ -23,7 +23,7 @@ DEPENDENCY_STEP = "-- Filter Dependencies -- > "
 
 
 def find_nvcc() -> str:
-    """As PyTorch does."""
+    """Looks where PyTorch would."""
     home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
     return os.path.join(home, "bin", "nvcc") if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
 

@@ -10,7 +10,7 @@ import sys
 # `python3 -c` would import from the working folder.
 sys.path[:] = [entry for entry in sys.path if entry]
 
-# They tune and build their kernels inside their installed folder.
+# These packages tune and build their kernels inside their installed folder.
 SELF_WRITING_PACKAGES = ("aiter",)
 HEAVY_PACKAGES = ("numpy", "torch", "triton")
 
