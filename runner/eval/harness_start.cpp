@@ -26,6 +26,8 @@ HarnessStart start_once(ProgramStarter& starter, ConfinedCommand command, StartK
     }
 }
 
+}  // namespace
+
 // A lock that was held across the fork hangs a process without using the CPU. A kernel that is merely slow, or spins,
 // is therefore not given its time twice.
 bool may_be_the_forks_fault(const StartOutcome& started) {
@@ -38,8 +40,6 @@ bool may_be_the_forks_fault(const StartOutcome& started) {
     }
     return !std::holds_alternative<Cancelled>(outcome.ending) && !std::holds_alternative<Refused>(outcome.ending);
 }
-
-}  // namespace
 
 HarnessStart start_harness(ProgramStarter& starter, const ConfinedCommand& command, StartKind kind, Mode mode) {
     HarnessStart first = start_once(starter, command, kind);

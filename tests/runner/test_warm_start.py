@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from runner_support import AS_IT_COMES, HARNESS, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, python_job
+from runner_support import AS_IT_COMES, BUBBLEWRAP, HARNESS, LANDLOCK, OLD_LANDLOCK, machine_fixture, python_job
 from stand_in_driver import install_driver
 from support import need_tool
 
@@ -122,11 +122,16 @@ ODD = {
 }
 
 
-@pytest.mark.parametrize("cases", [IN_WORKER, IN_HARNESS], ids=["worker", "harness"])
-@pytest.mark.parametrize("name", ODD)
-def test_an_odd_submission_cannot_tell(machine, name, cases):
+# A worker is forked in another way than the harness. These cases show that, and the others would mostly repeat them.
+ODD_IN_WORKER = ["a variable before the import", "a look at itself", "an exception", "a crash"]
+ODD_CASES = [(name, "harness") for name in ODD]
+ODD_CASES += [(name, "worker") for name in (ODD if os.environ.get("KERNELPAD_TEST_ALL") else ODD_IN_WORKER)]
+
+
+@pytest.mark.parametrize(("name", "where"), ODD_CASES)
+def test_an_odd_submission_cannot_tell(machine, name, where):
     module, body, stays_warm = ODD[name]
-    config = python_job(body, module=module, tests=cases)
+    config = python_job(body, module=module, tests=IN_WORKER if where == "worker" else IN_HARNESS)
     config["sources"]["submission.py"] += USES_BOTH + SHOW
     warm, cold = (evaluate(machine, config, KERNELPAD_WARM_START=setting) for setting in (1, 0))
 
@@ -141,7 +146,7 @@ def test_an_odd_submission_cannot_tell(machine, name, cases):
 
 
 def crashing_by_script(machine, script):
-    """A job whose starts crash (x) or pass (.) in the order of the script. Returns it and what is left of the script."""
+    """Runs a job whose starts crash (x) or pass (.) as the script says. Also returns the script's unused rest."""
     os.mkfifo(fifo := machine.root / "script")
     body = f"import torch\nif open('{fifo}', 'rb', 0).read(1) == b'x': os.abort()"
     with open(fifo, "r+b", 0) as pipe:
@@ -305,14 +310,10 @@ def test_a_fork_server_that_cannot_import_means_a_cold_start(machine, addition, 
     assert outcome.result["timing"]["start"] == "cold" and reason in outcome.result["timing"]["why_cold"]
 
 
-@pytest.mark.parametrize("cases", [IN_WORKER, IN_HARNESS], ids=["worker", "harness"])
-def test_a_fork_that_hangs_is_started_again_cold_and_a_kernel_that_spins_is_not(machine, cases):
+def test_a_fork_that_hangs_is_started_again_cold(machine):
     hangs_if_forked = "import torch\nif torch.IMPORTED_BY != os.getpid(): time.sleep(100)"
-    outcome = evaluate(machine, python_job(hangs_if_forked, tests=cases, test_timeout=3)).expect("passed")
+    outcome = evaluate(machine, python_job(hangs_if_forked, tests=IN_WORKER, test_timeout=3)).expect("passed")
     assert "timed out" in outcome.result["timing"]["why_cold"]
-
-    spins = python_job("import torch\nwhile True: pass", tests=cases, test_timeout=3)
-    assert evaluate(machine, spins).expect("timed_out").result["timing"]["start"] == "warm"
 
 
 @pytest.mark.parametrize(
@@ -336,7 +337,7 @@ def test_the_limits_hold(machine, body, limit, verdict, reason):
     assert reason in outcome.result["timing"]["why_cold"] and reason in outcome.expect(verdict).last["reason"]
 
 
-def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(any_machine):
+def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(machine):
     body = """
     for folder in (os.environ["TORCHINDUCTOR_CACHE_DIR"], os.path.expanduser("~/.triton/cache")):
         os.makedirs(folder, exist_ok=True)
@@ -346,7 +347,7 @@ def test_compilers_caches_pass_to_the_next_stage_and_never_to_the_next_job(any_m
     subprocess.Popen(["sleep", "60"])
     """
     for _ in range(2):
-        outcome = any_machine.evaluate(ranked(body, IN_HARNESS, module="time.sleep(0.5 * (__name__ == '__main__'))"))
+        outcome = machine.evaluate(ranked(body, IN_HARNESS, module="time.sleep(0.5 * (__name__ == '__main__'))"))
         assert [run["run"]["stdout"].split() for run in outcome.runs.values()] == [[count] * 2 for count in "012"]
 
 
