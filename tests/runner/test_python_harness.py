@@ -104,6 +104,14 @@ def test_an_input_may_hold_what_cannot_be_pickled_and_any_kind_of_tensor(harness
     assert failure(harness(task(data, body), mode="benchmark")) == ""
 
 
+def test_an_input_may_know_how_to_copy_itself(harness):
+    reference = task(
+        "x, torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(size, 2))", "return data[1](data[0])"
+    )
+
+    assert failure(harness(reference)) == ""
+
+
 def test_a_kernel_that_ignores_the_padding_of_an_array_fails(harness):
     reference = task("numpy.random.rand(size, 6)[:, :5]", "return data * 2")
     dense = kernel("return numpy.lib.stride_tricks.as_strided(data, strides=(40, 8)) * 2")

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import array
 import collections
+import copy
 import ctypes
 import functools
 import io
@@ -211,6 +212,9 @@ class _Packer(pickle.Pickler):
             clone = item.detach().clone().requires_grad_(item.requires_grad)
             vars(clone).update(vars(item))
             item = clone
+        elif hasattr(type(item), "__deepcopy__") and not is_tensor(item):
+            # Some objects can be copied and not pickled, such as a module with a parametrised weight.
+            item = copy.deepcopy(item)
         elif not isinstance(item, UNCOPIED):
             return NotImplemented
         self.shared.append(item)
@@ -279,9 +283,9 @@ def _copy_storage(storage: Any) -> Any:
     if not isinstance(storage, HostStorage):
         return storage.clone()
     is_pinned = is_on_gpu() and any(hasattr(owner, "is_pinned") and owner.is_pinned() for owner in storage.owners)
-    copy = new_storage("cpu", storage.size, is_pinned)
-    ctypes.memmove(copy.data_ptr(), storage.address, storage.size)
-    return copy
+    made = new_storage("cpu", storage.size, is_pinned)
+    ctypes.memmove(made.data_ptr(), storage.address, storage.size)
+    return made
 
 
 def copy_input(value: object) -> object:
