@@ -147,6 +147,8 @@ def test_warnings_reach_discord_and_the_api(bot, board):
 
 def test_hostile_warnings_are_text_and_those_of_a_private_run_are_not_shown(bot, board, github):
     def warn(result):
+        # The note that a score is not verified would come first, and leave no room for these.
+        result["audit"] = {"status": "confirmed", "reason": "", "cases": []}
         result["warnings"] = [f"` @everyone {result['task']['mode']}-warning", *(str(i) * 3000 for i in range(9))]
 
     github.runner = edited_runner(warn)
@@ -161,7 +163,7 @@ def test_an_admin_learns_why_a_private_run_failed(bot, board, service):
 
     job = jobs_of(service, board)["private"]
     [line] = [line for line in bot.log.splitlines() if job["id"] in line]
-    assert f"(ada, {board}, NVIDIA): wrong_answer; in test [n: 1]" in line and job["page_url"] in line
+    assert f"(ada, {board}, NVIDIA): wrong_answer; in test" in line and "n: 1" in line and job["page_url"] in line
     assert "Testing failed" in seen.progress and "only with a secret seed" not in str(seen)
     assert bot.ranking(board) == []
 

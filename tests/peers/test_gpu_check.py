@@ -193,8 +193,13 @@ def test_a_job_that_was_not_carried_out_is_no_pass(gpu_check, add_task, tmp_path
     assert "unsure set/good leaderboard first cases: error" in lines
 
 
+def test_a_reference_that_crashes_is_no_pass(gpu_check, add_task):
+    add_task("broken", "def ref_kernel(case): raise RuntimeError('no driver')")
+    assert "unsure set/broken leaderboard first cases: error" in gpu_check("--cpu", "--tasks", "set", expect=3)
+
+
 def test_a_crash_without_a_gpu_is_not_blamed_on_the_task(gpu_check, add_task, no_gpu):
-    add_task("cuda", "def ref_kernel(case): raise RuntimeError('no driver')")
+    (add_task("cuda", "") / "submission.py").write_text("def custom_kernel(case): raise RuntimeError('no driver')")
     lines = gpu_check("--cpu", "--tasks", "set", expect=3)
     assert "unsure set/cuda leaderboard first cases: crashed, perhaps for want of a GPU" in lines
 
