@@ -25,7 +25,7 @@ CONFINED = {
     "boost/beast": r"common/http/((client|server)\.cpp|(server_session|paced_socket|request_parser|reply_sender)\..pp)",
     "CLI/": r"launcher/cli/flags\.cpp",
     "yaml-cpp/": r"launcher/settings/(yaml_load\.cpp|yaml_syntax\..pp)",
-    "sqlite3": r"launcher/traces/(sqlite|database)\.cpp",
+    "sqlite3": r"launcher/traces/sqlite\.cpp",
 }
 
 # Compiled with each task, far from this tree, so the files of each know only each other.

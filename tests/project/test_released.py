@@ -86,12 +86,12 @@ def test_a_database_of_version_1_gets_owners_and_keeps_a_large_result(tmp_path: 
         github.add_run(), github.add_run()
         with Service(tmp_path, "--user-mib", 2, env=github.env) as service:
             owner = service.as_user("sample")
-            assert owner.job(finished)["result"] == large
-            assert service.get("/s/" + finished["page_url"].split("/s/")[1] + "job.json")["result"] == large
+            assert holds(owner.job(finished)["result"], large)
+            assert holds(service.get("/s/" + finished["page_url"].split("/s/")[1] + "job.json")["result"], large)
             assert [job["id"] for job in owner.get("/v1/jobs")["jobs"]] == [job["id"] for job in jobs]
             assert service.as_user("other").get("/v1/jobs")["jobs"] == []
             more = owner.request("POST", "/v1/jobs", {"config": scripted_config(), "gpu": "CPU"})
             assert "a user's limit" in refusal(more, 507)
     with closing(sqlite3.connect(file)) as database:
         pragmas = ("user_version", "auto_vacuum", "integrity_check")
-        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas] == [2, 1, "ok"]
+        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas] == [3, 1, "ok"]
