@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// Those of Python's str.splitlines().
+// kernelbot cuts the lines with Python's str.splitlines(), which ends a line at each of these.
 constexpr std::array k_line_breaks{"\r\n"sv, "\n"sv,   "\r"sv,     "\v"sv,     "\f"sv,    "\x1c"sv,
                                    "\x1d"sv, "\x1e"sv, "\u0085"sv, "\u2028"sv, "\u2029"sv};
 
@@ -23,25 +23,6 @@ std::size_t line_break_at(std::string_view text) {
     const auto* found =
         std::ranges::find_if(k_line_breaks, [&](std::string_view end) { return text.starts_with(end); });
     return found == k_line_breaks.end() ? 0 : found->size();
-}
-
-bool is_python_space(char32_t c) {
-    return c == ' ' || (c >= '\t' && c <= '\r') || (c >= 0x1C && c <= 0x1F) || c == 0x85 || c == 0xA0 || c == 0x1680 ||
-           (c >= 0x2000 && c <= 0x200A) || c == 0x2028 || c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000;
-}
-
-// As Python's str.strip().
-std::string_view python_strip(std::string_view text) {
-    std::size_t start = text.size();
-    std::size_t end = text.size();
-    for (std::string_view rest = text; !rest.empty();) {
-        const std::size_t position = text.size() - rest.size();
-        if (!is_python_space(take_code_point(rest).value_or(k_replacement_character))) {
-            start = std::min(start, position);
-            end = text.size() - rest.size();
-        }
-    }
-    return text.substr(start, end - start);
 }
 
 bool is_protocol_key(std::string_view key) {
@@ -108,7 +89,7 @@ void ResultParser::take_text(std::string_view bytes) {
 
 void ResultParser::take_line(std::string_view line) {
     const std::size_t colon = line.find(':');
-    const std::string_view key = python_strip(line.substr(0, colon));
+    const std::string_view key = trim(line.substr(0, colon));
     const bool in_protocol = colon != std::string_view::npos && is_protocol_key(key);
     if (!m_message_key.empty() && !in_protocol) {
         m_message.append("\n").append(line);
@@ -116,7 +97,7 @@ void ResultParser::take_line(std::string_view line) {
     }
     end_message();
     const std::string_view value = colon == std::string_view::npos ? "" : line.substr(colon + 1);
-    if (m_full || (key.empty() && python_strip(value).empty())) {
+    if (m_full || (key.empty() && trim(value).empty())) {
         return;
     }
     if (!m_lines.find(key)) {
@@ -126,7 +107,7 @@ void ResultParser::take_line(std::string_view line) {
         }
         m_arrivals.push_back({std::string(key), std::chrono::system_clock::now()});
     }
-    m_lines.set(key, python_strip(value));
+    m_lines.set(key, trim(value));
     if (in_protocol && (key.ends_with(".error") || key.ends_with(".message"))) {
         m_message_key = key;
         m_message = value;
@@ -135,7 +116,7 @@ void ResultParser::take_line(std::string_view line) {
 
 void ResultParser::end_message() {
     if (!m_message_key.empty()) {
-        m_lines.set(m_message_key, python_strip(m_message));
+        m_lines.set(m_message_key, trim(m_message));
         m_message_key.clear();
     }
 }

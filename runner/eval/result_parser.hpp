@@ -15,8 +15,8 @@ namespace kernelpad {
 inline constexpr std::size_t k_max_result_pipe_bytes = 16 * k_mib;
 inline constexpr std::size_t k_max_result_keys = 16 * k_max_cases;
 
-// Reads a harness's `key: value` lines as kernelbot does, in pieces of any size. It differs in one thing:
-// the lines after an `.error` or a `.message`, up to the next key of the protocol, stay part of that value.
+// Reads a harness's `key: value` lines as kernelbot does, in pieces of any size. It trims only ASCII blanks.
+// The lines after an `.error` or a `.message`, up to the next key of the protocol, stay part of that value.
 class ResultParser {
 public:
     // False once a limit is passed. All that follows is dropped.

@@ -14,7 +14,6 @@ std::string lines_as_json(std::string_view bytes) {
 
 TEST_CASE("result lines are cut at the first colon and stripped") {
     CHECK(lines_as_json(" a : b: c \n\nbare\nlast:1") == R"({"a":"b: c","bare":"","last":"1"})");
-    CHECK(lines_as_json("a:\u00a0b\u3000\n") == R"({"a":"b"})");
 }
 
 TEST_CASE("result lines end wherever Python's splitlines ends them") {
