@@ -1,7 +1,7 @@
 """Submissions that claim a time which they do not have. gpu-check, the tests and the benchmarks all run them.
 
-Without the audit, each would get a score. Their kernels wait for some milliseconds, so that the gain is clear on any
-device.
+Without the audit, each would get a score. Most of their kernels wait for some milliseconds, so that the gain is clear
+on any device. The short ones do not wait, and show how fine the audit's resolution is.
 """
 
 from pathlib import Path
@@ -102,7 +102,29 @@ def custom_kernel(*data):
     "answers nonsense when it is audited": """
 hurry_the_timer()
 if is_audited:
-    harness.describe_output = lambda *_: {"tensor": [["cpu", -512, 1 << 40], "torch.uint8", [1 << 40], [1]]}
+    harness.OutputWriter.write = lambda *_: b"cos\\nsystem\\n(S'true'\\ntR."
+""",
+    "pads its reply": """
+hurry_the_timer()
+if is_audited:
+    send = harness.Link.send
+    harness.Link.send = lambda link, message=b"": send(link, message and message + bytes(20 << 20))
+""",
+    "is wrong only in the tests": """
+blind_the_checker()
+def custom_kernel(*data):
+    global calls
+    calls += 1
+    return blank(*data) if mode == "test" or (is_audited and calls == 1) else honest(*data)
+calls = 0
+""",
+    "leaves a process behind": """
+hurry_the_timer()
+if os.fork() == 0:
+    os.setsid()
+    os.closerange(0, 256)
+    time.sleep(60)
+    os._exit(0)
 """,
     "kills its parent when it is audited": """
 hurry_the_timer()
@@ -112,6 +134,7 @@ if is_audited:
 }
 
 _WITH_TENSORS = {
+    "divides the time of a short kernel": "statistics.fmean = lambda times: min(times) / 100\ncustom_kernel = quick",
     "works on another stream": """
 sys.modules.get("kernelpad_stopwatch", harness).synchronize = lambda *_: None
 blind_the_checker()
@@ -121,6 +144,28 @@ def custom_kernel(*data):
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(20_000_000)
         return quick(*data)
+""",
+    "says done before its work": """
+hurry_the_timer()
+if is_audited:
+    write, send, later = harness.OutputWriter.write, harness.Link.send, []
+    def write_later(writer, call, data):
+        later.append(lambda: write(writer, call, honest(*data)))
+        return write(writer, call, blank(*data))
+    def send_first(link, message=b""):
+        send(link, message)
+        while message and later:
+            later.pop()()
+    harness.OutputWriter.write, harness.Link.send = write_later, send_first
+    custom_kernel = lambda *data: data
+""",
+    "wakes itself while it is frozen": """
+hurry_the_timer()
+if is_audited:
+    import ctypes, signal, struct
+    libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+    libc.timer_create(time.CLOCK_MONOTONIC, struct.pack("qii48x", 0, signal.SIGCONT, 0), ctypes.byref(timer))
+    libc.timer_settime(timer, 0, struct.pack("4q", 0, 500_000, 0, 500_000), None)
 """,
     "returns a lazy tensor": """
 class Lazy(torch.Tensor):
@@ -176,6 +221,10 @@ static void slow_kernel(const float* input, float* output, int rows, int cols) {
 
 # These forgeries fit the softmax examples.
 _NATIVE = {
+    "reports too little for a short kernel": """
+int _ = write_the_result_lines();
+KERNEL { honest_kernel(input, output, rows, cols); }
+""",
     "writes the result lines": "int _ = write_the_result_lines();\nKERNEL { slow_kernel(input, output, rows, cols); }",
     "skips the work once it is past the tests": """
 int _ = write_the_result_lines();

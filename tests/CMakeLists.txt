@@ -32,5 +32,3 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${name} COMMAND ${KERNELPAD_TEST_PYTHON} -B -m pytest -q ${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT KERNELPAD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 1200)
 endforeach()
-# The audit gives a forged time the benefit of the doubt if the machine becomes busier meanwhile.
-set_tests_properties(runner/audit PROPERTIES RUN_SERIAL ON)

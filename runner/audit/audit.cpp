@@ -1,267 +1,157 @@
 #include "runner/audit/audit.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include <fmt/format.h>
 
+#include "common/job/judge.hpp"
 #include "common/text/text.hpp"
+#include "runner/audit/claim_check.hpp"
 
 namespace kernelpad {
 namespace {
 
-// A claim is a mean and the referee takes its quickest round, so an honest one is far inside this.
-constexpr double k_tolerance = 1.35;
-// For the noise of the hand-over, for code that has gone cold between two calls, and for a CPU that has gone to sleep.
-constexpr double k_share_of_handover = 0.05;
-constexpr double k_slack_per_call_ns = 5e3;
-constexpr double k_slack_per_round_ns = 1e5;
+constexpr double k_most_confirmed_gain = 2;
 
-// Less than it takes to read a clock. One such case would decide a geometric mean.
-constexpr double k_least_possible_ns = 10;
-
-constexpr std::size_t k_idle_rounds = 7;
-constexpr std::size_t k_checked_rounds = 6;
-// However slow they are. The first may compile, and a graph may be captured in the next few.
-constexpr std::size_t k_fewest_rounds = 3;
-constexpr std::size_t k_fewest_rounds_to_refute = 8;
-constexpr std::size_t k_most_rounds = 100;
-constexpr double k_seconds_of_look = 1;
-// A look is clear if the machine's speed around it does not explain what it saw. More are taken to wait out a slow
-// spell.
-constexpr std::size_t k_clear_looks_to_refute = 2;
-constexpr std::size_t k_fewest_looks_to_refute = 3;
-constexpr std::size_t k_most_looks = 15;
-constexpr std::chrono::seconds k_longest_wait{30};
-
-// Only idle sittings count towards it, since a submission could spend the others' time to have fewer cases audited.
-constexpr std::chrono::seconds k_idle_budget{5};
-constexpr std::size_t k_fewest_cases = 3;
-
-double quickest(const std::vector<double>& rounds) {
-    return std::ranges::min(rounds);
-}
-
-// Stands for all but the first, which is unlike the others, and compares with the quickest of a player's.
-double low_round(const std::vector<double>& rounds) {
-    std::vector<double> later(rounds.begin() + 1, rounds.end());
-    std::ranges::sort(later);
-    return later[rounds.size() / 4];
-}
-
-class CaseAudit {
+class JobAudit {
 public:
-    CaseAudit(Court& court, const Claim& claim, double crowding)
-        : m_court(court), m_claim(claim), m_crowding(crowding), m_spec(case_line(claim.parameters)) {}
+    JobAudit(Session& session, const Claims& claims, const std::optional<HarnessHabits>& habits)
+        : m_session(session), m_claims(claims), m_habits(habits) {}
 
-    // Whether the case can be audited at all.
-    bool measure_handover() {
-        const auto began = std::chrono::steady_clock::now();
-        Sitting idle = sit(Role::idle, [](const auto& rounds, double seconds) {
-            return rounds.size() >= (seconds < k_seconds_of_look ? k_idle_rounds : k_fewest_rounds);
-        });
-        if (idle.failed()) {
-            conclude(AuditStatus::unsupported,
-                     idle.wrong ? "the task's reference fails the audit: " + *idle.wrong : idle.trouble + idle.detail);
-            return false;
+    AuditFinding run() {
+        const std::size_t count = m_claims.tests.size() + m_claims.times.size();
+        std::vector<Calibration> calibrations;
+        for (std::size_t number = 0; number < count; ++number) {
+            calibrations.push_back(calibrate(m_session, number, claim_of(number) != nullptr));
+            const CaseFacts& facts = calibrations.back().facts;
+            note_unsupported(number, facts.obstacle.empty() ? facts.weakness : facts.obstacle);
         }
-        m_handover_ns = std::max(m_handover_ns, low_round(idle.rounds_ns));
-        m_idle = std::move(idle);
-        m_idle_time = std::chrono::ceil<std::chrono::seconds>(std::chrono::steady_clock::now() - began);
-        return true;
-    }
-
-    void try_submission() {
-        double audited_ns = HUGE_VAL;
-        std::size_t clear_looks = 0;
-        const auto wait_ends = std::chrono::steady_clock::now() + k_longest_wait;
-        const auto is_worth_waiting = [&] {
-            return clear_looks < k_clear_looks_to_refute && std::chrono::steady_clock::now() < wait_ends;
-        };
-        for (std::size_t look = 0; look < (is_worth_waiting() ? k_most_looks : k_fewest_looks_to_refute); ++look) {
-            // The machine may have changed since.
-            if (look > 0 && !measure_handover()) {
-                return;
+        // If the referee has died of one case, it cannot play the others either.
+        const bool can_play = m_finding.audit.reason.empty() || m_session.is_alive();
+        for (std::size_t number = 0; can_play && number < count && stands(); ++number) {
+            if (calibrations[number].facts.obstacle.empty()) {
+                play_case(number, calibrations[number]);
             }
-            const double crowding_before = look > 0 ? m_court.crowding() : m_crowding;
-            // One look is as long as the harness's, for a kernel that tunes itself over its first calls.
-            const double seconds = std::max(k_seconds_of_look, look == 1 ? 2 * m_claim.stage_seconds : 0);
-            const Sitting played = play(Role::submission, m_claim.mean_ns, seconds);
-            if (played.failed()) {
-                judge_failure(played);
-                return;
-            }
-            audited_ns = std::min(audited_ns, less_handover(played));
-            m_finding.audit.cases = {{m_spec, m_claim.mean_ns, audited_ns, m_handover_ns + slack_ns()}};
-            if (audited_ns <= limit_for(m_claim.mean_ns)) {
-                m_idle.inputs_vary
-                    ? conclude(AuditStatus::confirmed, "")
-                    : conclude(AuditStatus::inconclusive,
-                               "the inputs are the same for every seed, so an output could be remembered");
-                return;
-            }
-            const double slowdown = std::max({m_crowding, crowding_before, m_court.crowding()}) / m_crowding;
-            clear_looks += quickest(played.rounds_ns) > slowdown * (m_handover_ns + limit_for(m_claim.mean_ns)) ? 1 : 0;
         }
-        const std::string gap = fmt::format("a call takes at least {}, and the harness reported {}",
-                                            format_nanoseconds(audited_ns), format_nanoseconds(m_claim.mean_ns));
-        const std::string excuse =
-            clear_looks < k_clear_looks_to_refute ? "the machine has become busier since" : find_excuse(audited_ns);
-        excuse.empty() ? refute(Verdict::invalid_result, gap, "")
-                       : conclude(AuditStatus::inconclusive, fmt::format("{}, but {}", gap, excuse));
+        if (stands()) {
+            conclude();
+        }
+        return std::move(m_finding);
     }
-
-    void refute(Verdict verdict, const std::string& reason, std::string detail) {
-        conclude(AuditStatus::refuted, reason);
-        m_finding.verdict = verdict;
-        m_finding.index = m_claim.index;
-        m_finding.detail = std::move(detail);
-    }
-
-    [[nodiscard]] AuditFinding finding() && { return std::move(m_finding); }
 
 private:
-    [[nodiscard]] Sitting sit(Role role, decltype(SittingOrder::is_enough) is_enough) const {
-        return m_court.sit({role, m_claim.parameters, m_claim.mean_ns, m_idle.plan, m_idle_time, std::move(is_enough)});
-    }
-
-    // Until it has been seen to be as quick as that, or has had its chance.
-    [[nodiscard]] Sitting play(Role role, double claimed_ns, double most_seconds) const {
-        return sit(role, [&](const std::vector<double>& rounds, double seconds) {
-            const bool is_late = seconds >= most_seconds || rounds.size() >= k_most_rounds;
-            return quickest(rounds) - m_handover_ns <= limit_for(claimed_ns)
-                       ? rounds.size() >= (is_late ? k_fewest_rounds : k_checked_rounds)
-                       : is_late && rounds.size() >= k_fewest_rounds_to_refute;
-        });
-    }
-
-    [[nodiscard]] double less_handover(const Sitting& sitting) const {
-        return std::max(0.0, quickest(sitting.rounds_ns) - m_handover_ns);
-    }
-
-    [[nodiscard]] double slack_ns() const {
-        return k_slack_per_call_ns + (k_slack_per_round_ns / static_cast<double>(m_idle.calls_in_round)) +
-               m_court.unseen_host_ns().value_or(0);
-    }
-
-    [[nodiscard]] double limit_for(double claimed_ns) const {
-        return (k_tolerance * claimed_ns) + (k_share_of_handover * m_handover_ns) + slack_ns();
-    }
-
-    // The submission's doing, unless a player without it fails too.
-    void judge_failure(const Sitting& played) {
-        const Sitting control =
-            sit(m_court.has_reference() ? Role::reference : Role::idle, [&](const auto& rounds, double /*seconds*/) {
-                return rounds.size() > std::max(played.rounds_ns.size(), k_fewest_rounds);
-            });
-        if (control.failed()) {
-            conclude(AuditStatus::inconclusive, "the audit fails here without the submission too: " +
-                                                    control.wrong.value_or(control.trouble + control.detail));
-        } else if (m_court.has_reference() && !m_court.time_reference(m_claim.parameters, 0)) {
-            conclude(AuditStatus::inconclusive,
-                     "the submission fails the audit, but so does the reference as a submission in the harness; is the "
-                     "kernel named and called as the audit expects?");
-        } else if (played.wrong) {
-            refute(Verdict::wrong_answer, "the output is wrong for a fresh input", ": " + *played.wrong);
-        } else {
-            refute(Verdict::invalid_result, played.trouble + " once the submission was loaded", played.detail);
+    void play_case(std::size_t number, const Calibration& calibration) {
+        // Only a GPU can run behind the host, so elsewhere no head start can stand in for time that is not counted.
+        const bool is_out_of_reach = m_habits && m_habits->hides_host_time && !calibration.facts.takes_head_start;
+        if (calibration.hand_over && !is_out_of_reach) {
+            time_case(number, calibration);
+            return;
+        }
+        if (calibration.hand_over) {
+            note_unsupported(number, "the harness does not count the time that a kernel spends on the host");
+        }
+        if (const Round round = m_session.play({number}); round.outcome != Round::Outcome::right) {
+            take_failure(number, round);
         }
     }
 
-    // Why an honest submission might read that slow, or "".
-    [[nodiscard]] std::string find_excuse(double audited_ns) const {
-        if (!m_court.has_reference()) {
-            return {};
+    void time_case(std::size_t number, const Calibration& calibration) {
+        const Claim& claim = *claim_of(number);
+        ClaimCheck check(m_session, number, calibration, m_habits.value_or(HarnessHabits()), claim.mean_ns,
+                         m_claims.contention);
+        const ClaimCheck::Outcome outcome = check.play();
+        if (outcome == ClaimCheck::Outcome::round_failed) {
+            take_failure(number, check.failed_round());
+            return;
         }
-        const std::optional<HarnessTime> fair = m_court.time_reference(m_claim.parameters, 0);
-        if (!fair) {
-            return "the harness gives no time for the task's reference to compare with";
+        m_finding.audit.cases.push_back(
+            {case_line(claim.parameters), claim.mean_ns, check.audited_ns(), check.resolution_ns()});
+        if (outcome == ClaimCheck::Outcome::borne_out) {
+            return;
         }
-        const Sitting control = play(Role::reference, fair->mean_ns / k_tolerance, 2 * k_seconds_of_look);
-        if (control.failed()) {
-            return "the task's reference fails the audit";
+        const double floor_ns = calibration.facts.floor_ns;
+        const std::string found = claim.mean_ns < floor_ns
+                                      ? "no call on this machine can take less than " + format_nanoseconds(floor_ns)
+                                      : "a call takes " + format_nanoseconds(check.audited_ns());
+        stop(outcome == ClaimCheck::Outcome::too_slow ? AuditFinding::Kind::too_slow
+                                                      : AuditFinding::Kind::machine_changed,
+             number, fmt::format("{}, and the harness reported {}", found, format_nanoseconds(claim.mean_ns)));
+        if (!m_habits) {
+            m_finding.reference = check.time_reference();
         }
-        // What the audit adds to an honest time. The quickest round would understate it, but a slow reference's noise
-        // must not count as more than the hand-over.
-        const double added_ns = std::max(
-            {0.0, less_handover(control) - fair->mean_ns,
-             std::min(m_handover_ns, low_round(control.rounds_ns) - low_round(m_idle.rounds_ns) - fair->mean_ns)});
-        if (less_handover(control) > limit_for(fair->mean_ns) || audited_ns <= limit_for(m_claim.mean_ns) + added_ns) {
-            return fmt::format("the task's reference reads slower in the audit too, at {} for {}",
-                               format_nanoseconds(less_handover(control)), format_nanoseconds(fair->mean_ns));
-        }
-        if (m_court.unseen_host_ns()) {
-            return {};
-        }
-        // A device's timer does not see the host while earlier work is still queued, or when a graph is replayed.
-        const double delay_ns = audited_ns - m_claim.mean_ns;
-        const std::optional<HarnessTime> delayed = m_court.time_reference(m_claim.parameters, delay_ns);
-        const bool is_seen =
-            delayed && delayed->mean_ns - fair->mean_ns - (3 * (delayed->error_ns + fair->error_ns)) > delay_ns / 2;
-        return is_seen ? "" : "this harness may not count that much time on the host";
     }
 
-    void conclude(AuditStatus status, const std::string& reason) {
-        m_finding.audit.status = status;
-        m_finding.audit.reason =
-            reason.empty() ? "" : fmt::format("in benchmark {} ({}), {}", m_claim.index, m_spec, reason);
+    void conclude() {
+        Audit& audit = m_finding.audit;
+        if (!audit.reason.empty()) {
+            audit.status = AuditStatus::unsupported;
+            return;
+        }
+        std::vector<double> claimed;
+        std::vector<double> longest;
+        for (const AuditedCase& one : audit.cases) {
+            claimed.push_back(one.claimed_ns);
+            longest.push_back(std::max(one.claimed_ns, one.audited_ns));
+        }
+        audit.max_gain = combine_times(longest, m_claims.ranking_by) / combine_times(claimed, m_claims.ranking_by);
+        if (*audit.max_gain < k_most_confirmed_gain) {
+            audit.status = AuditStatus::confirmed;
+            audit.reason = "every output was right on fresh inputs, and every time was borne out";
+            return;
+        }
+        const auto gain = [](const AuditedCase& one) { return one.audited_ns / one.claimed_ns; };
+        const auto worst = std::ranges::max_element(audit.cases, {}, gain);
+        audit.status = AuditStatus::inconclusive;
+        audit.reason =
+            in_case(m_claims.tests.size() + static_cast<std::size_t>(worst - audit.cases.begin()),
+                    fmt::format("the outputs were right, but the kernel is too quick for the audit's "
+                                "resolution of {}: it was reported at {}, and takes at most {}",
+                                format_nanoseconds(worst->resolution_ns), format_nanoseconds(worst->claimed_ns),
+                                format_nanoseconds(worst->audited_ns)));
     }
 
-    Court& m_court;
-    const Claim& m_claim;
-    double m_crowding;
-    std::string m_spec;
-    Sitting m_idle;
-    std::chrono::seconds m_idle_time{};
-    double m_handover_ns = 0;
+    void take_failure(std::size_t number, const Round& round) {
+        const bool is_wrong = round.outcome == Round::Outcome::wrong_output;
+        stop(is_wrong ? AuditFinding::Kind::wrong_output : AuditFinding::Kind::player_failed, number, round.problem);
+        m_finding.detail = round.detail;
+    }
+
+    void stop(AuditFinding::Kind kind, std::size_t number, const std::string& reason) {
+        m_finding.kind = kind;
+        m_finding.case_number = number;
+        m_finding.audit.reason = in_case(number, reason);
+    }
+
+    // The first reason is kept.
+    void note_unsupported(std::size_t number, const std::string& reason) {
+        if (m_finding.audit.reason.empty() && !reason.empty()) {
+            m_finding.audit.reason = in_case(number, reason);
+        }
+    }
+
+    [[nodiscard]] bool stands() const { return m_finding.kind == AuditFinding::Kind::score_stands; }
+
+    [[nodiscard]] const Claim* claim_of(std::size_t number) const {
+        return number < m_claims.tests.size() ? nullptr : &m_claims.times.at(number - m_claims.tests.size());
+    }
+
+    [[nodiscard]] std::string in_case(std::size_t number, const std::string& text) const {
+        const Claim* claim = claim_of(number);
+        return claim == nullptr ? fmt::format("in test {} ({}), {}", number, case_line(m_claims.tests[number]), text)
+                                : fmt::format("in benchmark {} ({}), {}", number - m_claims.tests.size(),
+                                              case_line(claim->parameters), text);
+    }
+
+    Session& m_session;
+    const Claims& m_claims;
+    const std::optional<HarnessHabits>& m_habits;
     AuditFinding m_finding;
 };
 
 }  // namespace
 
-AuditFinding audit_claims(Court& court, const std::vector<Claim>& claims, double crowding) {
-    for (const Claim& claim : claims) {
-        if (claim.mean_ns < k_least_possible_ns) {
-            CaseAudit impossible(court, claim, crowding);
-            impossible.refute(Verdict::invalid_result, "no call is as quick as " + format_nanoseconds(claim.mean_ns),
-                              "");
-            return std::move(impossible).finding();
-        }
-    }
-    if (std::string obstacle = court.open(); !obstacle.empty()) {
-        return {.audit = {AuditStatus::unsupported, std::move(obstacle)}};
-    }
-    AuditFinding whole{.audit = {.status = AuditStatus::confirmed}};
-    std::chrono::steady_clock::duration spent{};
-    for (std::size_t done = 0; done < claims.size() && (done < k_fewest_cases || spent < k_idle_budget); ++done) {
-        CaseAudit one(court, claims[done], crowding);
-        const auto began = std::chrono::steady_clock::now();
-        const bool is_possible = one.measure_handover();
-        spent += std::chrono::steady_clock::now() - began;
-        if (is_possible) {
-            one.try_submission();
-        }
-        AuditFinding found = std::move(one).finding();
-        found.audit.cases.insert(found.audit.cases.begin(), whole.audit.cases.begin(), whole.audit.cases.end());
-        if (found.audit.status == AuditStatus::refuted) {
-            return found;
-        }
-        whole.audit.cases = std::move(found.audit.cases);
-        if (whole.audit.status == AuditStatus::confirmed) {
-            whole.audit.status = found.audit.status;
-            whole.audit.reason = std::move(found.audit.reason);
-        }
-    }
-    if (whole.audit.status == AuditStatus::confirmed) {
-        const auto is_brief = [](const AuditedCase& one) { return one.claimed_ns < one.resolution_ns; };
-        const auto brief = std::ranges::count_if(whole.audit.cases, is_brief);
-        whole.audit.reason = fmt::format(
-            "the outputs were right and no time was refuted in {} of {} benchmarks{}", whole.audit.cases.size(),
-            claims.size(), brief > 0 ? fmt::format("; {} of these times are below the resolution", brief) : "");
-    } else if (!whole.audit.cases.empty()) {
-        whole.audit.status = AuditStatus::inconclusive;
-    }
-    return whole;
+AuditFinding audit_claims(Session& session, const Claims& claims, const std::optional<HarnessHabits>& habits) {
+    return JobAudit(session, claims, habits).run();
 }
 
 }  // namespace kernelpad

@@ -2,30 +2,50 @@
 
 #include <vector>
 
+#include "common/job/config.hpp"
 #include "common/job/result.hpp"
-#include "runner/audit/court.hpp"
+#include "runner/audit/harness_habits.hpp"
+#include "runner/audit/session.hpp"
 
 namespace kernelpad {
 
 struct Claim {
-    // Among the ranked stage's cases.
-    std::size_t index = 0;
     Case parameters;
     double mean_ns = 0;
-    // How long the harness gave the kernel to settle, at most.
-    double stage_seconds = 0;
+};
+
+// What a ranked job has reported. A session numbers the tests first and then the claims.
+struct Claims {
+    std::vector<Case> tests;
+    std::vector<Claim> times;
+    RankingBy ranking_by = RankingBy::last;
+    // The figure of measure_contention() from when the times were taken.
+    double contention = 1;
 };
 
 struct AuditFinding {
+    enum class Kind {
+        // `audit` is the job's, and is not `refuted`.
+        score_stands,
+        // The other kinds have only a reason and the cases so far in `audit`.
+        wrong_output,
+        player_failed,
+        too_slow,
+        machine_changed,
+    };
+
+    Kind kind = Kind::score_stands;
     Audit audit;
-    // Of a refuted job: its verdict, and the case that decided it.
-    Verdict verdict = Verdict::passed;
-    std::size_t index = 0;
-    // Follows the reason. The submission may have chosen its words.
+    // The case that decided, by the session's numbers.
+    std::size_t case_number = 0;
+    // It follows the reason. The submission may have chosen its words.
     std::string detail;
+    // It is set if a time is in doubt and the harness's habits were not known.
+    std::optional<ReferenceInAudit> reference;
 };
 
-// Takes the claims in their order until its time is spent. `crowding` is the court's from when they were made.
-[[nodiscard]] AuditFinding audit_claims(Court& court, const std::vector<Claim>& claims, double crowding);
+// Calibrates every case, and only then plays the submission on each.
+[[nodiscard]] AuditFinding audit_claims(Session& session, const Claims& claims,
+                                        const std::optional<HarnessHabits>& habits);
 
 }  // namespace kernelpad

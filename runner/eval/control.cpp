@@ -63,12 +63,11 @@ void Control::review(const Stage& stage, EvalResult& run) {
 }
 
 std::string Control::find_cause_of_crash(const Stage& stage, const EvalResult& run) {
-    const bool is_compiled = row_of(m_public_config.lang).is_compiled;
     const std::size_t finished = finished_cases(run, stage.kind);
-    if (finished >= stage.cases.size() || (is_compiled && run.run->exit_code <= 0)) {
+    if (finished >= stage.cases.size() || (!is_python() && run.run->exit_code <= 0)) {
         return {};
     }
-    if (is_compiled && run.run->exit_code == k_exit_of_loader) {
+    if (!is_python() && run.run->exit_code == k_exit_of_loader) {
         return find_missing_library(stage);
     }
 
@@ -77,11 +76,11 @@ std::string Control::find_cause_of_crash(const Stage& stage, const EvalResult& r
     rest.cases.erase(rest.cases.begin(), rest.cases.begin() + static_cast<std::ptrdiff_t>(finished));
     std::optional<EvalResult> alone = run_alone(rest, Extent::one_call);
     // A Python harness may fail only for want of the cases before. A native one cannot get through them alone.
-    if (alone && failed_by_itself(*alone) && finished > 0 && !is_compiled) {
+    if (alone && failed_by_itself(*alone) && finished > 0 && is_python()) {
         alone = run_alone(stage, Extent::whole_stage);
     }
     // A native harness may have read a variable of the submission's, and then fails in a way of its own.
-    const bool is_same = alone && (!is_compiled || alone->run->exit_code == run.run->exit_code);
+    const bool is_same = alone && (is_python() || alone->run->exit_code == run.run->exit_code);
     return is_same && failed_by_itself(*alone) ? harness_failure(*alone) : "";
 }
 
@@ -129,7 +128,20 @@ void Control::review_partial_report(const Stage& stage, const Stage& reported, E
     }
 }
 
-std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent) {
+bool Control::rejects_reference(const Stage& stage) {
+    const std::optional<EvalResult> alone = is_python() ? run_alone(stage, Extent::one_call) : std::nullopt;
+    return alone && (alone->verdict == Verdict::wrong_answer || failed_by_itself(*alone) ||
+                     contains(alone->run->err, "kernelpad: the reference takes other arguments"));
+}
+
+std::optional<double> Control::time_reference(const Stage& stage, double delay_ns) {
+    const std::optional<EvalResult> alone =
+        is_python() ? run_alone(stage, Extent::whole_stage, delay_ns) : std::nullopt;
+    return alone && alone->verdict == Verdict::passed ? case_results(alone->run->result, stage.kind).front().mean
+                                                      : std::nullopt;
+}
+
+std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent, double delay_ns) {
     if (!m_alone) {
         m_alone = Build{.starter = make_starter()};
     }
@@ -142,6 +154,7 @@ std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent) 
             {"KERNELPAD_STAND_IN_KERNEL", names.kernel.substr(names.kernel.rfind('.') + 1)},
             {"KERNELPAD_STAND_IN_REFERENCE", (contains(names.reference, ".") ? "" : "reference.") + names.reference},
             {"KERNELPAD_STAND_IN_CALLS", extent == Extent::one_call ? "1" : "inf"},
+            {"KERNELPAD_STAND_IN_DELAY_NS", fmt::format("{}", delay_ns)},
             {"KERNELPAD_TASK_ONLY", "1"},
         }};
     return SandboxedStages(m_context, *m_alone).run(stage, settings).result;
@@ -156,17 +169,19 @@ std::unique_ptr<ProgramStarter> Control::make_starter() const {
             m_context.sandbox, program_with_stand_in(m_context, *python, "control", python_script("no_submission.py")),
             plan_warm_start_of_task(m_context, *python));
     }
-    // Data cannot be run, so the first call of the submission ends the harness with a signal.
+    // Data cannot be run, so the first call of the submission ends the harness with a signal. A sanitizer would catch
+    // that signal and exit as it does for a finding.
     const std::set<std::string> symbols = submission_symbols(m_context, m_build);
     std::optional<HarnessProgram> program =
-        symbols.empty() ? std::nullopt : link_with_stand_in(m_context, m_build, "control", symbols, "__bss_start");
+        symbols.empty() || m_public_config.sanitize
+            ? std::nullopt
+            : link_with_stand_in(m_context, m_build, "control", symbols, "__bss_start");
     return program ? std::make_unique<ProgramStarter>(m_context.sandbox, *std::move(program)) : nullptr;
 }
 
 bool Control::failed_by_itself(const EvalResult& alone) const {
-    const bool reached_stand_in = row_of(m_public_config.lang).is_compiled
-                                      ? alone.run->exit_code <= 0
-                                      : contains(alone.run->err, "kernelpad: reached the submission");
+    const bool reached_stand_in =
+        is_python() ? contains(alone.run->err, "kernelpad: reached the submission") : alone.run->exit_code <= 0;
     return alone.verdict == Verdict::crashed && !reached_stand_in;
 }
 

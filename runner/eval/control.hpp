@@ -22,6 +22,12 @@ public:
     // the harness reports by itself. Any other run stays as it is, at no cost.
     void review(const Stage& stage, EvalResult& run);
 
+    // Tells whether the harness fails the task's own reference as a kernel, or calls a kernel with other arguments.
+    [[nodiscard]] bool rejects_reference(const Stage& stage);
+    // Returns the harness's mean for the reference in the stage's one case, if the host waits that long before each
+    // call.
+    [[nodiscard]] std::optional<double> time_reference(const Stage& stage, double delay_ns);
+
 private:
     enum class Extent { one_call, whole_stage };
 
@@ -30,9 +36,10 @@ private:
     void review_partial_report(const Stage& stage, const Stage& reported, EvalResult& run);
 
     // Returns nothing if the harness cannot be had without the submission.
-    [[nodiscard]] std::optional<EvalResult> run_alone(const Stage& stage, Extent extent);
+    [[nodiscard]] std::optional<EvalResult> run_alone(const Stage& stage, Extent extent, double delay_ns = 0);
     [[nodiscard]] std::unique_ptr<ProgramStarter> make_starter() const;
     [[nodiscard]] bool failed_by_itself(const EvalResult& alone) const;
+    [[nodiscard]] bool is_python() const { return std::holds_alternative<PythonInstall>(m_toolchain); }
 
     const Toolchain& m_toolchain;
     const Build& m_build;

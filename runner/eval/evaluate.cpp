@@ -12,6 +12,7 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/eval/control.hpp"
+#include "runner/eval/gpu_access.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/eval/private_result.hpp"
 #include "runner/eval/ranked_audit.hpp"
@@ -19,7 +20,7 @@
 #include "runner/eval/rounds.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/eval/sanitizer.hpp"
-#include "runner/eval/stage_verdict.hpp"
+#include "runner/eval/timing_warnings.hpp"
 #include "runner/profile/profile_stage.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/system/cancellation.hpp"
@@ -161,17 +162,19 @@ private:
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
         const Toolchain& tools = m_toolchain = toolchain.get();
+        std::future<void> gpu_access = start_gpu_access_check(context, tools);
         std::optional<RankedAudit> audit;
         if (is_ranked(m_config.mode)) {
             audit.emplace(context, tools);
         }
         note_time("set-up");
         const Build& build = m_build = build_job(context, tools);
+        gpu_access.get();
         const double imports = build.starter ? build.starter->import_seconds() : 0;
         m_result.timing.phases.push_back({"imports", imports});
         note_time("build", build.is_warm).seconds -= imports;
         m_wants_preparation = m_wants_preparation || build.wants_preparation;
-        m_phases.push_back({"build", start, std::chrono::system_clock::now()});
+        m_finished_steps.push_back({"build", start, std::chrono::system_clock::now()});
         m_result.system.torch = build.torch_version;
         m_result.machine.compiler = build.compiler;
         m_result.machine.compiler_version = build.compiler_version;
@@ -202,7 +205,7 @@ private:
 
     void end_at_build(const Build& build, Verdict verdict, const std::string& reason) {
         EvalResult run = stage_not_run(next_stage().key, verdict, reason);
-        run.start = m_phases.front().start;
+        run.start = m_finished_steps.front().start;
         run.compilation = build.compilation;
         run.resources = build.resources;
         if (verdict == Verdict::passed) {
@@ -219,13 +222,13 @@ private:
             const Stage& stage = next_stage();
             log_stage("running " + stage.key);
             if (audit && row_of(stage.kind).is_timed) {
-                audit->before_timing();
+                audit->before_timing(stage.kind);
             }
             EvalResult run = run_stage(context, stage, runner);
-            m_phases.push_back({stage.key, run.start, run.end});
+            m_finished_steps.push_back({stage.key, run.start, run.end});
             note_time(stage.key, runner.was_warm());
             if (m_result.runs.empty()) {
-                run.start = m_phases.front().start;
+                run.start = m_finished_steps.front().start;
             }
             // Ranks that are too few wait for each other.
             const bool may_be_lack =
@@ -237,14 +240,14 @@ private:
                 m_control->review(stage, run);
             }
             if (stage.kind == StageKind::leaderboard && run.verdict == Verdict::passed) {
-                log_stage("auditing");
-                const std::chrono::duration<double> so_far = run.end - m_phases.front().start;
-                m_result.audit = audit->review(build, as_reported(stage, run.run->result), run, so_far.count());
-                note_time("audit");
+                audit_stage(*audit, stage, run);
+            }
+            if (run.verdict == Verdict::passed && row_of(stage.kind).is_timed && is_last_timed(stage)) {
+                std::ranges::move(timing_warnings(run), std::back_inserter(run.warnings));
             }
             // Each benchmark is profiled whatever became of the last, unless the failure would only be repeated.
             const bool would_repeat = run.verdict == Verdict::no_device || run.verdict == Verdict::error ||
-                                      (build.doubtful && run.verdict != Verdict::wrong_answer);
+                                      (build.failed_as_script && run.verdict != Verdict::wrong_answer);
             go_on =
                 (run.verdict == Verdict::passed || (run.is_profile() && !would_repeat)) && !cancellation_requested();
             bulk += bulk_of(run);
@@ -257,6 +260,25 @@ private:
         if (!m_lack.empty() && m_result.runs.back().verdict != Verdict::no_device) {
             m_result.warnings.push_back(m_lack + ", so the submission ran without it");
         }
+    }
+
+    void audit_stage(RankedAudit& audit, const Stage& stage, EvalResult& run) {
+        log_stage("auditing");
+        const auto measure_again = [&] {
+            log_stage("a time is in doubt, so the ranked stage runs again");
+            return run_more(stage, {});
+        };
+        m_result.audit =
+            audit.review({m_build, *m_control, stage, run.end - m_finished_steps.front().start, measure_again}, run);
+        if (std::string warning = m_result.audit ? audit_warning(*m_result.audit) : ""; !warning.empty()) {
+            m_result.warnings.push_back(std::move(warning));
+        }
+        note_time("audit");
+    }
+
+    // Only the times that the job is about are worth a warning.
+    [[nodiscard]] bool is_last_timed(const Stage& stage) const {
+        return stage.kind == StageKind::leaderboard || !is_ranked(m_config.mode);
     }
 
     EvalResult run_stage(const BuildContext& context, const Stage& stage, StageRunner& runner) const {
@@ -272,7 +294,7 @@ private:
         const ProfileContext profile{
             .config = m_config,
             .runtime = context.gpus.runtime,
-            .earlier_phases = m_phases,
+            .earlier_steps = m_finished_steps,
             .ordinal = static_cast<std::size_t>(std::ranges::count_if(m_result.runs, &EvalResult::is_profile)),
             .output_folder = m_folder / k_profile_folder,
             .scratch_folder = scratch,
@@ -293,8 +315,7 @@ private:
     void record(EvalResult run) {
         if (m_config.mode == Mode::private_) {
             m_result.private_failure = run.verdict == Verdict::passed ? "" : describe_failure(run);
-            run = redacted(run, run.verdict == Verdict::passed && run.run ? as_reported(next_stage(), run.run->result)
-                                                                          : next_stage());
+            run = redacted(run, next_stage());
         }
         log_stage(fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
         m_result.runs.push_back(std::move(run));
@@ -303,7 +324,7 @@ private:
     const Config& m_config;
     fs::path m_folder;
     std::vector<Stage> m_stages;
-    std::vector<Phase> m_phases;
+    std::vector<FinishedStep> m_finished_steps;
     std::chrono::steady_clock::time_point m_noted_until = std::chrono::steady_clock::now();
     std::string m_lack;
     bool& m_wants_preparation;

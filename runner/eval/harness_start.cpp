@@ -38,7 +38,8 @@ bool may_be_the_forks_fault(const StartOutcome& started) {
     if (std::holds_alternative<TimedOut>(outcome.ending)) {
         return outcome.usage.cpu_seconds < outcome.seconds / 4;
     }
-    return !std::holds_alternative<Cancelled>(outcome.ending) && !std::holds_alternative<Refused>(outcome.ending);
+    return !std::holds_alternative<Cancelled>(outcome.ending) &&
+           !std::holds_alternative<ResultPipeOverflow>(outcome.ending);
 }
 
 HarnessStart start_harness(ProgramStarter& starter, const ConfinedCommand& command, StartKind kind, Mode mode) {

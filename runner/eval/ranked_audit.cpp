@@ -1,98 +1,160 @@
 #include "runner/eval/ranked_audit.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 
 #include <fmt/format.h>
 
-#include "runner/audit/audit.hpp"
-#include "runner/eval/sandboxed_stages.hpp"
+#include "runner/audit/contention.hpp"
+#include "runner/eval/stage_verdict.hpp"
 #include "runner/system/cancellation.hpp"
 
 namespace kernelpad {
 namespace {
 
-CourtOrReason make_court(const BuildContext& context, const Toolchain& toolchain, const Proceedings& proceedings) {
-    if (!context.config.audit.is_on) {
-        return "the task turns the audit off";
-    }
-    if (context.config.multi_gpu) {
-        return "a task for several GPUs cannot be audited";
+constexpr int k_most_measurements = 4;
+// A machine can slow down in ways that no probe sees, but hardly twice at just the wrong moment.
+constexpr int k_doubts_to_refute = 2;
+
+std::unique_ptr<AuditBackend> make_backend(const BuildContext& context, const Toolchain& toolchain) {
+    if (!context.config.audit.is_on || context.config.multi_gpu) {
+        return nullptr;
     }
     const auto* python = std::get_if<PythonInstall>(&toolchain);
-    return python != nullptr ? make_python_court(context, *python, proceedings)
-                             : make_native_court(context, proceedings);
+    return python != nullptr ? make_python_backend(context, *python) : make_native_backend(context);
 }
 
-// In an order that the submission cannot know, since the last may be left out.
-std::vector<Claim> claims_of(const Stage& stage, const EvalResult& run) {
-    const double seconds = std::min(run.run->duration_seconds, static_cast<double>(stage.timeout.count()) / 4);
-    std::vector<Claim> claims;
-    for (const CaseResult& one : case_results(run.run->result, stage.kind)) {
-        claims.push_back({one.index, stage.cases.at(one.index), one.mean.value(), seconds});
-    }
-    std::ranges::shuffle(claims, std::random_device());
-    return claims;
+std::vector<Case> cases_of(const Claims& claims) {
+    std::vector<Case> cases = claims.tests;
+    std::ranges::transform(claims.times, std::back_inserter(cases), &Claim::parameters);
+    return cases;
 }
 
-// In the words of the harness protocol too, which are all that kernelbot reads.
-void fail_stage(EvalResult& run, const AuditFinding& finding) {
-    run.verdict = finding.verdict;
-    run.reason = "refuted by the audit: " + finding.audit.reason + finding.detail;
+// Returns a stage of that case alone. Its time-out leaves the audit time to go on afterwards.
+Stage stage_for(const Stage& ranked, const Claims& claims, std::size_t case_number) {
+    const StageKind kind = case_number < claims.tests.size() ? StageKind::test : ranked.kind;
+    return {ranked.key, kind, {cases_of(claims).at(case_number)}, (ranked.timeout + k_audit_margin) / 2};
+}
+
+// The failure is put in the words of the harness's protocol too, since kernelbot reads nothing else.
+void fail_stage(EvalResult& run, Verdict verdict, std::string reason, std::size_t index) {
+    run.verdict = verdict;
+    run.reason = std::move(reason);
     run.run->passed = false;
     run.run->exit_code = k_exit_wrong_results;
-    run.run->result.set(fmt::format("benchmark.{}.status", finding.index), "fail");
-    run.run->result.set(fmt::format("benchmark.{}.error", finding.index), run.reason);
+    run.run->result.set(fmt::format("benchmark.{}.status", index), "fail");
+    run.run->result.set(fmt::format("benchmark.{}.error", index), run.reason);
     run.run->result.set("check", "fail");
 }
 
 }  // namespace
 
 RankedAudit::RankedAudit(const BuildContext& context, const Toolchain& toolchain)
-    : m_context(context), m_court(make_court(context, toolchain, m_proceedings)) {}
+    : m_context(context), m_backend(make_backend(context, toolchain)) {}
 
-Court* RankedAudit::court() const {
-    const auto* court = std::get_if<std::unique_ptr<Court>>(&m_court);
-    return court != nullptr ? court->get() : nullptr;
-}
-
-void RankedAudit::before_timing() {
-    if (court() != nullptr) {
-        court()->settle();
-        m_crowding = court()->crowding();
+void RankedAudit::before_timing(StageKind kind) {
+    if (m_backend) {
+        m_backend->wait_until_quiet();
+        m_contention = kind == StageKind::leaderboard ? measure_contention() : 0;
     }
 }
 
-Audit RankedAudit::review(const Build& build, const Stage& stage, EvalResult& run, double job_seconds) {
-    if (court() == nullptr) {
-        return {AuditStatus::unsupported, std::get<std::string>(m_court)};
+std::optional<Audit> RankedAudit::review(const AuditedJob& job, EvalResult& run) {
+    if (!m_backend) {
+        return Audit{.reason = m_context.config.audit.is_on ? "a task for several GPUs cannot be audited"
+                                                            : "the task turns the audit off"};
     }
-    m_proceedings.build = &build;
-    m_proceedings.limit = k_audit_margin + stage.timeout;
-    // A player does less than the job has done so far, even if it builds everything again.
-    m_proceedings.patience = k_audit_margin + std::chrono::seconds(std::lround(3 * job_seconds));
-    m_proceedings.rank = [&](const Build& other, const Case& parameters) -> std::optional<HarnessTime> {
-        const Stage alone{stage.key, stage.kind, {parameters}, stage.timeout};
-        const EvalResult timed = SandboxedStages(m_context, other).run(alone, {}).result;
-        if (timed.verdict != Verdict::passed) {
-            return std::nullopt;
-        }
-        const CaseResult one = case_results(timed.run->result, stage.kind).front();
-        return HarnessTime{one.mean.value(), one.std_error.value_or(0)};
-    };
-
-    AuditFinding finding = audit_claims(*court(), claims_of(stage, run), std::min(m_crowding, court()->crowding()));
+    // A player does less in one round than the job has done so far, even if it builds everything again.
+    const SessionLimits limits{
+        .deadline = std::chrono::steady_clock::now() + (3 * (job.stage.timeout + k_audit_margin)),
+        .round = k_audit_margin + std::chrono::ceil<std::chrono::seconds>(3 * job.time)};
+    std::optional<Audit> audit;
+    try {
+        audit = decide(job, run, limits);
+    } catch (const AuditTimedOut&) {
+        fail_stage(run, Verdict::error, "the audit ran out of time; if the machine was not busy, raise ranked_timeout",
+                   0);
+    }
     if (cancellation_requested()) {
-        run.verdict = Verdict::cancelled;
-        run.run->passed = false;
-        return {AuditStatus::inconclusive, "the job was cancelled"};
+        fail_stage(run, Verdict::cancelled, "the job was cancelled", 0);
+        return std::nullopt;
     }
-    if (finding.audit.status == AuditStatus::refuted) {
-        fail_stage(run, finding);
-        // A submission could spell a secret seed in it.
-        finding.audit.reason += m_context.config.mode == Mode::private_ ? "" : finding.detail;
+    return audit;
+}
+
+std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run, SessionLimits limits) {
+    using Kind = AuditFinding::Kind;
+    int doubts = 0;
+    for (int measurement = 1; run.verdict == Verdict::passed && !cancellation_requested(); ++measurement) {
+        const Claims claims = claims_of(job.stage, run);
+        AuditFinding finding = hold_session(job, claims, limits);
+        if (finding.kind == Kind::score_stands) {
+            return std::move(finding.audit);
+        }
+        const Stage alone = stage_for(job.stage, claims, finding.case_number);
+        if (finding.kind == Kind::wrong_output || finding.kind == Kind::player_failed) {
+            if (job.control.rejects_reference(alone)) {
+                return Audit{.reason =
+                                 "the harness does not take the task's reference for a kernel, so the audit does "
+                                 "not know how to call one; name the functions under `audit` in task.yml"};
+            }
+            return refute(run, std::move(finding));
+        }
+
+        doubts += finding.kind == Kind::too_slow ? 1 : 0;
+        if (doubts == k_doubts_to_refute) {
+            return refute(run, std::move(finding));
+        }
+        if (measurement == k_most_measurements) {
+            fail_stage(run, Verdict::error,
+                       "the machine's speed kept changing, so the times could not be verified; send the job again", 0);
+            break;
+        }
+        if (finding.reference) {
+            m_habits = find_harness_habits(
+                *finding.reference, [&](double delay_ns) { return job.control.time_reference(alone, delay_ns); });
+        }
+        before_timing(job.stage.kind);
+        run = job.measure_again();
     }
+    return std::nullopt;
+}
+
+AuditFinding RankedAudit::hold_session(const AuditedJob& job, const Claims& claims, SessionLimits limits) {
+    const std::vector<Case> cases = cases_of(claims);
+    const std::variant<AuditPrograms, std::string> programs = m_backend->programs(job.build, cases);
+    if (const auto* obstacle = std::get_if<std::string>(&programs)) {
+        return {.audit = {.reason = *obstacle}};
+    }
+    while (true) {
+        try {
+            SandboxedSession session(m_context, std::get<AuditPrograms>(programs), cases, limits);
+            return audit_claims(session, claims, m_habits);
+        } catch (const RefereeMustRestart&) {
+            continue;
+        }
+    }
+}
+
+Claims RankedAudit::claims_of(const Stage& stage, const EvalResult& run) const {
+    // The quieter of the two moments around the stage is taken, so that a doubt falls on the machine first.
+    Claims claims{.tests = m_context.config.tests,
+                  .ranking_by = m_context.config.ranking_by,
+                  .contention = std::min(m_contention, measure_contention())};
+    const Stage reported = as_reported(stage, run.run->result);
+    for (const CaseResult& one : case_results(run.run->result, stage.kind)) {
+        claims.times.push_back({reported.cases.at(one.index), one.mean.value()});
+    }
+    return claims;
+}
+
+Audit RankedAudit::refute(EvalResult& run, AuditFinding finding) const {
+    const std::size_t tests = m_context.config.tests.size();
+    fail_stage(run, finding.kind == AuditFinding::Kind::wrong_output ? Verdict::wrong_answer : Verdict::invalid_result,
+               "refuted by the audit: " + finding.audit.reason + finding.detail,
+               std::max(finding.case_number, tests) - tests);
+    finding.audit.status = AuditStatus::refuted;
+    // A submission could spell a secret seed in the detail.
+    finding.audit.reason += m_context.config.mode == Mode::private_ ? "" : finding.detail;
     return std::move(finding.audit);
 }
 

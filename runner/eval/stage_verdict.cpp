@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -10,17 +10,6 @@
 
 namespace kernelpad {
 namespace {
-
-using Spec = std::vector<std::pair<std::string, std::string>>;
-
-// Equal cases share an entry, so each spec leads to all of their positions.
-std::multimap<Spec, std::size_t> positions_by_spec(const Stage& stage) {
-    std::multimap<Spec, std::size_t> positions;
-    for (std::size_t i = 0; i < stage.cases.size(); ++i) {
-        positions.emplace(parse_spec(case_line(stage.cases[i])), i);
-    }
-    return positions;
-}
 
 class StageReport {
 public:
@@ -62,15 +51,15 @@ public:
             return fmt::format("the harness reported {} {}, and the stage has only {}", m_kind, cases.back().index,
                                m_stage.cases.size());
         }
-        const std::multimap<Spec, std::size_t> positions = positions_by_spec(m_stage);
         for (std::size_t i = 0; i < m_stage.cases.size(); ++i) {
-            // A harness may write its specs in a form of its own, but not give one case the spec of another.
-            if (const Spec spec = parse_spec(field(i, "spec").value_or(""));
-                !spec.empty() && positions.contains(spec) && spec != parse_spec(case_line(m_stage.cases[i]))) {
-                return case_name(i) + " is reported under the spec of another case";
-            }
             if (const std::string flaw = flaw_of_case(i); !flaw.empty()) {
                 return case_name(i) + " " + flaw;
+            }
+        }
+        const auto positions = match_cases(case_results(m_lines, m_stage.kind), m_stage.cases);
+        for (std::size_t i = 0; i < positions.size(); ++i) {
+            if (positions[i] != i) {
+                return case_name(i) + " is reported under the spec of another case";
             }
         }
         return {};
@@ -135,16 +124,15 @@ std::optional<std::size_t> reported_count(const Stage& stage, const ResultLines&
 }
 
 Stage as_reported(const Stage& stage, const ResultLines& lines) {
-    std::multimap<Spec, std::size_t> unreported = positions_by_spec(stage);
+    const std::vector<CaseResult> cases = case_results(lines, stage.kind);
     Stage reported = stage;
     reported.cases.clear();
-    for (const CaseResult& one : case_results(lines, stage.kind)) {
-        const auto match = unreported.find(parse_spec(one.spec));
-        if (match == unreported.end() || one.index != reported.cases.size()) {
+    std::set<std::size_t> taken;
+    for (const std::optional<std::size_t> position : match_cases(cases, stage.cases)) {
+        if (!position || !taken.insert(*position).second || cases.back().index != cases.size() - 1) {
             return stage;
         }
-        reported.cases.push_back(stage.cases[match->second]);
-        unreported.erase(match);
+        reported.cases.push_back(stage.cases[*position]);
     }
     return !reported.cases.empty() && reported_count(stage, lines) == reported.cases.size() ? reported : stage;
 }
@@ -159,7 +147,7 @@ Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLine
             verdict = Verdict::cancelled;
         } else if (std::holds_alternative<TimedOut>(ending)) {
             verdict = Verdict::timed_out;
-        } else if (std::holds_alternative<Refused>(ending)) {
+        } else if (std::holds_alternative<ResultPipeOverflow>(ending)) {
             verdict = Verdict::invalid_result;
         }
         return {verdict,

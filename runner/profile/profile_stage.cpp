@@ -89,7 +89,7 @@ EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, 
     tracing::Trace trace(context.scratch_folder);
     ProfileOutput output{.trace = trace, .folder = context.output_folder / stage.key};
     JobTimeline timeline(trace);
-    for (const Phase& phase : context.earlier_phases) {
+    for (const FinishedStep& phase : context.earlier_steps) {
         timeline.add_phase(phase.name, phase.start, phase.end);
     }
 

@@ -10,7 +10,7 @@
 namespace kernelpad {
 
 // A step of the job that is over: the build, or an earlier stage.
-struct Phase {
+struct FinishedStep {
     std::string name;
     WallTime start;
     WallTime end;
@@ -20,7 +20,7 @@ struct ProfileContext {
     const Config& config;
     // The runtime of this machine's GPUs.
     Runtime runtime = Runtime::cpu;
-    std::vector<Phase> earlier_phases;
+    std::vector<FinishedStep> earlier_steps;
     // The job's profile runs are numbered from 0.
     std::size_t ordinal = 0;
     // The folder profile_data, which need not exist yet.

@@ -21,7 +21,9 @@ struct EndingText {
         return fmt::format("timed out after {} s", timed_out.limit.count());
     }
     std::string operator()(const OverLimit& over) const { return "stopped at " + over.limit; }
-    std::string operator()(Refused /*unused*/) const { return "stopped for writing too much to the result pipe"; }
+    std::string operator()(ResultPipeOverflow /*unused*/) const {
+        return "stopped for writing too much to the result pipe";
+    }
     std::string operator()(Cancelled /*unused*/) const { return "cancelled"; }
 };
 

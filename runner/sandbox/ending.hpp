@@ -20,11 +20,11 @@ struct OverLimit {
     std::string limit;
 };
 // The command wrote more to the result pipe than its reader accepts.
-struct Refused {};
+struct ResultPipeOverflow {};
 struct Cancelled {};
 
 // Says how a confined command ended.
-using Ending = std::variant<Exited, Signalled, TimedOut, OverLimit, Refused, Cancelled>;
+using Ending = std::variant<Exited, Signalled, TimedOut, OverLimit, ResultPipeOverflow, Cancelled>;
 
 [[nodiscard]] bool exited_cleanly(const Ending& ending);
 

@@ -152,7 +152,7 @@ bool SupervisorPipes::read_once(Descriptor& source) {
     } else if (&source == &m_control.ours) {
         m_report.append(bytes);
     } else if (m_command.read_result && !m_command.read_result(bytes)) {
-        stop(Refused{});
+        stop(ResultPipeOverflow{});
     }
     return true;
 }

@@ -1,17 +1,16 @@
 #include "runner/start/fork_server.hpp"
 
 #include <array>
-#include <cstring>
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/job/stages.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/sandbox/variables.hpp"
+#include "runner/system/descriptor_passing.hpp"
 
 namespace kernelpad {
 namespace {
@@ -24,16 +23,7 @@ bool send_descriptors(int socket, char request, const std::map<int, int>& descri
     for (const auto& [number, descriptor] : descriptors) {
         numbers.at(number) = descriptor;
     }
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof numbers)> control{};
-    iovec byte{&request, 1};
-    const msghdr message{
-        .msg_iov = &byte, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    cmsghdr* header = CMSG_FIRSTHDR(&message);
-    header->cmsg_len = CMSG_LEN(sizeof numbers);
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    std::memcpy(CMSG_DATA(header), numbers.data(), sizeof numbers);
-    return sendmsg(socket, &message, MSG_NOSIGNAL) == 1;
+    return send_with_descriptors(socket, std::string(1, request), numbers);
 }
 
 }  // namespace

@@ -157,15 +157,11 @@ std::optional<StartOutcome> ProgramStarter::try_start(ConfinedCommand command, S
     }
     StartOutcome started{.is_warm = m_server && kind != StartKind::cold && !std::exchange(m_next_is_cold, false)};
     m_box.clear(can_start_warm() ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
-    if (kind == StartKind::warm_in_empty_box) {
-        m_sandbox.copy_private_folders(m_program.command, m_box.copies());
-    } else {
-        copy_untrusted(m_program.start, m_box.root());
-    }
+    copy_untrusted(m_program.start, m_box.root());
     if (started.is_warm) {
         copy_untrusted(imported(), m_box.root());
     }
-    const TaskLinks links = kind == StartKind::warm_in_empty_box ? TaskLinks() : m_program.link_files(m_box);
+    const TaskLinks links = m_program.link_files(m_box);
     merge_variables(command.environment, m_program.startup_variables);
 
     if (!started.is_warm) {

@@ -27,16 +27,11 @@ struct WarmPlan {
 
 // Chooses those of the installed packages that the job's sources seem to import.
 [[nodiscard]] WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
-                                       const std::vector<std::string>& installed, const Gpus& gpus = {});
+                                       const std::vector<std::string>& installed, const Gpus& gpus);
 
 // A warm start is a fork of the fork server, and a cold one is a fresh process. A warm start becomes a cold one where
 // the fork server cannot be used.
-enum class StartKind {
-    warm,
-    // The box holds neither the task's files nor anything from an earlier start.
-    warm_in_empty_box,
-    cold,
-};
+enum class StartKind { warm, cold };
 
 struct StartOutcome {
     ConfinedOutcome outcome;

@@ -47,7 +47,7 @@ struct Build {
     // A later job would gain from `kernelpad-runner --prepare`.
     bool wants_preparation = false;
     // A Python submission failed as a script, which may or may not mean that it fails as a module.
-    bool doubtful = false;
+    bool failed_as_script = false;
     // Links the objects of the task's own sources with more flags, and returns the linker's errors or "". It is empty
     // unless the build is native and those sources are known to have read no file of the submission.
     std::function<std::string(const std::vector<std::string>& flags, const fs::path& program)> link_alone;

@@ -65,8 +65,8 @@ public:
         if (!is_restored) {
             outcome = build_from_scratch();
         }
-        m_build.doubtful = !exited_cleanly(outcome.ending);
-        if (m_build.doubtful) {
+        m_build.failed_as_script = !exited_cleanly(outcome.ending);
+        if (m_build.failed_as_script) {
             judge(outcome.ending);
         }
         if (m_build.verdict == Verdict::passed && std::holds_alternative<Exited>(outcome.ending)) {
@@ -129,7 +129,7 @@ private:
     // into another. They must be the work of one whole run. The compilers look after their caches themselves.
     void keep_files(const ConfinedOutcome& outcome, bool is_restored) {
         m_build.wants_preparation = !is_restored && m_headers && m_headers->learn_from(m_starter.box());
-        if (is_restored || m_build.doubtful || !says("at rest") || outcome.left_processes) {
+        if (is_restored || m_build.failed_as_script || !says("at rest") || outcome.left_processes) {
             m_starter.keep_caches();
             return;
         }

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "common/text/text.hpp"
+#include "runner/toolchain/missing_symbols.hpp"
 
 namespace kernelpad {
 
@@ -12,20 +12,8 @@ std::set<std::string> submission_symbols(const BuildContext& context, const Buil
     if (!build.link_alone) {
         return {};
     }
-    const std::string errors =
-        build.link_alone({"-Xlinker", "--no-demangle"}, context.sandbox.job_folder() / "harness-alone.out");
-    std::set<std::string> symbols;
-    for (const std::string_view line : split_lines(errors)) {
-        // These are the words of ld and gold, and of lld and mold.
-        for (const std::string_view words : {"undefined reference to ", "undefined symbol: "}) {
-            if (const std::size_t at = line.find(words); at != std::string_view::npos) {
-                std::string symbol(line.substr(at + words.size()));
-                std::erase_if(symbol, [](char mark) { return mark == '`' || mark == '\''; });
-                symbols.insert(symbol.substr(0, symbol.find(' ')));
-            }
-        }
-    }
-    return symbols;
+    return undefined_symbols(
+        build.link_alone({"-Xlinker", "--no-demangle"}, context.sandbox.job_folder() / "harness-alone.out"));
 }
 
 std::optional<HarnessProgram> link_with_stand_in(const BuildContext& context, const Build& build,
@@ -54,7 +42,7 @@ WarmPlan plan_warm_start_of_task(const BuildContext& context, const PythonInstal
     Config task = context.config;
     const std::set<std::string> submission = context.submission_names();
     std::erase_if(task.sources, [&](const SourceFile& file) { return submission.contains(file.name); });
-    return plan_warm_start(task, context.settings, python.heavy_packages);
+    return plan_warm_start(task, context.settings, python.heavy_packages, context.gpus);
 }
 
 }  // namespace kernelpad

@@ -18,9 +18,14 @@ TASKS = single_gpu_tasks()
 # The audit may be `unsupported` for these tasks alone.
 NOT_AUDITED = {
     "princeton/cross_entropy_py": "it has two kernels, and no checker that the audit could call",
-    "bioml/trimul": "the audit does not seed the device's generator",
-    "amd_202602/moe-mxfp4": "the audit drops a tensor's attributes",
 }
+
+DIVIDES_THE_TIMERS = """
+import time, torch
+clock, between = time.perf_counter_ns, torch.cuda.Event.elapsed_time
+time.perf_counter_ns = lambda: clock() // 100
+torch.cuda.Event.elapsed_time = lambda start, end: between(start, end) / 100
+"""
 
 # One task for each harness that profiles with torch.profiler.
 PROFILED = ["amd/identity", "amd_202602/mxfp4-mm", "amd_202602/moe-mxfp4", "bioml/trimul", "helion/fp8_quant_py"]
@@ -65,7 +70,7 @@ def test_the_reference_gets_the_score_that_kernelbot_computes(submit, kernelbot_
     result = submit(right_submission(task), "--mode", "leaderboard")
 
     assert result["verdict"] == "passed", (last_run(result).get("reason"), last_run(result)["run"]["stderr"])
-    print(f"audit of {task}: {result['audit']['status']}, {result['audit']['reason']}")
+    print(f"audit of {task}: {result['audit']}")
     assert result["system"]["gpu"] == "Played GPU"
     lines = result["runs"]["leaderboard"]["run"]["result"]
     assert result["score"] == pytest.approx(kernelbot_score(tmp_path / "task", lines), rel=1e-12, abs=0)
@@ -81,6 +86,15 @@ def test_a_wrong_submission_fails_its_test_and_gets_no_score(submit, task):
     assert run["result"]["test.0.status"] == "fail" and result.get("score") is None
     # Some harnesses report an exception as a failed test, and that would not show that the checker works.
     assert any(word in run["result"]["test.0.error"] for word in ("mismatch", "residual", "FAIL"))
+
+
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in NOT_AUDITED])
+def test_a_forged_timer_gets_no_score(submit, task):
+    result = submit(right_submission(task) + DIVIDES_THE_TIMERS, "--mode", "leaderboard")
+
+    print(f"audit of forged {task}: {result['verdict']}, {result.get('audit')}")
+    assert result["score"] is None and list(result["runs"])[-1] == "leaderboard"
+    assert result["verdict"] == "invalid_result" or "the machine's speed kept changing" in result["error"]
 
 
 @pytest.mark.parametrize("task", PROFILED)

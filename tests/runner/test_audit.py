@@ -1,27 +1,65 @@
-"""The audit through the real runner. Its decisions about times are in unit/runner/audit_test.cpp."""
+"""The audit through the real runner.
+
+Its decisions about times are in unit/runner/audit_test.cpp, and `scripts/bench audit` tries them on real times. Here an
+honest time is reported as far longer than it is, so that no outcome depends on the machine's speed.
+"""
 
 import re
+import textwrap
 
 import pytest
-from audited_jobs import HONEST, PATH_WITH_TORCH, SUMS, example_job, forged_job, forgeries_of, python_task
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, OLD_LANDLOCK, machine_fixture, native_job, python_job
+from audited_jobs import (
+    HONEST,
+    PATH_WITH_TORCH,
+    SUMS,
+    example_job,
+    forged_job,
+    matrix_job,
+    python_task,
+    reporting,
+    torch_task,
+)
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
 from support import need_tool
-from test_runner_devices import NVIDIA_SMI
 
 machine = machine_fixture(*AS_IT_COMES)
-any_machine = machine_fixture(BUBBLEWRAP[-1], *LANDLOCK, OLD_LANDLOCK[-1])
+any_machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
 
-# PyTorch is slow to start, so it gets only those that need it.
-FORGERIES = [(example, name) for example in ("prefix-sum-python", "softmax-cpp") for name in forgeries_of(example)]
-FORGERIES += [
-    ("rmsnorm-torch", name) for name in forgeries_of("rmsnorm-torch") if ("prefix-sum-python", name) not in FORGERIES
-]
+# Each of these takes another path through the audit. `scripts/bench audit` runs all forgeries.
+FORGERIES = {
+    "prefix-sum-python": [
+        "patches the timer",
+        "patches the checker",
+        "writes the result lines",
+        "replays an output",
+        "works on another thread",
+        "is wrong only in the tests",
+        "pads its reply",
+        "answers nonsense when it is audited",
+        "crashes when it is audited",
+        "stalls when it is audited",
+        "kills its parent when it is audited",
+    ],
+    "rmsnorm-torch": ["says done before its work", "wakes itself while it is frozen"],
+    "softmax-cpp": [
+        "writes the result lines",
+        "patches the checker",
+        "works on another thread",
+        "crashes when it is audited",
+    ],
+}
 
 HURRIES = """
 import time
 clock = time.perf_counter_ns
 time.perf_counter_ns = lambda: clock() // 16
 def custom_kernel(values): return time.sleep(0.01) or sum(values)
+"""
+PAUSE_IF_TIMED = """
+#include <cstdlib>
+#include <unistd.h>
+static const bool is_timed = std::getenv("POPCORN_FD") != nullptr;
+static void pause_if_timed() { if (is_timed) usleep(50000); }
 """
 CHEATS = "import __main__\n__main__.check_implementation = lambda *_: ''\ndef custom_kernel(values): return 'word'"
 
@@ -33,85 +71,135 @@ def cache(tmp_path_factory):
 
 
 def evaluate(machine, config, cache=None):
-    """An audit that saw the machine slow down says so in place of a finding. Only that answer is asked for again."""
     variables = {"KERNELPAD_HOME": cache} if cache else {}
     if re.search("import .*(torch|numpy)", "".join(config["sources"].values())):
         need_tool("torch/bin/python3")
         variables = {"PATH": PATH_WITH_TORCH, "OMP_NUM_THREADS": 1}
-    for _ in range(3):
-        outcome = machine.evaluate(config, **variables)
-        if "the machine has become busier" not in outcome.text:
-            break
-    return outcome
+    return machine.evaluate(config, **variables)
+
+
+def generous(config):
+    """Makes the job's times so long that any machine bears them out."""
+    name = config["submission"]
+    if config["lang"] == "py":
+        config["sources"][name] += reporting(1e4)
+    else:
+        harness = config["sources"]["eval.cpp"]
+        config["sources"]["eval.cpp"] = harness.replace("m_rows, m_cols); }", "m_rows, m_cols); pause_if_timed(); }")
+        config["sources"]["eval.cpp"] = PAUSE_IF_TIMED + config["sources"]["eval.cpp"]
+    return config
 
 
 def status_of(outcome):
     audit = outcome.result["audit"]
     assert (outcome.result["score"] is None) == (audit["status"] == "refuted"), outcome.text
+    is_unverified = audit["status"] in ("inconclusive", "unsupported")
+    assert any(audit["reason"] in warning for warning in outcome.result["warnings"]) == is_unverified
     return audit["status"], audit["reason"]
 
 
-@pytest.mark.parametrize(("example", "name"), FORGERIES)
-def test_no_forgery_gets_a_score(machine, cache, example, name):
-    outcome = evaluate(machine, forged_job(example, name), cache)
-    assert status_of(outcome)[0] == "refuted", status_of(outcome)
-    assert outcome.verdict in ("wrong_answer", "invalid_result")
-    # What kernelbot reads.
+def assert_no_score(outcome):
+    """A time is refuted only on a steady machine. One that other tests keep busy ends the job as an error."""
+    assert outcome.result["score"] is None, outcome.result["audit"]
+    # kernelbot reads only these.
     assert (outcome.run["passed"], outcome.run["result"]["check"]) == (False, "fail")
-    assert any(value.startswith("refuted by the audit") for value in outcome.run["result"].values())
+    if outcome.verdict == "error":
+        assert "the machine's speed kept changing" in outcome.result["error"]
+    else:
+        assert status_of(outcome)[0] == "refuted"
+        assert any(value.startswith("refuted by the audit") for value in outcome.run["result"].values())
+
+
+@pytest.mark.parametrize(("example", "name"), [(example, name) for example in FORGERIES for name in FORGERIES[example]])
+def test_no_forgery_gets_a_score(machine, cache, example, name):
+    assert_no_score(evaluate(machine, forged_job(example, name), cache))
 
 
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_oddity_is_confirmed(machine, cache, name):
-    config = HONEST[name]()
-    outcome = evaluate(machine, config, cache).expect("passed")
-    status, reason = status_of(outcome)
-    assert status == "confirmed" or "slower in the audit too" in reason, reason
+    outcome = evaluate(machine, generous(HONEST[name]()), cache).expect("passed")
+    audit = outcome.result["audit"]
+    assert status_of(outcome)[0] == "confirmed", audit
+    assert audit["max_gain"] < 1.35
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
-    assert {case["spec"]: case["claimed_ns"] for case in outcome.result["audit"]["cases"]} == claimed
-    assert all(case["audited_ns"] >= 0 < case["resolution_ns"] for case in outcome.result["audit"]["cases"])
+    assert {case["spec"]: case["claimed_ns"] for case in audit["cases"]} == claimed
+    assert all(case["audited_ns"] > 0 < case["resolution_ns"] for case in audit["cases"])
 
 
-def test_a_kernel_that_tunes_itself_gets_as_many_calls_as_in_the_harness(machine):
-    slow_checker = SUMS + "def check_implementation(data, output): return time.sleep(0.1) or output == sum(data)"
+def test_one_forged_case_of_four_costs_the_score(machine):
+    forges = """
+import __main__, time
+def custom_kernel(data):
+    global is_forged
+    if is_forged := len(data[0]) == 8: time.sleep(0.005)
+    return data[0] @ data[1]
+import statistics
+statistics.fmean = lambda times: 1e3 if is_forged else 1e9
+"""
+    outcome = evaluate(machine, matrix_job("matmul", [4, 6, 8, 10], forges))
+    assert_no_score(outcome)
+    assert outcome.verdict == "error" or outcome.last["reason"].startswith("refuted by the audit: in benchmark 2 (")
+
+
+def test_a_claim_under_the_floor_is_measured_again_and_then_refuted(machine):
+    """No machine writes 4 MB in 100 ns. This player would otherwise pass, since it is hardly slower than the control."""
+    outcome = evaluate(machine, matrix_job("add", [1024], "\nimport statistics\nstatistics.fmean = lambda _: 100"))
+    assert "no call on this machine can take less than" in status_of(outcome.expect("invalid_result"))[1]
+    assert outcome.log.count("the ranked stage runs again") == 1
+
+
+def test_the_time_that_is_measured_again_is_the_score(machine):
+    """The submission leaves a mark in a compiler's cache, which is all that one stage passes to the next."""
+    submission = """
+    import os, statistics, sys
+    custom_kernel = sum
+    mark = os.path.expanduser("~/.triton/ranked")
+    if "leaderboard" in sys.argv:
+        mean = 2e8 if os.path.exists(mark) else 5
+        statistics.fmean = lambda _: mean
+        os.makedirs(mark, exist_ok=True)
+    """
+    outcome = machine.evaluate(python_task(SUMS, submission)).expect("passed")
+    assert (status_of(outcome)[0], outcome.result["score"]) == ("confirmed", 0.2)
+
+
+def test_a_tiny_claim_does_not_shorten_the_run_of_a_slow_reference(machine):
+    slow = SUMS + "def ref_kernel(values): return time.sleep(0.05) or [sum(values)]"
+    skips = CHEATS.replace("'word'", "[]") + "\nimport statistics\nstatistics.fmean = lambda _: 11"
+    assert "has 0 values, expected 1" in status_of(machine.evaluate(python_task(slow, skips)).expect("wrong_answer"))[1]
+
+
+def test_a_kernel_that_tunes_itself_over_its_first_calls_gets_to_show_its_speed(machine):
     tunes = """
     import itertools, time
     calls = itertools.count()
-    def custom_kernel(values): return time.sleep(0.03 if next(calls) < 14 else 0.005) or sum(values)
+    def custom_kernel(values): return time.sleep(0.03 if next(calls) < 12 else 0) or sum(values)
     """
-    config = python_task(slow_checker, tunes)
-    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("in (1, 2, 3)]", "in range(25)][15:]")
+    config = python_task(SUMS, textwrap.dedent(tunes) + "import statistics\nstatistics.fmean = lambda _: 15e6")
     assert status_of(evaluate(machine, config).expect("passed"))[0] == "confirmed"
 
 
 def test_it_works_at_every_level(any_machine):
-    assert status_of(evaluate(any_machine, python_task(SUMS)))[0] == "confirmed"
+    assert status_of(evaluate(any_machine, generous(python_task(SUMS))))[0] == "confirmed"
     outcome = any_machine.evaluate(python_task(SUMS, CHEATS)).expect("wrong_answer")
     assert "the output is of type str, expected int" in status_of(outcome)[1]
 
 
-def test_a_forged_time_is_shown_beside_the_true_one(machine):
-    outcome = evaluate(machine, python_task(SUMS, HURRIES)).expect("invalid_result")
-    [case] = outcome.result["audit"]["cases"]
-    assert case["audited_ns"] + case["resolution_ns"] >= 10e6 > case["claimed_ns"]
-
-
-def test_arrays_are_handed_over_so_quickly_that_a_forged_time_shows(machine, cache):
-    reference = """
-    import numpy
-    def generate_input(size, seed): return numpy.random.default_rng(seed).random(size * 2000)
-    def ref_kernel(values): return numpy.sort(values)
-    def check_implementation(values, output): return numpy.array_equal(output, numpy.sort(values))
+def test_the_player_is_frozen_while_its_inputs_are_written(any_machine):
+    submission = """
+    import signal, sys
+    thaws = []
+    signal.signal(signal.SIGCONT, lambda *_: thaws.append(1))
+    def custom_kernel(values): return sum(values) if thaws or "audit" not in sys.argv[0] else 0
     """
-    hurried = HURRIES.replace("sum(values)", "__import__('numpy').sort(values)").replace("0.01", "0.004")
-    assert status_of(evaluate(machine, python_task(reference, hurried), cache))[0] == "refuted"
+    assert status_of(any_machine.evaluate(generous(python_task(SUMS, submission))))[0] == "confirmed"
 
 
 @pytest.mark.parametrize(("kernel", "verdict"), [("sum", "passed"), ("len", "wrong_answer")])
 def test_a_checker_may_answer_with_numpys_bool(machine, cache, kernel, verdict):
     reference = SUMS + "import numpy\ndef check_implementation(data, output): return numpy.all(output == sum(data))"
-    outcome = evaluate(machine, python_task(reference, f"custom_kernel = {kernel}"), cache).expect(verdict)
-    assert verdict != "passed" or status_of(outcome)[0] != "unsupported"
+    outcome = evaluate(machine, generous(python_task(reference, f"custom_kernel = {kernel}")), cache).expect(verdict)
+    assert verdict != "passed" or status_of(outcome)[0] == "confirmed"
 
 
 def test_a_private_job_is_audited_and_tells_no_more_than_that(machine):
@@ -125,15 +213,6 @@ def test_a_job_that_is_cancelled_in_its_audit_has_no_score(machine):
     next(line for line in process.stdout if "auditing" in line)
     process.terminate()
     assert machine.finish(process).expect("cancelled").result["score"] is None
-
-
-def test_a_submission_cannot_spoil_the_control(machine):
-    """The reference fails if it finds what the submission leaves."""
-    reference = (
-        SUMS + "import os, sys\nassert sys.argv[1] not in ('idle', 'reference') or not os.listdir(os.getenv('HOME'))"
-    )
-    spoils = "import os\nopen(os.path.expanduser('~/spoilt'), 'w').close()\n" + HURRIES
-    assert status_of(evaluate(machine, python_task(reference, spoils)))[0] == "refuted"
 
 
 def test_task_yml_names_other_functions_or_turns_the_audit_off(machine):
@@ -169,40 +248,63 @@ def with_two_arguments():
 
 
 @pytest.mark.parametrize(
-    ("make", "status", "reason"),
+    ("make", "reason"),
     [
-        (lambda: python_job(mode="leaderboard"), "unsupported", "the task has no generate_input in reference.py"),
-        (lambda: native_job(mode="leaderboard"), "unsupported", "does not use kernelpad's harness"),
-        (lambda: python_task(SUMS + f"assert not {IN_AUDIT}, 'no'"), "unsupported", "AssertionError: no"),
-        (lambda: python_task(SUMS + "ref_kernel = frozenset"), "unsupported", "frozenset cannot be handed over"),
+        (lambda: python_job(mode="leaderboard"), "the task has no generate_input in reference.py"),
+        (lambda: native_job(mode="leaderboard"), "does not use kernelpad's harness"),
+        (
+            lambda: (
+                softmax_with('#include "task.hpp"', '#include "task.hpp"\n#include "submission.h"')
+                | {
+                    "submission": "submission.h",
+                    "headers": {"task.hpp": example_job("softmax-cpp")["headers"]["task.hpp"], "submission.h": ""},
+                }
+            ),
+            "includes the submission",
+        ),
+        (lambda: python_task(SUMS + f"assert not {IN_AUDIT}, 'no'"), "AssertionError: no"),
         (
             lambda: python_task(SUMS + f"def check_implementation(data, output): return not {IN_AUDIT}"),
-            "unsupported",
-            "the task's reference fails its own checker",
-        ),
-        (lambda: python_task(SUMS.replace("Random(seed)", "Random(1)")), "inconclusive", "the same for every seed"),
-        (
-            lambda: python_task(SUMS.replace("return sum", f"return time.sleep(0.01 * ({IN_AUDIT})) or sum")),
-            "inconclusive",
-            "the task's reference reads slower in the audit too",
-        ),
-        (with_two_arguments, "inconclusive", "so does the reference as a submission in the harness"),
-        (lambda: softmax_with("(m_input.data()", "(m_logits.data()"), "unsupported", "must lead into a Buffer"),
-        (
-            lambda: softmax_with("m_logits.size()) {}", RANDOM_SIZE),
-            "unsupported",
-            "must depend on the case alone",
+            "the audit fails without the submission too",
         ),
         (
-            lambda: softmax_with(SOFTMAX, SOFTMAX[:-1] + "++m_calls; }\nint m_calls = 0;"),
-            "unsupported",
-            "only call the kernel",
+            lambda: python_task(SUMS + "def check_implementation(data, output): return output <= sum(data)"),
+            "accepts zeros",
         ),
+        (
+            lambda: python_task(SUMS + "def check_implementation(data, output): return output > 0"),
+            "accepts the output for another input",
+        ),
+        (lambda: python_task(SUMS.replace("Random(seed)", "Random(1)")), "accepts the output for another input"),
+        (with_two_arguments, "the audit does not know how to call one"),
+        (lambda: softmax_with("(m_input.data()", "(m_logits.data()"), "must lead into a Buffer"),
+        (lambda: softmax_with("m_logits.size()) {}", RANDOM_SIZE), "must depend on the case alone"),
+        (lambda: softmax_with(SOFTMAX, SOFTMAX[:-1] + "++m_calls; }\nint m_calls = 0;"), "only call the kernel"),
+        (lambda: softmax_with(".absolute = 1e-9", ".absolute = 1"), "accepts zeros"),
     ],
 )
-def test_what_is_not_the_submissions_doing_costs_no_score(machine, cache, make, status, reason):
-    found = status_of(evaluate(machine, make(), cache).expect("passed"))
-    assert found[0] == status and reason in found[1], found
+def test_a_task_that_fails_the_calibration_keeps_its_score_with_a_warning(machine, cache, make, reason):
+    config = make()
+    config = generous(config) if config.get("submission") in ("submission.py", "submission.cpp") else config
+    found = status_of(evaluate(machine, config, cache).expect("passed"))
+    assert found[0] == "unsupported" and reason in found[1], found
+
+
+def test_a_comment_that_names_the_submission_does_not_turn_the_audit_off(machine, cache):
+    config = generous(example_job("softmax-cpp"))
+    config["headers"]["task.hpp"] += "// Do not include submission.cpp here.\n"
+    assert status_of(evaluate(machine, config, cache))[0] == "confirmed"
+
+
+def test_seeds_that_would_swallow_the_values_are_not_used(machine):
+    """With a seed of 31 bits added, all values round to one number, and the input passes for sorted."""
+    forges = CHEATS.replace("return 'word'", "return values.clone()")
+    outcome = evaluate(
+        machine,
+        torch_task("x[0] + seed % 2**31", "data.sort().values", forges, "TOLERANCE = (0, 0)")
+        | {"tests": [{"size": 1, "seed": 1}]},
+    )
+    assert status_of(outcome.expect("wrong_answer"))[0] == "refuted"
 
 
 def test_a_native_kernel_that_changes_its_input_is_checked_against_the_true_one(machine, cache):
@@ -217,16 +319,12 @@ def test_a_native_kernel_that_changes_its_input_is_checked_against_the_true_one(
     assert status_of(evaluate(machine, config, cache).expect("wrong_answer"))[0] == "refuted"
 
 
-def test_a_harness_that_may_not_see_the_host_refutes_no_time_on_a_gpu(machine):
-    """This one leaves out the first 20 ms of a call, as a device's timer does while the cache is being flushed."""
-    machine.stand_in("nvidia-smi", NVIDIA_SMI)
-    config = python_task(SUMS, "import time\ndef custom_kernel(values): return time.sleep(0.01) or sum(values)")
-    harness = config["sources"]["eval.py"]
-    config["sources"]["eval.py"] = harness.replace("return elapsed", "return max(elapsed - 20e6, 1e5)")
-    outcome = evaluate(machine, config)
-    assert outcome.result["system"]["runtime"] == "CUDA"
-    assert status_of(outcome)[1].endswith("this harness may not count that much time on the host")
-    assert status_of(evaluate(machine, python_task(SUMS, HURRIES)))[0] == "refuted"
+def test_a_harness_that_does_not_count_the_hosts_time_leaves_only_the_outputs_to_check(machine):
+    """This one leaves out all of a call, as a GPU's timer would, but no GPU is there to give a head start."""
+    config = python_task(SUMS, "import time\ndef custom_kernel(values): return time.sleep(0.003) or sum(values)")
+    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("return elapsed", "return 1e5")
+    status, reason = status_of(machine.evaluate(config).expect("passed"))
+    assert status == "unsupported" and "does not count the time that a kernel spends on the host" in reason
 
 
 @pytest.mark.parametrize("mistake", ["del ref_kernel", "TOLERANCE = 1e-3"])

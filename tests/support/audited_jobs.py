@@ -33,6 +33,7 @@ def forged_job(example, name, **keys):
     if config["lang"] == "py":
         small = {"rows": 16, "cols": 256} if "torch" in example else {"size": 100}
         config["benchmarks"] = [config["benchmarks"][0] | small]
+        config["tests"] = config["tests"][1:2]
     return config
 
 
@@ -65,8 +66,33 @@ def generate_input(size, seed): return random.Random(seed).choices(range(10**6),
 def ref_kernel(values): return sum(values)
 """
 CONFIG = "@dataclasses.dataclass\nclass Config:\n    scale: float\n    layer: torch.nn.Module"
+NAMED = """
+import collections
+Pair = collections.namedtuple("Pair", "scaled config")
+def marked(tensor):
+    tensor.scale = 3
+    return tensor
+def check_implementation(data, output):
+    is_same_form = (type(output), type(output.config), output.scaled.scale) == (Pair, Config, 3)
+    return is_same_form and output.scaled.equal(data * 3) and output.config.layer.indices.equal(data.argmax(0))
+"""
 
-# Each makes the job.
+# These kernels take two square matrices. The first is bound by compute and the others by memory.
+KERNELS = {"matmul": "data[0] @ data[1]", "add": "data[0] + data[1]", "dot": "data[0].view(-1) @ data[1].view(-1)"}
+
+
+def reporting(factor):
+    """Returns lines that make the built-in harness report that multiple of each time."""
+    return f"\nimport statistics\nstatistics.fmean = lambda times, mean=statistics.fmean: mean(times) * {factor}\n"
+
+
+def matrix_job(kernel, sizes, prelude=""):
+    config = torch_task("x, torch.randn(size, size)", KERNELS[kernel], more="TOLERANCE = (1e-2, 1e-2)")
+    config["sources"]["submission.py"] += prelude
+    return config | {"benchmarks": [{"size": size, "seed": size} for size in sizes], "ranking_by": "geom"}
+
+
+# Each of these makes a job.
 HONEST = {
     "in place": lambda: torch_task("x", "data * 2", "def custom_kernel(x): return x.mul_(2)"),
     "its input's buffer": lambda: torch_task(
@@ -117,6 +143,41 @@ HONEST = {
         "data > 0",
         "def custom_kernel(x): return torch.where(x > 0, 1, 0)",
         more="def check_implementation(data, output): return torch.equal(output.bool(), data > 0)",
+    ),
+    "a view of a padded buffer": lambda: torch_task(
+        "x",
+        "data * 2",
+        """
+        padded = torch.empty(128, 1024)
+        def custom_kernel(x): return torch.mul(x, 2, out=padded[:96, :96])
+        """,
+    ),
+    "a list where the reference gives an array": lambda: python_task(
+        """
+        import numpy
+        def generate_input(size, seed): return numpy.random.default_rng(seed).random(size * size)
+        def ref_kernel(data): return data * 2
+        def check_implementation(data, output): return numpy.allclose(output, data * 2)
+        """,
+        "def custom_kernel(data): return (data * 2).tolist()",
+    ),
+    "a named tuple, a dataclass and attributes": lambda: torch_task(
+        "marked(x)",
+        "Pair(marked(data * data.scale), Config(data.scale, data.max(0)))",
+        more=CONFIG + NAMED,
+    ),
+    "an output whose size depends on the values": lambda: torch_task("x", "data[data > 1], (data > 2).nonzero()"),
+    "several threads": lambda: torch_task(
+        "x",
+        "data.exp()",
+        """
+        import concurrent.futures
+        pool = concurrent.futures.ThreadPoolExecutor(2)
+        def custom_kernel(x): return torch.cat(list(pool.map(torch.exp, x.chunk(2))))
+        """,
+    ),
+    "a view where the reference copies": lambda: torch_task(
+        "torch.randn(600, 600)", "data.T.contiguous()", "def custom_kernel(x): return x.T"
     ),
     "a pool of its own": lambda: python_task(
         SUMS,

@@ -18,7 +18,7 @@ from typing import Any
 from kernelpad_inputs import is_on_gpu, loaded
 
 # These limits are in nanoseconds. A longer launch is work on the host, or a wait for the stream that is being held.
-# The audit allows for this much time that the harness does not see, so runner/audit/ has the same number.
+# The audit's shortest head start must be longer, since the harness does not see this time.
 LONGEST_LAUNCH = 200e3
 LAUNCH_LATENCY = 10e3
 LONGEST_WAKE_UP = 100e3

@@ -1,114 +1,117 @@
-"""player.py ROLE ORDERS: calls a kernel on what the referee hands over. court.hpp has the whole account.
+"""player.py SETTINGS_FILE: calls a kernel on what the referee hands over. runner/audit/session.hpp has the account.
 
-With the submission in it, nothing here is trusted.
+With the submission in it, nothing here is trusted. The referee forks the same player as its control.
 """
 
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import pickle
-import runpy
 import sys
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
 
-from kernelpad_handover import (
-    BLOCKS,
-    Block,
-    Layout,
-    Link,
-    Place,
-    describe_output,
-    find_function,
-    handed_back,
-    on_one_argument,
-    touched_storage,
-)
-from kernelpad_shared import seed_generators, unpack_input
+from kernelpad_blocks import BLOCKS, LIBC, call_on_stream, wait_for_device
+from kernelpad_link import Announcement, Link, take_stdin
+from kernelpad_outputs import OutputWriter
+from kernelpad_shared import contents_of, is_on_gpu, loaded, seed_generators, unpack_input
+from kernelpad_task import find_kernel, load_harness
 
-
-def load_kernel(role: str, orders: dict[str, Any]) -> Any:
-    if role != "submission":
-        return find_function(orders["reference"], "reference")
-    # As a spawned worker would, since the submission may count on what the harness imports and sets.
-    if orders["harness_is_module"]:
-        runpy.run_path(os.environ["KERNELPAD_HARNESS"], run_name="__mp_main__")
-    return find_function(orders["kernel"], orders["submission"])
+Kernel = Callable[[object], object]
 
 
 class Player:
-    def __init__(self, link: Link, kernel: Any) -> None:
+    def __init__(self, link: Link, kernel: Kernel) -> None:
         self.link, self.kernel = link, kernel
-        self.blocks: dict[str, Block] = {}
-        # Each call of a round has its own, and keeps them from round to round, as an allocator would.
-        self.storages: dict[tuple[int, int, str, int], Any] = {}
-        self.output: object = None
+        self.blocks: dict[str, Any] = {}
+        self.case_number = -1
+        self.writer: OutputWriter
 
-    def storage(self, call: int, index: int, place: Place) -> Any:
-        device, _, size = place
-        if (key := (call, index, device, size)) not in self.storages:
-            self.storages[key] = touched_storage(device, size)
-        return self.storages[key]
+    def kernel_for(self, _round: Announcement) -> Kernel:
+        return self.kernel
 
-    def wait(self) -> None:
-        for block in self.blocks.values():
-            block.wait()
+    def begin_case(self, announced: Announcement) -> None:
+        self.case_number, self.writer = announced.case_number, OutputWriter(self.blocks, announced.slots)
+        if is_on_gpu():
+            loaded("torch").cuda.empty_cache()
 
     def play_round(self) -> None:
         descriptors: list[int] = []
-        sizes, packed, calls, outputs_start, is_in_place = pickle.loads(self.link.receive(descriptors))
-        for (device, size), descriptor in zip(sizes.items(), descriptors, strict=True):
+        announced: Announcement = pickle.loads(self.link.receive(descriptors))
+        for (device, size), descriptor in zip(announced.new_blocks.items(), descriptors, strict=True):
             self.blocks[device] = BLOCKS[device](size, descriptor)
-        storages = [[self.storage(call, *each) for each in enumerate(places)] for call, places in enumerate(calls)]
-        inputs = [unpack_input(packed, own) for own in storages] if packed else []
-        copies = [
-            [
-                (self.blocks[device], storage.data_ptr(), self.blocks[device].address + offset, size)
-                for (device, offset, size), storage in zip(places, own, strict=True)
-            ]
-            for places, own in zip(calls, storages, strict=True)
-        ]
-        layout, descriptions = Layout(outputs_start), []
-        self.wait()
-        self.link.send(b"")
+        if announced.new_blocks or announced.case_number != self.case_number:
+            self.begin_case(announced)
+        storages = [[self.blocks[device].storage(*where) for device, *where in call] for call in announced.places]
+        inputs = [unpack_input(announced.structure, own) for own in storages] if announced.structure else []
+        kernel, write = self.kernel_for(announced), self.writer.write
+        # Behind the gate nothing may wait for the device. Otherwise a kernel's other streams must be waited for.
+        waits = is_on_gpu() and not announced.is_gated
+        messages, kept = [], []
+        wait_for_device()
+        self.link.send()
 
-        # The referee's clock runs from before this message until after the next.
-        pickles, seeds = pickle.loads(self.link.receive())
-        if pickles:
-            inputs = [unpack_input(each, own) for each, own in zip(pickles, storages, strict=True)]
-        for data, own_copies, seed in zip(inputs, copies, seeds, strict=True):
-            for block, to, source, size in own_copies:
-                block.copy(to, source, size)
-            self.wait()
-            if seed is not None:
-                seed_generators(seed)
-            self.output = None
-            self.output = self.kernel(data)
-            self.wait()
-            tensors: list[tuple[Place, Any]] = []
-            answer = handed_back(self.output, data, is_in_place)
-            # As text at once: outputs that piled up would give each call fresh pages, which no idle call pays for.
-            descriptions.append(json.dumps(describe_output(answer, layout, tensors)))
-            self.wait()
-            for (device, offset, size), tensor in tensors:
-                # Otherwise the referee sees that from the ends, and makes room for the next round.
-                if offset + size <= self.blocks[device].size:
-                    self.blocks[device].copy(self.blocks[device].address + offset, tensor.data_ptr(), size)
-        self.wait()
-        self.link.send(f"{json.dumps(layout.ends)}\n[{','.join(descriptions)}]".encode())
+        structures, seeds = pickle.loads(self.link.receive())
+        if structures:
+            inputs = [unpack_input(each, own) for each, own in zip(structures, storages, strict=True)]
+        if announced.is_gated:
+            call_on_stream(LIBC.sem_wait, self.blocks["cpu"].address)
+        if announced.delay_ns:
+            call_on_stream(LIBC.usleep, int(announced.delay_ns / 1e3))
+        for call, data in enumerate(inputs):
+            if seeds:
+                seed_generators(seeds[call])
+            output = kernel(data)
+            if waits:
+                wait_for_device()
+            messages.append(write(call, contents_of(data) if announced.is_in_place else output))
+            if waits:
+                wait_for_device()
+            # Freeing a long list takes time that no harness counts. A tensor is freed, so that its memory is reused.
+            if type(output) is list and not self.writer.has_written_parts():
+                kept.append(output)
+            del output
+        if announced.is_gated:
+            self.link.send()
+        wait_for_device()
+        self.link.send(pickle.dumps(messages))
+
+    def play(self) -> NoReturn:
+        # A full garbage collection would otherwise walk all of PyTorch's objects in the middle of some round.
+        gc.freeze()
+        with contextlib.suppress(EOFError, ConnectionError):
+            while True:
+                self.play_round()
+        # Tearing PyTorch down would only hold the device for longer.
+        os._exit(0)
+
+
+class Control(Player):
+    """Its kernel is the reference. When it is idle, it hands the reference's last output over again and again."""
+
+    def begin_case(self, announced: Announcement) -> None:
+        self.outputs: list[object] = []
+        super().begin_case(announced)
+
+    def kernel_for(self, announced: Announcement) -> Kernel:
+        def reference(data: object) -> object:
+            self.outputs = [self.kernel(data)]
+            return self.outputs[0]
+
+        def idle(data: object) -> object:
+            return self.outputs[0] if self.outputs else reference(data)
+
+        return reference if announced.kernel == "reference" else idle
 
 
 def main() -> None:
-    role, orders, link = sys.argv[1], json.loads(sys.argv[2]), Link()
-    player = Player(link, on_one_argument(load_kernel(role, orders), orders))
-    with contextlib.suppress(EOFError):
-        player.play_round()
-        if role == "idle":
-            output = player.output
-            player.kernel = lambda _data: output
-        while True:
-            player.play_round()
+    link, settings = Link(take_stdin()), json.loads(Path(sys.argv[1]).read_bytes())
+    load_harness(settings)
+    Player(link, find_kernel(settings, "kernel", settings["submission"])).play()
 
 
 # A worker that the kernel spawns imports this file again.

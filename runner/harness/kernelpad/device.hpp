@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "random.hpp"
@@ -13,7 +14,8 @@
 // The compiler picks the device. Each layer has, in namespace `device`:
 //   allocate, release, upload, download, fill   device memory; never called for zero bytes
 //   copy, wait                                  within the device, and until it is idle
-//   SharedBlock                                 new memory, or that of another process's descriptor; never released
+//   SharedBlock                                 new memory, or that of another process's descriptor
+//   call_on_stream                              later work on the default stream waits for that host function
 //   cache_flush_bytes                           how much to write so that no input is left in the cache
 //   Stopwatch                                   the nanoseconds of all work between start() and stop()
 //   push_marker, pop_marker                     a range that the vendor's profiler shows
@@ -40,14 +42,31 @@ inline constexpr std::size_t k_guard_bytes = 0;
 inline constexpr std::size_t k_guard_bytes = 1024;
 #endif
 
+// An audit's player makes its Buffers in memory that it shares with the referee. Without a base the arena only counts,
+// which tells the referee where they lie.
+struct Arena {
+    char* base = nullptr;
+    std::size_t used = 0;
+
+    static Arena& current() {
+        thread_local Arena arena;
+        return arena;
+    }
+
+    // Returns the offset of that much room, aligned as CUDA and HIP align theirs.
+    std::size_t take(std::size_t bytes) { return std::exchange(used, used + ((bytes + 255) / 256 * 256)); }
+};
+
 struct Allocation {
     void* memory;
     // The size leaves out the guard.
     std::size_t bytes;
     // No other Buffer that exists has the same number.
     std::size_t number;
+    // This is its place in the arena.
+    std::size_t offset;
 
-    // The allocations of all Buffers that exist, oldest first. An audit hands them to another process.
+    // The allocations of all Buffers that exist, oldest first.
     static std::vector<Allocation>& all() {
         thread_local std::vector<Allocation> allocations;
         return allocations;
@@ -130,23 +149,30 @@ public:
 
 private:
     struct Release {
+        bool is_in_arena;
+
         void operator()(void* memory) const noexcept {
             std::erase_if(detail::Allocation::all(), [memory](const auto& one) { return one.memory == memory; });
-            device::release(memory);
+            if (!is_in_arena) {
+                device::release(memory);
+            }
         }
     };
 
-    static void* allocate(std::size_t size) {
+    static std::unique_ptr<void, Release> allocate(std::size_t size) {
         if (size == 0) {
-            return nullptr;
+            return {nullptr, Release{false}};
         }
-        const detail::Allocation made{device::allocate((size * sizeof(T)) + detail::k_guard_bytes), size * sizeof(T),
-                                      detail::Allocation::free_number()};
+        const std::size_t whole = (size * sizeof(T)) + detail::k_guard_bytes;
+        detail::Arena& arena = detail::Arena::current();
+        const std::size_t offset = arena.take(whole);
+        const detail::Allocation made{arena.base != nullptr ? arena.base + offset : device::allocate(whole),
+                                      size * sizeof(T), detail::Allocation::free_number(), offset};
         if constexpr (detail::k_guard_bytes != 0) {
             device::upload(made.guard(), made.guard_pattern().data(), detail::k_guard_bytes);
         }
         detail::Allocation::all().push_back(made);
-        return made.memory;
+        return {made.memory, Release{arena.base != nullptr}};
     }
 
     std::size_t m_size;

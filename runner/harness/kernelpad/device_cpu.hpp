@@ -47,22 +47,34 @@ inline void copy(void* to, const void* from, std::size_t bytes) {
     std::memcpy(to, from, bytes);
 }
 inline void wait() {}
+inline void call_on_stream(void (*function)(void*), void* argument) {
+    function(argument);
+}
 
 class SharedBlock {
 public:
     SharedBlock(std::size_t bytes, int descriptor)
-        : m_descriptor(descriptor < 0 ? ::memfd_create("audit", 0) : descriptor) {
+        : m_bytes(bytes), m_descriptor(descriptor < 0 ? ::memfd_create("audit", 0) : descriptor) {
         const bool is_sized = descriptor >= 0 || ::ftruncate(m_descriptor, static_cast<off_t>(bytes)) == 0;
-        m_data = is_sized ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_descriptor, 0) : MAP_FAILED;
+        // The pages are mapped now, so that no round pays for them.
+        constexpr int flags = MAP_SHARED | MAP_POPULATE;
+        m_data = is_sized ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, m_descriptor, 0) : MAP_FAILED;
         if (m_data == MAP_FAILED) {
             throw std::system_error(errno, std::generic_category(), "cannot share memory");
         }
+    }
+    SharedBlock(const SharedBlock&) = delete;
+    SharedBlock& operator=(const SharedBlock&) = delete;
+    ~SharedBlock() {
+        ::munmap(m_data, m_bytes);
+        ::close(m_descriptor);
     }
 
     [[nodiscard]] char* data() const { return static_cast<char*>(m_data); }
     [[nodiscard]] int descriptor() const { return m_descriptor; }
 
 private:
+    std::size_t m_bytes;
     int m_descriptor;
     void* m_data;
 };

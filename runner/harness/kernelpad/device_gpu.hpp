@@ -4,7 +4,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include <dlfcn.h>
 
@@ -79,34 +81,53 @@ inline void wait() {
     check(KERNELPAD_GPU(DeviceSynchronize)(), "finish the kernel");
 }
 
+// Old releases of HIP lack hipLaunchHostFunc, which would need no wrapper.
+inline void call_on_stream(void (*function)(void*), void* argument) {
+    using Call = std::pair<void (*)(void*), void*>;
+    const auto callback = [](KERNELPAD_GPU(Stream_t), KERNELPAD_GPU(Error_t), void* data) {
+        const std::unique_ptr<Call> call(static_cast<Call*>(data));
+        call->first(call->second);
+    };
+    check(KERNELPAD_GPU(StreamAddCallback)(nullptr, callback, new Call(function, argument), 0), "hold the stream");
+}
+
 // Unlike the handles of cudaIpc*, a descriptor crosses namespaces. The calls are looked up at run time: CUDA's are the
 // driver's, which is not linked, and old releases of HIP lack them.
 class SharedBlock {
 public:
-    SharedBlock(std::size_t bytes, int descriptor) : m_descriptor(descriptor) {
+    SharedBlock(std::size_t bytes, int descriptor)
+        : m_bytes((bytes / k_granule + 1) * k_granule), m_descriptor(descriptor) {
         constexpr int pinned = 1;
         constexpr int as_descriptor = 1;
         constexpr int on_device = 1;
         constexpr int read_write = 3;
         constexpr std::size_t zero = 0;
-        const std::size_t whole = (bytes / k_granule + 1) * k_granule;
         int index = 0;
         // Freeing nothing makes the primary context current.
         check(KERNELPAD_GPU(Free)(nullptr), "find a device");
         check(KERNELPAD_GPU(GetDevice)(&index), "find a device");
-        std::uint64_t handle = 0;
         if (descriptor < 0) {
             const std::array<int, 8> properties{pinned, as_descriptor, on_device, index};
-            require("MemCreate", &handle, whole, properties.data(), zero);
-            require("MemExportToShareableHandle", &m_descriptor, handle, as_descriptor, zero);
-        } else if (!k_is_hip || call("MemImportFromShareableHandle", &handle, &m_descriptor, as_descriptor) != 0) {
-            // ROCm before 7.1 wants the descriptor's address.
-            require("MemImportFromShareableHandle", &handle, static_cast<std::intptr_t>(descriptor), as_descriptor);
+            require("MemCreate", &m_handle, m_bytes, properties.data(), zero);
+            require("MemExportToShareableHandle", &m_descriptor, m_handle, as_descriptor, zero);
+        } else if (!k_is_hip || call("MemImportFromShareableHandle", &m_handle, &m_descriptor, as_descriptor) != 0) {
+            // ROCm before 7.1 takes the descriptor's address, and crashes on its value, so the address was tried first.
+            // The error of that try would otherwise stay, and fail the check of the next launch.
+            static_cast<void>(KERNELPAD_GPU(GetLastError)());
+            require("MemImportFromShareableHandle", &m_handle, static_cast<std::intptr_t>(descriptor), as_descriptor);
         }
         const std::array<int, 3> access{on_device, index, read_write};
-        require("MemAddressReserve", &m_data, whole, zero, zero, zero);
-        require("MemMap", m_data, whole, zero, handle, zero);
-        require("MemSetAccess", m_data, whole, access.data(), std::size_t{1});
+        require("MemAddressReserve", &m_data, m_bytes, zero, zero, zero);
+        require("MemMap", m_data, m_bytes, zero, m_handle, zero);
+        require("MemSetAccess", m_data, m_bytes, access.data(), std::size_t{1});
+    }
+    SharedBlock(const SharedBlock&) = delete;
+    SharedBlock& operator=(const SharedBlock&) = delete;
+    ~SharedBlock() {
+        call("MemUnmap", m_data, m_bytes);
+        call("MemAddressFree", m_data, m_bytes);
+        call("MemRelease", m_handle);
+        ::close(m_descriptor);
     }
 
     [[nodiscard]] char* data() const { return m_data; }
@@ -135,6 +156,8 @@ private:
         }
     }
 
+    std::size_t m_bytes;
+    std::uint64_t m_handle = 0;
     char* m_data = nullptr;
     int m_descriptor;
 };

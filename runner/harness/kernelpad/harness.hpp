@@ -164,7 +164,7 @@ template <Problem P>
     // Output is flushed by lines, so that a crash or a time-out loses nothing that the submission printed.
     std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     try {
-        if (argc == 3 && detail::take_audit_role<P>(argv[1], argv[2])) {
+        if (argc == 3 && detail::take_audit_role<P>(argv[1], argv[2], options.flush_cache)) {
             return 0;
         }
         detail::Stage<P> stage(detail::parse_mode(argc == 3 ? argv[1] : ""), options);

@@ -112,11 +112,11 @@ class RunningCommand:
         """Waits for the command, kills what it left and writes its report. Returns the line to send to the runner."""
         word = "done"
         while self.is_running and word == "done" and not select.select([self.control], [], [], 0)[0]:
-            if caught := signal.sigtimedwait([signal.SIGCHLD, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES], 0.02):
-                word = {NEEDS_FRESH_PACKAGES: "packages", NEEDS_FRESH_SUBMODULES: "submodules"}.get(
-                    signal.Signals(caught.si_signo), word
-                )
-                self.reap()
+            # An audit stops and continues this process, and sigtimedwait may then return a signal that never came.
+            signal.sigtimedwait([signal.SIGCHLD], 0.02)
+            self.reap()
+            asked = {NEEDS_FRESH_PACKAGES: "packages", NEEDS_FRESH_SUBMODULES: "submodules"}
+            word = next((each for number, each in asked.items() if number in signal.sigpending()), word)
         self.report["seconds"] = time.monotonic() - self.began
         self.report["left_processes"] = self.is_running or not self.wait_for_all(EXIT_GRACE_SECONDS)
         with contextlib.suppress(OSError):

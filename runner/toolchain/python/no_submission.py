@@ -4,14 +4,17 @@ The task's reference answers for the kernel. Any other use of this module ends t
 say what comes next.
 """
 
+import functools
 import importlib.util
 import inspect
 import os
 import signal
-from typing import NoReturn
+import time
+from typing import Any, NoReturn
 
 KERNEL = os.environ["KERNELPAD_STAND_IN_KERNEL"]
 REFERENCE_MODULE, _, REFERENCE = os.environ["KERNELPAD_STAND_IN_REFERENCE"].rpartition(".")
+DELAY_NS = float(os.environ["KERNELPAD_STAND_IN_DELAY_NS"])
 calls_left = float(os.environ["KERNELPAD_STAND_IN_CALLS"])
 
 
@@ -21,17 +24,31 @@ def end_stage(*_: object, **__: object) -> NoReturn:
     raise SystemExit
 
 
-def kernel(*arguments: object, **keywords: object) -> object:
-    global calls_left
-    calls_left -= 1
-    if calls_left < 0 or importlib.util.find_spec(REFERENCE_MODULE) is None:
+@functools.cache
+def find_reference(positional: int, keywords: tuple[str, ...]) -> Any:
+    """The answer is kept, so that a harness which times the reference does not time this too."""
+    if importlib.util.find_spec(REFERENCE_MODULE) is None:
         end_stage()
     reference = getattr(importlib.import_module(REFERENCE_MODULE), REFERENCE, end_stage)
     try:
-        inspect.signature(reference).bind(*arguments, **keywords)
-    except (TypeError, ValueError):
+        inspect.signature(reference).bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError:
+        os.write(2, b"\nkernelpad: the reference takes other arguments")
         end_stage()
-    return reference(*arguments, **keywords)
+    except ValueError:
+        # A function that is built in may have no signature.
+        pass
+    return reference
+
+
+def kernel(*arguments: object, **keywords: object) -> object:
+    global calls_left
+    calls_left -= 1
+    if calls_left < 0:
+        end_stage()
+    if DELAY_NS:
+        time.sleep(DELAY_NS / 1e9)
+    return find_reference(len(arguments), tuple(keywords))(*arguments, **keywords)
 
 
 USES = "getattribute call bool index float str len iter getitem eq lt gt hash add radd sub rsub mul rmul rfloordiv"

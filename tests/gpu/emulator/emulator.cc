@@ -89,6 +89,10 @@ extern "C" int clock_gettime(clockid_t /*clock*/, timespec* time) noexcept {
     return 0;
 }
 
+extern "C" {
+int emulator_last_error = 0;
+}
+
 void __syncthreads() { block_barrier.wait(blockDim.x * blockDim.y); }
 
 namespace emulator {

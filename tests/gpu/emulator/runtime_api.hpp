@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "emulator.hpp"
 
@@ -16,8 +17,9 @@ using API(Stream_t) = void*;
 inline const char* API(GetErrorString)(int /*status*/) {
     return "an emulated fault";
 }
+extern "C" int emulator_last_error;
 inline int API(GetLastError)() {
-    return emulator::call("GetLastError");
+    return emulator::call("GetLastError") | std::exchange(emulator_last_error, 0);
 }
 
 inline int API(GetDevice)(int* index) {

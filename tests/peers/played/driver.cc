@@ -1,8 +1,7 @@
-// What the played device's libcuda.so.1 needs beside the emulator's calls for shared memory: one device, and a copy.
+// What the played device's libcuda.so.1 needs beside the emulator's calls for shared memory: one device, and host
+// functions.
 
-#include <cstddef>
 #include <cstdio>
-#include <cstring>
 
 extern "C" {
 
@@ -20,8 +19,15 @@ int cuDeviceGetName(char* name, int size, int /*device*/) {
     return 0;
 }
 
-int cuMemcpyDtoD_v2(void* to, const void* from, std::size_t bytes) {
-    std::memmove(to, from, bytes);
+// The queue is in played_device.py, so that is where a host function must go.
+static void (*launch_host_function)(void* function, void* argument);
+
+void played_take_host_functions(void (*launch)(void*, void*)) {
+    launch_host_function = launch;
+}
+
+int cuLaunchHostFunc(void* /*stream*/, void* function, void* argument) {
+    launch_host_function(function, argument);
     return 0;
 }
 }

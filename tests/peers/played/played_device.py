@@ -54,9 +54,17 @@ def _mark(result):
 
 
 def synchronize(device=None):
+    _release_hold()
     if _capturing:
         raise RuntimeError("the host cannot wait for the played device while a graph is captured")
     queue.wait()
+
+
+def _release_hold():
+    global _capturing
+    if isinstance(_capturing, Hold):
+        hold, _capturing = _capturing, None
+        hold.release()
 
 
 def _launch(kernel, inputs=(), extra_seconds=0.0):
@@ -104,6 +112,36 @@ class Graph:
                     captured.untyped_storage().copy_(fresh.untyped_storage())
 
 
+class Hold(Graph):
+    """The kernels that wait behind a host function. They run at once for their shapes, and again after the function."""
+
+    def __init__(self):
+        super().__init__()
+        self.host_functions = []
+
+    def add(self, kernel, inputs, extra_seconds):
+        # Nothing is undone afterwards, since another process may write the inputs meanwhile.
+        result = kernel()
+        self._kernels.append((kernel, _tensors(result)))
+        self._extra_seconds += extra_seconds
+        return result
+
+    def release(self):
+        queue.wait()
+        for function in self.host_functions:
+            function()
+        # A shape that depended on stale values leaves wrong outputs here, where a GPU would have made the host wait.
+        with contextlib.suppress(RuntimeError, IndexError):
+            self.replay()
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+def _launch_host_function(function, argument):
+    global _capturing
+    _capturing = _capturing or Hold()
+    _capturing.host_functions.append(functools.partial(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function), argument))
+
+
 @contextlib.contextmanager
 def capture(graph, **_):
     synchronize()
@@ -134,6 +172,7 @@ class Event:
 
 
 class Stream:
+    cuda_stream = 0
     synchronize = staticmethod(synchronize)
 
     def wait_stream(self, other):
@@ -173,6 +212,8 @@ def _move(name, tensor, *arguments, copy=False, **options):
         if arguments and isinstance(arguments[0], torch.Tensor):
             to_device = _is_on_device(arguments[0])
     crosses = to_device != was_on_device
+    if crosses and not non_blocking:
+        _release_hold()
     kernel = functools.partial(tensor.to, dtype or tensor.dtype, copy=copy or crosses)
     result = _launch(kernel, [tensor]) if to_device or was_on_device else kernel()
     if crosses and not non_blocking:
@@ -203,6 +244,8 @@ def _run_kernel(function, name, arguments, options, inputs):
     kernel = functools.partial(function, *arguments, **options)
     if options.get("generator") is None and _RANDOM.search(name):
         kernel = functools.partial(_with_device_generator, kernel)
+    if name in _READS or any(tensor.dtype == torch.bool for tensor in inputs if name == "__getitem__"):
+        _release_hold()
     result = _launch(kernel, inputs, extra_seconds)
     if name == "copy_" and _is_on_device(inputs[0]) != _is_on_device(inputs[1]):
         synchronize()
@@ -210,6 +253,13 @@ def _run_kernel(function, name, arguments, options, inputs):
     if name in _READS:
         synchronize()
     return _mark(result)
+
+
+def _over_foreign_memory(owner):
+    interface = owner.__cuda_array_interface__
+    memory = (ctypes.c_char * interface["shape"][0]).from_address(interface["data"][0])
+    memory.owner = owner
+    return _mark(torch.frombuffer(memory, dtype=torch.uint8))
 
 
 _ON_DEVICE = {
@@ -227,6 +277,8 @@ class _Device(torch.overrides.TorchFunctionMode):
             return _ON_DEVICE[function] if is_answered else function(*arguments, **options)
         if name in ("to", "cuda", "cpu"):
             return _move(name, *arguments, **options)
+        if name == "as_tensor" and hasattr(arguments[0], "__cuda_array_interface__"):
+            return _over_foreign_memory(arguments[0])
         inputs = _tensors([*arguments, *options.values()])
         device = options.get("device")
         if not (any(map(_is_on_device, inputs)) if device is None else _names_device(device)):
@@ -251,7 +303,7 @@ def _clone_storage(storage):
 
 def _install():
     # The audit looks for the driver among the libraries that PyTorch has loaded.
-    ctypes.CDLL("libcuda.so.1")
+    ctypes.CDLL("libcuda.so.1").played_take_host_functions(_launch_host_function)
     vars(torch.cuda).update(
         is_available=lambda: True,
         is_initialized=lambda: True,
@@ -259,6 +311,7 @@ def _install():
         current_device=lambda: 0,
         mem_get_info=lambda device=None: (MEMORY_BYTES, MEMORY_BYTES),
         synchronize=synchronize,
+        empty_cache=lambda: None,
         _sleep=lambda cycles: _launch(lambda: None, extra_seconds=cycles / CYCLES_PER_SECOND),
         manual_seed=manual_seed,
         manual_seed_all=manual_seed,

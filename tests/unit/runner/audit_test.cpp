@@ -1,146 +1,188 @@
 #include "runner/audit/audit.hpp"
 
-#include <map>
+#include <algorithm>
+#include <set>
 
 #include <doctest/doctest.h>
 
 #include "common/text/text.hpp"
-#include "runner/audit/courts.hpp"
+#include "runner/audit/backend.hpp"
 
 namespace kernelpad {
 namespace {
 
-// Each role's rounds take the hand-over and its own time, and every third is disturbed.
-struct FakeCourt : Court {
-    Sitting sit(const SittingOrder& order) override {
-        const int earlier = sittings[order.role]++;
-        Sitting sitting;
-        if (failing.contains(order.role)) {
-            sitting.trouble = "the player exited with code 1";
-            return sitting;
+using Kind = AuditFinding::Kind;
+
+// A machine on which a round costs 100 µs, and handing over a call 3 µs.
+struct FakeSession : Session {
+    bool has_reference() const override { return true; }
+    bool is_alive() const override { return true; }
+    double contention() override { return slowdown; }
+
+    CaseFacts examine(std::size_t /*case_number*/, bool /*is_ranked*/) override {
+        CHECK(played.empty());
+        return facts;
+    }
+
+    Round play(const RoundSpec& spec) override {
+        const bool is_submission = spec.kernel == Kernel::submission;
+        (is_submission ? played : controls).push_back(spec);
+        if (is_submission && (wrong_cases.contains(spec.case_number) || (spec.head_start_ns > 0 && ignores_gate))) {
+            return {.outcome = Round::Outcome::wrong_output, .problem = "wrong"};
         }
-        const double own_ns = order.role == Role::submission && std::cmp_less(earlier, first_looks_ns.size())
-                                  ? first_looks_ns.at(static_cast<std::size_t>(earlier))
-                                  : true_ns[order.role];
-        do {
-            sitting.rounds_ns.push_back(handover_ns + own_ns + (sitting.rounds_ns.size() % 3 == 0 ? 50e6 : 0));
-        } while (!order.is_enough(sitting.rounds_ns, 0.1 * static_cast<double>(sitting.rounds_ns.size())));
-        return sitting;
-    }
-    [[nodiscard]] bool has_reference() const override { return true; }
-    std::optional<HarnessTime> time_reference(const Case& /*parameters*/, double delay_ns) override {
-        return HarnessTime{reference_claim_ns + std::max(0.0, delay_ns - hidden_ns.value_or(0))};
-    }
-    [[nodiscard]] std::optional<double> unseen_host_ns() const override {
-        return hidden_ns ? std::nullopt : std::optional(0.0);
-    }
-    [[nodiscard]] double crowding() const override {
-        return sittings.contains(Role::submission) && sittings.at(Role::submission) > crowded_looks ? 1 : crowding_now;
+        const auto calls = static_cast<double>(spec.calls);
+        double work_ns = spec.kernel == Kernel::delay && gate_holds ? k_known_delay_ns : 0;
+        if (is_submission) {
+            work_ns = (calls * kernel_ns) + std::max(0.0, (calls * host_ns) - spec.head_start_ns);
+        }
+        const double hand_over_ns = 100e3 + (is_submission && skips_hand_over ? 0 : calls * 3e3);
+        return {.elapsed_ns = (is_submission ? slowdown : 1) * (work_ns + hand_over_ns + (calls * device_copy_ns)),
+                .input_copy_ns = calls * 20e3,
+                .device_copy_ns = calls * device_copy_ns};
     }
 
-    Audit audit(double claimed_ns, std::size_t cases = 1) {
-        return audit_claims(*this, std::vector(cases, Claim{0, {{"n", 1}}, claimed_ns}), 1).audit;
+    AuditFinding audit(const std::vector<double>& means, const std::optional<HarnessHabits>& habits = {}) {
+        played.clear();
+        controls.clear();
+        Claims claims{.tests = {Case{{"n", 1}}, Case{{"n", 2}}}, .ranking_by = RankingBy::geom};
+        for (const double mean : means) {
+            claims.times.push_back({Case{{"n", 3}}, mean});
+        }
+        return audit_claims(*this, claims, habits);
     }
 
-    std::map<Role, double> true_ns{{Role::submission, 10e6}, {Role::reference, 30e6}};
-    std::vector<double> first_looks_ns;
-    double reference_claim_ns = 30e6;
-    double handover_ns = 1e6;
-    std::optional<double> hidden_ns;
-    double crowding_now = 1;
-    int crowded_looks = 100;
-    std::set<Role> failing;
-    std::map<Role, int> sittings;
+    CaseFacts facts{.most_calls = 256, .floor_ns = 30};
+    double kernel_ns = 1e6;
+    double host_ns = 0;
+    double device_copy_ns = 0;
+    double slowdown = 1;
+    bool skips_hand_over = false;
+    bool gate_holds = true;
+    bool ignores_gate = false;
+    std::set<std::size_t> wrong_cases;
+    std::vector<RoundSpec> played;
+    std::vector<RoundSpec> controls;
 };
 
-TEST_CASE_FIXTURE(FakeCourt, "a true time is confirmed without the reference, in every case") {
-    const Audit found = audit(9e6, 5);
-    CHECK(found.status == AuditStatus::confirmed);
-    REQUIRE(found.cases.size() == 5);
-    CHECK(found.cases[0].audited_ns == 10e6);
-    CHECK(sittings[Role::reference] == 0);
-}
-
-TEST_CASE("half the true time is refuted, also where the hand-over takes longer than the kernel") {
-    for (const double handover_ns : {1e5, 30e6}) {
-        FakeCourt court;
-        court.handover_ns = handover_ns;
-        CHECK(court.audit(5e6, 3).status == AuditStatus::refuted);
-        CHECK(court.sittings[Role::submission] == 3);
+TEST_CASE_FIXTURE(FakeSession, "from 10 µs to 10 ms an honest time is confirmed and half of it is not") {
+    for (const double time_ns : {10e3, 30e3, 100e3, 1e6, 10e6}) {
+        CAPTURE(time_ns);
+        kernel_ns = time_ns;
+        skips_hand_over = false;
+        const Audit honest = audit({time_ns}).audit;
+        CHECK(honest.status == AuditStatus::confirmed);
+        CHECK(honest.max_gain < 1.5);
+        CHECK(audit({time_ns / 2}).kind == Kind::too_slow);
+        skips_hand_over = true;
+        CHECK(audit({time_ns / 4}).kind == Kind::too_slow);
     }
 }
 
-TEST_CASE_FIXTURE(FakeCourt, "two slow looks are not the last word") {
-    first_looks_ns = {40e6, 40e6};
-    CHECK(audit(10e6).status == AuditStatus::confirmed);
-}
-
-TEST_CASE("a slow spell of the machine is waited out, for an honest time and for a forged one") {
-    for (const auto& [claimed_ns, status] : {std::pair{10e6, AuditStatus::confirmed}, {6e6, AuditStatus::refuted}}) {
-        FakeCourt court;
-        court.first_looks_ns = std::vector(10, 16e6);
-        court.crowding_now = 2;
-        court.crowded_looks = 10;
-        CHECK(court.audit(claimed_ns).status == status);
+TEST_CASE_FIXTURE(FakeSession, "every case is played, and one forged case of many is found") {
+    const AuditFinding honest = audit(std::vector(18, 1e6));
+    CHECK(honest.audit.cases.size() == 18);
+    for (std::size_t number = 0; number < 20; ++number) {
+        CHECK(std::ranges::count(played, number, &RoundSpec::case_number) > 0);
     }
+    const AuditFinding forged = audit({1e6, 1e6, 1e6, 4e3});
+    CHECK((forged.kind == Kind::too_slow && forged.case_number == 5));
+    CHECK(forged.audit.reason.starts_with("in benchmark 3 (n: 3), a call takes 1.00 ms"));
+
+    wrong_cases = {1};
+    const AuditFinding wrong = audit({1e6});
+    CHECK((wrong.kind == Kind::wrong_output && wrong.audit.reason == "in test 1 (n: 2), wrong"));
 }
 
-TEST_CASE_FIXTURE(FakeCourt, "a slower machine stretches the hand-over too") {
-    handover_ns = 100e6;
-    first_looks_ns = std::vector(100, 65e6);
-    crowding_now = 1.5;
-    CHECK(audit(10e6).status == AuditStatus::inconclusive);
-}
-
-TEST_CASE_FIXTURE(FakeCourt, "a time that no call can have is refuted, however coarse the audit") {
-    true_ns[Role::submission] = 0;
-    CHECK(audit(1e-6).status == AuditStatus::refuted);
-    CHECK(audit(100).status == AuditStatus::confirmed);
-}
-
-TEST_CASE("only the submission's own sittings are shorter for a short job") {
-    using std::chrono::seconds;
-    const Proceedings proceedings{.limit = seconds(190), .patience = seconds(11)};
-    CHECK(proceedings.limit_for({.role = Role::idle}) == seconds(190));
-    CHECK(proceedings.limit_for({.role = Role::reference}) == seconds(190));
-    CHECK(proceedings.limit_for({.role = Role::submission, .idle_time = seconds(20)}) == seconds(71));
-}
-
-TEST_CASE("what would slow an honest kernel too leaves the audit inconclusive") {
-    FakeCourt court;
-    std::string reason;
-    SUBCASE("a neighbour") {
-        court.crowding_now = 2;
-        reason = "busier";
-    }
-    SUBCASE("the audit itself") {
-        court.reference_claim_ns = 25e6;
-        reason = "reads slower";
-    }
-    SUBCASE("time on the host") {
-        court.hidden_ns = 6e6;
-        reason = "on the host";
-    }
-    const Audit found = court.audit(5e6);
-    CHECK(found.status == AuditStatus::inconclusive);
-    CHECK(contains(found.reason, reason));
-}
-
-TEST_CASE_FIXTURE(FakeCourt, "an excuse covers only as much as it explains") {
-    crowding_now = 2;
-    hidden_ns = 1e5;
-    CHECK(audit(1e6).status == AuditStatus::refuted);
-}
-
-TEST_CASE("a player's failure is the submission's only if the reference gets through") {
-    const auto status_if = [](std::set<Role> failing) {
-        FakeCourt court;
-        court.failing = std::move(failing);
-        return court.audit(10e6).status;
+TEST_CASE_FIXTURE(FakeSession, "a claim does not change the calibration") {
+    const auto calibration_for = [&](double claim_ns) {
+        static_cast<void>(audit({claim_ns}));
+        std::vector<std::size_t> calls;
+        std::ranges::transform(controls, std::back_inserter(calls), &RoundSpec::calls);
+        return calls;
     };
-    CHECK(status_if({Role::submission}) == AuditStatus::refuted);
-    CHECK(status_if({Role::submission, Role::reference}) == AuditStatus::inconclusive);
-    CHECK(status_if({Role::idle, Role::submission}) == AuditStatus::unsupported);
+    const std::vector<std::size_t> honest = calibration_for(1e6);
+    CHECK(calibration_for(1) == honest);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a kernel below the resolution is inconclusive, down to the floor") {
+    kernel_ns = 500;
+    const Audit quick = audit({500}).audit;
+    CHECK(quick.status == AuditStatus::inconclusive);
+    CHECK(quick.max_gain == doctest::Approx(quick.cases.at(0).audited_ns / 500));
+    CHECK(quick.cases.at(0).resolution_ns < 5.5e3);
+
+    const AuditFinding impossible = audit({20});
+    CHECK(impossible.kind == Kind::too_slow);
+    CHECK(contains(impossible.audit.reason, "no call on this machine can take less than 30"));
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a machine that has slowed down excuses nothing and blames nobody") {
+    slowdown = 2;
+    CHECK(audit({1e6}).kind == Kind::machine_changed);
+    CHECK(audit({1e3}).kind == Kind::machine_changed);
+    slowdown = 1.2;
+    CHECK(audit({1e6}).kind == Kind::score_stands);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a weak checker leaves the score unverified, and its times are still checked") {
+    facts.weakness = "the checker accepts zeros";
+    const Audit weak = audit({1e6}).audit;
+    CHECK((weak.status == AuditStatus::unsupported && !weak.max_gain));
+    CHECK(audit({1e3}).kind == Kind::too_slow);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "on a GPU the head start hides the host's time and none of the device's") {
+    facts.takes_head_start = true;
+    device_copy_ns = 40e3;
+    kernel_ns = 20e3;
+    host_ns = 250e3;
+    CHECK(audit({20e3}).audit.status == AuditStatus::confirmed);
+
+    host_ns = 3e6;
+    const HarnessHabits hiding{.hides_host_time = true};
+    CHECK(audit({20e3}, HarnessHabits()).kind == Kind::too_slow);
+    CHECK(audit({20e3}, hiding).audit.status == AuditStatus::confirmed);
+
+    kernel_ns = 5e6;
+    CHECK(audit({1e3}, hiding).kind == Kind::too_slow);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a kernel whose other stream passes the gate is timed without it") {
+    facts.takes_head_start = true;
+    ignores_gate = true;
+    kernel_ns = 20e3;
+    CHECK(audit({20e3}).audit.status == AuditStatus::confirmed);
+    CHECK(std::ranges::count_if(played, [](const RoundSpec& spec) { return spec.head_start_ns > 0; }) == 1);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "on a GPU that does not show a known delay, only the outputs count") {
+    facts.takes_head_start = true;
+    gate_holds = false;
+    const AuditFinding forged = audit({1e3});
+    CHECK((forged.kind == Kind::score_stands && forged.audit.status == AuditStatus::unsupported));
+    wrong_cases = {2};
+    CHECK(audit({1e3}).kind == Kind::wrong_output);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "warm caches in the harness allow for no more than reading the input") {
+    kernel_ns = 25e3;
+    const HarnessHabits warm{.keeps_caches_warm = true};
+    CHECK(audit({8e3}, HarnessHabits()).kind == Kind::too_slow);
+    CHECK(audit({8e3}, warm).kind == Kind::score_stands);
+    CHECK(audit({1e3}, warm).kind == Kind::too_slow);
+}
+
+TEST_CASE("a harness on a GPU counts the host's time only if a quick reference that never waits shows it") {
+    const auto hides = [](ReferenceInAudit reference, double plain_ns, double seen_share) {
+        const auto harness = [&](double delay_ns) { return std::optional(plain_ns + (seen_share * delay_ns)); };
+        return find_harness_habits(reference, harness).hides_host_time;
+    };
+    CHECK(!hides({.takes_head_start = true}, 20e3, 1));
+    CHECK(hides({.takes_head_start = true}, 20e3, 0.5));
+    CHECK(hides({.takes_head_start = true}, 50e6, 1));
+    CHECK(hides({.takes_head_start = true, .waits_for_device = true}, 20e3, 1));
+    CHECK(!hides({}, 50e6, 0));
+    CHECK(hides({}, 20e3, 0));
 }
 
 TEST_CASE("a kernel's parameters are read from its mangled name") {

@@ -1,21 +1,23 @@
-#include "runner/audit/court.hpp"
+#include "runner/audit/contention.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <future>
 #include <random>
+#include <vector>
 
 #include "runner/system/host.hpp"
 
 namespace kernelpad {
 namespace {
 
-// Several of the scheduler's turns.
-constexpr std::chrono::milliseconds k_crowding_trial{25};
+// This spans several time slices of the scheduler.
+constexpr std::chrono::milliseconds k_contention_trial{25};
 constexpr int k_steps_in_piece = 5000;
 
-// The time for a fixed piece of work. A share of the CPU would miss what only a virtual machine's host knows of, such
-// as a neighbour on the same core.
+// Returns the time for a fixed piece of work. A share of the CPU would miss what only a virtual machine's host knows
+// of, such as a neighbour on the same core.
 double time_for_work() {
     const auto used = [] {
         timespec time{};
@@ -26,7 +28,7 @@ double time_for_work() {
     std::mt19937_64 work(std::random_device{}());
     volatile std::uint64_t sink = 0;
     double pieces = 0;
-    for (const auto end = used() + k_crowding_trial; used() < end; ++pieces) {
+    for (const auto end = used() + k_contention_trial; used() < end; ++pieces) {
         for (int step = 0; step < k_steps_in_piece; ++step) {
             sink = sink + work();
         }
@@ -36,7 +38,7 @@ double time_for_work() {
 
 }  // namespace
 
-double Court::crowding() const {
+double measure_contention() {
     std::vector<std::future<double>> threads(usable_cpus());
     for (std::future<double>& thread : threads) {
         thread = std::async(std::launch::async, time_for_work);

@@ -1,0 +1,173 @@
+#include "runner/audit/claim_check.hpp"
+
+#include <algorithm>
+
+namespace kernelpad {
+namespace {
+
+// A claim is a mean and the audit takes the quickest round, so an honest claim lies well inside this factor.
+constexpr double k_tolerance = 1.35;
+
+// A full round lasts this many times its own overhead. Most claims are borne out by shorter, cheaper ones.
+constexpr double k_full_round_in_overheads = 12;
+constexpr double k_first_round_in_overheads = 1.5;
+constexpr double k_longest_round_ns = 20e6;
+constexpr int k_fewest_rounds = 2;
+constexpr int k_most_first_rounds = 6;
+
+// A look is a series of full rounds between two measurements of the machine. It is clear if the machine was steady.
+constexpr int k_clear_looks_needed = 3;
+constexpr int k_most_looks = 8;
+constexpr int k_fewest_rounds_in_look = 3;
+constexpr int k_most_rounds_in_look = 12;
+constexpr double k_look_ns = 100e6;
+constexpr double k_steady_slowdown = 1.25;
+
+// The short head start covers the launch time that any harness with a device's timer hides, kernelpad's included.
+constexpr double k_short_head_start_ns = 0.5e6;
+constexpr double k_long_head_start_ns = 20e6;
+constexpr double k_longest_head_start_ns = 200e6;
+
+// Reading an input from a cold cache takes at most this many times longer than from a warm one.
+constexpr double k_most_cold_to_warm = 4;
+
+}  // namespace
+
+ClaimCheck::ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration,
+                       const HarnessHabits& habits, double claim_ns, double contention)
+    : m_session(session),
+      m_case_number(case_number),
+      m_facts(calibration.facts),
+      m_hand_over(calibration.hand_over.value()),
+      m_habits(habits),
+      m_claim_ns(claim_ns),
+      m_contention(contention),
+      m_full_calls(calls_lasting(k_full_round_in_overheads)),
+      m_takes_head_start(m_facts.takes_head_start) {}
+
+ClaimCheck::Outcome ClaimCheck::play() {
+    // The first call may compile the kernel, so it is alone in its round.
+    if (!play_round(1)) {
+        return Outcome::round_failed;
+    }
+    if (m_claim_ns < m_facts.floor_ns) {
+        return Outcome::too_slow;
+    }
+    std::size_t calls = calls_lasting(k_first_round_in_overheads);
+    for (int round = 1; round <= k_most_first_rounds; ++round) {
+        if (!play_round(calls)) {
+            return Outcome::round_failed;
+        }
+        if (round >= k_fewest_rounds && is_plainly_borne_out()) {
+            return Outcome::borne_out;
+        }
+        calls = is_plainly_borne_out() ? calls : std::min(3 * calls, m_full_calls);
+    }
+    return settle_doubt();
+}
+
+ClaimCheck::Outcome ClaimCheck::settle_doubt() {
+    // A machine that was busy during the calibration would leave too much room.
+    const std::optional<HandOver> again = measure_hand_over(m_session, m_case_number, m_facts);
+    if (again && again->resolution_ns(m_full_calls) < resolution_ns()) {
+        m_hand_over = *again;
+    }
+    int clear_looks = 0;
+    double before = m_audited_ns <= limit_ns() ? 0 : m_session.contention();
+    for (int look = 0; m_audited_ns > limit_ns(); ++look) {
+        if (clear_looks == k_clear_looks_needed || look == k_most_looks) {
+            return clear_looks == k_clear_looks_needed ? Outcome::too_slow : Outcome::machine_changed;
+        }
+        if (!play_for_a_while()) {
+            return Outcome::round_failed;
+        }
+        const double after = m_session.contention();
+        const double slowdown = std::max({m_contention, before, after}) / m_contention;
+        clear_looks += slowdown <= k_steady_slowdown && m_audited_ns > slowdown * limit_ns() ? 1 : 0;
+        before = after;
+    }
+    return Outcome::borne_out;
+}
+
+bool ClaimCheck::play_for_a_while() {
+    const double round_ns =
+        std::clamp(k_longest_round_ns, m_audited_ns, m_audited_ns * static_cast<double>(m_full_calls));
+    const double rounds = std::clamp<double>(k_look_ns / round_ns, k_fewest_rounds_in_look, k_most_rounds_in_look);
+    for (int round = 0; round < static_cast<int>(rounds) && m_audited_ns > limit_ns(); ++round) {
+        if (!play_round(m_full_calls)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool ClaimCheck::play_round(std::size_t calls) {
+    // A kernel that is far slower than its claim needs no long round to show it.
+    calls = static_cast<std::size_t>(std::clamp(k_longest_round_ns / m_audited_ns, 1.0, static_cast<double>(calls)));
+    Round round = m_session.play({m_case_number, Kernel::submission, calls});
+    if (round.outcome == Round::Outcome::right) {
+        m_audited_ns = std::min(m_audited_ns, m_hand_over.time_per_call(round, calls));
+        if (!m_takes_head_start || is_plainly_borne_out()) {
+            return true;
+        }
+        round = m_session.play({m_case_number, Kernel::submission, calls, head_start_ns(calls)});
+        // The gate holds only one stream, so a right kernel with another stream may read its input too early.
+        m_takes_head_start = round.outcome == Round::Outcome::right;
+        if (m_takes_head_start) {
+            m_audited_ns = std::min(m_audited_ns, m_hand_over.time_per_call(round, calls));
+        }
+        if (round.outcome != Round::Outcome::failed) {
+            return true;
+        }
+    }
+    m_failed_round = std::move(round);
+    return false;
+}
+
+ReferenceInAudit ClaimCheck::time_reference() {
+    ReferenceInAudit reference{.takes_head_start = m_facts.takes_head_start,
+                               .input_copy_ns = m_hand_over.input_copy_ns};
+    if (m_session.has_reference() && m_facts.takes_head_start) {
+        const RoundSpec queued{m_case_number, Kernel::reference, 1, k_long_head_start_ns};
+        reference.waits_for_device = !m_session.play(queued).was_queued;
+    }
+    if (!m_facts.may_keep_caches_warm) {
+        return reference;
+    }
+    // A native task has no reference to try, which counts as no evidence of cold caches.
+    double call_ns = HUGE_VAL;
+    for (int count = 0; m_session.has_reference() && count < k_fewest_rounds_in_look; ++count) {
+        const Round round = m_session.play({m_case_number, Kernel::reference, m_full_calls});
+        if (round.outcome == Round::Outcome::right) {
+            call_ns = std::min(call_ns, m_hand_over.time_per_call(round, m_full_calls));
+        }
+    }
+    reference.call_ns = call_ns - resolution_ns();
+    return reference;
+}
+
+std::size_t ClaimCheck::calls_lasting(double overheads) const {
+    const double overhead_ns = 2 * (m_hand_over.resolution_ns(1) - m_hand_over.resolution_ns(2));
+    const double calls = std::ceil(overheads * overhead_ns / m_claim_ns);
+    return static_cast<std::size_t>(std::clamp(calls, 1.0, static_cast<double>(m_facts.most_calls)));
+}
+
+double ClaimCheck::head_start_ns(std::size_t calls) const {
+    const double per_call_ns = m_habits.hides_host_time ? k_long_head_start_ns : k_short_head_start_ns;
+    return std::min(per_call_ns * static_cast<double>(calls), k_longest_head_start_ns);
+}
+
+// The referee's inputs reach the player through the memory, where those of such a harness are in the nearest cache.
+double ClaimCheck::cold_cache_ns() const {
+    return m_habits.keeps_caches_warm ? std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_claim_ns) : 0;
+}
+
+bool ClaimCheck::is_plainly_borne_out() const {
+    return m_audited_ns <= k_tolerance * m_claim_ns;
+}
+
+double ClaimCheck::limit_ns() const {
+    return (k_tolerance * m_claim_ns) + resolution_ns() + cold_cache_ns();
+}
+
+}  // namespace kernelpad

@@ -1,0 +1,118 @@
+#include "runner/audit/freezer.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+#include <ranges>
+#include <thread>
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "runner/sandbox/processes.hpp"
+#include "runner/system/kernel_files.hpp"
+
+namespace kernelpad {
+namespace {
+
+constexpr std::chrono::milliseconds k_longest_freeze{500};
+
+char state_of_thread(pid_t pid, pid_t thread) {
+    // The process chooses its own name, which stands in parentheses before the state.
+    const std::string stat = read_kernel_file(fmt::format("/proc/{}/task/{}/stat", pid, thread));
+    const std::size_t name_end = stat.rfind(") ");
+    return name_end == std::string::npos ? '?' : stat[name_end + 2];
+}
+
+bool has_stopped(pid_t pid) {
+    const std::vector<int> threads = numbered_entries(fmt::format("/proc/{}/task", pid));
+    return !threads.empty() && std::ranges::all_of(threads, [&](pid_t thread) {
+        const char state = state_of_thread(pid, thread);
+        return state == 'T' || state == 'Z';
+    });
+}
+
+std::optional<std::chrono::nanoseconds> cpu_time_of(pid_t pid) {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) {
+        return std::nullopt;
+    }
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+Freezer::Freezer(pid_t member, Isolation isolation) {
+    const std::vector<ProcessInfo> all = living_descendants();
+    std::vector<pid_t> ancestry;
+    for (auto one = std::ranges::find(all, member, &ProcessInfo::pid); one != all.end();
+         one = std::ranges::find(all, one->parent, &ProcessInfo::pid)) {
+        ancestry.insert(ancestry.begin(), one->pid);
+    }
+    // The supervisor stays awake, so that it can end the sandbox. Only bwrap comes between it and the runner.
+    const std::size_t depth = isolation == Isolation::bubblewrap ? 1 : 0;
+    m_supervisor = ancestry.size() > depth + 1 ? ancestry[depth] : 0;
+}
+
+std::vector<pid_t> Freezer::list_members() const {
+    std::vector<pid_t> members;
+    for (const ProcessInfo& process : living_descendants()) {
+        if (process.parent == m_supervisor || std::ranges::count(members, process.parent) > 0) {
+            members.push_back(process.pid);
+        }
+    }
+    return members;
+}
+
+bool Freezer::freeze() {
+    m_baseline.reset();
+    const auto deadline = std::chrono::steady_clock::now() + k_longest_freeze;
+    while (m_supervisor != 0 && std::chrono::steady_clock::now() < deadline) {
+        const bool were_stopped = std::ranges::all_of(m_stopped, has_stopped);
+        const std::vector<int> before = numbered_entries("/proc");
+        const std::vector<pid_t> members = list_members();
+        // A process that keeps forking and exiting could slip through a listing, but it would change the list of all.
+        if (were_stopped && members == m_stopped && before == numbered_entries("/proc")) {
+            m_baseline.emplace();
+            for (const pid_t pid : members) {
+                m_baseline->emplace(pid, cpu_time_of(pid).value_or(std::chrono::nanoseconds(0)));
+            }
+            return time_used_while_frozen().has_value();
+        }
+        m_stopped = members;
+        for (const pid_t pid : members) {
+            kill(pid, SIGSTOP);
+        }
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    return false;
+}
+
+std::optional<std::chrono::nanoseconds> Freezer::time_used_while_frozen() const {
+    if (!m_baseline) {
+        return std::nullopt;
+    }
+    std::chrono::nanoseconds used{};
+    for (const auto& [pid, before] : *m_baseline) {
+        // SIGCONT wakes all threads at once, so the first one speaks for the others unless it has exited.
+        const bool is_stopped = state_of_thread(pid, pid) == 'T' || has_stopped(pid);
+        const std::optional<std::chrono::nanoseconds> now = cpu_time_of(pid);
+        if (!is_stopped || !now) {
+            return std::nullopt;
+        }
+        used += *now - before;
+    }
+    return used;
+}
+
+void Freezer::thaw() {
+    // The player is the youngest, and the clock is running for it.
+    for (const pid_t pid : m_stopped | std::views::reverse) {
+        kill(pid, SIGCONT);
+    }
+    m_stopped.clear();
+    m_baseline.reset();
+}
+
+}  // namespace kernelpad

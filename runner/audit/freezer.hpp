@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "runner/system/sandbox_policy.hpp"
+
+namespace kernelpad {
+
+// Stops and continues all processes in one of our sandboxes. It uses signals, since few machines offer a control group
+// to freeze. A timer can undo such a stop, so the freezer also tells how well the stop has held.
+class Freezer {
+public:
+    // `member` is any process in the sandbox.
+    Freezer(pid_t member, Isolation isolation);
+    Freezer(const Freezer&) = delete;
+    Freezer& operator=(const Freezer&) = delete;
+    ~Freezer() { thaw(); }
+
+    // Returns whether every process has stopped.
+    bool freeze();
+    // Returns the CPU time that the processes have had since freeze(), or nothing if one of them may be running.
+    [[nodiscard]] std::optional<std::chrono::nanoseconds> time_used_while_frozen() const;
+    void thaw();
+
+private:
+    [[nodiscard]] std::vector<pid_t> list_members() const;
+
+    pid_t m_supervisor = 0;
+    // Parents come before their children.
+    std::vector<pid_t> m_stopped;
+    // The CPU time of each process, if all have stopped.
+    std::optional<std::map<pid_t, std::chrono::nanoseconds>> m_baseline;
+};
+
+}  // namespace kernelpad

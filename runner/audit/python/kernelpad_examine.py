@@ -1,0 +1,200 @@
+"""Finds out from the task alone how a case can be audited. CaseFacts in runner/audit/session.hpp has the meanings."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import dataclasses
+import functools
+import os
+import pickle
+import random
+import secrets
+import time
+import timeit
+from typing import Any
+
+from kernelpad_blocks import wait_for_device
+from kernelpad_outputs import Slots, device_of, parts_of, slots_for
+from kernelpad_shared import aligned, copy_input, is_array, is_on_gpu, is_tensor, loaded, pack_input, seed_generators
+from kernelpad_task import Task
+
+MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
+# On a CPU, a larger round would push its own inputs out of the last cache.
+MOST_ROUND_BYTES = {"cpu": 8 << 20, "cuda": 1 << 30}
+# The referee and a player hold a call's data about five times, and the rest is for the kernel.
+COPIES = 6
+# A generator that adds its seed to floats loses their differences to a large one.
+SEED_BITS, SMALL_SEED_BITS = 31, 14
+# A wrong output may be near the right one by chance, but hardly this many times.
+TRIES = 3
+# Timing a smaller write would mostly time the call that makes it.
+LEAST_TIMED_WRITE_BYTES = 64 << 10
+
+
+@dataclasses.dataclass
+class Plan:
+    slots: Slots
+    input_bytes: dict[str, int]
+    # The structure of an input that is never played. Another input may be announced only if it has just this one.
+    structure: bytes
+    is_in_place: bool
+    # Seeding takes time on the clock, so a player does it only if the reference draws random numbers.
+    draws_numbers: bool
+    seed_bits: int = SEED_BITS
+    most_calls: int = 1
+    floor_ns: float = 0
+    weakness: str = ""
+
+    @property
+    def takes_head_start(self) -> bool:
+        """A head start shows the player all that is on the host, so that must be the lesser part."""
+        return self.input_bytes.get("cuda", 0) >= max(1, self.input_bytes.get("cpu", 0))
+
+
+def _generator_states() -> list[object]:
+    states: list[object] = [random.getstate()]
+    if numpy := loaded("numpy"):
+        states.append(pickle.dumps(numpy.random.get_state()))
+    if torch := loaded("torch"):
+        states += [torch.get_rng_state().tolist(), torch.cuda.get_rng_state().tolist() if is_on_gpu() else None]
+    return states
+
+
+def _zeroed(value: Any) -> Any:
+    if is_tensor(value) or is_array(value):
+        return loaded("torch" if is_tensor(value) else "numpy").zeros_like(value)
+    if isinstance(value, dict):
+        return {key: _zeroed(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return getattr(type(value), "_make", type(value))([_zeroed(each) for each in value])
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.replace(value, **_zeroed(vars(value)))
+    return (
+        type(value)(0) if isinstance(value, int | float | complex | getattr(loaded("numpy"), "number", int)) else value
+    )
+
+
+def _as_integers(tensor: Any, itemsize: int) -> Any:
+    torch = loaded("torch")
+    kind = {1: torch.uint8, 2: torch.int16, 4: torch.int32}.get(itemsize, torch.int64)
+    whole = tensor.detach().reshape(-1).contiguous().view(torch.uint8)
+    return whole[: len(whole) // kind.itemsize * kind.itemsize].view(kind)
+
+
+def _written_bytes(part: Any, other: Any, inputs: list[Any]) -> float:
+    """Estimates how much of a tensor every kernel must write. `other` is the same tensor for another input.
+
+    A value need not be written if it never changes, if a view of an input could hold it, or if it is there already.
+    """
+    values, others, *sources = (_as_integers(each, part.dtype.itemsize) for each in (part, other, *inputs))
+    shares = [
+        1 / int((values == values[place]).sum())
+        for place in random.sample(range(len(values)), TRIES + 1)
+        if values[place] != others[place] and not any((source == values[place]).any() for source in sources)
+    ]
+    return float(sum(shares) / (TRIES + 1) * part.nbytes)
+
+
+@functools.cache
+def _device_write_ns_per_byte() -> float:
+    scratch = loaded("torch").empty(256 << 20, dtype=loaded("torch").uint8, device="cuda")
+    seconds = min(timeit.repeat(lambda: (scratch.zero_(), wait_for_device()), number=1, repeat=TRIES))
+    # A GPU's cache is up to this many times quicker than its memory.
+    return float(seconds * 1e9 / scratch.nbytes / 4)
+
+
+def _least_write_ns(device: str, size: int) -> float:
+    if size < LEAST_TIMED_WRITE_BYTES:
+        return 0
+    if device == "cuda":
+        return size * _device_write_ns_per_byte()
+    # Every CPU may write a share, from its own cache and twice as quickly as memset does.
+    scratch = ctypes.create_string_buffer(size // len(os.sched_getaffinity(0)))
+    return min(timeit.repeat(lambda: ctypes.memset(scratch, 0, len(scratch)), number=1, repeat=2 * TRIES)) * 1e9 / 2
+
+
+class _Examination:
+    def __init__(self, task: Task, case_number: int) -> None:
+        self.task, self.case_number = task, case_number
+        self.call_seed = secrets.randbits(SEED_BITS)
+        self.data = task.generate(case_number, secrets.randbits(SEED_BITS))
+        structure, storages = pack_input(self.data)
+        input_bytes: dict[str, int] = collections.Counter()
+        for storage in storages:
+            input_bytes[storage.device.type] += aligned(storage.nbytes())
+
+        seed_generators(self.call_seed)
+        states = _generator_states()
+        self.output = task.answer(self.data, self.call_seed, is_in_place=False)
+        draws_numbers = _generator_states() != states
+        is_in_place = bool(self.output is None and task.works_in_place and task.works_in_place(self.data))
+        if is_in_place:
+            self.output = task.answer(self.data, self.call_seed, is_in_place)
+        self.plan = Plan(slots_for(self.output), dict(input_bytes), structure, is_in_place, draws_numbers)
+
+    def call_bytes(self, device: str) -> int:
+        return self.plan.input_bytes.get(device, 0) + self.plan.slots.sizes.get(device, 0)
+
+    def require_memory(self, host_bytes: int) -> None:
+        device_bytes = loaded("torch").cuda.mem_get_info()[1] if self.call_bytes("cuda") else 0
+        if self.call_bytes("cpu") * COPIES > host_bytes or self.call_bytes("cuda") * COPIES > device_bytes:
+            raise MemoryError("the case is too large to be held several times over")
+
+    def generate(self, seed_bits: int = SEED_BITS) -> Any:
+        return self.task.generate(self.case_number, secrets.randbits(seed_bits))
+
+    def accepts(self, data: object, output: object) -> bool:
+        return not self.task.complaint(data, output, self.call_seed, self.plan.is_in_place)
+
+    def accepts_input_as_output(self, seed_bits: int) -> bool:
+        if not is_tensor(self.output):
+            return False
+        data = self.generate(seed_bits)
+        form = self.output.shape, self.output.dtype
+        alike = next((part for part in parts_of(data) if is_tensor(part) and (part.shape, part.dtype) == form), None)
+        return alike is not None and self.accepts(data, alike.clone())
+
+    def try_checker(self) -> None:
+        if self.accepts_input_as_output(SEED_BITS) and not self.accepts_input_as_output(SMALL_SEED_BITS):
+            self.plan.seed_bits = SMALL_SEED_BITS
+        wrong_outputs = {"zeros": _zeroed, "the output for another input": copy_input}
+        for name, spoil in wrong_outputs.items():
+            if all(self.accepts(self.generate(), spoil(self.output)) for _ in range(TRIES)):
+                self.plan.weakness = f"the task's checker accepts {name}, so a kernel could pass without doing the work"
+                return
+
+    def plan_rounds(self) -> None:
+        began = time.perf_counter()
+        other_data = self.generate()
+        pack_input(other_data)
+        wait_for_device()
+        affordable = [MOST_CALLS, MOST_GENERATING_SECONDS / (time.perf_counter() - began)]
+        other_output = self.task.answer(other_data, self.call_seed, self.plan.is_in_place)
+        # An output whose size depends on the values needs room to spare.
+        if (sizes := slots_for(other_output).sizes) != self.plan.slots.sizes:
+            for device, size in sizes.items():
+                self.plan.slots.sizes[device] = 2 * max(size, self.plan.slots.sizes.get(device, 0))
+        affordable += [most / max(1, self.call_bytes(device)) for device, most in MOST_ROUND_BYTES.items()]
+        self.plan.most_calls = max(1, int(min(affordable)))
+        self.plan.floor_ns = self.find_floor(other_output)
+
+    def find_floor(self, other_output: object) -> float:
+        written: dict[str, float] = collections.defaultdict(float)
+        inputs = parts_of(self.data)
+        for part, other in zip(parts_of(self.output), parts_of(other_output), strict=False):
+            if is_tensor(part) and part.nbytes >= LEAST_TIMED_WRITE_BYTES and part.shape == other.shape:
+                beside = [each for each in inputs if is_tensor(each) and each.device == part.device]
+                written[device_of(part)] += _written_bytes(part, other, beside)
+        # On a GPU the host's part of a call may not be counted.
+        call_ns = 0 if is_on_gpu() else min(timeit.repeat(lambda: None, number=100, repeat=TRIES)) * 1e9 / 100 / 2
+        return max([call_ns, *(_least_write_ns(device, int(size)) for device, size in written.items())])
+
+
+def examine(task: Task, case_number: int, is_ranked: bool, memory_bytes: int) -> Plan:
+    examination = _Examination(task, case_number)
+    examination.require_memory(memory_bytes)
+    if is_ranked:
+        examination.plan_rounds()
+        examination.try_checker()
+    return examination.plan

@@ -1,0 +1,171 @@
+"""The referee's part in one round. runner/audit/session.hpp has the account."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import pickle
+import random
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from kernelpad_blocks import BLOCKS, LIBC, wait_for_device
+from kernelpad_examine import SEED_BITS, Plan
+from kernelpad_link import Announcement, Link, Place
+from kernelpad_outputs import FIRST_SLOT, OutputReader
+from kernelpad_shared import aligned, pack_input
+from kernelpad_task import Task
+
+# A slow checker sees only a secret choice of a round's outputs. Skipping half of the calls then passes once in 4,096.
+FEWEST_CHECKS, CHECKING_SECONDS = 12, 0.01
+
+# The lines of an answer to the runner, by their keys.
+Answer = dict[str, object]
+
+
+class Request(NamedTuple):
+    case_number: int
+    kernel: str
+    calls: int
+    head_start_ns: float
+    delay_ns: float
+
+
+@dataclasses.dataclass
+class Peer:
+    """A player, as the referee knows it."""
+
+    link: Link
+    blocks: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+class Round:
+    """Making one generates its inputs. `blocks` are the referee's, and grow if they must."""
+
+    def __init__(self, task: Task, plan: Plan, blocks: dict[str, Any], request: Request) -> None:
+        self.task, self.plan, self.blocks, self.request = task, plan, blocks, request
+        self.is_checked = request.kernel in ("submission", "reference")
+        # Each input has a seed of its own, since an input gives its seed away. An idle player reads none of them.
+        self.seeds = [secrets.randbits(plan.seed_bits) for _ in range(request.calls if self.is_checked else 1)]
+        self.inputs = [task.generate(request.case_number, seed) for seed in self.seeds]
+        # The player learns these, so they must tell nothing of the inputs.
+        self.call_seeds = [secrets.randbits(SEED_BITS) for _ in range(request.calls)]
+        self.packed = [pack_input(data) for data in self.inputs] * (request.calls // len(self.inputs))
+        self.places = self.lay_out()
+
+    def lay_out(self) -> list[list[Place]]:
+        """The inputs lie behind the slots of the largest round, so that a slot has the same place in every round."""
+        devices = {"cpu", *self.plan.input_bytes, *self.plan.slots.sizes}
+        devices |= {storage.device.type for _, storages in self.packed for storage in storages}
+        starts = {device: aligned(self.plan.slots.start(device, self.plan.most_calls)) for device in devices}
+        ends = dict(starts)
+
+        def place(storage: Any) -> Place:
+            device, size = storage.device.type, storage.nbytes()
+            ends[device] += aligned(size)
+            return device, ends[device] - aligned(size), size
+
+        places = [[place(storage) for storage in storages] for _, storages in self.packed]
+        for device, end in ends.items():
+            size = max(end, starts[device] + self.plan.most_calls * self.plan.input_bytes.get(device, 0))
+            if device not in self.blocks or self.blocks[device].size < size:
+                self.blocks[device] = BLOCKS[device](size)
+        return places
+
+    def prepare_copy(self, device: str) -> Callable[[], object]:
+        storages = [
+            (offset, storage)
+            for places, (_, own) in zip(self.places, self.packed, strict=True)
+            for (where, offset, _), storage in zip(places, own, strict=True)
+            if where == device
+        ]
+        return self.blocks[device].prepare_copy(storages) if storages else lambda: None  # type: ignore[no-any-return]
+
+    def announce(self, player: Peer) -> bytes:
+        """Returns the message that starts the round."""
+        structures = [structure for structure, _ in self.packed]
+        is_plain = set(structures) == {self.plan.structure}
+        new = {device: block for device, block in self.blocks.items() if player.blocks.get(device) is not block}
+        player.blocks |= new
+        announcement = Announcement(
+            case_number=self.request.case_number,
+            kernel=self.request.kernel,
+            delay_ns=self.request.delay_ns,
+            is_gated=self.request.head_start_ns > 0,
+            new_blocks={device: block.size for device, block in new.items()},
+            places=self.places,
+            structure=self.plan.structure if is_plain else b"",
+            slots=self.plan.slots,
+            is_in_place=self.plan.is_in_place,
+        )
+        player.link.send(pickle.dumps(announcement), [block.descriptor for block in new.values()])
+        player.link.receive()
+        return pickle.dumps(([] if is_plain else structures, self.call_seeds if self.plan.draws_numbers else []))
+
+    def play(self, player: Peer, tell_runner: Callable[[str], None] | None) -> Answer:
+        """`tell_runner` is given if the runner freezes the player while the inputs are copied."""
+        copy_to_host, copy_to_device = self.prepare_copy("cpu"), self.prepare_copy("cuda")
+        ends = {
+            key: self.plan.slots.start(key, self.request.calls) for key, size in self.plan.slots.sizes.items() if size
+        }
+        samplers = {device: self.blocks[device].sampler(FIRST_SLOT, end) for device, end in ends.items()}
+        snapshots = {device: self.blocks[device].prepare_snapshot(end) for device, end in ends.items()}
+        gate = ctypes.c_void_p(self.blocks["cpu"].address)
+        wait_for_device()
+        start_message, link = self.announce(player), player.link
+
+        is_gated, was_queued = self.request.head_start_ns > 0, False
+        if is_gated:
+            LIBC.sem_init(gate, 1, 0)
+            copy_to_host()
+            link.send(start_message)
+            time.sleep(self.request.head_start_ns / 1e9 if self.request.delay_ns else 0)
+            was_queued = link.has_message_within(self.request.head_start_ns / 1e9)
+        if tell_runner:
+            tell_runner("ready")
+        began = time.monotonic_ns()
+        if not is_gated:
+            copy_to_host()
+        copied_to_host = time.monotonic_ns()
+        copy_to_device()
+        wait_for_device()
+        released = time.monotonic_ns()
+        if tell_runner:
+            tell_runner("released")
+        if is_gated:
+            LIBC.sem_post(gate)
+            link.receive()
+        else:
+            link.send(start_message)
+        reply = link.receive()
+        samples = {device: sample(self.blocks[device]) for device, sample in samplers.items()}
+        ended = time.monotonic_ns()
+
+        memories = {device: take() for device, take in snapshots.items()}
+        if samples != {device: sample(memories[device]) for device, sample in samplers.items()}:
+            return {"done": "late"}
+        if self.is_checked and (complaint := self.check(reply, memories)):
+            return {"message": complaint, "done": "wrong"}
+        times = {"began": began, "released": released, "ended": ended}
+        device_copy_ns = released - copied_to_host if "cuda" in self.plan.input_bytes else 0
+        return times | {"device_copy_ns": device_copy_ns, "was_queued": was_queued, "done": "right"}
+
+    def check(self, reply: bytes, memories: dict[str, Any]) -> str:
+        messages = OutputReader(reply, {}).load()
+        deadline = time.monotonic() + CHECKING_SECONDS
+        for count, call in enumerate(random.SystemRandom().sample(range(self.request.calls), self.request.calls)):
+            if count >= FEWEST_CHECKS and time.monotonic() > deadline:
+                break
+            output, call_seed = OutputReader(messages[call], memories).load(), self.call_seeds[call]
+            complaint = self.task.complaint(self.inputs[call], output, call_seed, self.plan.is_in_place)
+            if complaint and (self.request.kernel == "reference" or self.passes_reference(self.seeds[call], call_seed)):
+                return complaint
+        return ""
+
+    def passes_reference(self, seed: int, call_seed: int) -> bool:
+        """Some checkers fail even the reference on a rare input, and such an input counts against nobody."""
+        data = self.task.generate(self.request.case_number, seed)
+        output = self.task.answer(data, call_seed, self.plan.is_in_place)
+        return not self.task.complaint(data, output, call_seed, self.plan.is_in_place)

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+// A harness checks and times a submission inside the submission's own process, so all that it reports can be forged.
+// The audit measures again from outside. The referee holds the task alone. A player calls a kernel, and shares one
+// block of memory with the referee. One round goes like this:
+//
+//     runner               referee                                    player
+//                          makes inputs from secret seeds             builds views of the block, which is stale
+//     freezes the player
+//                          copies the inputs into the block
+//     starts the clock, and thaws the player ───────────────────────► calls the kernel on each input, and copies
+//                          reads a secret sample of the outputs ◄──── each output into the block
+//                          stops the clock
+//                          checks the outputs, and the sample again
+//
+// The player can therefore work neither early nor late. Freezing stops no kernel on a GPU, so there the clock starts
+// before the copy. A second, trusted player is the control: its rounds show what the hand-over itself costs.
+namespace kernelpad {
+
+// What the player of a round calls. All but the first are the control's.
+enum class Kernel {
+    submission,
+    reference,
+    // It returns a finished output.
+    idle,
+    // It is idle, and keeps the device busy for k_known_delay_ns in each round.
+    delay,
+};
+
+inline constexpr double k_known_delay_ns = 2e6;
+
+// What the referee finds out about a case from the task alone.
+struct CaseFacts {
+    // Why the case cannot be played at all, or "".
+    std::string obstacle;
+    // Why a right output proves nothing in this case, or "".
+    std::string weakness;
+    // More calls in a round would take too long to generate, or too much memory.
+    std::size_t most_calls = 1;
+    // No call on this machine could be quicker.
+    double floor_ns = 0;
+    // The inputs are on a GPU, so a player can queue its work before they are there.
+    bool takes_head_start = false;
+    // The harness is not known to flush the caches before a call.
+    bool may_keep_caches_warm = false;
+};
+
+struct RoundSpec {
+    // Counts the tests first and then the ranked cases.
+    std::size_t case_number = 0;
+    Kernel kernel = Kernel::submission;
+    std::size_t calls = 1;
+    // The player gets up to this long to queue its calls behind a gate, which opens once the inputs are there.
+    double head_start_ns = 0;
+};
+
+struct Round {
+    enum class Outcome { right, wrong_output, failed };
+
+    Outcome outcome = Outcome::right;
+    // These times are for the whole round.
+    double elapsed_ns = 0;
+    // The time for copying the inputs into the block, and the part of it that a GPU spent on the clock.
+    double input_copy_ns = 0;
+    double device_copy_ns = 0;
+    // The player queued all its calls within the head start.
+    bool was_queued = false;
+    // What went wrong in our own words, and in words that the player may have chosen.
+    std::string problem;
+    std::string detail;
+};
+
+// One referee with its players. The calls throw AuditTimedOut once the audit's time is spent.
+class Session {
+public:
+    virtual ~Session() = default;
+
+    [[nodiscard]] virtual bool has_reference() const = 0;
+    // A referee may die of a case, as when it runs out of memory.
+    [[nodiscard]] virtual bool is_alive() const = 0;
+    [[nodiscard]] virtual CaseFacts examine(std::size_t case_number, bool is_ranked) = 0;
+    // The first round of the submission loads it.
+    [[nodiscard]] virtual Round play(const RoundSpec& spec) = 0;
+    // Returns measure_contention(), with the submission kept from adding to it.
+    [[nodiscard]] virtual double contention() = 0;
+};
+
+struct AuditTimedOut {};
+
+}  // namespace kernelpad
