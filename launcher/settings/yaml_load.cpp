@@ -13,7 +13,8 @@
 namespace kernelpad {
 namespace {
 
-constexpr std::uint64_t k_max_yaml_bytes = 4 * k_mib;
+// yaml-cpp may need over a hundred times the size of a file in memory before it reports the first value.
+constexpr std::uint64_t k_max_yaml_bytes = k_mib;
 
 // yaml-cpp gives the escapes \_ and \N as single bytes. All else is UTF-8 already.
 std::string with_escapes_as_utf8(std::string_view scalar) {

@@ -260,8 +260,13 @@ def test_too_many_values_are_refused(kernelpad, task):
 
 
 def test_a_large_file_of_few_values_is_read(kernelpad, task):
-    (task / "task.yml").write_text(TASK + f'templates: "{"1," * 600_000}"\n')
+    (task / "task.yml").write_text(TASK + f'templates: "{"1," * 500_000}"\n')
     kernelpad("check", task, expect=0)
+
+
+def test_a_file_over_the_size_limit_is_refused_before_it_is_parsed(kernelpad, task):
+    (task / "task.yml").write_text("[" + "1," * 600_000)
+    assert "limit of 1" in kernelpad("check", task, expect=2).stderr
 
 
 def test_a_repeat_is_found_among_the_most_benchmarks_whatever_the_order_of_its_keys(kernelpad, task):
