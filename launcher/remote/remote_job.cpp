@@ -190,9 +190,10 @@ private:
     }
 
     void apply_update(const Fields& job) {
-        if (const std::optional<Fields> run = job.find_object("run"); run && !m_has_reported_run) {
-            if (const std::optional<std::string> url = run->find<std::string>("html_url")) {
-                m_has_reported_run = true;
+        // A job gets a second run if the service recalls the first while it is queued.
+        if (const std::optional<Fields> run = job.find_object("run")) {
+            if (const std::optional<std::string> url = run->find<std::string>("html_url"); url && url != m_run_url) {
+                m_run_url = *url;
                 m_observer.on_run(run->get<std::uint64_t>("id"), *url);
             }
         }
@@ -232,7 +233,7 @@ private:
     std::string m_next_event;
     std::string m_last_event;
     bool m_is_in_queue = false;
-    bool m_has_reported_run = false;
+    std::string m_run_url;
     std::optional<Result> m_result;
 };
 
