@@ -83,12 +83,26 @@ class Act:
             self.folder / "home", PATH=":".join([str(self.bin), *path]), ACT_DISABLE_VERSION_CHECK=1
         )
 
-    def run(self, workflow, inputs=None, *, tag=None, label="ubuntu-24.04", variables=None, launcher=(), key=None):
-        """A dispatch with `inputs`, or the push of `tag`. `launcher` starts act, inside act's network."""
+    def run(
+        self,
+        workflow,
+        inputs=None,
+        *,
+        tag=None,
+        label="ubuntu-24.04",
+        variables=None,
+        launcher=(),
+        key=None,
+        pull_request=None,
+        actor="ada",
+    ):
+        """A dispatch with `inputs`, the push of `tag` or a `pull_request`. `launcher` starts act, in its network."""
         self.runs += 1
         scratch = self.folder / f"run-{self.runs}"
         scratch.mkdir()
         event, details = ("push", {"ref": f"refs/tags/{tag}"}) if tag else ("workflow_dispatch", {"inputs": inputs})
+        if pull_request:
+            event, details = "pull_request", {"pull_request": pull_request}
         (scratch / "event.json").write_text(json.dumps(details))
         (scratch / "journal").touch()
         variables = {
@@ -104,7 +118,7 @@ class Act:
             *(need_program("bwrap"), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"),
             # With a terminal, act may drop the last lines of a step that fails. Without one it uses pipes, like GitHub.
             *("--dev-bind", "/dev/null", "/dev/ptmx", *launcher),
-            *(self.act, event, "--json", "-W", f".github/workflows/{workflow}"),
+            *(self.act, event, "--json", "--actor", actor, "-W", f".github/workflows/{workflow}"),
             *("-e", scratch / "event.json", "-P", f"{label}=-self-hosted", "-s", f"GITHUB_TOKEN={TOKEN}"),
             *(("-s", f"KERNELPAD_KEY={key}") if key else ()),
             *("--github-instance", "github.localhost", "--container-daemon-socket", "-", "--action-offline-mode"),
@@ -117,8 +131,10 @@ class Act:
 
         entries = [json.loads(line) for line in (done.stdout + done.stderr).splitlines() if line.startswith("{")]
         log = "\n".join(entry["msg"].rstrip("\n") for entry in entries)
-        # act skips a job whose label it does not know, and exits 0.
-        assert any("jobResult" in entry for entry in entries), f"no job ran\n{done.stdout}\n{done.stderr}"
+        # act skips a job whose label it does not know, and exits 0. A pull request's job may be skipped on purpose.
+        assert pull_request or any("jobResult" in entry for entry in entries), (
+            f"no job ran\n{done.stdout}\n{done.stderr}"
+        )
         return WorkflowRun(
             succeeded=done.returncode == 0,
             log=log,

@@ -114,6 +114,33 @@ def test_a_bad_input_fails_before_a_run_is_started(step, github, inputs, cause):
     assert github.runs == []
 
 
+@pytest.mark.parametrize("against", ["", "HEAD"])
+def test_a_step_without_a_token_says_so_and_does_not_blame_the_task(step, github, tmp_path, against):
+    commit_all(write_task(tmp_path / "checkout/one").parent)
+
+    log = run_step(step(task="checkout/one", against=against) | {"GITHUB_TOKEN": ""}, expect=1)
+
+    assert "a pull request from a fork or from Dependabot gets no secrets" in log and "not valid" not in log
+    assert github.runs == []
+
+
+@pytest.mark.parametrize(
+    ("head", "author", "runs"),
+    [("acme/kernels", "ada", True), ("ada/kernels", "ada", False), ("acme/kernels", "dependabot[bot]", False)],
+)
+def test_the_manuals_gate_runs_only_for_a_pull_request_that_gets_secrets(tmp_path, head, author, runs):
+    act = Act(tmp_path)
+    example = (ROOT / "docs/ci.md").read_text().split("```yaml\n")[1]
+    # The steps are tested above.
+    workflow = example[: example.index("    steps:")] + "    steps: [{run: echo measured}]\n"
+    (act.repository / ".github/workflows/gate.yml").write_text(workflow)
+    request = {"number": 7, "head": {"repo": {"full_name": head}}, "base": {"repo": {"full_name": "acme/kernels"}}}
+
+    run = act.run("gate.yml", pull_request=request, variables={"GITHUB_REPOSITORY": "acme/kernels"}, actor=author)
+
+    assert run.succeeded and ("measured" in run.log) == runs
+
+
 def test_records_written_into_the_baseline_do_not_hide_a_regression(step, tmp_path):
     slow = tmp_path / "slow.py"
     slow.write_text(

@@ -39,6 +39,14 @@ send() {
     return "$status"
 }
 
+# kernelpad exits with 2 for missing credentials too, and its hint then names the variable.
+fail_for_bad_input() {
+    if [[ -z ${GITHUB_TOKEN:-} ]] && grep -q GITHUB_TOKEN "$result"; then
+        fail "the input token is empty, so nothing was measured; a pull request from a fork or from Dependabot gets no secrets"
+    fi
+    fail "the task or an input is not valid; nothing was started"
+}
+
 compare_with_baseline() {
     local status=0 compare=(kernelpad compare --threshold "$INPUT_THRESHOLD")
     quoting "${compare[@]}" -- "$baseline" "$1" || status=$?
@@ -68,7 +76,7 @@ run_gate() {
     case $status in
     0) ;;
     1) fail "the gate did not pass: $(grep '^### ' "$summary" | tail -1 | cut -d' ' -f3-)" ;;
-    2) fail "the task or an input is not valid; nothing was started" ;;
+    2) fail_for_bad_input ;;
     *) fail "the job could not be carried out" ;;
     esac
 }
@@ -101,6 +109,6 @@ fi
 case $status in
 0) [[ -z $INPUT_BASELINE ]] || compare_with_baseline "$result" ;;
 1) fail "the submission failed" ;;
-2) fail "the task or an input is not valid; nothing was started" ;;
+2) fail_for_bad_input ;;
 *) fail "the job could not be carried out" ;;
 esac
