@@ -106,6 +106,8 @@ struct Config {
     std::optional<Runtime> runtime;
     ProfileOptions profile;
     AuditOptions audit;
+    // Unless this is empty, the folders that the job names on the runner must really lie in one of these.
+    std::vector<std::string> allowed_folders;
     // A private job's result is encrypted to this public key, which is in base64.
     std::string result_key;
     // These kinds of compiler output go into the artifact build-output.

@@ -123,6 +123,7 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("work", config.work);
     keys.add_if_set("runtime", config.runtime);
     keys.add_if_set("audit", config.audit);
+    keys.add_if_set("allowed_folders", config.allowed_folders);
     keys.add_if_set("result_key", config.result_key);
     keys.add_if_set("emit", config.emit);
     keys.add_if_set("sanitize", config.sanitize);

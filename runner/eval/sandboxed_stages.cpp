@@ -114,6 +114,8 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     if (judgement.verdict == Verdict::passed && stage.kind != StageKind::profile) {
         m_starter.keep_caches();
     }
+    // What the stage left would count against the disk limit of the job's other variants.
+    box.clear(m_context.sandbox.mount_points(m_starter.program().command));
     result.run->passed = judgement.verdict == Verdict::passed;
     result.verdict = judgement.verdict;
     result.reason = std::move(judgement.reason);

@@ -101,6 +101,8 @@ Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
         m_parent_group = m_control_group_problem ? fs::path() : settings.control_group;
     }
     choose_isolation(settings.isolation);
+    // This comes last, or variants that have filled the disk would make every isolation level fail its trial.
+    m_disk_share.emplace(m_job_folder);
 }
 
 void Sandbox::choose_isolation(std::optional<Isolation> demanded) {
@@ -314,6 +316,7 @@ SandboxSpec Sandbox::prepare(const Box& box, const ConfinedCommand& command) con
         .limits = m_settings.limits,
         .readable = {view.trees().begin(), view.trees().end()},
         .writable = {box.work(), box.home(), box.tmp()},
+        .disk_bytes_of_others = m_disk_share ? m_disk_share->used_by_others() : 0,
         .devices = command.uses_gpus ? gpu_device_nodes() : std::vector<std::string>(),
         .internet_sockets = m_isolation == Isolation::bubblewrap || command.needs_loopback,
         .logs_lookups = command.logs_lookups,

@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/limits.hpp"
 #include "runner/sandbox/box.hpp"
+#include "runner/sandbox/disk_share.hpp"
 #include "runner/sandbox/job_folder.hpp"
 #include "runner/sandbox/layout.hpp"
 #include "runner/sandbox/supervisor_pipes.hpp"
@@ -100,6 +101,7 @@ private:
     std::optional<Error> m_control_group_problem;
     // Without namespaces, this folder in /dev/shm holds the short names and usually the commands' shared memory.
     std::optional<JobFolder> m_shm_folder;
+    std::optional<DiskShare> m_disk_share;
     mutable std::atomic<bool> m_ran_as_root = false;
     mutable std::atomic<bool> m_opened_network = false;
 };

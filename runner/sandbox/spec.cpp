@@ -38,6 +38,7 @@ static void declare(Keys& keys, SandboxSpec& spec) {
     keys.add("processes", spec.limits.processes);
     keys.add("readable", spec.readable);
     keys.add("writable", spec.writable);
+    keys.add("disk_bytes_of_others", spec.disk_bytes_of_others);
     keys.add("devices", spec.devices);
     keys.add("internet_sockets", spec.internet_sockets);
     keys.add("become_nobody", spec.become_nobody);

@@ -33,6 +33,8 @@ struct SandboxSpec {
     std::vector<std::string> readable;
     // These count towards the disk limit.
     std::vector<std::string> writable;
+    // The other variants of the job hold this much of that limit.
+    std::uint64_t disk_bytes_of_others = 0;
     std::vector<std::string> devices;
     bool internet_sockets = false;
     bool become_nobody = false;

@@ -32,9 +32,12 @@ struct DiskUse {
     std::uint64_t bytes = 0;
     std::uint64_t files = 0;
     bool too_deep = false;
+    // The walk ends at these limits.
+    std::uint64_t max_files = k_max_sandbox_files;
+    int max_depth = k_max_sandbox_depth;
 
     void add_folder(int parent, const char* name, int depth) {
-        too_deep = too_deep || depth > k_max_sandbox_depth;
+        too_deep = too_deep || depth > max_depth;
         const Descriptor folder(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
         if (!folder || too_deep) {
             return;
@@ -47,7 +50,7 @@ struct DiskUse {
         }
         const auto close_listing = [](DIR* open) { closedir(open); };
         const std::unique_ptr<DIR, decltype(close_listing)> listing(fdopendir(readable.release()));
-        while (const dirent* entry = listing && files <= k_max_sandbox_files ? readdir(listing.get()) : nullptr) {
+        while (const dirent* entry = listing && files <= max_files ? readdir(listing.get()) : nullptr) {
             add_entry(folder.get(), entry->d_name, depth);
         }
     }
@@ -100,6 +103,13 @@ OverLimit over_memory(const SandboxLimits& limits) {
 
 }  // namespace
 
+std::uint64_t bytes_in_folder(const fs::path& folder) {
+    // A job's folder holds several copies of what a sandbox wrote, so it may be past the limits of one.
+    DiskUse use{.max_files = UINT64_MAX, .max_depth = 2 * k_max_sandbox_depth};
+    use.add_folder(AT_FDCWD, folder.c_str(), 0);
+    return use.bytes;
+}
+
 std::optional<OverLimit> Watchdog::check_control_group() const {
     if (kernel_number(read_kernel_file(m_spec.memory_events), "oom_kill") > 0U) {
         return over_memory(m_spec.limits);
@@ -148,8 +158,9 @@ std::optional<OverLimit> Watchdog::check_disk(const std::vector<ProcessInfo>& pr
     }
     use.add_deleted_files(processes);
 
-    if (use.bytes >= m_spec.limits.disk_bytes) {
-        return OverLimit{"the disk limit of " + format_bytes(m_spec.limits.disk_bytes)};
+    if (const std::uint64_t others = m_spec.disk_bytes_of_others; use.bytes + others >= m_spec.limits.disk_bytes) {
+        return OverLimit{"the disk limit of " + format_bytes(m_spec.limits.disk_bytes) +
+                         (others > 0 ? ", of which the job's other variants hold " + format_bytes(others) : "")};
     }
     if (use.files > k_max_sandbox_files) {
         return OverLimit{fmt::format("the limit of {} files", k_max_sandbox_files)};

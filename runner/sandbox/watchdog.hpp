@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/base/files.hpp"
 #include "runner/sandbox/processes.hpp"
 #include "runner/sandbox/spec.hpp"
 
@@ -12,6 +13,9 @@ namespace kernelpad {
 inline constexpr std::chrono::milliseconds k_watchdog_interval{100};
 inline constexpr std::uint64_t k_max_sandbox_files = 100'000;
 inline constexpr int k_max_sandbox_depth = 64;
+
+// Returns the size of all that is in a folder, counted as for the disk limit.
+[[nodiscard]] std::uint64_t bytes_in_folder(const fs::path& folder);
 
 // Measures the descendants of this process against the limits. Without a control group it must sample
 // memory, since a limit on address space breaks CUDA and HIP.

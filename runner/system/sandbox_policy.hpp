@@ -18,7 +18,7 @@ struct EnumNames<Isolation> {
     static constexpr std::array names{"bubblewrap", "landlock", "none"};
 };
 
-// Each limit applies to all processes of one sandbox together.
+// Each limit applies to all processes of one sandbox together. The variants of a job also share the disk limit.
 struct SandboxLimits {
     std::uint64_t memory_bytes = 0;
     std::uint64_t disk_bytes = 0;

@@ -20,6 +20,36 @@ namespace {
 constexpr std::size_t k_max_quoted_error_width = 500;
 constexpr std::array k_header_extensions{".h", ".hpp", ".hh", ".cuh", ".inl", ".inc"};
 
+// Returns the folders that the job asks to read.
+std::vector<fs::path> named_folders(const Config& config) {
+    std::vector<fs::path> folders(config.include_dirs.begin(), config.include_dirs.end());
+    for (const char* option : {"-I", "-isystem", "-L"}) {
+        std::ranges::copy(folders_in_flags(config, option), std::back_inserter(folders));
+    }
+    return folders;
+}
+
+// The sender could check only the names of the folders. Where their symlinks lead is known on this machine alone.
+void refuse_folders_not_allowed(const Config& config, const Sandbox& sandbox, const Tool& compiler) {
+    if (config.allowed_folders.empty()) {
+        return;
+    }
+    const View shown_anyway = sandbox.view_for({.argv = {compiler.program}});
+    for (const fs::path& folder : named_folders(config)) {
+        std::error_code missing;
+        const fs::path real = folder.is_absolute() ? fs::canonical(folder, missing) : fs::path();
+        const auto holds_it = [&](const std::string& allowed) {
+            const fs::path real_allowed = fs::canonical(allowed, missing);
+            return !missing && is_within(real, real_allowed);
+        };
+        if (!real.empty() && !shown_anyway.covers(real) && std::ranges::none_of(config.allowed_folders, holds_it)) {
+            throw failure(
+                fmt::format("the folder '{}' leads out of the folders that this job may read", folder.native()),
+                "put the files into the job, or ask the operator for --user-folder");
+        }
+    }
+}
+
 }  // namespace
 
 std::string quote_error(const BuildStep& step) {
@@ -40,6 +70,7 @@ NativeSteps::NativeSteps(const BuildContext& context, const fs::path& task_folde
       m_arch(target_arch(context.config, context.gpus)),
       m_cache(context.cache(task_folder)),
       m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
+    refuse_folders_not_allowed(m_config, context.sandbox, m_compiler);
     for (const SourceFile& source : m_config.sources) {
         if (std::ranges::find(k_header_extensions, fs::path(source.name).extension()) == k_header_extensions.end()) {
             m_sources.push_back(&source);
@@ -154,10 +185,7 @@ ConfinedCommand NativeSteps::compiler_command() const {
         .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - std::chrono::steady_clock::now()),
         .output_bytes = k_compiler_output_bytes,
     };
-    command.read_only.insert(command.read_only.end(), m_config.include_dirs.begin(), m_config.include_dirs.end());
-    for (const char* option : {"-I", "-isystem", "-L"}) {
-        std::ranges::copy(folders_in_flags(m_config, option), std::back_inserter(command.read_only));
-    }
+    std::ranges::copy(named_folders(m_config), std::back_inserter(command.read_only));
     return command;
 }
 
