@@ -11,6 +11,8 @@ struct Commit {
     std::string branch;
     // This has the form owner/name.
     std::string repo;
+    // This is true if the working tree had changes that the commit lacks.
+    bool is_dirty = false;
 
     bool operator==(const Commit&) const = default;
 };

@@ -135,6 +135,7 @@ void declare(Keys& keys, Commit& commit) {
     keys.require("sha", commit.sha);
     keys.add_if_set("branch", commit.branch);
     keys.add_if_set("repo", commit.repo);
+    keys.add_if_set("dirty", commit.is_dirty);
 }
 
 static void declare(Keys& keys, WorkflowRun& run) {

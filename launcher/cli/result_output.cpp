@@ -26,8 +26,10 @@ bool try_write_records(Result result, const OutputFlags& flags, Console& console
         }
         if (const std::optional<fs::path> file = write_records(result, *flags.records)) {
             console.note("wrote records to " + file->string());
-            console.note(result.commit ? "they carry the commit " + result.commit->sha
-                                       : "they carry no commit, as there is no git checkout here; --commit names one");
+            console.note(result.commit
+                             ? "they carry the commit " + result.commit->sha +
+                                   (result.commit->is_dirty ? ", marked as dirty since the tree was edited" : "")
+                             : "they carry no commit, as there is no git checkout here; --commit names one");
         } else {
             console.note("wrote no records: they need a job that passed its benchmarks and is not private");
         }

@@ -1,3 +1,5 @@
+#include <map>
+
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
@@ -11,17 +13,22 @@ json::array action_benchmark_entries(const Result& result, const EvalResult& sta
     // The action matches entries by name alone. A GPU belongs in it; a CPU does not, as hosted runners vary.
     const std::string hardware = hardware_name(result.system);
     const std::string prefix = result.task.name + (result.system.gpu.empty() ? "" : " on " + hardware);
+    const std::string extra = hardware + (recorded_commit(result).is_dirty ? " (with uncommitted changes)" : "");
 
+    std::map<std::string, int> uses;
     return json_array(timed_cases(stage), [&](const CaseResult& one) {
+        const std::string name = printable_line(trim(fmt::format("{} ({})", prefix, one.spec)));
+        // A task may have a case twice. The first keeps the plain name, and with it its history.
+        const int use = ++uses[name];
         json::object entry{
-            {"name", printable_line(trim(fmt::format("{} ({})", prefix, one.spec)))},
+            {"name", use == 1 ? name : fmt::format("{} #{}", name, use)},
             {"unit", "us"},
             {"value", *one.mean / 1e3},
         };
         if (one.std_error) {
             entry["range"] = fmt::format("± {:.3g}", *one.std_error / 1e3);
         }
-        set_if_known(entry, "extra", printable_line(hardware));
+        set_if_known(entry, "extra", printable_line(trim(extra)));
         return entry;
     });
 }

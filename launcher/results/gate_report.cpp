@@ -43,6 +43,11 @@ void judge_pair(GatedTask& task, const Result& result, double threshold_percent)
     }
 }
 
+bool missed_every_comparison(const GateOutcome& outcome) {
+    return std::ranges::any_of(outcome.tasks, &GatedTask::expects_comparison) &&
+           std::ranges::all_of(outcome.tasks, [](const GatedTask& task) { return task.rounds == 0; });
+}
+
 Table gate_table(const GateOutcome& outcome) {
     using enum Table::Align;
     Table table{{{"task"},
@@ -68,6 +73,9 @@ Table gate_table(const GateOutcome& outcome) {
 }
 
 void add_task_notes(Document& document, const GatedTask& task) {
+    if (!task.renamed_from.empty()) {
+        document.line(fmt::format("{}: the base has it as {}", task.task, task.renamed_from), Document::Tone::plain);
+    }
     if (!task.reason.empty()) {
         document.line(fmt::format("{}: {}", task.task, task.reason),
                       is_green(task.status) ? Document::Tone::plain : Document::Tone::bad);
@@ -109,7 +117,9 @@ std::string gate_conclusion(const GateOutcome& outcome) {
     case GateStatus::error:
         return "Error: a task could not be measured";
     case GateStatus::undecided:
-        return "Undecided: could not tell whether a case is " + rule;
+        return missed_every_comparison(outcome)
+                   ? fmt::format("Undecided: {} has tasks, but nothing could be compared with them", outcome.against)
+                   : "Undecided: could not tell whether a case is " + rule;
     case GateStatus::faster:
     case GateStatus::same:
         return "No regression: no case is " + rule +
@@ -140,6 +150,7 @@ json::object gated_task_json(const GatedTask& task) {
     return {{"task", task.task},
             {"status", name_of(task.status)},
             {"reason", task.reason},
+            {"renamed_from", task.renamed_from},
             {"rounds", task.rounds},
             {"cases", json_array(task.cases, gated_case_json)},
             {"result", task.result ? json::value(to_json(*task.result)) : json::value()}};
@@ -148,11 +159,16 @@ json::object gated_task_json(const GatedTask& task) {
 }  // namespace
 
 GateStatus GateOutcome::status() const {
-    return std::ranges::max_element(tasks, {}, &GatedTask::status)->status;
+    const GateStatus worst = std::ranges::max_element(tasks, {}, &GatedTask::status)->status;
+    return missed_every_comparison(*this) ? std::max(worst, GateStatus::undecided) : worst;
 }
 
 GatedTask judge_task(const GatePlan& plan, std::optional<Result> result, double threshold_percent) {
-    GatedTask task{.task = plan.task, .status = plan.status, .reason = plan.reason};
+    GatedTask task{.task = plan.task,
+                   .status = plan.status,
+                   .reason = plan.reason,
+                   .renamed_from = plan.renamed_from,
+                   .expects_comparison = plan.expects_comparison};
     if (result && result->verdict != Verdict::passed) {
         task.status = was_not_carried_out(result->verdict) ? GateStatus::error : GateStatus::failed;
         task.reason = fmt::format("{}{}{}", name_of(result->verdict), result->error.empty() ? "" : ", ", result->error);

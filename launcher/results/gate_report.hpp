@@ -16,6 +16,9 @@ struct GatedTask {
     GateStatus status;
     // Why the task has its status, if its cases do not show that.
     std::string reason;
+    // These two are as in GatePlan.
+    std::string renamed_from;
+    bool expects_comparison = false;
     std::size_t rounds = 0;
     std::vector<GatedCase> cases;
     std::optional<Result> result;

@@ -50,7 +50,8 @@ void add_what_was_measured(Document& document, const Result& result) {
         facts.push_back("under " + result.sanitizer);
     }
     if (result.commit) {
-        facts.push_back("commit " + result.commit->sha.substr(0, digits_shown));
+        facts.push_back("commit " + result.commit->sha.substr(0, digits_shown) +
+                        (result.commit->is_dirty ? "-dirty" : ""));
     }
     if (!result.label.empty()) {
         facts.push_back("label: " + result.label);

@@ -116,7 +116,8 @@ json::array v3_records(const Result& result, const EvalResult& stage) {
         {"extra_info", known_texts({{"stage", stage.key},
                                     {"device", device_kind(result.system)},
                                     {"arch", hardware_name(result.system)},
-                                    {"audit", audit_status(result)}})},
+                                    {"audit", audit_status(result)},
+                                    {"dirty", recorded_commit(result).is_dirty ? "true" : ""}})},
     };
     shared["runners"].emplace_array().emplace_back(runner_of(result));
     set_if_known(shared, "dependencies", dependencies_of(result));

@@ -41,7 +41,9 @@ JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
         // Only spelling out control characters can make a file's name too long for the config.
         files.config.submission_name = name.size() <= NAME_MAX ? name : printable_line(name, NAME_MAX / 4);
     }
-    files.config.commit = find_commit(submission.parent_path(), request.commit);
+    std::vector<fs::path> job_files = task.source_files;
+    job_files.insert(job_files.end(), {task.file, submission});
+    files.config.commit = find_commit(submission.parent_path(), request.commit, job_files);
     return files;
 }
 

@@ -40,6 +40,10 @@ struct GatePlan {
     // For a job without variants, these give the status if its tests pass, and the reason why nothing is compared.
     GateStatus status = GateStatus::same;
     std::string reason;
+    // This is the task's name in the base, if it had another one there.
+    std::string renamed_from;
+    // This is true if the base has, or may have, times for this task that the gate should have compared.
+    bool expects_comparison = false;
 };
 
 // Reads each task from the working tree, through `draft`, and from the revision. Throws bad input.

@@ -75,8 +75,8 @@ std::vector<SourceFile> read_task_files(const YamlNode& list, Task& task) {
             task.submission_names.push_back(name);
             file->text.clear();
         } else {
-            file->text =
-                entry.at("source").with_location([&] { return read_source(task.file.parent_path() / source); });
+            const fs::path& path = task.source_files.emplace_back(task.file.parent_path() / source);
+            file->text = entry.at("source").with_location([&] { return read_source(path); });
         }
         total += file->text.size();
         if (total > k_max_config_bytes) {
@@ -290,11 +290,30 @@ Task load_task(const fs::path& path) {
     return task;
 }
 
+std::vector<fs::path> listed_sources(const fs::path& file) {
+    std::vector<fs::path> sources;
+    try {
+        const YamlNode document = load_yaml(file);
+        for (const YamlNode& entry : document.at("files").items()) {
+            if (const std::string& source = entry.at("source").text(); source != k_submission_marker) {
+                sources.emplace_back(source);
+            }
+        }
+    } catch (const Error&) {
+        return sources;
+    }
+    return sources;
+}
+
+bool is_default_submission(const fs::path& path) {
+    return path.stem() == "submission";
+}
+
 fs::path default_submission(const Task& task) {
     const fs::path folder = task.file.parent_path();
     std::vector<fs::path> candidates;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder)) {
-        if (entry.path().stem() == "submission" && entry.is_regular_file()) {
+        if (is_default_submission(entry) && entry.is_regular_file()) {
             candidates.push_back(folder / entry.path().filename());
         }
     }

@@ -81,6 +81,7 @@ def test_in_a_folder_no_task_and_no_case_drops_out(gate, checkout):
         write_task(tasks / name)
     write_kernel(tasks / "mended/submission.py", "None")
     (tasks / "unreadable/eval.py").rename(checkout / "eval.py")
+    (tasks / "gone/task.yml").write_text("lang: py\n")
     commit_all(checkout)
     (checkout / "eval.py").rename(tasks / "unreadable/eval.py")
     write_kernel(tasks / "mended/submission.py")
@@ -172,7 +173,7 @@ def test_a_kernel_may_lie_elsewhere_and_have_had_another_name(gate, checkout):
     commit_all(checkout)
     write_kernel(checkout / "new.py", "200")
 
-    assert gate("tasks/one", "--submission", "new.py", expect=0)["status"] == "new"
+    assert gate("tasks/one", "--submission", "new.py", expect=1)["status"] == "undecided"
     assert gate("tasks/one", "--submission", "new.py", "--base-submission", "old.py", expect=1)["status"] == "slower"
 
 

@@ -110,10 +110,8 @@ def test_records_say_what_the_audit_found(write):
     folder = write(timed_result({"n: 1": 1000}, audit={"status": "confirmed"}))
 
     assert {record["benchmark"]["extra_info"]["audit"] for record in checked_records(folder)} == {"confirmed"}
-    assert [line.split(",")[-1] for line in next(folder.glob("*.csv")).read_text().splitlines()] == [
-        "audit",
-        "confirmed",
-    ]
+    with next(folder.glob("*.csv")).open() as text:
+        assert [row["audit"] for row in csv.DictReader(text)] == ["confirmed"]
 
 
 def test_the_ranked_stage_stands_for_the_job_even_from_kernelbots_runner(write):
