@@ -22,8 +22,8 @@ using JsonPath = std::vector<std::string>;
 
 enum class JsonDialect {
     strict,
-    python,  // Allows NaN and Infinity, which a config's cases may hold.
-    typed,   // Also allows comments and trailing commas, for files that people edit.
+    python,   // Allows NaN and Infinity, which a config's cases may hold.
+    relaxed,  // Also allows comments and trailing commas, for files that people edit.
 };
 
 // Reads doubles exactly, which Boost.JSON 1.81 does not. An error names `what`, the line and the column.

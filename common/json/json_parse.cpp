@@ -104,7 +104,7 @@ json::value parse_document(std::string_view text, std::string_view what, ErrorKi
     }
     json::parse_options options;
     options.max_depth = k_max_json_depth;
-    options.allow_comments = options.allow_trailing_commas = dialect == JsonDialect::typed;
+    options.allow_comments = options.allow_trailing_commas = dialect == JsonDialect::relaxed;
     json::basic_parser<ValueBuilder> parser(options, lines);
 
     // Boost.JSON reports no positions, so the text is fed to it line by line when the caller wants line numbers.
@@ -132,7 +132,7 @@ json::value parse_document(std::string_view text, std::string_view what, ErrorKi
                               : code ? code.message()
                                      : "text after the end of the document";
     // Only a file that a user edits is quoted, since other documents may hold secrets.
-    const std::string quote = dialect == JsonDialect::typed ? quote_word_at(text, offset) : "";
+    const std::string quote = dialect == JsonDialect::relaxed ? quote_word_at(text, offset) : "";
     throw Error(
         kind, fmt::format("{} is not valid JSON: {} at line {}, column {}{}", what, cause,
                           start_line - 1 + line_at(text, offset), offset - text.substr(0, offset).rfind('\n'), quote));
@@ -145,7 +145,7 @@ json::value parse_json(std::string_view text, std::string_view what, ErrorKind k
 }
 
 json::value parse_located_json(std::string_view text, std::string_view what, JsonLines& lines) {
-    return parse_document(text, what, ErrorKind::bad_input, JsonDialect::typed, 1, &lines);
+    return parse_document(text, what, ErrorKind::bad_input, JsonDialect::relaxed, 1, &lines);
 }
 
 json::array parse_json_rows(std::string_view text, std::string_view what) {
@@ -156,7 +156,7 @@ json::array parse_json_rows(std::string_view text, std::string_view what) {
         // Files that were joined may each have brought a byte order mark.
         TextDecoder decoder;
         if (const std::string_view row = decoder.decode(line); !trim(row).empty()) {
-            values.push_back(parse_document(row, what, ErrorKind::bad_input, JsonDialect::typed, number, nullptr));
+            values.push_back(parse_document(row, what, ErrorKind::bad_input, JsonDialect::relaxed, number, nullptr));
         }
     }
     return values;

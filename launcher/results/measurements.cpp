@@ -85,7 +85,7 @@ json::value parse_document_or_rows(std::string_view text, const std::string& nam
     const std::string_view rows = trim(text);
     const std::string_view first = trim(first_line(rows));
     const bool has_rows = first.size() < rows.size() && first.starts_with('{') && first.ends_with('}');
-    return has_rows ? parse_json_rows(text, name) : parse_json(text, name, ErrorKind::bad_input, JsonDialect::typed);
+    return has_rows ? parse_json_rows(text, name) : parse_json(text, name, ErrorKind::bad_input, JsonDialect::relaxed);
 }
 
 // Returns whether the file is a result.

@@ -28,7 +28,7 @@ constexpr std::array k_tool_needs{
     ToolNeed{"rocprofv3", Runtime::rocm, "ROCm profiles", "install rocprofiler-sdk, from ROCm 6.2 or newer"},
 };
 
-Finding check_version(const fs::path& runner, const Fields& description) {
+CheckResult check_version(const fs::path& runner, const Fields& description) {
     const std::string detail = fmt::format("{} {}", runner.string(), description.text("version"));
     if (description.text("version") == version()) {
         return {"runner", Severity::ok, detail};
@@ -37,7 +37,7 @@ Finding check_version(const fs::path& runner, const Fields& description) {
             "install the two together"};
 }
 
-Finding check_sandbox(const Fields& description) {
+CheckResult check_sandbox(const Fields& description) {
     const std::string level = description.text("isolation");
     const std::string note = description.text("isolation_note");
     const std::string cure = description.text("isolation_cure");
@@ -50,7 +50,7 @@ Finding check_sandbox(const Fields& description) {
     return {"sandbox", Severity::ok, level};
 }
 
-Finding check_device(const Fields& description, Runtime present, const std::optional<Gpu>& wanted) {
+CheckResult check_device(const Fields& description, Runtime present, const std::optional<Gpu>& wanted) {
     const Fields system = description.object("system");
     const std::string driver = description.object("machine").text("driver_version");
     const std::string detail =
@@ -71,7 +71,7 @@ Finding check_device(const Fields& description, Runtime present, const std::opti
     return {"GPU", Severity::ok, detail};
 }
 
-Finding check_tool(const ToolNeed& need, const Fields& toolchains, Runtime runtime) {
+CheckResult check_tool(const ToolNeed& need, const Fields& toolchains, Runtime runtime) {
     if (const std::optional<std::string> found = toolchains.find<std::string>(need.name)) {
         return {need.name, Severity::ok, *found};
     }
@@ -82,7 +82,7 @@ Finding check_tool(const ToolNeed& need, const Fields& toolchains, Runtime runti
     return {need.name, Severity::warning, detail, need.cure};
 }
 
-Finding check_torch(const Fields& system) {
+CheckResult check_torch(const Fields& system) {
     if (const std::string torch = system.text("torch"); !torch.empty()) {
         return {"torch", Severity::ok, torch};
     }
@@ -92,7 +92,7 @@ Finding check_torch(const Fields& system) {
 
 }  // namespace
 
-Findings check_machine(const std::optional<Gpu>& wanted) {
+CheckResults check_machine(const std::optional<Gpu>& wanted) {
     try {
         const fs::path runner = find_runner();
         const json::value answer = ask_runner(runner);
@@ -100,19 +100,19 @@ Findings check_machine(const std::optional<Gpu>& wanted) {
         const Fields system = description.object("system");
         const Runtime present = find_enum<Runtime>(system.text("runtime")).value_or(Runtime::cpu);
 
-        Findings findings{check_version(runner, description), check_sandbox(description),
-                          check_device(description, present, wanted)};
+        CheckResults results{check_version(runner, description), check_sandbox(description),
+                             check_device(description, present, wanted)};
         for (const Fields& check : description.objects("checks")) {
-            findings.push_back({check.text("check"), parse_enum<Severity>(check.text("severity")), check.text("detail"),
-                                check.text("cure")});
+            results.push_back({check.text("check"), parse_enum<Severity>(check.text("severity")), check.text("detail"),
+                               check.text("cure")});
         }
         for (const ToolNeed& need : k_tool_needs) {
-            findings.push_back(check_tool(need, description.object("toolchains"), wanted ? wanted->runtime : present));
+            results.push_back(check_tool(need, description.object("toolchains"), wanted ? wanted->runtime : present));
         }
-        findings.push_back(check_torch(system));
-        return findings;
+        results.push_back(check_torch(system));
+        return results;
     } catch (const Error& error) {
-        return {finding_from("runner", Severity::problem, error)};
+        return {check_result_from("runner", Severity::problem, error)};
     }
 }
 

@@ -19,7 +19,7 @@ bool is_written_by_init(const std::string& workflow) {
     return std::ranges::count(workflow_files(), ".github/workflows/" + workflow, &EmbeddedFile::name) > 0;
 }
 
-Finding check_label(const Gpu& gpu, const std::vector<github::SelfHostedRunner>& runners, Severity if_none) {
+CheckResult check_label(const Gpu& gpu, const std::vector<github::SelfHostedRunner>& runners, Severity if_none) {
     std::size_t registered = 0;
     std::size_t online = 0;
     for (const github::SelfHostedRunner& runner : runners) {
@@ -47,7 +47,7 @@ public:
     RepositoryChecker(github::ClientOptions options, std::vector<Gpu> gpus, bool is_gpu_wanted)
         : m_client(std::move(options)), m_gpus(std::move(gpus)), m_is_gpu_wanted(is_gpu_wanted) {}
 
-    Findings check_all(const std::optional<std::string>& ref) {
+    CheckResults check_all(const std::optional<std::string>& ref) {
         if (check_access()) {
             if (ref) {
                 check_ref(*ref);
@@ -57,10 +57,10 @@ public:
             }
             check_enterprise_server();
             check_blobs();
-            m_findings.push_back(check_key());
+            m_results.push_back(check_key());
             check_runners();
         }
-        return m_findings;
+        return m_results;
     }
 
 private:
@@ -71,13 +71,13 @@ private:
                                                                   : "a token and a backup";
         try {
             const github::Repository repository = m_loop.run(github::get_repository(m_client));
-            m_findings.push_back({"credentials", Severity::ok, kind});
+            m_results.push_back({"credentials", Severity::ok, kind});
             check_each_token();
             note_repository(repository);
             return true;
         } catch (const github::ApiError& error) {
-            m_findings.push_back(
-                finding_from(error.status() == 401 ? "credentials" : "repository", Severity::problem, error));
+            m_results.push_back(
+                check_result_from(error.status() == 401 ? "credentials" : "repository", Severity::problem, error));
             return false;
         }
     }
@@ -93,33 +93,35 @@ private:
             try {
                 std::ignore = loop.run(github::get_repository(client));
             } catch (const github::ApiError& error) {
-                m_findings.push_back(finding_from(i == 0 ? "first token" : "backup token", Severity::warning, error));
+                m_results.push_back(
+                    check_result_from(i == 0 ? "first token" : "backup token", Severity::warning, error));
             }
         }
     }
 
     void note_repository(const github::Repository& repository) {
         if (to_lower(repository.full_name) != to_lower(m_client.options().repo)) {
-            m_findings.push_back({"repository", Severity::warning, "it is now called " + repository.full_name,
-                                  "use the new name: the old one stops working if another repository takes it"});
+            m_results.push_back({"repository", Severity::warning, "it is now called " + repository.full_name,
+                                 "use the new name: the old one stops working if another repository takes it"});
         } else {
-            m_findings.push_back({"repository", Severity::ok, repository.html_url});
+            m_results.push_back({"repository", Severity::ok, repository.html_url});
         }
         m_is_public = !repository.is_private;
         if (m_is_public) {
-            m_findings.push_back(
+            m_results.push_back(
                 {"visibility", Severity::note, "public: any signed-in user can read logs and artifacts"});
         }
     }
 
     void check_ref(const std::string& ref) {
         try {
-            m_findings.push_back(m_loop.run(github::has_ref(m_client, ref))
-                                     ? Finding{"ref", Severity::ok, ref}
-                                     : Finding{"ref", Severity::problem, "no branch or tag is called " + ref,
-                                               "correct --ref or GITHUB_WORKFLOW_BRANCH; a commit's SHA will not do"});
+            m_results.push_back(
+                m_loop.run(github::has_ref(m_client, ref))
+                    ? CheckResult{"ref", Severity::ok, ref}
+                    : CheckResult{"ref", Severity::problem, "no branch or tag is called " + ref,
+                                  "correct --ref or GITHUB_WORKFLOW_BRANCH; a commit's SHA will not do"});
         } catch (const github::ApiError& error) {
-            m_findings.push_back(finding_from("ref", Severity::note, error.within("not checked")));
+            m_results.push_back(check_result_from("ref", Severity::note, error.within("not checked")));
         }
     }
 
@@ -131,22 +133,22 @@ private:
         }
         std::optional<std::string> active;
         for (const auto& [file, names] : gpus_by_file) {
-            m_findings.push_back(check_workflow(file, fmt::format("{}", fmt::join(names, ", "))));
-            if (m_findings.back().severity == Severity::ok) {
+            m_results.push_back(check_workflow(file, fmt::format("{}", fmt::join(names, ", "))));
+            if (m_results.back().severity == Severity::ok) {
                 active = file;
             } else {
                 // A job for one of these gets no further, so their runners do not matter.
                 std::erase_if(m_gpus, [&failed = file](const Gpu& gpu) { return gpu.workflow == failed; });
             }
         }
-        if (!active && !has_problem(m_findings)) {
-            m_findings.push_back({"workflows", Severity::problem, "none can be started",
-                                  "run `kernelpad init` in the repository and push to its default branch"});
+        if (!active && !has_problem(m_results)) {
+            m_results.push_back({"workflows", Severity::problem, "none can be started",
+                                 "run `kernelpad init` in the repository and push to its default branch"});
         }
         return active;
     }
 
-    Finding check_workflow(const std::string& file, const std::string& gpus) {
+    CheckResult check_workflow(const std::string& file, const std::string& gpus) {
         try {
             const github::Workflow workflow = m_loop.run(github::get_workflow(m_client, file));
             if (workflow.state == "active") {
@@ -159,7 +161,7 @@ private:
             }
         } catch (const github::ApiError& error) {
             if (error.status() != 404) {
-                return finding_from(file, Severity::problem, error);
+                return check_result_from(file, Severity::problem, error);
             }
         }
         return {file, m_is_gpu_wanted ? Severity::problem : Severity::note, "absent, so no job can run on " + gpus,
@@ -169,10 +171,10 @@ private:
 
     void check_enterprise_server() {
         if (contains(m_client.options().api_url, "/api/v3")) {
-            m_findings.push_back({"artifacts", Severity::warning,
-                                  "Enterprise Server lacks the actions/upload-artifact that `kernelpad init` writes",
-                                  "in .github/actions/kernelpad/evaluate/action.yml, use version 3 of it and remove "
-                                  "the `overwrite` lines"});
+            m_results.push_back({"artifacts", Severity::warning,
+                                 "Enterprise Server lacks the actions/upload-artifact that `kernelpad init` writes",
+                                 "in .github/actions/kernelpad/evaluate/action.yml, use version 3 of it and remove "
+                                 "the `overwrite` lines"});
         }
     }
 
@@ -195,12 +197,12 @@ private:
         probe("Contents: write", call, 201, Severity::warning, "may send large submissions");
     }
 
-    Finding check_key() {
+    CheckResult check_key() {
         PayloadKey key;
         try {
             key = parse_payload_key(get_env(k_key_variable));
         } catch (const Error& error) {
-            return finding_from(k_key_variable, Severity::problem, error);
+            return check_result_from(k_key_variable, Severity::problem, error);
         }
         if (key.bytes) {
             return check_secret();
@@ -214,7 +216,7 @@ private:
     }
 
     // GitHub tells that a secret exists, but never its value.
-    Finding check_secret() {
+    CheckResult check_secret() {
         const github::Call call{.path = fmt::format("actions/secrets/{}", k_key_variable),
                                 .purpose = {"look for the repository's secret", "Secrets: read"}};
         try {
@@ -228,10 +230,10 @@ private:
                         "set here but not in the repository, so every job fails unless its organisation has the secret",
                         "printenv KERNELPAD_KEY | gh secret set KERNELPAD_KEY"};
             }
-            return finding_from(k_key_variable, Severity::note,
-                                github::refusal(response, call.purpose).within("set here"));
+            return check_result_from(k_key_variable, Severity::note,
+                                     github::refusal(response, call.purpose).within("set here"));
         } catch (const github::ApiError& error) {
-            return finding_from(k_key_variable, Severity::note, error.within("set here"));
+            return check_result_from(k_key_variable, Severity::note, error.within("set here"));
         }
     }
 
@@ -239,11 +241,11 @@ private:
                const char* detail) {
         try {
             const http::Response response = m_loop.run(m_client.send(call));
-            m_findings.push_back(response.status == if_allowed
-                                     ? Finding{check, Severity::ok, detail}
-                                     : finding_from(check, if_not, github::refusal(response, call.purpose)));
+            m_results.push_back(response.status == if_allowed
+                                    ? CheckResult{check, Severity::ok, detail}
+                                    : check_result_from(check, if_not, github::refusal(response, call.purpose)));
         } catch (const github::ApiError& error) {
-            m_findings.push_back(finding_from(check, if_not, error));
+            m_results.push_back(check_result_from(check, if_not, error));
         }
     }
 
@@ -252,16 +254,16 @@ private:
         try {
             runners = m_loop.run(github::list_runners(m_client));
         } catch (const github::ApiError& error) {
-            m_findings.push_back(
-                finding_from("runners", Severity::note, error.within("not checked, and no job needs it")));
+            m_results.push_back(
+                check_result_from("runners", Severity::note, error.within("not checked, and no job needs it")));
             return;
         }
         const auto online = std::ranges::count(runners, true, &github::SelfHostedRunner::is_online);
-        m_findings.push_back({"runners", online > 0 ? Severity::ok : Severity::note,
-                              fmt::format("{} of the repository's {} self-hosted are online", online, runners.size())});
+        m_results.push_back({"runners", online > 0 ? Severity::ok : Severity::note,
+                             fmt::format("{} of the repository's {} self-hosted are online", online, runners.size())});
         for (const Gpu& gpu : m_gpus) {
             if (gpu.runner) {
-                m_findings.push_back(check_label(gpu, runners, m_is_gpu_wanted ? Severity::warning : Severity::note));
+                m_results.push_back(check_label(gpu, runners, m_is_gpu_wanted ? Severity::warning : Severity::note));
             }
         }
     }
@@ -271,13 +273,13 @@ private:
     std::vector<Gpu> m_gpus;
     bool m_is_gpu_wanted;
     bool m_is_public = false;
-    Findings m_findings;
+    CheckResults m_results;
 };
 
 }  // namespace
 
-Findings check_repository(const Settings& settings, const std::optional<Gpu>& wanted,
-                          std::function<void(std::string_view)> on_notice) {
+CheckResults check_repository(const Settings& settings, const std::optional<Gpu>& wanted,
+                              std::function<void(std::string_view)> on_notice) {
     try {
         github::ClientOptions options = github_options(settings);
         options.on_notice = std::move(on_notice);
@@ -287,7 +289,7 @@ Findings check_repository(const Settings& settings, const std::optional<Gpu>& wa
         return RepositoryChecker(std::move(options), wanted ? std::vector{*wanted} : settings.gpus, wanted.has_value())
             .check_all(settings.ref);
     } catch (const Error& error) {
-        return {finding_from("settings", Severity::problem, error)};
+        return {check_result_from("settings", Severity::problem, error)};
     }
 }
 

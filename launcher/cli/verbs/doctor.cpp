@@ -16,12 +16,12 @@ struct DoctorOptions {
 };
 
 // Jobs that go through GitHub run elsewhere, so nothing that this machine lacks can stop them.
-Findings check_launching_machine() {
-    Findings findings = check_machine(std::nullopt);
-    for (Finding& finding : findings) {
-        finding.severity = std::min(finding.severity, Severity::warning);
+CheckResults check_launching_machine() {
+    CheckResults results = check_machine(std::nullopt);
+    for (CheckResult& result : results) {
+        result.severity = std::min(result.severity, Severity::warning);
     }
-    return findings;
+    return results;
 }
 
 ExitCode run_doctor(const DoctorOptions& options, Console& console) {
@@ -29,17 +29,17 @@ ExitCode run_doctor(const DoctorOptions& options, Console& console) {
     console.warn(settings.warnings);
     const std::optional<Gpu> gpu = options.gpu ? std::optional(find_gpu(settings.gpus, *options.gpu)) : std::nullopt;
 
-    Findings github;
+    CheckResults github;
     if (!options.local) {
         console.status("checking GitHub");
         github = check_repository(settings, gpu, [&console](std::string_view text) { console.status(text); });
     }
     console.status("checking this machine");
-    const Findings machine = options.local ? check_machine(gpu) : check_launching_machine();
+    const CheckResults machine = options.local ? check_machine(gpu) : check_launching_machine();
     const bool is_ready = !has_problem(github) && !has_problem(machine);
 
     if (console.wants_json()) {
-        const auto as_json = [](const Finding& finding) { return to_json(finding); };
+        const auto as_json = [](const CheckResult& result) { return to_json(result); };
         console.print_json(json::object{
             {"success", is_ready}, {"github", json_array(github, as_json)}, {"machine", json_array(machine, as_json)}});
     } else {

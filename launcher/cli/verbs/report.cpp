@@ -19,7 +19,7 @@ struct ReportOptions {
 
 Result read_result_file(const std::string& file) {
     const json::value document =
-        parse_json(read_text_file(file, k_max_result_bytes), file, ErrorKind::bad_input, JsonDialect::typed);
+        parse_json(read_text_file(file, k_max_result_bytes), file, ErrorKind::bad_input, JsonDialect::relaxed);
     if (document.is_array()) {
         throw bad_input(file + " is a list, such as records are, and not a result",
                         "give a result.json or what `run --json` printed; `kernelpad compare` reads records");

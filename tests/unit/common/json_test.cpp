@@ -34,7 +34,7 @@ TEST_CASE("JSON as Python writes it is read, and written the same way") {
 
 TEST_CASE("only a file that people edit may have comments and trailing commas") {
     const std::string text = "// a 5\" disk\n[NaN, /* two */ 2,]\n// the end";
-    CHECK(write_json(parse_json(text, "it", ErrorKind::bad_input, JsonDialect::typed)) == "[null,2]");
+    CHECK(write_json(parse_json(text, "it", ErrorKind::bad_input, JsonDialect::relaxed)) == "[null,2]");
     for (const char* lenient : {"[NaN]", "[1,]", "[1] // one", "\xEF\xBB\xBF[]", R"(["\udc80"])"}) {
         CAPTURE(lenient);
         CHECK_ERROR(parse_json(lenient, "the body"), "the body is not valid JSON");
@@ -77,7 +77,7 @@ TEST_CASE("invalid JSON is reported with its position") {
                 "result.json is not valid JSON: syntax error at line 2, column 8");
     CHECK_THROWS_WITH(std::ignore = parse_json("[secret]", "it"),
                       "it is not valid JSON: syntax error at line 1, column 2");
-    CHECK_ERROR(parse_json("[oops, 1]", "it", ErrorKind::bad_input, JsonDialect::typed), "column 2, near 'oops'");
+    CHECK_ERROR(parse_json("[oops, 1]", "it", ErrorKind::bad_input, JsonDialect::relaxed), "column 2, near 'oops'");
     CHECK_ERROR(parse_json("{} {}", "it"), "line 1, column 4");
     CHECK_ERROR(parse_json("", "it"), "not valid JSON");
     CHECK_ERROR(parse_json(std::string(100'000, '['), "it"), "deeper than 64");

@@ -17,7 +17,7 @@ enum class Severity {
 };
 
 // One line of `kernelpad doctor`.
-struct Finding {
+struct CheckResult {
     std::string check;
     Severity severity = Severity::ok;
     std::string detail;
@@ -30,15 +30,15 @@ struct EnumNames<Severity> {
     static constexpr std::array names{"ok", "note", "warning", "problem"};
 };
 
-using Findings = std::vector<Finding>;
+using CheckResults = std::vector<CheckResult>;
 
 // The error's hint becomes the cure.
-[[nodiscard]] Finding finding_from(std::string check, Severity severity, const Error& error);
+[[nodiscard]] CheckResult check_result_from(std::string check, Severity severity, const Error& error);
 
-[[nodiscard]] bool has_problem(const Findings& findings);
+[[nodiscard]] bool has_problem(const CheckResults& results);
 
 // The text is safe to print to a terminal.
-[[nodiscard]] std::string to_text(const Findings& findings);
-[[nodiscard]] json::object to_json(const Finding& finding);
+[[nodiscard]] std::string to_text(const CheckResults& results);
+[[nodiscard]] json::object to_json(const CheckResult& result);
 
 }  // namespace kernelpad
