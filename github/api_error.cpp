@@ -1,5 +1,6 @@
 #include "github/api_error.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/format.h>
@@ -16,6 +17,7 @@ constexpr std::size_t k_longest_api_message = 500;
 struct KnownRefusal {
     std::string_view fragment;
     std::string_view hint;
+    bool is_about_job = false;
 };
 
 // GitHub documents none of these messages; they are what users have reported.
@@ -25,10 +27,16 @@ constexpr std::array k_dispatch_refusals{
                  "declare those inputs under on.workflow_dispatch.inputs in the workflow, on the branch that runs"},
     KnownRefusal{"Required input", "give that input a default in the workflow, or make it optional"},
     KnownRefusal{"not in the list of allowed values", "add the value to that input's options in the workflow"},
-    KnownRefusal{"inputs are too large", "this server takes less than github.com's 65,535 characters; send less"},
+    KnownRefusal{"inputs are too large", "this server takes less than github.com's 65,535 characters; send less", true},
     KnownRefusal{"'workflow_dispatch' trigger", "add workflow_dispatch under `on:`, on the default branch too"},
     KnownRefusal{"disabled workflow", "enable the workflow in the repository's Actions tab"},
 };
+
+const KnownRefusal* find_known_refusal(std::string_view message) {
+    const auto* known = std::ranges::find_if(
+        k_dispatch_refusals, [message](const KnownRefusal& each) { return contains(message, each.fragment); });
+    return known != k_dispatch_refusals.end() ? known : nullptr;
+}
 
 std::string permission_hint(const http::Response& response, const Purpose& purpose) {
     const std::string_view accepted = response.headers.text("X-Accepted-GitHub-Permissions");
@@ -60,6 +68,12 @@ std::string hint_for(const http::Response& response, const Purpose& purpose) {
 }
 
 }  // namespace
+
+Error outage_if_denied(const Error& error) {
+    const auto* api_error = dynamic_cast<const ApiError*>(&error);
+    const bool is_denied = api_error != nullptr && (api_error->status() == 403 || api_error->status() == 404);
+    return {is_denied ? ErrorKind::unavailable : error.kind(), error.what(), error.hint()};
+}
 
 std::string message_of(const http::Response& response) {
     try {
@@ -99,12 +113,13 @@ json::value json_body(const http::Response& response, const Purpose& purpose) {
 }
 
 std::string_view dispatch_hint(std::string_view message) {
-    for (const KnownRefusal& known : k_dispatch_refusals) {
-        if (contains(message, known.fragment)) {
-            return known.hint;
-        }
-    }
-    return {};
+    const KnownRefusal* known = find_known_refusal(message);
+    return known != nullptr ? known->hint : std::string_view();
+}
+
+bool is_about_workflow(std::string_view message) {
+    const KnownRefusal* known = find_known_refusal(message);
+    return known != nullptr && !known->is_about_job;
 }
 
 }  // namespace kernelpad::github

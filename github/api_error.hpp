@@ -38,6 +38,10 @@ private:
     return api_error != nullptr && api_error->cause() == cause;
 }
 
+// A 403 or 404 for something that every job needs is no fault of the job, and passes once the token or the repository
+// is put right. This returns such an error as an outage, and any other error as it is.
+[[nodiscard]] Error outage_if_denied(const Error& error);
+
 // Describes a request for its error messages.
 struct Purpose {
     // The action follows the word "cannot", as in "cancel run 7".
@@ -60,5 +64,8 @@ struct Purpose {
 
 // Returns the hint for a dispatch that was refused with this message, or "" if the message is unknown.
 [[nodiscard]] std::string_view dispatch_hint(std::string_view message);
+
+// Tells whether a dispatch was refused because of the workflow or the ref, so that any other job would be refused too.
+[[nodiscard]] bool is_about_workflow(std::string_view message);
 
 }  // namespace kernelpad::github

@@ -47,13 +47,6 @@ std::optional<Error> general_failure(const http::Response& response) {
                                   : std::nullopt;
 }
 
-std::optional<Error> refused_dispatch(const http::Response& response) {
-    if (response.status != 403 || hourly_limit_wait(response) || is_secondary_limit(response)) {
-        return std::nullopt;
-    }
-    return Error(ErrorKind::unavailable, "GitHub refused the last dispatch: " + message_of(response));
-}
-
 Async<> pause(const Call& call, SteadyTime until) {
     co_await sleep_until(until, call.stop);
     if (call.stop != nullptr && call.stop->is_requested()) {
@@ -131,9 +124,6 @@ Async<http::Response> Client::send_as(Bearer bearer, Call call) {
         try {
             http::Response response = co_await exchange(call, tries.credential);
             m_last_failure = general_failure(response);
-            if (call.kind == Call::Kind::once) {
-                m_refused_dispatch = refused_dispatch(response);
-            }
             if (!co_await needs_retry(call, response, tries)) {
                 co_return response;
             }

@@ -80,8 +80,6 @@ public:
     [[nodiscard]] const Usage& usage() const { return m_usage; }
     // Returns an outage, a refused token or a rate limit, if the last request shows that no other can succeed now.
     [[nodiscard]] std::optional<Error> trouble();
-    // This is kept apart from trouble(), because a token that may only read fails at dispatches and nowhere else.
-    [[nodiscard]] const std::optional<Error>& last_refused_dispatch() const { return m_refused_dispatch; }
     // Tells whether a secondary rate limit has refused a request recently, in which case pollers should slow down.
     [[nodiscard]] bool is_throttled() const {
         return steady_now() < m_paused_until + timings().throttled_for && m_paused_until != SteadyTime();
@@ -120,7 +118,6 @@ private:
     WallTime::duration m_clock_offset{};
     Usage m_usage;
     std::optional<Error> m_last_failure;
-    std::optional<Error> m_refused_dispatch;
 
     // A secondary limit stops every token.
     SteadyTime m_paused_until;

@@ -34,12 +34,11 @@ bool may_refuse_details(const http::Response& response) {
 }
 
 Error dispatch_refusal(const http::Response& response, const Purpose& purpose) {
-    Error error = refusal(response, purpose);
-    if (response.status != 404) {
-        return error;
-    }
-    return failure(error.what(),
-                   "the workflow must be on the default branch (`kernelpad init` writes it); " + error.hint());
+    const Error error = outage_if_denied(refusal(response, purpose));
+    const std::string_view first_hint =
+        response.status == 404 ? "the workflow must be on the default branch (`kernelpad init` writes it); " : "";
+    return {is_about_workflow(message_of(response)) ? ErrorKind::unavailable : error.kind(), error.what(),
+            std::string(first_hint) + error.hint()};
 }
 
 ErrorKind kind_unless_stopped(ErrorKind kind, const StopSignal& stop) {
@@ -171,7 +170,7 @@ Async<StartedRun> Dispatcher::dispatch(Dispatch dispatch, StopSignal& stop) {
             if (has_cause(error, ApiError::Cause::in_doubt)) {
                 doubt = error.what();
             } else {
-                refusal = error;
+                refusal = outage_if_denied(error);
             }
         }
         if (refusal) {

@@ -57,6 +57,15 @@ Async<Repository> get_repository(Client& client) {
                          .can_push = permissions ? permissions->find<bool>("push") : std::nullopt};
 }
 
+Async<bool> is_repository_hidden(Client& client) {
+    try {
+        co_await client.get("", reading_repository(client));
+        co_return false;
+    } catch (const ApiError& error) {
+        co_return error.status() == 404;
+    }
+}
+
 Async<std::string> get_default_branch(Client& client, fs::path cache) {
     const fs::path file = cache / sha256_hex(client.options().api_url + "/" + client.options().repo);
     RememberedBranch branch = recall_branch(file);

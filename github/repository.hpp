@@ -37,6 +37,10 @@ struct SelfHostedRunner {
 
 Async<Repository> get_repository(Client& client);
 
+// GitHub answers 404 for everything in a private repository that the token may not see. This tells whether that is the
+// case, in which a 404 says nothing about a run. It throws no Error.
+Async<bool> is_repository_hidden(Client& client);
+
 // Remembers the answer under `cache`, so that asking again costs nothing while it has not changed.
 Async<std::string> get_default_branch(Client& client, fs::path cache);
 

@@ -49,7 +49,7 @@ Async<> RunFinder::keep_polling(std::shared_ptr<RunFinder> self) {
             try {
                 co_await self->poll(searches);
             } catch (const Error& error) {
-                trouble = error;
+                trouble = outage_if_denied(error);
                 is_refused = has_cause(error, ApiError::Cause::refused);
             }
             for (const std::shared_ptr<TitleSearch>& search : searches) {

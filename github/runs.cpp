@@ -105,7 +105,7 @@ Async<bool> request_cancel(Client& client, std::uint64_t run_id, Cancel kind) {
     const http::Response response = co_await client.send(call);
     // A new run's id can answer 404 for a while.
     if (!response.is_success() && response.status != 409 && response.status != 404) {
-        throw refusal(response, call.purpose);
+        throw outage_if_denied(refusal(response, call.purpose));
     }
     co_return response.is_success();
 }

@@ -44,6 +44,8 @@ struct Job {
     StartRecord earlier;
     // The backend awaits this at each step of the start.
     std::function<Async<>(StartStep, StartRecord)> save_start = [](StartStep, StartRecord) -> Async<> { co_return; };
+    // A backend that waits for a free runner before it starts a run gives up at this time.
+    SteadyTime queue_deadline = k_never;
     // This is the private half of the config's result_key.
     std::string private_key;
     // The service frees the config's sources once the job is sent, so it keeps their label here.
@@ -138,6 +140,8 @@ public:
     [[nodiscard]] virtual std::shared_ptr<RunFeed> follow(RunId id) = 0;
     // Sends the request, and the feed then shows whether it worked. Returns false if the run is too new, or over.
     virtual Async<bool> request_cancel(RunId id, CancelKind kind) = 0;
+    // Asks to cancel the run only if no runner has it yet, and tells whether that request was accepted.
+    virtual Async<bool> cancel_if_queued(RunId /*id*/) { co_return false; }
     // Explains a run that ended with no result, by the step that failed and the end of the log.
     virtual Async<std::string> explain_end(RunId id) = 0;
 
@@ -147,7 +151,7 @@ public:
     [[nodiscard]] virtual std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) = 0;
 
     // These two return the reason why the backend cannot carry out jobs now. known_trouble() goes by earlier requests,
-    // and check_health() may take two seconds to make a new one.
+    // and check_health() may take some seconds to make a new one.
     [[nodiscard]] virtual std::optional<Error> known_trouble() { return std::nullopt; }
     virtual Async<std::optional<Error>> check_health() { co_return known_trouble(); }
 

@@ -27,10 +27,11 @@ struct Options {
     // These limits apply to each user. user_quota.cpp has their defaults.
     std::optional<std::uint64_t> user_jobs;
     std::optional<std::uint64_t> user_bytes;
+    std::optional<std::chrono::seconds> user_run_timeout;
     // The job of a `submit` token may name only these folders of the runners. Every sandbox shows /usr anyway.
     std::vector<fs::path> user_folders{"/usr"};
     // See BackendWindow.
-    std::size_t runs_ahead = 3;
+    std::optional<std::size_t> runs_ahead;
     std::size_t connections = 4096;
     // The default is longer than the command line's, because jobs queue behind each other near a contest's deadline.
     std::chrono::seconds queue_timeout = std::chrono::hours(6);

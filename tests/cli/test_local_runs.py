@@ -44,6 +44,16 @@ def test_a_local_run_is_cancelled(kernelpad, tmp_path, ending):
     assert not list((tmp_path / "home").rglob("work"))
 
 
+def test_a_local_run_is_cancelled_from_another_process(kernelpad, tmp_path):
+    env = {"KERNELPAD_HOME": tmp_path / "runs"}
+    with start_kernelpad(tmp_path, [*job_arguments(tmp_path, sources=SLEEPER), "--local"], env) as process:
+        read_until(process, "running test")
+        done = kernelpad("cancel", "--local", 1, "--json", env=env, expect=0)
+        read_until(process, "ended as 'cancelled'")
+    assert json.loads(done.stdout) == {"id": 1, "cancelled": True}
+    assert "was cancelled" in kernelpad("cancel", "--local", 1, env=env, expect=0).stdout
+
+
 def test_a_runner_that_is_missing_or_dies_is_explained(tmp_path):
     (tmp_path / "alone").mkdir()
     (tmp_path / "path").mkdir()

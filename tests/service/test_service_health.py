@@ -28,10 +28,11 @@ def test_an_idle_service_is_not_ready_while_github_is_not(service: Service, gith
 
 def test_it_is_not_ready_with_a_token_that_may_only_read(service, github):
     github.denied.add("actions=write")
-    assert service.wait(service.submit())["verdict"] == "error"
-    wait_until_unready(service, "refused the last dispatch")
+    job = service.submit()
+    wait_until_unready(service, "GitHub answered 403")
     github.denied.clear()
-    service.wait(service.submit())
+    service.submit()
+    assert service.wait(job)["verdict"] == "passed"
     assert service.get("/readyz") == {"status": "ok"}
 
 

@@ -63,6 +63,14 @@ def test_each_job_has_its_own_and_a_multi_gpu_job_waits_for_all(tmp_path: Path) 
         assert gpus_of(service, both) == "0,1"
 
 
+def test_the_wait_for_a_gpu_ends_at_the_queue_timeout(tmp_path: Path) -> None:
+    with two_gpus(tmp_path) as service:
+        for job in (submit(service), submit(service)):
+            service.wait(job, "running")
+        late = service.wait(service.submit(local=True, queue_timeout=1))
+        assert "within the queue timeout" in late["result"]["error"]
+
+
 def test_only_the_chosen_gpus_are_used_and_a_runner_keeps_its_own_through_a_restart(tmp_path: Path) -> None:
     with two_gpus(tmp_path, CUDA_VISIBLE_DEVICES="5,GPU-ab") as service:
         first, second = submit(service), submit(service)

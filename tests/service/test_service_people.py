@@ -122,9 +122,7 @@ def test_a_submitter_cancels_only_their_own(service: Service, github: StandIn) -
 
 def test_a_newcomer_passes_waiting_jobs_and_github_holds_only_a_few(tmp_path: Path, github: StandIn) -> None:
     github.runner = lambda _github, _run: None
-    service = Service(tmp_path, env=github.env)
-    service.flags = ["--dispatch-rate", 0]
-    with service:
+    with Service(tmp_path, "--runs-ahead", 3, env=github.env) as service:
         ada, bob = service.as_user("ada"), service.as_user("bob")
         many = [ada.submit() for _ in range(10)]
         ada.wait(many[2], "queued")
@@ -161,6 +159,15 @@ def test_the_default_limit_binds_only_submit_tokens(tmp_path: Path, github: Stan
         for _ in range(201):
             service.submit(user="ada")
         assert "limit for a user" in refusal(service.as_user("ada").request("POST", "/v1/jobs", JOB), 429)
+
+
+def test_a_users_job_may_ask_for_only_so_much_time(tmp_path: Path, github: StandIn) -> None:
+    """tests/unit/launcher/job_time_test.cpp has the default, and the end of a run at the limit."""
+    with Service(tmp_path, "--user-run-timeout", 600, env=github.env) as service:
+        ada = service.as_user("ada")
+        too_long = JOB | {"config": scripted_config(test_timeout=601)}
+        assert "600 s at most" in refusal(ada.request("POST", "/v1/jobs", too_long), 403)
+        assert ada.wait(ada.submit(scripted_config(test_timeout=600)))["verdict"] == "passed"
 
 
 def test_a_user_stores_only_so_many_bytes(tmp_path: Path, github: StandIn) -> None:

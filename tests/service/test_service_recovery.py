@@ -277,3 +277,33 @@ def test_a_cancel_on_a_full_disk_outlasts_a_restart(tmp_path, github):
 
         assert (service.wait(unsent)["verdict"], len(github.runs)) == ("cancelled", 1)
         wait_until(lambda: not list(disk.glob("data/cancel-*")))
+
+
+def test_a_local_runner_that_outlived_its_service_can_be_cancelled(tmp_path, kernelpad):
+    with Service(tmp_path, "--allow-local") as service:
+        sleeper = scripted_config(sources={"eval.py": "import time; time.sleep(150)"})
+        job = service.wait(service.submit(sleeper, local=True), "running")
+        service.kill()
+    folder = service.data / "runs" / str(job["run"]["id"])
+    assert "was cancelled" in kernelpad("cancel", folder.as_uri(), expect=0).stdout
+
+
+def test_a_cancel_reaches_a_run_in_doubt_through_restarts_with_a_refused_token(service, github):
+    github.runner = scripted(queued=None)
+    gate = Gate()
+    github.inject("dispatch", gate)
+    job = service.submit()
+    gate.reached.wait()
+    service.kill()
+    gate.open.set()
+    github.tokens = {"renewed"}
+    service.start()
+    wait_until(lambda: "401" in service.job(job)["status"])
+    assert service.request("POST", f"/v1/jobs/{job['id']}/cancel").status == 202
+    wait_until(lambda: service.log.count("will try again") > 1)
+    service.stop()
+    service.variables["GITHUB_TOKEN"] = "renewed"
+    service.start()
+
+    assert "was cancelled" in service.wait(job)["result"]["error"]
+    assert [run.conclusion for run in github.runs] == ["cancelled"]

@@ -10,6 +10,7 @@
 #include "github/post_mortem.hpp"
 #include "github/repository.hpp"
 #include "github/sealed_blob.hpp"
+#include "launcher/backends/github/health_probe.hpp"
 #include "launcher/backends/github/idle_runners.hpp"
 #include "launcher/backends/github/run_poller.hpp"
 
@@ -32,8 +33,6 @@ constexpr std::chrono::minutes k_default_branch_life{10};
 // This many jobs of one GPU may hold their sources in memory at once. A large job counts as several.
 constexpr std::size_t k_loaded_jobs = 32;
 constexpr std::uint64_t k_bytes_per_permit = 512 * k_kib;
-constexpr std::chrono::seconds k_probe_life{5};
-constexpr std::chrono::seconds k_longest_probe{2};
 
 template <typename T>
 Async<T> declined_if_refused(Async<T> read) {
@@ -91,8 +90,11 @@ private:
             co_return found != listed.end() && !found->expired;
         } catch (const github::ApiError& error) {
             // Only a 404 says anything about the run itself.
-            co_return error.status() != 404;
+            if (error.status() != 404) {
+                co_return true;
+            }
         }
+        co_return co_await github::is_repository_hidden(*m_client);
     }
 
     std::shared_ptr<github::Client> m_client;
@@ -108,6 +110,7 @@ public:
         : m_client(std::make_shared<github::Client>(std::move(options))),
           m_dispatcher(executor, m_client),
           m_poller(std::make_shared<RunPoller>(executor, m_client)),
+          m_health(std::make_shared<HealthProbe>(executor, m_client)),
           m_ref(ref.value_or("")),
           m_ref_expiry(ref ? k_never : SteadyTime()),
           m_key(std::move(key)) {}
@@ -154,6 +157,14 @@ public:
                                       kind == CancelKind::graceful ? github::Cancel::graceful : github::Cancel::forced);
     }
 
+    Async<bool> cancel_if_queued(RunId id) override {
+        const github::Run run = co_await github::get_run(*m_client, id);
+        if (run.status != github::Run::Status::waiting) {
+            co_return false;
+        }
+        co_return co_await request_cancel(id, CancelKind::graceful);
+    }
+
     Async<std::vector<Artifact>> list_artifacts(RunId id) override {
         github::Run run = co_await declined_if_refused(github::get_run(*m_client, id));
         co_return co_await declined_if_refused(github::list_artifacts(*m_client, std::move(run)));
@@ -167,21 +178,7 @@ public:
 
     [[nodiscard]] std::optional<Error> known_trouble() override { return m_client->trouble(); }
 
-    // An idle service makes no request that would show a failure, so this makes one. It is conditional, and mostly
-    // free.
-    Async<std::optional<Error>> check_health() override {
-        const Semaphore::Permit permit = co_await m_probe_lock.acquire();
-        if (steady_now() >= m_probe_expiry) {
-            m_probe_failure = co_await probe();
-            m_probe_expiry = steady_now() + k_probe_life;
-        }
-        for (const std::optional<Error>& trouble : {known_trouble(), m_probe_failure}) {
-            if (trouble) {
-                co_return trouble;
-            }
-        }
-        co_return m_client->last_refused_dispatch();
-    }
+    Async<std::optional<Error>> check_health() override { return m_health->check(); }
 
     Async<std::optional<std::uint64_t>> find_job_id(RunId id) override {
         const std::vector<github::RunJob> jobs = co_await github::list_jobs(*m_client, id);
@@ -199,23 +196,6 @@ public:
     void on_webhook(const github::Run& run) override { m_poller->on_webhook(run); }
 
 private:
-    // Returns only a failure that known_trouble() does not report.
-    Async<std::optional<Error>> probe() {
-        const auto answers = [this] { return usage().counted + usage().not_modified; };
-        const std::uint64_t before = answers();
-        github::Repository repository;
-        try {
-            co_await run_until(store_result(github::get_repository(*m_client), repository),
-                               steady_now() + k_longest_probe);
-        } catch (const Error& error) {
-            co_return known_trouble() ? std::nullopt : std::optional(error);
-        }
-        // The probe may have waited behind other requests. An answer to any of them shows that GitHub is up.
-        co_return answers() == before && !known_trouble()
-            ? std::optional(Error(ErrorKind::unavailable, "GitHub does not answer"))
-            : std::nullopt;
-    }
-
     Async<github::StartedRun> find_or_start(const Job& job, github::Dispatch dispatch, StopSignal& stop) {
         if (job.earlier.run) {
             m_dispatcher.resume(dispatch, *job.earlier.run);
@@ -231,7 +211,13 @@ private:
                 co_return *std::move(found);
             }
         }
-        if (!co_await run_until(add_inputs(job, dispatch), k_never, &stop)) {
+        bool has_inputs = false;
+        try {
+            has_inputs = co_await run_until(add_inputs(job, dispatch), k_never, &stop);
+        } catch (const github::ApiError& error) {
+            throw github::outage_if_denied(error);
+        }
+        if (!has_inputs) {
             throw Error(ErrorKind::interrupted, "nothing was started");
         }
         co_return co_await m_dispatcher.dispatch(std::move(dispatch), stop);
@@ -297,6 +283,7 @@ private:
     std::shared_ptr<github::Client> m_client;
     github::Dispatcher m_dispatcher;
     std::shared_ptr<RunPoller> m_poller;
+    std::shared_ptr<HealthProbe> m_health;
     IdleRunners m_idle_runners;
     // Each GPU has its own permits, so that a broken workflow holds up no other.
     std::map<std::string, Semaphore> m_dispatch_permits;
@@ -305,9 +292,6 @@ private:
     std::string m_ref;
     SteadyTime m_ref_expiry;
     Semaphore m_ref_lock{1};
-    std::optional<Error> m_probe_failure;
-    SteadyTime m_probe_expiry;
-    Semaphore m_probe_lock{1};
     PayloadKey m_key;
     // Payloads are encoded on one thread, so that jobs keep their order.
     SerialThread m_encoder;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "github/paging.hpp"
+#include "github/repository.hpp"
 
 namespace kernelpad {
 namespace {
@@ -100,6 +101,7 @@ Async<> RunPoller::poll_until_idle(std::shared_ptr<RunPoller> self, FollowedRuns
     while (followed->has_follower()) {
         Millis interval = timings.artifact_poll;
         Millis quiet_interval{0};
+        std::optional<github::ApiError> not_found;
         followed->urgent_since =
             followed->is_urgent() ? std::optional(followed->urgent_since.value_or(steady_now())) : std::nullopt;
         try {
@@ -116,9 +118,17 @@ Async<> RunPoller::poll_until_idle(std::shared_ptr<RunPoller> self, FollowedRuns
                 }
             }
         } catch (const Error& error) {
-            followed->publish_trouble(error, timings);
+            const auto* api_error = dynamic_cast<const github::ApiError*>(&error);
+            if (api_error != nullptr && api_error->status() == 404 && (followed->run || followed->is_new)) {
+                not_found = *api_error;
+            } else {
+                followed->publish_trouble(error, timings);
+            }
             // Unlike a 304, an error counts against the rate limit.
             interval = timings.state_poll;
+        }
+        if (not_found) {
+            co_await self->publish_not_found(*followed, *not_found);
         }
         const SteadyTime quiet_until = steady_now() + quiet_interval;
         co_await sleep_for(interval);
@@ -201,6 +211,14 @@ Async<> RunPoller::poll_alone(FollowedRun& followed) {
 Async<> RunPoller::read_state(FollowedRun& followed) {
     const SteadyTime began = steady_now();
     followed.update_state(co_await github::get_run(*m_client, followed.id), began);
+}
+
+// A run that is known to have existed may be gone, or the token may have lost its access to the repository.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
+Async<> RunPoller::publish_not_found(FollowedRun& followed, github::ApiError error) {
+    const bool is_hidden = co_await github::is_repository_hidden(*m_client);
+    followed.publish_trouble(is_hidden ? github::ApiError(error.cause(), 403, error.what(), error.hint()) : error,
+                             m_client->timings());
 }
 
 Async<> RunPoller::poll_artifact_list(std::shared_ptr<RunPoller> self) {

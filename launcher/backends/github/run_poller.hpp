@@ -41,6 +41,7 @@ private:
     [[nodiscard]] bool needs_own_state(const FollowedRun& followed) const;
     Async<> poll_alone(FollowedRun& followed);
     Async<> read_state(FollowedRun& followed);
+    Async<> publish_not_found(FollowedRun& followed, github::ApiError error);
 
     // Each list has its own loop, so that no result waits for a long list of runs.
     static Async<> poll_artifact_list(std::shared_ptr<RunPoller> self);

@@ -109,6 +109,9 @@ public:
         co_await run->m_output_ended.wait(steady_now() + std::chrono::seconds(1));
 
         const LocalRecord record = run->record_for(run->m_child->wait());
+        // The process id may now be given to another process, which `kernelpad cancel` must not signal.
+        std::error_code ignored;
+        fs::remove(run->m_store.pid_file(run->m_claim.id), ignored);
         run->m_gpus.reset();
         const std::function<void()> finalize = [&] { run->m_store.finalize(run->m_claim.id, record); };
         try {
@@ -172,7 +175,7 @@ private:
 
     [[nodiscard]] LocalRecord record_for(int status) const {
         LocalRecord record{.conclusion = k_conclusion_failure, .log_tail = m_log_tail};
-        if (m_was_cancelled) {
+        if (m_was_cancelled || (status != 0 && m_store.is_cancelled(m_claim.id))) {
             record.conclusion = k_conclusion_cancelled;
         } else if (status == 0) {
             record.conclusion = k_conclusion_success;
@@ -217,10 +220,8 @@ Async<> follow_on_disk(LocalStore store, std::weak_ptr<RunFeed> weak_feed) {
 // Waits for a runner whose launcher has died. Returns false if the job has to be run again.
 Async<bool> adopt_run(LocalStore store, RunId id, StopSignal& stop) {
     for (bool is_signalled = false; store.is_running(id);) {
-        if (stop.is_requested() && !is_signalled && fs::exists(store.pid_file(id))) {
-            // The lock is still held, so the process id is still the runner's.
-            const pid_t runner = parse_number<pid_t>(read_file(store.pid_file(id), k_kib)).value_or(0);
-            is_signalled = runner > 1 && kill(-runner, SIGINT) == 0;
+        if (stop.is_requested() && !is_signalled) {
+            is_signalled = store.cancel(id, CancelKind::graceful);
         }
         co_await sleep_for(k_local_poll);
     }
@@ -270,7 +271,10 @@ public:
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override {
         const std::optional<RunId> earlier = job.earlier.run;
         std::unique_ptr<GpuPool::Lease> gpus;
-        co_await run_until(store_result(lease_gpus(job), gpus), k_never, &stop);
+        const bool is_in_time = co_await run_until(store_result(lease_gpus(job), gpus), job.queue_deadline, &stop);
+        if (!is_in_time && !stop.is_requested()) {
+            throw failure("no GPU became free within the queue timeout", "allow a longer wait");
+        }
         bool is_adopted = false;
         if (earlier) {
             is_adopted = co_await adopt_run(m_store, *earlier, stop);
@@ -311,7 +315,7 @@ public:
     Async<bool> request_cancel(RunId id, CancelKind kind) override {
         const std::shared_ptr<LocalRun> run = m_runs[id].lock();
         if (!run) {
-            throw failure(fmt::format("local run {} belongs to another process", id), "interrupt that process");
+            co_return m_store.cancel(id, kind);
         }
         run->cancel(kind);
         co_return true;

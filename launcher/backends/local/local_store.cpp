@@ -1,6 +1,8 @@
 #include "launcher/backends/local/local_store.hpp"
 
 #include <algorithm>
+#include <csignal>
+#include <fstream>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -134,7 +136,7 @@ std::optional<LocalRecord> LocalStore::read(RunId id) const {
     if (was_running) {
         return std::nullopt;
     }
-    return LocalRecord{.conclusion = k_conclusion_failure,
+    return LocalRecord{.conclusion = is_cancelled(id) ? k_conclusion_cancelled : k_conclusion_failure,
                        .log_tail = {"the kernelpad that started the run did not see it end"}};
 }
 
@@ -155,6 +157,21 @@ std::vector<RunId> LocalStore::ids_newest_first() const {
 
 bool LocalStore::is_running(RunId id) const {
     return fs::exists(folder(id)) && !lock_folder(folder(id), LOCK_SH | LOCK_NB);
+}
+
+bool LocalStore::cancel(RunId id, CancelKind kind) const {
+    // The file is removed when the runner ends. If its launcher has died, the lock shows that the runner has not.
+    pid_t runner = 0;
+    std::ifstream(pid_file(id)) >> runner;
+    if (runner <= 1 || !is_running(id)) {
+        return false;
+    }
+    // The mark is only for the run's conclusion, so a full disk must not keep the runner from being stopped.
+    std::ofstream(cancel_file(id)).close();
+    if (kill(-runner, kind == CancelKind::graceful ? SIGINT : SIGKILL) == 0) {
+        return true;
+    }
+    return errno == ESRCH ? false : throw os_failure(fmt::format("stop the runner of local run {}", id));
 }
 
 Descriptor LocalStore::lock_root() const {

@@ -52,6 +52,11 @@ public:
     void expire(WallTime time) const;
 
     [[nodiscard]] bool is_running(RunId id) const;
+    // Signals the runner of a run that any process started, and marks the run as cancelled. Returns false if the runner
+    // has not started yet, or has ended.
+    [[nodiscard]] bool cancel(RunId id, CancelKind kind) const;
+    // Returns true once cancel() has been called for the run, until the run is finalized.
+    [[nodiscard]] bool is_cancelled(RunId id) const { return fs::exists(cancel_file(id)); }
     // Returns nothing while the run is running. Throws if there is no such run.
     [[nodiscard]] std::optional<LocalRecord> read(RunId id) const;
 
@@ -61,6 +66,7 @@ public:
     [[nodiscard]] fs::path zip_path(RunId id, std::string_view artifact_name) const;
 
 private:
+    [[nodiscard]] fs::path cancel_file(RunId id) const { return work_folder(id) / "cancelled"; }
     [[nodiscard]] std::vector<RunId> ids_newest_first() const;
     [[nodiscard]] Descriptor lock_root() const;
     void prune(RunId spared) const;

@@ -21,6 +21,7 @@ struct ServeFlags {
     std::optional<std::int64_t> max_jobs;
     std::optional<std::int64_t> user_jobs;
     std::optional<std::int64_t> user_mib;
+    std::optional<std::int64_t> user_run_timeout;
     std::vector<std::string> user_folders;
     std::optional<std::int64_t> runs_ahead;
     std::optional<std::int64_t> max_connections;
@@ -96,12 +97,15 @@ service::Options service_options(const ServeFlags& flags) {
     if (flags.user_mib) {
         options.user_bytes = count_of("--user-mib", flags.user_mib, 1, 0) * k_mib;
     }
+    options.user_run_timeout = checked_timeout("--user-run-timeout", flags.user_run_timeout);
     for (const std::string& folder : flags.user_folders) {
         if (!options.user_folders.emplace_back(folder).is_absolute()) {
             throw bad_input(fmt::format("--user-folder '{}' must be an absolute path", folder));
         }
     }
-    options.runs_ahead = count_of("--runs-ahead", flags.runs_ahead, 0, options.runs_ahead);
+    if (flags.runs_ahead) {
+        options.runs_ahead = count_of("--runs-ahead", flags.runs_ahead, 0, 0);
+    }
     options.connections = count_of("--max-connections", flags.max_connections, 1, options.connections);
     options.quota_bytes = count_of("--quota-mib", flags.quota_mib, 1, options.quota_bytes / k_mib) * k_mib;
     options.queue_timeout = checked_timeout("--queue-timeout", flags.queue_timeout).value_or(options.queue_timeout);
@@ -140,10 +144,12 @@ Action verbs::serve(Flags& flags) {
                  "The same for each user (default: 200, for submit tokens only)");
     flags.option("--user-mib", "MIB", target->user_mib,
                  "What each user may store (default: 1024, for submit tokens only)");
+    flags.option("--user-run-timeout", "SECONDS", target->user_run_timeout,
+                 "How long each job of a user may run (default: 10800, for submit tokens only)");
     flags.option("--user-folder", "DIR", target->user_folders,
                  "A folder of the runners that a submit token's job may read, beside /usr; repeatable");
     flags.option("--runs-ahead", "N", target->runs_ahead,
-                 "Runs queued on GitHub for a GPU, beyond what its runners take (default: 3; 0 sends all)");
+                 "Runs queued on GitHub for a GPU (by default 3 once its runners are all busy; 0 sends all)");
     flags.option("--max-connections", "N", target->max_connections, "Event streams included (default: 4096)");
     flags.option("--keep-days", "DAYS", target->keep_days, "How long finished jobs and traces are kept (default: 28)");
     flags.option("--quota-mib", "MIB", target->quota_mib,

@@ -20,8 +20,7 @@ void add_public_members(const RouteContext& context, const JobRecord& job, bool 
     view["state"] = name_of(job.state());
     view["phase"] = name_of(job.history.back().progress.phase);
     view["status"] = job.history.back().progress.words();
-    view["position"] = is_current && job.state() == JobState::accepted ? json_or_null(context.jobs.position_of(job.id))
-                                                                       : json::value();
+    view["position"] = is_current ? json_or_null(context.jobs.position_of(job.id)) : json::value();
     view["gpu"] = job.gpu;
     view["local"] = job.is_local();
     view["mode"] = name_of(job.mode);

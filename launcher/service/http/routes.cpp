@@ -50,6 +50,7 @@ Async<std::vector<std::string>> RouteContext::check_health() const {
     } catch (const StoreFull& full) {
         troubles.emplace_back(full.what());
     }
+    const std::size_t own_troubles = troubles.size();
     for (const auto& entry : backends) {
         if (!entry.second.refusal) {
             const std::optional<Error> trouble = co_await entry.second.backend->check_health();
@@ -57,6 +58,10 @@ Async<std::vector<std::string>> RouteContext::check_health() const {
                 troubles.emplace_back(trouble->what());
             }
         }
+    }
+    // A backend's trouble would explain those of the queues.
+    if (troubles.size() == own_troubles) {
+        std::ranges::move(jobs.troubles(), std::back_inserter(troubles));
     }
     co_return troubles;
 }

@@ -4,6 +4,7 @@
 
 #include "common/job/labels.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {
@@ -11,12 +12,19 @@ namespace {
 
 // From this try on, the result is stored even if its profile cannot be fetched.
 constexpr int k_most_tries_for_profile = 3;
-// The pause after an outage grows with each try, up to k_longest_pause times the first.
+// The pause after a failure grows with each try, up to a multiple of the first. It stays short for a job that could not
+// be sent, since such jobs take turns to try.
 constexpr std::chrono::seconds k_first_pause{16};
 constexpr int k_longest_pause = 8;
+constexpr int k_longest_pause_unsent = 2;
 // This is the `timeout-minutes` of the workflows.
 constexpr std::chrono::hours k_longest_run{24};
 constexpr std::string_view k_stop_reason = "cancelled on request";
+
+// A cancelled job is not over while a dispatch of it may yet turn into a run.
+bool is_seeking_run_to_cancel(const JobRecord& job) {
+    return job.is_cancel_requested && !job.start.run && !job.start.sends.empty();
+}
 
 Result result_of_failure(const JobRecord& job, const std::exception& failure) {
     const auto* error = dynamic_cast<const Error*>(&failure);
@@ -37,6 +45,16 @@ Result result_of_failure(const JobRecord& job, const std::exception& failure) {
 
 }  // namespace
 
+// The history of one job's outages.
+struct JobRunner::Failures {
+    int count = 0;
+    int count_with_run = 0;
+    // Outages are timed from the first failure. In a rush, the wait before that can be longer than the queue timeout.
+    SteadyTime first_at = k_never;
+    SteadyTime give_up_at = k_never;
+    bool was_pause_cut_short = false;
+};
+
 // One call of run_job(), and what the job holds meanwhile.
 class JobRunner::Attempt {
 public:
@@ -45,8 +63,8 @@ public:
     Attempt& operator=(const Attempt&) = delete;
     ~Attempt() { set_busy(false); }
 
-    Async<> run(int number, std::unique_ptr<Result>& result) {
-        Backend& backend = require_backend();
+    Async<> run(const Failures& failures, std::unique_ptr<Result>& result) {
+        Backend& backend = m_runner.require_backend(m_record);
         co_await wait_in_queue();
         co_await acquire_permit(backend);
         co_await load();
@@ -58,18 +76,26 @@ public:
                                  .memory = &m_live.memory(),
                                  .stop_reason = k_stop_reason};
         co_await run_job(backend, *m_job, options, m_live, m_live.cancellation(), result);
-        co_await m_runner.m_profiles.keep(m_record, backend, *result, number < k_most_tries_for_profile);
+        const bool may_retry = failures.count_with_run + 1 < k_most_tries_for_profile;
+        co_await m_runner.m_profiles.keep(m_record, backend, *result, may_retry);
     }
 
 private:
-    [[nodiscard]] Backend& require_backend() const {
-        const auto entry = m_runner.m_backends.find(m_record.backend);
-        if (entry == m_runner.m_backends.end() || entry->second.refusal) {
-            // This counts as an outage, because the next start may have the right settings again.
-            throw Error(ErrorKind::unavailable,
-                        fmt::format("the service was restarted without the {} backend", m_record.backend));
+    // On GitHub, a job can also wait for the pace of dispatches, which says nothing about the runners. Here it cannot.
+    [[nodiscard]] SteadyTime local_queue_deadline() const {
+        const bool has_deadline = m_record.is_local() && !m_record.start.run;
+        return has_deadline ? m_live.live_since() + m_runner.queue_timeout_of(m_record) : k_never;
+    }
+
+    // A job tells of its last failure only while it is finding out whether that is over.
+    void drop_old_trouble() {
+        Outage& outage = m_runner.outage_for(m_record);
+        if (m_live.queue_entry().state() == FairQueue::State::waiting || m_record.is_cancel_requested) {
+            outage.remove(m_record.id);
         }
-        return *entry->second.backend;
+        if (!outage.holds(m_record.id)) {
+            m_live.on_progress({is_seeking_run_to_cancel(m_record) ? Phase::cancelling : Phase::accepted});
+        }
     }
 
     Async<> wait_in_queue() {
@@ -80,7 +106,8 @@ private:
         if (entry.state() == FairQueue::State::outside) {
             entry.move_to(FairQueue::State::waiting);
         }
-        co_await entry.wait(m_runner.queue_timeout_of(m_record), m_live.cancellation());
+        drop_old_trouble();
+        co_await entry.wait(m_runner.queue_timeout_of(m_record), local_queue_deadline(), m_live.cancellation());
         if (!m_record.start.sends.empty()) {
             // An earlier dispatch may have started a run. The search for it can take minutes, so it does not wait in
             // the queue.
@@ -92,8 +119,11 @@ private:
 
     Async<> acquire_permit(Backend& backend) {
         const PermitRequest request{m_record.gpu, m_record.config_bytes, m_record.start.run.has_value()};
-        const bool has_permit = co_await run_until(store_result(backend.acquire_permit(request), m_permit), k_never,
-                                                   &m_live.cancellation());
+        const bool has_permit = co_await run_until(store_result(backend.acquire_permit(request), m_permit),
+                                                   local_queue_deadline(), &m_live.cancellation());
+        if (!has_permit && !m_record.is_cancel_requested) {
+            throw missed_queue_timeout(m_runner.queue_timeout_of(m_record));
+        }
         // A cancelled job needs no permit. It goes on only if there may be a run to stop.
         if (!has_permit && m_record.start == StartRecord()) {
             throw Error(ErrorKind::interrupted, fmt::format("{}; nothing was started", k_stop_reason));
@@ -109,7 +139,9 @@ private:
         };
         co_await m_runner.m_parser.run(parse);
         m_job->gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
-        m_job->key = m_record.id;
+        // A run that was recalled keeps its title, so each run of a job needs a key of its own.
+        m_job->key = m_record.recalls == 0 ? m_record.id : fmt::format("{}-{}", m_record.id, m_record.recalls + 1);
+        m_job->queue_deadline = local_queue_deadline();
         m_job->set_result_key(m_record.private_key);
         m_job->earlier = m_record.start;
         m_job->save_start = std::bind_front(&Attempt::save_start, this);
@@ -122,12 +154,13 @@ private:
                 // The service is stopping, so the next process will send this job.
                 co_await sleep_until(k_never);
             }
+            m_live.note_sent();
         }
         if (start != m_record.start) {
             co_await m_live.save_start(std::move(start));
         }
-        if (m_live.queue_entry().state() == FairQueue::State::released) {
-            m_live.queue_entry().move_to(FairQueue::State::sent);
+        if (m_record.start.run && !m_job->earlier.run) {
+            m_runner.outage_for(m_record).end();
         }
         if (step == StartStep::handed_over) {
             if (m_record.start.run != m_job->earlier.run) {
@@ -155,45 +188,109 @@ private:
 };
 
 Async<std::unique_ptr<Result>> JobRunner::run(LiveJob& job) {
-    // Outages are timed from the first failure. In a rush, the wait before that can be longer than the queue timeout.
-    SteadyTime first_failure = k_never;
-    for (int number = 1;; ++number) {
+    const JobRecord& record = job.record();
+    Failures failures;
+    while (true) {
         std::unique_ptr<Result> result;
         try {
             Attempt attempt(*this, job);
-            co_await attempt.run(number, result);
+            co_await attempt.run(failures, result);
         } catch (const std::exception& error) {
-            first_failure = std::min(first_failure, steady_now());
-            result = handle_failure(job, error, first_failure);
+            result = handle_failure(job, error, failures);
         }
-        if (result) {
+        if (!result) {
+            co_await pause_after_failure(job, failures);
+        } else if (result->verdict == Verdict::cancelled && record.is_being_recalled && !record.is_cancel_requested) {
+            log(fmt::format("job {} waits again, since its run {} was recalled", record.id, *record.start.run));
+            job.memory().release();
+            job.return_to_queue();
+            failures = {};
+        } else {
+            outage_for(record).remove(record.id);
             co_return result;
         }
-        const Millis pause = k_first_pause * std::min(number, k_longest_pause);
-        co_await sleep_until(steady_now() + pause, job.record().is_cancel_requested ? nullptr : &job.cancellation());
     }
 }
 
-std::unique_ptr<Result> JobRunner::handle_failure(LiveJob& job, const std::exception& error,
-                                                  SteadyTime first_failure) const {
+std::unique_ptr<Result> JobRunner::handle_failure(LiveJob& job, const std::exception& error, Failures& failures) {
     const JobRecord& record = job.record();
-    // A job that has a run keeps trying until that run must be over, if only to cancel it.
     const bool has_run = record.start.run.has_value();
-    const SteadyTime give_up_at =
-        first_failure + queue_timeout_of(record) + (has_run ? k_longest_run : std::chrono::hours(0));
-    // A cancelled job is not over while a dispatch of it may yet turn into a run.
-    const bool should_retry = record.is_cancel_requested && !has_run ? !record.start.sends.empty() : is_outage(error);
-    if (!should_retry || steady_now() >= give_up_at) {
+    const bool should_retry =
+        record.is_cancel_requested && !has_run ? is_seeking_run_to_cancel(record) : is_outage(error);
+    failures.first_at = std::min(failures.first_at, steady_now());
+    // A job that has a run keeps trying until that run must be over, if only to cancel it.
+    failures.give_up_at = failures.first_at + queue_timeout_of(record) +
+                          (has_run || is_seeking_run_to_cancel(record) ? k_longest_run : std::chrono::hours(0));
+    if (!should_retry || steady_now() >= failures.give_up_at) {
         return std::make_unique<Result>(result_of_failure(record, error));
     }
+    ++failures.count;
     log(fmt::format("job {} will try again: {}", record.id, error.what()));
     job.on_progress({Phase::retrying, error.what()});
     job.memory().release();
+    if (has_run) {
+        ++failures.count_with_run;
+        return nullptr;
+    }
     // A job that cannot be sent leaves the queue until its next try, so that it holds up no other.
-    if (!has_run) {
-        job.queue_entry().move_to(FairQueue::State::outside);
+    job.queue_entry().move_to(FairQueue::State::outside);
+    if (!record.is_cancel_requested) {
+        outage_for(record).add(record.id, printable_line(first_line(error.what())));
     }
     return nullptr;
+}
+
+Async<> JobRunner::pause_after_failure(LiveJob& job, Failures& failures) {
+    const JobRecord& record = job.record();
+    StopSignal* stop = record.is_cancel_requested ? nullptr : &job.cancellation();
+    const int longest = record.start.run ? k_longest_pause : k_longest_pause_unsent;
+    const SteadyTime until = steady_now() + (k_first_pause * std::min(failures.count, longest));
+    Outage& outage = outage_for(record);
+    // A job that fails although others are sent has a trouble of its own, and must not try again after each of them.
+    if (!outage.holds(record.id) || failures.was_pause_cut_short) {
+        co_await sleep_until(until, stop);
+    }
+    co_await outage.wait_for_turn(record.id, until, failures.give_up_at, stop);
+    failures.was_pause_cut_short = !outage.holds(record.id);
+}
+
+Async<bool> JobRunner::recall(LiveJob& job) {
+    const JobRecord& record = job.record();
+    const std::optional<RunId> run = record.start.run;
+    if (!run || record.is_cancel_requested) {
+        co_return true;
+    }
+    // The recall is stored first. Otherwise, after a crash, the cancelled run would end the job.
+    const bool was_recalled_before = record.is_being_recalled;
+    const bool is_stored = co_await job.set_being_recalled(true);
+    if (!is_stored) {
+        co_return false;
+    }
+    try {
+        const bool is_accepted = co_await require_backend(record).cancel_if_queued(*run);
+        if (!is_accepted && !was_recalled_before && record.start.run == run) {
+            co_await job.set_being_recalled(false);
+        }
+        co_return true;
+    } catch (const Error& error) {
+        log(fmt::format("run {} of job {} could not be recalled: {}", *run, record.id, error.what()));
+    }
+    co_return false;
+}
+
+std::optional<std::string> JobRunner::outage_of(const std::string& queue_name) const {
+    const auto outage = m_outages.find(queue_name);
+    return outage != m_outages.end() ? outage->second.cause() : std::nullopt;
+}
+
+Backend& JobRunner::require_backend(const JobRecord& job) const {
+    const auto entry = m_backends.find(job.backend);
+    if (entry == m_backends.end() || entry->second.refusal) {
+        // This counts as an outage, because the next start may have the right settings again.
+        throw Error(ErrorKind::unavailable,
+                    fmt::format("the service was restarted without the {} backend", job.backend));
+    }
+    return *entry->second.backend;
 }
 
 Async<> JobRunner::drain() {

@@ -3,6 +3,7 @@
 #include "common/async/serial_thread.hpp"
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/service/jobs/live_job.hpp"
+#include "launcher/service/jobs/outage.hpp"
 #include "launcher/service/share/profile_keeper.hpp"
 
 namespace kernelpad::service {
@@ -17,25 +18,36 @@ public:
     // Tries again after an outage. Any other failure becomes the job's result.
     Async<std::unique_ptr<Result>> run(LiveJob& job);
 
+    // Cancels the job's run if that is still queued, upon which run() sends the job again. Returns false after a
+    // failure.
+    Async<bool> recall(LiveJob& job);
+    // Returns why the jobs of that queue cannot be sent, if that is so.
+    [[nodiscard]] std::optional<std::string> outage_of(const std::string& queue_name) const;
+
     // Starts nothing more, and returns once every job that was started is handed over or finished.
     Async<> drain();
     [[nodiscard]] bool is_draining() const { return m_is_draining; }
 
 private:
     class Attempt;
+    struct Failures;
 
+    [[nodiscard]] Backend& require_backend(const JobRecord& job) const;
+    [[nodiscard]] Outage& outage_for(const JobRecord& job) { return m_outages[job.queue_name()]; }
     [[nodiscard]] std::chrono::seconds queue_timeout_of(const JobRecord& job) const {
         return job.queue_timeout.value_or(m_options.queue_timeout);
     }
     // Returns the result that the failure leads to, or null if the job is to be tried again.
-    [[nodiscard]] std::unique_ptr<Result> handle_failure(LiveJob& job, const std::exception& error,
-                                                         SteadyTime first_failure) const;
+    [[nodiscard]] std::unique_ptr<Result> handle_failure(LiveJob& job, const std::exception& error, Failures& failures);
+    Async<> pause_after_failure(LiveJob& job, Failures& failures);
 
     Store& m_store;
     const Backends& m_backends;
     ProfileKeeper& m_profiles;
     const Options& m_options;
 
+    // The keys are the names of the queues.
+    std::map<std::string, Outage> m_outages;
     // Configs are parsed on one thread, so that jobs keep their order.
     SerialThread m_parser;
 

@@ -11,10 +11,10 @@ namespace {
 
 // Results of this total size, as JSON, may be in memory at once. Each takes several times its size until it is stored.
 constexpr std::uint64_t k_result_bytes_at_once = 24 * k_mib;
-
-std::string queue_name(const JobRecord& job) {
-    return job.is_local() ? "" : job.gpu;
-}
+// At most one run is recalled with each update, since GitHub asks for a second between requests that change something.
+constexpr std::chrono::seconds k_queue_update{1};
+constexpr std::chrono::minutes k_pause_after_failed_recall{1};
+constexpr std::chrono::minutes k_stall_to_report{10};
 
 }  // namespace
 
@@ -120,6 +120,20 @@ std::optional<std::size_t> Jobs::position_of(const std::string& id) const {
     return live != m_live.end() ? live->second->queue_entry().position() : std::nullopt;
 }
 
+std::vector<std::string> Jobs::troubles() const {
+    std::vector<std::string> found;
+    for (const auto& [name, queue] : m_queues) {
+        const std::string jobs = name.empty() ? "local jobs" : "jobs for " + name;
+        if (const std::optional<std::string> cause = m_runner.outage_of(name)) {
+            found.push_back(fmt::format("{} cannot be started: {}", jobs, *cause));
+        } else if (queue.time_stalled() >= k_stall_to_report) {
+            found.push_back(fmt::format("no runner has taken any of the {} in {} min, and none of them is running",
+                                        jobs, queue.time_stalled() / std::chrono::minutes(1)));
+        }
+    }
+    return found;
+}
+
 bool Jobs::has_new_events(const std::string& id, std::size_t known) const {
     const auto live = m_live.find(id);
     return live == m_live.end() || live->second->stored_events() > known;
@@ -147,7 +161,7 @@ std::map<std::string, JobCounts> Jobs::count_unfinished() const {
     std::map<std::string, JobCounts> counts;
     for (const auto& [id, job] : m_live) {
         const JobRecord& record = job->record();
-        ++counts[queue_name(record)].at(static_cast<std::size_t>(record.state()));
+        ++counts[record.queue_name()].at(static_cast<std::size_t>(record.state()));
     }
     return counts;
 }
@@ -170,10 +184,40 @@ void Jobs::check_room(const Submission& submission) const {
 void Jobs::start(JobRecord record) {
     m_shared.on_stored(record);
     ++m_unfinished_by_user[record.user];
-    FairQueue& queue = m_queues.try_emplace(queue_name(record), m_options.runs_ahead).first->second;
+    // The local backend has no queue of its own that would have to be kept short.
+    const std::optional<std::size_t> runs_ahead = record.is_local() ? 0 : m_options.runs_ahead;
+    FairQueue& queue = m_queues.try_emplace(record.queue_name(), runs_ahead).first->second;
     auto job = std::make_shared<LiveJob>(m_shared, queue, std::move(record));
     m_live.emplace(job->record().id, job);
     spawn(m_shared.executor, run_to_end(std::move(job)));
+    if (!std::exchange(m_is_updating_queues, true)) {
+        spawn(m_shared.executor, keep_queues_current());
+    }
+}
+
+Async<> Jobs::keep_queues_current() {
+    while (!m_live.empty()) {
+        co_await sleep_for(k_queue_update);
+        for (auto& [name, queue] : m_queues) {
+            queue.update();
+            if (m_is_recalling || is_draining()) {
+                continue;
+            }
+            if (const std::optional<std::string> id = queue.take_job_to_recall()) {
+                m_is_recalling = true;
+                spawn(m_shared.executor, recall(m_live.at(*id)));
+            }
+        }
+    }
+    m_is_updating_queues = false;
+}
+
+Async<> Jobs::recall(std::shared_ptr<LiveJob> job) {
+    const bool has_worked = co_await m_runner.recall(*job);
+    if (!has_worked) {
+        co_await sleep_for(k_pause_after_failed_recall);
+    }
+    m_is_recalling = false;
 }
 
 Async<> Jobs::run_to_end(std::shared_ptr<LiveJob> job) {

@@ -31,6 +31,9 @@ public:
     // Returns the job's position in its GPU's queue, from 1, or nothing once it has been sent.
     [[nodiscard]] std::optional<std::size_t> position_of(const std::string& id) const;
 
+    // Returns a sentence for each queue whose jobs cannot be sent, or whose runs no runner takes.
+    [[nodiscard]] std::vector<std::string> troubles() const;
+
     // Tells whether more than `known` events are stored. That is always true of a finished job.
     [[nodiscard]] bool has_new_events(const std::string& id, std::size_t known) const;
     // Returns when more than `known` events are stored, at the deadline, or on wake_event_streams().
@@ -53,6 +56,8 @@ private:
     void check_room(const Submission& submission) const;
     Async<> cancel_together(std::vector<std::string> ids);
     void start(JobRecord record);
+    Async<> keep_queues_current();
+    Async<> recall(std::shared_ptr<LiveJob> job);
     Async<> run_to_end(std::shared_ptr<LiveJob> job);
     Async<> finish(LiveJob& job, std::unique_ptr<Result> result);
 
@@ -62,13 +67,15 @@ private:
     const Options& m_options;
     LiveJob::Shared m_shared;
 
-    // Each GPU has a queue, and local jobs have the one under "".
+    // The keys are the jobs' queue_name().
     std::map<std::string, FairQueue> m_queues;
     std::map<std::string, std::size_t> m_unfinished_by_user;
     std::map<std::string, std::shared_ptr<LiveJob>> m_live;
     // One job is admitted at a time, so that the limits hold.
     Semaphore m_admission{1};
     std::map<Verdict, std::uint64_t> m_finished;
+    bool m_is_updating_queues = false;
+    bool m_is_recalling = false;
     bool m_is_closed = false;
 };
 

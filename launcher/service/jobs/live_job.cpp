@@ -9,26 +9,34 @@
 namespace kernelpad::service {
 namespace {
 
-// Once a job has this many events, only a new state adds another.
+// Once a job has this many events, only a new state or the end of a trouble adds another.
 constexpr std::size_t k_most_events = 64;
 constexpr std::size_t k_longest_detail = 300;
 // The write of a new phase is put off for this long, so that phases in quick succession share one write.
 constexpr Millis k_phase_delay{200};
 constexpr Millis k_store_retry{1000};
 
+bool is_trouble(const Progress& progress) {
+    return progress.phase == Phase::retrying || progress.phase == Phase::unobserved;
+}
+
 }  // namespace
 
 LiveJob::LiveJob(Shared& shared, FairQueue& queue, JobRecord record)
     : m_shared(shared),
       m_record(std::move(record)),
-      m_queue_entry(queue, m_record.user),
+      m_queue_entry(queue, m_record.user, m_record.id),
       m_memory(shared.result_memory),
       m_stored_events(m_record.history.size()) {
     if (m_record.is_cancel_requested) {
         m_cancellation.request();
     }
-    if (m_record.state() != JobState::running) {
-        m_queue_entry.move_to(m_record.start.run ? FairQueue::State::sent : FairQueue::State::waiting);
+    if (!m_record.start.run) {
+        m_queue_entry.move_to(FairQueue::State::waiting);
+    } else if (m_record.state() == JobState::running) {
+        m_queue_entry.move_to(FairQueue::State::running);
+    } else {
+        m_queue_entry.move_to(FairQueue::State::sent, steady_now() - time_since_sent());
     }
 }
 
@@ -42,8 +50,11 @@ void LiveJob::on_progress(const Progress& progress) {
         phase = state == JobState::queued ? Phase::queued : Phase::running;
     }
     // A quick run is never seen running, so its result must count as its start.
-    if (phase == Phase::running || phase == Phase::fetching_result) {
+    if (progress.phase == Phase::running || phase == Phase::fetching_result) {
         m_queue_entry.note_started();
+    }
+    if (phase == Phase::fetching_result) {
+        m_queue_entry.move_to(FairQueue::State::outside);
     }
     if (phase != Phase::starting && add_event(state, {phase, printable_line(progress.detail, k_longest_detail)})) {
         spawn(m_shared.executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
@@ -53,6 +64,25 @@ void LiveJob::on_progress(const Progress& progress) {
 void LiveJob::request_cancel() {
     m_record.is_cancel_requested = true;
     m_cancellation.request();
+}
+
+void LiveJob::note_sent() {
+    m_record.sent_at = wall_now();
+    m_queue_entry.note_sent();
+}
+
+Async<bool> LiveJob::set_being_recalled(bool is_being_recalled) {
+    m_record.is_being_recalled = is_being_recalled;
+    return try_to_save(m_record);
+}
+
+// This need not be stored at once. After a crash, the next process finds the cancelled run and gets here again.
+void LiveJob::return_to_queue() {
+    m_record.start = {};
+    m_record.is_being_recalled = false;
+    ++m_record.recalls;
+    m_queue_entry.note_recalled(time_since_sent());
+    on_progress({Phase::accepted});
 }
 
 Async<> LiveJob::save_start(StartRecord start) {
@@ -93,9 +123,16 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
     m_memory.release();
 }
 
+Millis LiveJob::time_since_sent() const {
+    const WallTime now = wall_now();
+    return std::max(std::chrono::floor<Millis>(now - m_record.sent_at.value_or(now)), Millis(0));
+}
+
 bool LiveJob::add_event(JobState state, Progress progress) {
     const JobEvent& last = m_record.history.back();
-    if (state == last.state && (progress == last.progress || m_record.history.size() >= k_most_events)) {
+    const bool has_room =
+        m_record.history.size() < k_most_events || (is_trouble(last.progress) && !is_trouble(progress));
+    if (state == last.state && (progress == last.progress || !has_room)) {
         return false;
     }
     m_record.history.push_back({.state = state, .progress = std::move(progress), .at = wall_now()});

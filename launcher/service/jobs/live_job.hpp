@@ -36,6 +36,9 @@ public:
     [[nodiscard]] FairQueue::Entry& queue_entry() { return m_queue_entry; }
     [[nodiscard]] MemoryBudget::Reservation& memory() { return m_memory; }
 
+    // A local job waits for its runner in this process, so all the time since this one counts as queued.
+    [[nodiscard]] SteadyTime live_since() const { return m_live_since; }
+
     // These two return at once, and the change is stored soon afterwards.
     void on_progress(const Progress& progress) override;
     void on_line(std::string_view line) override { on_progress({Phase::other, std::string(line)}); }
@@ -43,11 +46,19 @@ public:
     // The caller has stored the request already.
     void request_cancel();
 
+    // The backend is about to be asked for a run.
+    void note_sent();
+    // Returns whether the change is on disk.
+    Async<bool> set_being_recalled(bool is_being_recalled);
+    // The job's run has been cancelled by a recall, so the job waits to be sent again.
+    void return_to_queue();
+
     // These two return once the change is on disk. While the disk is full, they keep trying.
     Async<> save_start(StartRecord start);
     Async<> finish(std::unique_ptr<Result> result, std::chrono::seconds keep);
 
 private:
+    [[nodiscard]] Millis time_since_sent() const;
     bool add_event(JobState state, Progress progress);
     static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
     // If the write fails, this waits a moment and returns false.
@@ -57,6 +68,7 @@ private:
     JobRecord m_record;
     FairQueue::Entry m_queue_entry;
     MemoryBudget::Reservation m_memory;
+    SteadyTime m_live_since = steady_now();
     std::size_t m_stored_events;
     bool m_is_finishing = false;
     bool m_has_logged_failure = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/job/config_file.hpp"
+#include "common/job/stages.hpp"
 #include "common/job/variants.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/spelling.hpp"
@@ -10,6 +11,7 @@
 #include "common/text/utf8.hpp"
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/service/store/data_folder.hpp"
+#include "launcher/service/store/user_quota.hpp"
 #include "launcher/task/draft.hpp"
 
 namespace kernelpad::service {
@@ -49,6 +51,33 @@ void refuse_foreign_folders(const Config& config, const std::vector<fs::path>& a
                            fmt::format("a submit token's job may not name the folder '{}'", path.string()),
                            "put the files into the job, or ask the operator for --user-folder");
         }
+    }
+}
+
+std::chrono::seconds longest_stage_timeout(const Config& config) {
+    std::chrono::seconds longest{};
+    for (const Stage& stage : plan_stages(config)) {
+        longest = std::max(longest, stage.timeout);
+    }
+    for (const Variant& variant : config.variants) {
+        const Config own = config_of(config, variant);
+        longest = std::max({longest, own.test_timeout, round_stage(own).timeout, config.rounds.time_limit});
+    }
+    return longest;
+}
+
+// A job is refused only if one of its time-outs could never be reached. The sum of them all says little, since a sweep
+// or a profile has dozens of stages that take seconds each. So the run as a whole is ended at the limit instead.
+void limit_run_time(JobRecord& job, const Config& config, std::chrono::seconds limit) {
+    const std::chrono::seconds asked = std::max(longest_stage_timeout(config), job.run_timeout.value_or(limit));
+    if (asked > limit) {
+        throw Declined(Declined::Reason::not_allowed,
+                       fmt::format("the job has a time-out of {} s, and a job of '{}' may run for {} s at most",
+                                   asked.count(), job.user, limit.count()),
+                       "lower the time-out, or ask the operator to raise --user-run-timeout");
+    }
+    if (!job.run_timeout && longest_job_time(config) + k_setup_allowance > limit) {
+        job.run_timeout = limit;
     }
 }
 
@@ -117,6 +146,9 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
                             record.run_timeout.value_or(std::chrono::seconds(0)).count(),
                             record.wants_job_id};
     std::string fingerprint = sha256_hex(write_json(terms) + config_text);
+    if (const std::optional<std::chrono::seconds> limit = run_time_limit(options, owner)) {
+        limit_run_time(record, config, *limit);
+    }
     return {.record = std::move(record), .config = std::move(config_text), .fingerprint = std::move(fingerprint)};
 }
 

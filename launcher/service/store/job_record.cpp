@@ -39,6 +39,9 @@ static void declare(Keys& keys, JobRecord& record) {
     keys.add("run_id", record.start.run);
     keys.add("run_url", record.start.url);
     keys.add_if_set("sends", record.start.sends);
+    keys.add_if_set("sent_at", record.sent_at);
+    keys.add_if_set("being_recalled", record.is_being_recalled);
+    keys.add_if_set("recalls", record.recalls);
     keys.add("cancel_requested", record.is_cancel_requested);
     keys.add("history", record.history);
     keys.add("score", record.score_seconds);

@@ -46,6 +46,12 @@ struct JobRecord {
     std::string private_key;
 
     StartRecord start;
+    // This is when the job was last sent to its backend.
+    std::optional<WallTime> sent_at;
+    // The service is cancelling the job's queued run, in order to send the job again.
+    bool is_being_recalled = false;
+    // This many earlier runs of the job were cancelled in that way.
+    std::uint64_t recalls = 0;
     bool is_cancel_requested = false;
     // The history is never empty, and a later event never has an earlier state.
     std::vector<JobEvent> history;
@@ -65,6 +71,8 @@ struct JobRecord {
     }
     // This is the value of the key `local` in the API and in stored records.
     [[nodiscard]] bool is_local() const { return backend == k_local_backend; }
+    // Each GPU has a queue, and local jobs have the one called "".
+    [[nodiscard]] std::string queue_name() const { return is_local() ? "" : gpu; }
 };
 
 // These two write and read the stored form. Keys may be added to it, but never removed.

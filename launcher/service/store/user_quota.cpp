@@ -9,9 +9,12 @@ namespace {
 
 constexpr std::uint64_t k_default_user_jobs = 200;
 constexpr std::uint64_t k_default_user_bytes = k_gib;
+// A ranked job whose three stages may take 20 minutes each has a run timeout of 2 h 43 min, which fits into this.
+constexpr std::chrono::seconds k_default_user_run_timeout = std::chrono::hours(3);
 
 // A team's CI may send all its work under one name, so a default does not bind what an admin sends.
-std::optional<std::uint64_t> limit_for(const Owner& owner, std::optional<std::uint64_t> set, std::uint64_t otherwise) {
+template <typename Amount>
+std::optional<Amount> limit_for(const Owner& owner, std::optional<Amount> set, Amount otherwise) {
     if (owner.user.empty()) {
         return std::nullopt;
     }
@@ -28,6 +31,10 @@ void require_job_quota(const Options& options, const Owner& owner, std::size_t u
                                    unfinished_jobs),
                        "send the job again when one has ended");
     }
+}
+
+std::optional<std::chrono::seconds> run_time_limit(const Options& options, const Owner& owner) {
+    return limit_for(owner, options.user_run_timeout, k_default_user_run_timeout);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments

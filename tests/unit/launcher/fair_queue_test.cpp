@@ -1,17 +1,15 @@
-#include <set>
-
 #include "tests/unit/launcher/serving.hpp"
 
 namespace kernelpad::service {
 
-TEST_CASE("behind one user's 150 jobs, another's goes out within the next four dispatches") {
+TEST_CASE("with a fixed window, a job behind another user's 150 goes out within the next four dispatches") {
     for (const std::size_t pace : {0, 60}) {
         for (const Millis queued : {Millis(0), Millis(1min)}) {
             CAPTURE(pace);
             CAPTURE(queued.count());
             Serving test;
             test.options.backends.dispatches_per_minute = pace;
-            test.restart();
+            test.set_runs_ahead(3);
             test.runs.script = [queued](FakeRun& run) { run.queued = queued; };
             for (int i = 0; i < 150; ++i) {
                 test.submit("CPU", {{"user", "ada"}});
@@ -26,8 +24,12 @@ TEST_CASE("behind one user's 150 jobs, another's goes out within the next four d
     }
 }
 
-TEST_CASE_FIXTURE(Serving, "users are served round-robin, and each position tells when its job goes out") {
-    runs.script = [](FakeRun& run) { run.queued = 1min; };
+TEST_CASE_FIXTURE(Serving, "users with equal jobs take turns, and each position tells when its job goes out") {
+    set_runs_ahead(3);
+    runs.script = [](FakeRun& run) {
+        run.queued = 1min;
+        run.running = 1h;
+    };
     for (int i = 0; i < 3; ++i) {
         submit("CPU");
     }
@@ -51,33 +53,44 @@ TEST_CASE_FIXTURE(Serving, "users are served round-robin, and each position tell
     CHECK(order == "abcabaa");
 }
 
-TEST_CASE("GitHub's queue stays short, and the runners stay busy") {
-    for (const std::size_t runners : {1, 40}) {
+TEST_CASE("users get equal time on a full pool, however long their jobs are") {
+    for (const std::size_t runners : first_unless_all<std::size_t>(1, {1, 3})) {
         CAPTURE(runners);
         Serving test;
-        std::multiset<SteadyTime> free_at;
-        for (std::size_t i = 0; i < runners; ++i) {
-            free_at.insert(steady_now());
+        FakePool pool(test.runs, runners);
+        std::map<std::string, Millis> lengths;
+        pool.script = [&lengths](FakeRun& run) { run.running = lengths.at(run.key.substr(0, 36)); };
+        for (const auto& [user, length] : {std::pair("ada", 5min), {"bob", 1min}}) {
+            for (Millis all{}; all < runners * 80min; all += length) {
+                const std::string id = test.submit("FAKE", {{"user", user}});
+                lengths[id] = length;
+            }
         }
-        test.runs.script = [&](FakeRun& run) {
-            const SteadyTime start = std::max(free_at.extract(free_at.begin()).value(), steady_now());
-            run.queued = std::chrono::ceil<Millis>(start - steady_now());
-            run.running = 1min;
-            free_at.insert(start + run.running);
-        };
-        for (std::size_t i = 0; i < 12 * runners; ++i) {
-            test.submit("CPU");
+        test.pass(100min);
+        std::map<Millis, Millis> had;
+        for (const FakeRun& run : test.runs.all) {
+            had[run.running] += run.has_started() ? run.running : 0s;
         }
-        test.pass(1min);
-        for (int look = 0; look < 40; ++look) {
-            test.pass(7s);
-            CHECK(*free_at.begin() > steady_now());
-            CHECK(std::ranges::count(test.runs.all, RunState::queued, &FakeRun::state) <= std::ssize(free_at) + 3);
-        }
+        CHECK(had[1min] / 1min >= 38 * runners);
+        CHECK(had[5min] / 1min >= 38 * runners);
     }
 }
 
+TEST_CASE_FIXTURE(Serving, "time that a user had while nobody else waited is not held against them") {
+    FakePool pool(runs, 1);
+    pool.script = [](FakeRun& run) { run.running = 1min; };
+    set_runs_ahead(1);
+    const std::vector<std::string> adas = submit_many(60, "FAKE", "ada");
+    pass(30min);
+    const std::vector<std::string> bobs = submit_many(30, "FAKE", "bob");
+    pass(20min);
+    const auto has_run = [this](const std::string& id) { return !runs_of(id).empty(); };
+    CHECK(std::ranges::count_if(bobs, has_run) >= 9);
+    CHECK(std::ranges::count_if(bobs, has_run) <= 12);
+}
+
 TEST_CASE_FIXTURE(Serving, "the queue timeout counts the wait for a runner, on GitHub or before it") {
+    set_runs_ahead(3);
     runs.script = [](FakeRun& run) { run.queued = k_for_ever; };
     for (int i = 0; i < 3; ++i) {
         submit("CPU", {{"queue_timeout", 600}});
@@ -92,6 +105,26 @@ TEST_CASE_FIXTURE(Serving, "the queue timeout counts the wait for a runner, on G
     CHECK(steady_now() - began > 899s);
     CHECK(steady_now() - began < 950s);
     CHECK(runs.all.size() == 4);
+}
+
+TEST_CASE_FIXTURE(Serving, "a local job waits no longer than its queue timeout, wherever it is in the queue") {
+    process->backends[k_local_backend].backend = std::make_unique<FakeBackend>(process->loop->executor(), runs);
+    auto& local = dynamic_cast<FakeBackend&>(*process->backends[k_local_backend].backend);
+    Semaphore::Permit every_runner = process->loop->run(local.permits.acquire(2));
+    const auto submit_local = [this](int timeout) {
+        return submit("CPU", {{"local", true}, {"queue_timeout", timeout}});
+    };
+    const SteadyTime began = steady_now();
+    const std::string first = submit_local(120);
+    const std::string patient = submit_local(600);
+    const std::string last = submit_local(60);
+
+    CHECK_HOLDS(wait(last).error, "within the queue timeout of 60 s");
+    CHECK((steady_now() - began) / 1s == 60);
+    CHECK_HOLDS(wait(first).error, "within the queue timeout of 120 s");
+    CHECK((steady_now() - began) / 1s == 120);
+    every_runner.reset();
+    CHECK(wait(patient).verdict == Verdict::passed);
 }
 
 }  // namespace kernelpad::service

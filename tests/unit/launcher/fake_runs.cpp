@@ -1,6 +1,7 @@
 #include "tests/unit/launcher/fake_runs.hpp"
 
-#include "common/base/environment.hpp"
+#include <set>
+
 #include "common/zip/writer.hpp"
 
 namespace kernelpad {
@@ -69,6 +70,7 @@ bool FakeRun::cancel(CancelKind kind) {
     cancels.push_back(kind);
     if (std::ranges::count(obeys, kind) > 0) {
         cancelled_at = age();
+        on_cancelled();
     }
     return true;
 }
@@ -77,6 +79,31 @@ FakeRun& FakeRuns::add(std::string key) {
     all.push_back({.id = all.size() + 1, .key = std::move(key)});
     script(all.back());
     return all.back();
+}
+
+FakePool::FakePool(FakeRuns& runs, std::size_t runners, Millis startup)
+    : m_runs(runs), m_runners(runners), m_startup(startup) {
+    runs.script = [this](FakeRun& run) {
+        run.queued = 1ms;
+        script(run);
+        run.on_cancelled = [this] { schedule(); };
+        schedule();
+    };
+}
+
+void FakePool::schedule() {
+    std::multiset<SteadyTime> busy_until;
+    for (FakeRun& run : m_runs.all) {
+        if (run.queued == k_for_ever || (run.cancelled_at && !run.has_started())) {
+            continue;
+        }
+        SteadyTime start = run.created + m_startup;
+        if (busy_until.size() == m_runners) {
+            start = std::max(start, busy_until.extract(busy_until.begin()).value());
+        }
+        run.queued = std::chrono::ceil<Millis>(start - run.created);
+        busy_until.insert(run.created + run.cancelled_at.value_or(run.queued + run.running + run.cleanup));
+    }
 }
 
 Async<std::shared_ptr<RunFeed>> FakeBackend::start(const Job& job, StopSignal& stop) {

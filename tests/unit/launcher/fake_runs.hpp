@@ -3,6 +3,7 @@
 #include <deque>
 #include <random>
 
+#include "common/base/environment.hpp"
 #include "launcher/launch/backend.hpp"
 
 namespace kernelpad {
@@ -34,10 +35,12 @@ struct FakeRun {
     std::vector<CancelKind> obeys{CancelKind::graceful, CancelKind::forced};
     std::vector<CancelKind> cancels;
     std::optional<Millis> cancelled_at;
+    std::function<void()> on_cancelled = [] {};
 
     [[nodiscard]] Millis age() const { return std::chrono::floor<Millis>(steady_now() - created); }
     [[nodiscard]] RunState state() const;
     [[nodiscard]] std::string outcome() const { return cancelled_at ? "cancelled" : conclusion; }
+    [[nodiscard]] bool has_started() const { return cancelled_at.value_or(age()) >= queued; }
     // The result's id is twice the run's, and the profile's is one more.
     [[nodiscard]] std::vector<Artifact> artifacts() const;
     [[nodiscard]] const std::string& zip() const;
@@ -57,6 +60,27 @@ struct FakeRuns {
     [[nodiscard]] FakeRun& at(RunId id) { return all.at(id - 1); }
 };
 
+// Runners that take runs first come, first served. It takes over the runs' script, and decides how long each is queued.
+class FakePool {
+public:
+    static constexpr std::size_t unlimited = 1000;
+
+    // A pool that makes a pod for each queued run needs `startup` for that.
+    FakePool(FakeRuns& runs, std::size_t runners, Millis startup = 0s);
+    FakePool(const FakePool&) = delete;
+    FakePool& operator=(const FakePool&) = delete;
+
+    // Changes each new run. No runner takes one that this leaves queued for ever.
+    std::function<void(FakeRun&)> script = [](FakeRun&) {};
+
+private:
+    void schedule();
+
+    FakeRuns& m_runs;
+    std::size_t m_runners;
+    Millis m_startup;
+};
+
 // All that a new backend has to be.
 class FakeBackend final : public Backend {
 public:
@@ -71,6 +95,9 @@ public:
     Async<std::shared_ptr<RunFeed>> start(const Job& job, StopSignal& stop) override;
     [[nodiscard]] std::shared_ptr<RunFeed> follow(RunId id) override;
     Async<bool> request_cancel(RunId id, CancelKind kind) override;
+    Async<bool> cancel_if_queued(RunId id) override {
+        co_return m_runs.at(id).state() == RunState::queued&& m_runs.at(id).cancel(CancelKind::graceful);
+    }
     Async<std::string> explain_end(RunId /*id*/) override { co_return "the log"; }
     Async<std::vector<Artifact>> list_artifacts(RunId id) override { co_return m_runs.at(id).artifacts(); }
     [[nodiscard]] std::unique_ptr<StoredBytes> open_artifact(RunId id, const Artifact& artifact) override;
@@ -84,6 +111,13 @@ private:
 
 // KERNELPAD_TEST_SEED, or 1.
 [[nodiscard]] std::uint64_t test_seed();
+
+// Returns the first few of the cases, or all of them if KERNELPAD_TEST_ALL is set.
+template <typename T>
+[[nodiscard]] std::vector<T> first_unless_all(std::size_t count, std::vector<T> cases) {
+    cases.erase(get_env("KERNELPAD_TEST_ALL") ? cases.end() : cases.begin() + count, cases.end());
+    return cases;
+}
 
 class Dice {
 public:

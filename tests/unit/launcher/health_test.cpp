@@ -32,9 +32,27 @@ TEST_CASE("the health check names each failure of GitHub, until it is over") {
 TEST_CASE_FIXTURE(OnGitHub, "the health check does not wait long for a GitHub that is silent") {
     github.latency = 1min;
     CHECK(health_after(*this, 0s) == "GitHub does not answer");
-    CHECK(steady_now() - began < 10s);
+    CHECK(steady_now() - began < 15s);
     github.latency = 25ms;
     CHECK(health_after(*this, 6s) == "ok");
+}
+
+TEST_CASE("a GitHub that is only slow is not reported as down") {
+    for (const Millis answer_time : {Millis(2500), Millis(9s)}) {
+        OnGitHub test;
+        test.github.latency = answer_time / 2;
+        CHECK(health_after(test, 0s) == "ok");
+        CHECK(health_after(test, 1min) == "ok");
+    }
+}
+
+TEST_CASE_FIXTURE(OnGitHub, "a GitHub that comes back slow is seen to be back") {
+    github.inject("*", faults::answer(401, "Bad credentials"), FakeGitHub::always);
+    CHECK_HOLDS(health_after(*this, 0s), "Bad credentials");
+    github.clear_faults();
+    github.latency = 2s;
+    health_after(*this, 1min);
+    CHECK(health_after(*this, 1min) == "ok");
 }
 
 TEST_CASE_FIXTURE(OnGitHub, "a rate limit on a dispatch is not taken for a missing permission") {

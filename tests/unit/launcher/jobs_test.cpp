@@ -282,6 +282,7 @@ TEST_CASE_FIXTURE(Serving, "a dispatch that keeps failing is sent ever more rare
 }
 
 TEST_CASE_FIXTURE(Serving, "a broken workflow holds up no other GPU") {
+    set_runs_ahead(3);
     github.inject("dispatch", faults::answer(500), 3);
     for (int i = 0; i < 33; ++i) {
         submit("NVIDIA");

@@ -58,12 +58,24 @@ struct Serving {
         process->loop->run(process->jobs.resume());
     }
 
-    std::string submit(const char* gpu, json::object body = {}) {
+    std::string submit(const char* gpu, json::object body = {}, const Token& caller = {.role = Role::admin}) {
         body["gpu"] = gpu;
-        body["config"] = to_json(fake_config());
-        Submission submission =
-            read_submission(write_json(body), Token{.role = Role::admin}, options, process->backends);
+        body.emplace("config", to_json(fake_config()));
+        Submission submission = read_submission(write_json(body), caller, options, process->backends);
         return process->loop->run(process->jobs.submit(std::move(submission), std::nullopt)).record.id;
+    }
+
+    std::vector<std::string> submit_many(std::size_t count, const char* gpu, const std::string& user = "") {
+        std::vector<std::string> ids;
+        while (ids.size() < count) {
+            ids.push_back(submit(gpu, {{"user", user}}));
+        }
+        return ids;
+    }
+
+    void set_runs_ahead(std::optional<std::size_t> runs_ahead) {
+        options.runs_ahead = runs_ahead;
+        restart();
     }
 
     void pass(Millis time) { process->loop->run(sleep_for(time)); }
@@ -76,6 +88,17 @@ struct Serving {
         return process->loop->run(process->store.find_job(JobKey::id, id, WithResult::yes)).value();
     }
     Progress progress(const std::string& id) { return stored(id).record.history.back().progress; }
+
+    // The runs that the job has had, oldest first.
+    [[nodiscard]] std::vector<const FakeRun*> runs_of(const std::string& id) const {
+        std::vector<const FakeRun*> found;
+        for (const FakeRun& run : runs.all) {
+            if (run.key.starts_with(id)) {
+                found.push_back(&run);
+            }
+        }
+        return found;
+    }
 
     Result wait(const std::string& id) {
         const SteadyTime deadline = steady_now() + 2h;
