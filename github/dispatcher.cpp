@@ -7,6 +7,7 @@
 #include "common/base/encoding.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
+#include "github/repository.hpp"
 
 namespace kernelpad::github {
 namespace {
@@ -247,10 +248,17 @@ Async<std::optional<StartedRun>> Dispatcher::send(Dispatch& dispatch, StopSignal
         const http::Response response = co_await m_client->send(call);
         if (response.is_success()) {
             m_server_names_runs = m_server_names_runs && asks_for_details;
+            m_known_workflows.insert(dispatch.workflow);
             co_return run_named_in(response);
         }
         if (!asks_for_details || !may_refuse_details(response)) {
-            throw dispatch_refusal(response, call.purpose);
+            // A job that asks for a GPU whose workflow the repository never had is at fault itself.
+            bool is_unknown_workflow = false;
+            if (response.status == 404 && !m_known_workflows.contains(dispatch.workflow)) {
+                is_unknown_workflow = co_await is_workflow_missing(*m_client, dispatch.workflow);
+            }
+            const Error error = dispatch_refusal(response, call.purpose);
+            throw Error(is_unknown_workflow ? ErrorKind::failed : error.kind(), error.what(), error.hint());
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "github/run_finder.hpp"
@@ -83,6 +84,8 @@ private:
     std::shared_ptr<Client> m_client;
     std::shared_ptr<RunFinder> m_finder;
     bool m_server_names_runs = true;
+    // GitHub has accepted a dispatch for each of these.
+    std::set<std::string> m_known_workflows;
     std::map<std::string, std::shared_ptr<DuplicateWatch>> m_watches;
 };
 

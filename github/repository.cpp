@@ -104,6 +104,18 @@ Async<Workflow> get_workflow(Client& client, std::string file) {
     co_return Workflow{.name = fields.text("name"), .state = fields.get<std::string>("state")};
 }
 
+Async<bool> is_workflow_missing(Client& client, std::string file) {
+    bool is_repository_visible = false;
+    try {
+        co_await get_repository(client);
+        is_repository_visible = true;
+        co_await get_workflow(client, std::move(file));
+        co_return false;
+    } catch (const ApiError& error) {
+        co_return is_repository_visible&& error.status() == 404;
+    }
+}
+
 Async<std::vector<SelfHostedRunner>> list_runners(Client& client) {
     const Purpose purpose{"list the repository's runners", "Administration: read"};
     const json::array items = co_await get_all_pages(client, "actions/runners", "runners", purpose);

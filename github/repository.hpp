@@ -50,6 +50,9 @@ Async<bool> has_ref(Client& client, std::string name);
 // Finds the workflow by its file name.
 Async<Workflow> get_workflow(Client& client, std::string file);
 
+// Returns true only if the token can see the repository, and that has no such workflow. It throws no ApiError.
+Async<bool> is_workflow_missing(Client& client, std::string file);
+
 // Lists the repository's own runners, without those of its organisation. The token needs admin rights.
 Async<std::vector<SelfHostedRunner>> list_runners(Client& client);
 

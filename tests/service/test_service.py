@@ -274,13 +274,13 @@ def test_each_gpu_has_its_own_queue(service, github):
 
 
 def test_a_job_that_cannot_be_carried_out_ends_with_the_cause(service, github):
-    github.workflows["cpu_workflow.yml"].state = "disabled_manually"
+    del github.workflows["cpu_workflow.yml"]
     refused = service.wait(service.submit())["result"]
     github.runner = scripted(queued=None)
     unserved = service.wait(service.submit(gpu="NVIDIA", queue_timeout=1))["result"]
 
     assert (refused["verdict"], refused["success"], refused["runs"]) == ("error", False, {})
-    assert "disabled workflow" in refused["error"]
+    assert "GitHub answered 404" in refused["error"]
     assert "no runner took the job" in unserved["error"]
     assert [run.conclusion for run in github.runs] == ["cancelled"]
 

@@ -25,6 +25,9 @@ std::pair<std::string, std::uint64_t> route_of(std::string_view url) {
     if (path.size() == 3) {
         return {std::string(path[2]), number(split(url, '=').back())};
     }
+    if (path.size() == 4 && path[2] == "workflows") {
+        return {"workflow", 0};
+    }
     static const std::map<std::string_view, std::string_view> names{
         {"dispatches", "dispatch"}, {"artifacts", "run_artifacts"}, {"zip", "artifact_link"}};
     const std::string_view last = path.size() == 4 ? "run" : path[4];
@@ -144,6 +147,9 @@ http::Response FakeGitHub::carry_out(const std::string& route, std::uint64_t num
     }
     if (route == "repository") {
         return json_answer(200, {{"full_name", "acme/kernels"}, {"html_url", "https://github.test/acme/kernels"}});
+    }
+    if (route == "workflow") {
+        return json_answer(200, {{"name", "Job"}, {"state", "active"}});
     }
     if (route == "runs" || route == "artifacts") {
         const json::array items = list(route);

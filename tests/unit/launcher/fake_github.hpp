@@ -42,8 +42,8 @@ public:
 
     // Unpaced.
     [[nodiscard]] github::ClientOptions client_options();
-    // The routes are repository, dispatch, runs, run, run_artifacts, artifacts, artifact_link, storage, jobs, cancel
-    // and force-cancel. "*" is any but the storage. The first fault that is not used up applies.
+    // The routes are repository, workflow, dispatch, runs, run, run_artifacts, artifacts, artifact_link, storage, jobs,
+    // cancel and force-cancel. "*" is any but the storage. The first fault that is not used up applies.
     void inject(const std::string& route, Fault fault, int times = 1);
     void clear_faults() { m_faults.clear(); }
 

@@ -44,6 +44,17 @@ TEST_CASE("a refusal of the job itself ends only that job") {
     }
 }
 
+TEST_CASE_FIXTURE(Serving, "a job waits for a workflow that went missing, but not for one that never was there") {
+    wait(submit("CPU"));
+    github.inject("dispatch", faults::answer(404), FakeGitHub::always);
+    github.inject("workflow", faults::answer(404), FakeGitHub::always);
+    const std::string waiting = submit("CPU");
+    CHECK_HOLDS(wait(submit("NVIDIA")).hint, "the workflow must be on the default branch");
+    pass(1min);
+    github.clear_faults();
+    CHECK(wait(waiting).verdict == Verdict::passed);
+}
+
 TEST_CASE_FIXTURE(Serving, "a refusal is no longer reported once no job waits because of it") {
     github.inject("dispatch", faults::answer(403), FakeGitHub::always);
     const std::string id = submit("CPU");
