@@ -49,7 +49,7 @@ def test_a_local_run_is_cancelled_from_another_process(kernelpad, tmp_path):
     with start_kernelpad(tmp_path, [*job_arguments(tmp_path, sources=SLEEPER), "--local"], env) as process:
         read_until(process, "running test")
         done = kernelpad("cancel", "--local", 1, "--json", env=env, expect=0)
-        read_until(process, "ended as 'cancelled'")
+        read_until(process, "test: cancelled")
     assert json.loads(done.stdout) == {"id": 1, "cancelled": True}
     assert "was cancelled" in kernelpad("cancel", "--local", 1, env=env, expect=0).stdout
 
