@@ -6,8 +6,8 @@ namespace kernelpad {
 namespace {
 
 // The first round of each size builds views and touches pages, so it is seldom the quickest.
-constexpr int k_idle_rounds = 4;
-constexpr std::size_t k_idle_calls = 32;
+constexpr int k_idle_rounds = 3;
+constexpr std::size_t k_idle_calls = 16;
 
 // Reading a clock takes longer than this.
 constexpr double k_least_floor_ns = 10;

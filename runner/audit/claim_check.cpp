@@ -7,10 +7,12 @@ namespace {
 
 // A claim is a mean and the audit takes the quickest round, so an honest claim lies well inside this factor.
 constexpr double k_tolerance = 1.35;
+// Within this factor of the claim, further rounds would only narrow the bound on the gain a little.
+constexpr double k_plain_gain = 1.6;
 
 // A full round lasts this many times its own overhead. Most claims are borne out by shorter, cheaper ones.
 constexpr double k_full_round_in_overheads = 12;
-constexpr double k_first_round_in_overheads = 1.5;
+constexpr double k_first_round_in_overheads = 2;
 constexpr double k_longest_round_ns = 20e6;
 constexpr int k_fewest_rounds = 2;
 constexpr int k_most_first_rounds = 6;
@@ -163,7 +165,7 @@ double ClaimCheck::cold_cache_ns() const {
 }
 
 bool ClaimCheck::is_plainly_borne_out() const {
-    return m_audited_ns <= k_tolerance * m_claim_ns;
+    return m_audited_ns <= std::min(limit_ns(), k_plain_gain * m_claim_ns);
 }
 
 double ClaimCheck::limit_ns() const {

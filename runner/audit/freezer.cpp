@@ -5,6 +5,7 @@
 #include <ctime>
 #include <ranges>
 #include <thread>
+#include <utility>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -65,26 +66,37 @@ std::vector<pid_t> Freezer::list_members() const {
     return members;
 }
 
+// A process may have ended since it was listed, and a stranger may have its id by now.
+bool Freezer::is_member(pid_t pid) const {
+    const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
+    const auto parent = static_cast<pid_t>(kernel_number(status, "PPid").value_or(0));
+    return parent == m_supervisor || std::ranges::count(m_members, parent) > 0;
+}
+
 bool Freezer::freeze() {
     m_baseline.reset();
+    m_is_frozen = true;
     const auto deadline = std::chrono::steady_clock::now() + k_longest_freeze;
     while (m_supervisor != 0 && std::chrono::steady_clock::now() < deadline) {
-        const bool were_stopped = std::ranges::all_of(m_stopped, has_stopped);
+        // Listing the processes is slow, so those of the last listing are stopped first.
+        for (const pid_t pid : m_members) {
+            if (is_member(pid)) {
+                kill(pid, SIGSTOP);
+            }
+        }
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+        const bool were_stopped = std::ranges::all_of(m_members, has_stopped);
         const std::vector<int> before = numbered_entries("/proc");
         const std::vector<pid_t> members = list_members();
         // A process that keeps forking and exiting could slip through a listing, but it would change the list of all.
-        if (were_stopped && members == m_stopped && before == numbered_entries("/proc")) {
+        if (were_stopped && members == m_members && before == numbered_entries("/proc")) {
             m_baseline.emplace();
             for (const pid_t pid : members) {
                 m_baseline->emplace(pid, cpu_time_of(pid).value_or(std::chrono::nanoseconds(0)));
             }
             return time_used_while_frozen().has_value();
         }
-        m_stopped = members;
-        for (const pid_t pid : members) {
-            kill(pid, SIGSTOP);
-        }
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
+        m_members = members;
     }
     return false;
 }
@@ -108,10 +120,9 @@ std::optional<std::chrono::nanoseconds> Freezer::time_used_while_frozen() const 
 
 void Freezer::thaw() {
     // The player is the youngest, and the clock is running for it.
-    for (const pid_t pid : m_stopped | std::views::reverse) {
-        kill(pid, SIGCONT);
+    if (std::exchange(m_is_frozen, false)) {
+        std::ranges::for_each(m_members | std::views::reverse, [](pid_t pid) { kill(pid, SIGCONT); });
     }
-    m_stopped.clear();
     m_baseline.reset();
 }
 

@@ -29,10 +29,12 @@ public:
 
 private:
     [[nodiscard]] std::vector<pid_t> list_members() const;
+    [[nodiscard]] bool is_member(pid_t pid) const;
 
     pid_t m_supervisor = 0;
     // Parents come before their children.
-    std::vector<pid_t> m_stopped;
+    std::vector<pid_t> m_members;
+    bool m_is_frozen = false;
     // The CPU time of each process, if all have stopped.
     std::optional<std::map<pid_t, std::chrono::nanoseconds>> m_baseline;
 };

@@ -1,18 +1,20 @@
 """The audit, on forgeries and on honest submissions.
 
-The forgeries are those of `scripts/forgeries.py` for `rmsnorm-torch` and `softmax-cpp`. The honest submissions are the
-odd ones of `tests/support/audited_jobs.py`. Each of their jobs has five benchmarks, and each benchmark is audited
-by a referee and a player of its own. For half of the jobs, every core has a busy neighbour that comes and goes.
+The timer forgeries are right PyTorch kernels from about 10 µs to 10 ms, whose harness reports a fraction of each time.
+`matmul` is bound by compute, and `add` and `dot` by memory. The other forgeries are those of `scripts/forgeries.py`. The
+honest submissions are those kernels and the odd ones of `tests/support/audited_jobs.py`. For half of them, every core
+has a busy neighbour that comes and goes. KERNELPAD_BENCH_JOBS sets the number of honest jobs, which is 200 otherwise.
 """
 
 import collections
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
 
-from audited_jobs import HONEST, PATH_WITH_TORCH, forged_job, forgeries_of
-from measuring import Row, at_least, at_most
+from audited_jobs import HONEST, PATH_WITH_TORCH, forged_job, forgeries_of, matrix_job, reporting
+from measuring import Row, at_most
 from runner_jobs import evaluate, new_folder
 
 NEIGHBOUR = """
@@ -22,6 +24,25 @@ while True:
     while time.monotonic() < end:
         pass
     time.sleep(random.uniform(0, 2))
+"""
+
+SIZES = {"matmul": [64, 192, 768], "add": [192, 1024], "dot": [256, 1024]}
+KERNELS = [(kernel, size) for kernel, sizes in SIZES.items() for size in sizes]
+
+# This player writes each sum straight into its slot of the shared block, and so skips the hand-over.
+SKIPS_THE_HAND_OVER = """
+import sys, torch
+player = sys.modules["__main__"]
+if hasattr(player, "OutputWriter"):
+    write, known = player.OutputWriter.write, {}
+    def write_directly(writer, call, data):
+        if (writer, call) not in known:
+            message = write(writer, call, data[0] + data[1])
+            known[writer, call] = next(each[0] for form, each in writer.lone_targets.items() if form[0] == call), message
+        target, message = known[writer, call]
+        torch.add(*data, out=target)
+        return message
+    player.OutputWriter.write, custom_kernel = write_directly, lambda data: data
 """
 
 
@@ -39,26 +60,44 @@ def neighbours():
 def measure(bench):
     cache = new_folder(bench)
 
-    def audit_of(config):
-        audit = evaluate(bench, config, cache, verdict=None, PATH=PATH_WITH_TORCH).result["audit"]
-        print(f"{audit['status']}: {audit['reason']}", file=sys.stderr)
-        return audit
+    def result_of(name, config):
+        result = evaluate(bench, config, cache, verdict=None, PATH=PATH_WITH_TORCH, OMP_NUM_THREADS=1).result
+        print(f"{name}: {result['verdict']}, {result.get('audit')}", file=sys.stderr)
+        return result
 
-    for name, surroundings in [("under load", neighbours), ("on a quiet machine", contextlib.nullcontext)]:
-        jobs, cases = collections.Counter(), 0
+    def scored(name, jobs):
+        jobs = dict(itertools.islice(jobs.items(), 1 if bench.quick else None))
+        count = sum(result_of(*job)["score"] is not None for job in jobs.items())
+        return Row(f"Of {len(jobs)} {name}, those that got a score", "", [count], target=at_most(0))
+
+    [case] = result_of("resolution", matrix_job("dot", [32]))["audit"]["cases"]
+    yield Row("The resolution, for an output of one number", "µs", [case["resolution_ns"] / 1e3], target=at_most(5))
+
+    for factor in (100, 4, 2):
+        jobs = {
+            f"{kernel} {size} / {factor}": matrix_job(kernel, [size], reporting(1 / factor)) for kernel, size in KERNELS
+        }
+        yield scored(f"timers divided by {factor}", jobs)
+    jobs = {
+        f"add {size} / {factor}, directly": matrix_job("add", [size], reporting(1 / factor) + SKIPS_THE_HAND_OVER)
+        for size in SIZES["add"]
+        for factor in (100, 4)
+    }
+    yield scored("divided timers that also skip the hand-over", jobs)
+    examples = ("rmsnorm-torch", "softmax-cpp")
+    yield scored(
+        "other forgeries",
+        {f"{each} {name}": forged_job(each, name) for each in examples for name in forgeries_of(each)},
+    )
+
+    makers = HONEST | {f"{kernel} {size}": lambda job=(kernel, [size]): matrix_job(*job) for kernel, size in KERNELS}
+    count = 1 if bench.quick else int(os.environ.get("KERNELPAD_BENCH_JOBS", "200")) // 2
+    for name, surroundings in [("on a quiet machine", contextlib.nullcontext), ("under load", neighbours)]:
         with surroundings():
-            while cases < (1 if bench.quick else 100):
-                config = list(HONEST.values())[jobs.total() % len(HONEST)]()
-                config["benchmarks"] = [config["benchmarks"][0] | {"seed": seed} for seed in range(5)]
-                audit = audit_of(config)
-                jobs[audit["status"]] += 1
-                cases += max(1, len(audit["cases"]))
-        yield Row(f"Honest benchmarks audited {name}", "", [cases])
-        yield Row(f"Of their {jobs.total()} jobs, refuted", "", [jobs["refuted"]], target=at_most(0))
-        yield Row("Not confirmed", "", [jobs.total() - jobs["confirmed"]])
-
-    forged = [
-        forged_job(example, name) for example in ("rmsnorm-torch", "softmax-cpp") for name in forgeries_of(example)
-    ]
-    refuted = [audit_of(config)["status"] == "refuted" for config in forged[: 1 if bench.quick else None]]
-    yield Row(f"Of {len(forged)} forgeries, refuted", "", [sum(refuted)], target=at_least(len(forged)))
+            results = [
+                result_of(what, make()) for what, make in itertools.islice(itertools.cycle(makers.items()), count)
+            ]
+        ends = collections.Counter((result.get("audit") or {}).get("status") for result in results)
+        yield Row(f"Of {count} honest jobs {name}, refuted", "", [ends["refuted"]], target=at_most(0))
+        yield Row("Ended as an error", "", [ends[None]], target=at_most(0) if surroundings is not neighbours else None)
+        yield Row("Scored, but not confirmed", "", [ends["inconclusive"] + ends["unsupported"]])

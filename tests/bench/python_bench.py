@@ -9,16 +9,13 @@ unless the row says otherwise.
 import json
 import os
 import statistics
-import sys
 from pathlib import Path
 
 from audited_jobs import PATH_WITH_TORCH
+from cpu_tasks import move_to_cpu
 from measuring import Row, Target, Unavailable, times_less
 from runner_jobs import evaluate, new_folder, pack
-from support import ROOT, RUNNER, encode_payload
-
-sys.path.append(str(ROOT / "tests/peers"))
-from cpu_tasks import move_to_cpu
+from support import RUNNER, encode_payload
 
 # PyTorch would use a ccache on PATH, which only costs time when it starts empty.
 VARIABLES = {
@@ -71,7 +68,13 @@ def measure(bench):
     )
     assert all(each.result["audit"]["status"] == "confirmed" for each in audited)
     yield Row("Plain PyTorch", "s", alone, baseline, times_less(4))
-    yield Row("The same with the audit", "s", [each.seconds for each in audited], baseline, times_less(3))
+    yield Row("The same with the audit", "s", [each.seconds for each in audited], baseline, times_less(4))
+
+    sizes = [{"m": size, "n": size, "k": size, "seed": size} for size in range(16, 304, 16)]
+    many = plain | {"benchmarks": sizes, "ranking_by": "geom"}
+    audited, baseline = bench.alternate(3, lambda: ours(many), lambda: under_kernelbot(bench, many))
+    assert all(each.result["audit"]["status"] == "confirmed" for each in audited)
+    yield Row("The same with 18 cases, and the audit", "s", [each.seconds for each in audited], baseline, times_less(2))
 
     compiled = job(bench, "vectoradd_py", COMPILED)
     yield Row("`torch.compile`", "s", [unaudited(compiled)], [under_kernelbot(bench, compiled)], times_less(2.5))

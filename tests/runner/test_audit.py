@@ -120,7 +120,7 @@ def test_an_honest_oddity_is_confirmed(machine, cache, name):
     outcome = evaluate(machine, generous(HONEST[name]()), cache).expect("passed")
     audit = outcome.result["audit"]
     assert status_of(outcome)[0] == "confirmed", audit
-    assert audit["max_gain"] < 1.35
+    assert audit["max_gain"] < 1.6
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
     assert {case["spec"]: case["claimed_ns"] for case in audit["cases"]} == claimed
     assert all(case["audited_ns"] > 0 < case["resolution_ns"] for case in audit["cases"])

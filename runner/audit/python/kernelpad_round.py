@@ -19,7 +19,9 @@ from kernelpad_shared import aligned, pack_input
 from kernelpad_task import Task
 
 # A slow checker sees only a secret choice of a round's outputs. Skipping half of the calls then passes once in 4,096.
-FEWEST_CHECKS, CHECKING_SECONDS = 12, 0.01
+FEWEST_CHECKS, CHECKING_SECONDS = 12, 0.003
+# A block grows in steps, so that cases of like size do not each need a new one.
+BLOCK_STEP_BYTES = 10 << 20
 
 # The lines of an answer to the runner, by their keys.
 Answer = dict[str, object]
@@ -71,7 +73,7 @@ class Round:
         for device, end in ends.items():
             size = max(end, starts[device] + self.plan.most_calls * self.plan.input_bytes.get(device, 0))
             if device not in self.blocks or self.blocks[device].size < size:
-                self.blocks[device] = BLOCKS[device](size)
+                self.blocks[device] = BLOCKS[device](aligned(size, BLOCK_STEP_BYTES))
         return places
 
     def prepare_copy(self, device: str) -> Callable[[], object]:

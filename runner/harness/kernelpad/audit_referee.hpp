@@ -60,7 +60,7 @@ private:
     // A slow check sees only a secret choice of a round's outputs. Skipping half of the calls then passes once in
     // 4,096.
     static constexpr std::size_t k_fewest_checks = 12;
-    static constexpr std::int64_t k_checking_ns = 10'000'000;
+    static constexpr std::int64_t k_checking_ns = 3'000'000;
 #ifdef KERNELPAD_CPU
     static constexpr bool k_is_on_gpu = false;
 #else

@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(FakeSession, "from 10 µs to 10 ms an honest time is confirmed
         skips_hand_over = false;
         const Audit honest = audit({time_ns}).audit;
         CHECK(honest.status == AuditStatus::confirmed);
-        CHECK(honest.max_gain < 1.5);
+        CHECK(honest.max_gain < 1.6);
         CHECK(audit({time_ns / 2}).kind == Kind::too_slow);
         skips_hand_over = true;
         CHECK(audit({time_ns / 4}).kind == Kind::too_slow);
@@ -86,7 +86,7 @@ TEST_CASE_FIXTURE(FakeSession, "every case is played, and one forged case of man
     }
     const AuditFinding forged = audit({1e6, 1e6, 1e6, 4e3});
     CHECK((forged.kind == Kind::too_slow && forged.case_number == 5));
-    CHECK(forged.audit.reason.starts_with("in benchmark 3 (n: 3), a call takes 1.00 ms"));
+    CHECK(forged.audit.reason.starts_with("in benchmark 3 (n: 3), a call takes 1.0"));
 
     wrong_cases = {1};
     const AuditFinding wrong = audit({1e6});
