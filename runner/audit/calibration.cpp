@@ -13,11 +13,11 @@ constexpr std::size_t k_idle_calls = 16;
 constexpr double k_least_floor_ns = 10;
 
 // A real output is not always as near in the caches as the idle one.
-constexpr double k_margin_on_hand_over = 1.25;
+constexpr double k_margin_on_hand_over = 1.15;
 constexpr double k_noise_of_device_copy = 0.1;
 constexpr double k_slack_per_call_ns = 500;
 // The first call of a round finds its code cold and its threads asleep, which the idle kernel does not show.
-constexpr double k_slack_per_round_ns = 150e3;
+constexpr double k_slack_per_round_ns = 100e3;
 
 std::optional<Round> quickest_round(Session& session, const RoundSpec& spec) {
     std::optional<Round> quickest;

@@ -21,7 +21,7 @@ from kernelpad_task import Task
 
 MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
 # On a CPU, a larger round would push its own inputs out of the last cache.
-MOST_ROUND_BYTES = {"cpu": 8 << 20, "cuda": 1 << 30}
+MOST_ROUND_BYTES = {"cpu": 24 << 20, "cuda": 1 << 30}
 # The referee and a player hold a call's data about five times, and the rest is for the kernel.
 COPIES = 6
 # A generator that adds its seed to floats loses their differences to a large one.
@@ -109,9 +109,9 @@ def _least_write_ns(device: str, size: int) -> float:
         return 0
     if device == "cuda":
         return size * _device_write_ns_per_byte()
-    # Every CPU may write a share, from its own cache and twice as quickly as memset does.
+    # Every CPU may write a share into its own cache. A real kernel must also read and compute.
     scratch = ctypes.create_string_buffer(size // len(os.sched_getaffinity(0)))
-    return min(timeit.repeat(lambda: ctypes.memset(scratch, 0, len(scratch)), number=1, repeat=2 * TRIES)) * 1e9 / 2
+    return min(timeit.repeat(lambda: ctypes.memset(scratch, 0, len(scratch)), number=1, repeat=2 * TRIES)) * 1e9
 
 
 class _Examination:

@@ -21,7 +21,7 @@ from kernelpad_task import Task
 # A slow checker sees only a secret choice of a round's outputs. Skipping half of the calls then passes once in 4,096.
 FEWEST_CHECKS, CHECKING_SECONDS = 12, 0.003
 # A block grows in steps, so that cases of like size do not each need a new one.
-BLOCK_STEP_BYTES = 10 << 20
+BLOCK_STEP_BYTES = 8 << 20
 
 # The lines of an answer to the runner, by their keys.
 Answer = dict[str, object]

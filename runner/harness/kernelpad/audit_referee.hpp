@@ -67,7 +67,7 @@ private:
     static constexpr bool k_is_on_gpu = true;
 #endif
     // On a CPU, a larger round would push its own inputs out of the last cache.
-    static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 8e6;
+    static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 24e6;
     // On a GPU each word of the sample is a copy of its own, on the clock.
     static constexpr std::size_t k_sampled_words = k_is_on_gpu ? 12 : 128;
 
