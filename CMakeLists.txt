@@ -1,9 +1,9 @@
 cmake_minimum_required(VERSION 3.23)
-project(kernelpad VERSION 0.2.0 LANGUAGES CXX)
+project(kernelpad VERSION 0.3.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(KERNELPAD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(KERNELPAD_UNITY "Compile each folder as one file: a faster cold build, slower rebuilds" OFF)
+option(KERNELPAD_UNITY "Compile a few folders at a time as one file: a faster cold build, slower rebuilds" OFF)
 option(KERNELPAD_WERROR "Treat warnings as errors, as the presets do" OFF)
 
 include(GNUInstallDirs)

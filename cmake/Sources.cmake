@@ -1,10 +1,11 @@
 # kernelpad_sources(TARGET FOLDER...): adds the .cpp files that lie directly in each folder, except main.cpp.
-function(kernelpad_sources target)
-  foreach(folder IN LISTS ARGN)
+# A unity build compiles the folders of one call as one file, since the headers cost more than our own code.
+function(kernelpad_sources target first)
+  string(MAKE_C_IDENTIFIER "${first}" group)
+  foreach(folder ${first} ${ARGN})
     file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.cpp)
     list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
     target_sources(${target} PRIVATE ${files})
-    string(MAKE_C_IDENTIFIER "${folder}" group)
     set_source_files_properties(${files} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${KERNELPAD_UNITY} UNITY_BUILD_MODE GROUP

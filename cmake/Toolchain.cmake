@@ -34,6 +34,11 @@ endif()
 # As Ubuntu's GCC does unasked, so that what builds on one distribution builds on all. It needs optimisation.
 add_compile_options("$<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=3>")
 
+# kernelpad_optimise(TARGET LEVEL): lowers a release build's optimisation, for code that mostly waits for I/O.
+function(kernelpad_optimise target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O${level}>)
+endfunction()
+
 if(KERNELPAD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)

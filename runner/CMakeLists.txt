@@ -1,5 +1,7 @@
 add_library(kernelpad_runner STATIC)
-kernelpad_sources(kernelpad_runner system toolchain sandbox start audit eval input profile)
+kernelpad_sources(kernelpad_runner sandbox system start input)
+kernelpad_sources(kernelpad_runner eval toolchain audit profile)
+kernelpad_optimise(kernelpad_runner 1)
 target_link_libraries(kernelpad_runner PUBLIC kernelpad_common kernelpad_github PkgConfig::libseccomp ${CMAKE_DL_LIBS})
 foreach(folder toolchain start audit)
   file(GLOB scripts CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/python/*.py)

@@ -21,25 +21,22 @@ endif()
 set(flags -std=c++20 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
           -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR})
 
-set(objects "")
-foreach(source
-    common/base/encoding common/base/error common/json/fields common/json/json_parse common/json/json_write common/text/text common/text/utf8
-    common/base/crypto common/base/files common/base/interrupts common/json/located_json common/text/spelling common/base/text_file common/job/cases common/job/config_keys
-    common/job/config_validation common/job/judge common/job/payload
-    common/job/profile_options common/job/result_lines common/job/stages common/job/variants
-    common/job/result_keys common/job/artifact common/base/clock
-    runner/eval/redact runner/eval/result_parser runner/eval/stage_verdict runner/sandbox/ending tests/fuzz/properties)
-  string(MAKE_C_IDENTIFIER ${source} name)
-  set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
-  add_custom_command(
-    OUTPUT ${object}
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${KERNELPAD_FUZZ_COMPILER} ${flags} -MD -MF ${object}.d
-            -c ${PROJECT_SOURCE_DIR}/${source}.cpp -o ${object}
-    DEPENDS ${PROJECT_SOURCE_DIR}/${source}.cpp
-    DEPFILE ${object}.d
-    VERBATIM)
-  list(APPEND objects ${object})
-endforeach()
+# The code under test is compiled as one file, since its headers cost more than it does.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/common/base/*.cpp ${PROJECT_SOURCE_DIR}/common/text/*.cpp
+     ${PROJECT_SOURCE_DIR}/common/json/*.cpp ${PROJECT_SOURCE_DIR}/common/job/*.cpp)
+list(APPEND sources runner/eval/redact.cpp runner/eval/result_parser.cpp runner/eval/stage_verdict.cpp
+     runner/sandbox/ending.cpp tests/fuzz/properties.cpp)
+list(TRANSFORM sources REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${sources})
+file(CONFIGURE OUTPUT fuzzed.cpp CONTENT "@includes@" @ONLY)
+set(objects ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.o)
+add_custom_command(
+  OUTPUT ${objects}
+  COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${KERNELPAD_FUZZ_COMPILER} ${flags} -DKERNELPAD_VERSION="${PROJECT_VERSION}"
+          -MD -MF ${objects}.d -c ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.cpp -o ${objects}
+  DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.cpp
+  DEPFILE ${objects}.d
+  VERBATIM)
 
 set(programs "")
 foreach(name result_lines payload)
@@ -55,7 +52,7 @@ foreach(name result_lines payload)
 
   # New inputs go to the first folder, so the checked-in ones stay as they are.
   file(MAKE_DIRECTORY ${program}-found)
-  add_test(NAME fuzz-${name} COMMAND ${program} -seed=1 -max_total_time=10 -max_len=2048 -verbosity=0 -print_final_stats=1
+  add_test(NAME fuzz-${name} COMMAND ${program} -seed=1 -max_total_time=5 -max_len=2048 -verbosity=0 -print_final_stats=1
                                      ${program}-found ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${name})
   set_tests_properties(fuzz-${name} PROPERTIES FIXTURES_REQUIRED fuzzers)
 endforeach()

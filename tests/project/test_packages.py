@@ -195,12 +195,15 @@ def test_the_units_command_serves_and_stops_cleanly(tarball, tmp_path):
     assert os.listdir(tmp_path / "private")
 
 
-def test_a_clone_builds_and_installs_programs_that_outlive_it(tmp_path):
+def test_a_copy_of_the_source_builds_and_installs_programs_that_outlive_it(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this source is no git checkout")
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
-    tool("git", "clone", "--quiet", "--depth", "1", ROOT.as_uri(), clone)
-    # As the build under test was made, so that the compiler cache has every object.
+    for name in tool("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
+        if name and os.path.lexists(ROOT / name):
+            (clone / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(ROOT / name, clone / name, follow_symlinks=False)
+    # It is built as the build under test was, so that the compiler cache has every object.
     alike = [f"-D{name}={build_setting(name)}" for name in ("CMAKE_BUILD_TYPE", "KERNELPAD_UNITY", "KERNELPAD_WERROR")]
 
     tool("cmake", "--preset", "release", "-DBUILD_TESTING=OFF", *alike, cwd=clone)
