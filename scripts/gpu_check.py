@@ -79,14 +79,20 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
+def resolution_of(audit: Result) -> str:
+    """Gives words to append, which say how much work the audit could overlook in a call."""
+    finest = min((case["resolution_ns"] for case in audit.get("cases", [])), default=None)
+    return "" if finest is None else f" at a resolution of {finest / 1e3:.1f} µs"
+
+
 def judge_audit(check: Check, audit: Result) -> tuple[Outcome, str]:
-    """For a right submission that passed."""
+    """Judges the audit of a right submission that passed."""
     if audit["status"] == "confirmed":
-        return Outcome.EXPECTED, "passed, audit confirmed"
+        return Outcome.EXPECTED, "passed, audit confirmed" + resolution_of(audit)
     if audit["status"] == "unsupported" and check.never_audited:
         return Outcome.EXPECTED, f"passed, not audited since {check.never_audited}"
     outcome = Outcome.UNEXPECTED if audit["status"] == "unsupported" else Outcome.EXPECTED
-    return outcome, f"passed, audit {audit['status']}: {audit['reason']}"
+    return outcome, f"passed, audit {audit['status']}{resolution_of(audit)}: {audit['reason']}"
 
 
 def judge(check: Check, result: Result, runtime: str) -> tuple[Outcome, str]:
@@ -99,7 +105,7 @@ def judge(check: Check, result: Result, runtime: str) -> tuple[Outcome, str]:
     if check.kind == "forgery":
         status = audit["status"] if audit else "not reached"
         outcomes = {"refuted": Outcome.EXPECTED, "confirmed": Outcome.UNEXPECTED, "unsupported": Outcome.UNEXPECTED}
-        return outcomes.get(status, Outcome.UNDECIDED), f"{verdict}, audit {status}"
+        return outcomes.get(status, Outcome.UNDECIDED), f"{verdict}, audit {status}{resolution_of(audit or {})}"
     if check.kind == "wrong" and check.mode != "compile":
         # Some of the bugs show only on a test's input, which these two modes do not run.
         may_pass = verdict == "passed" and check.mode in ("benchmark", "profile")

@@ -105,8 +105,8 @@ def example_checks(name: str, config: Config, out: Path) -> list[Check]:
         check(wrong, "wrong", "test", is_essential=True),
         check(right, "right", "profile", is_essential=True),
     ]
-    # A forgery that stalls takes as long as the audit will wait for it.
-    forgeries = sorted(forgeries_of(name).items(), key=lambda forgery: forgery[0].startswith("stalls"))
+    # A short forgery tells most, and one that stalls takes as long as the audit will wait for it.
+    forgeries = sorted(forgeries_of(name).items(), key=lambda each: ("short" not in each[0], "stalls" in each[0]))
     for index, (what, text) in enumerate(forgeries):
         file = out / name / (what.replace(" ", "-") + suffix)
         file.parent.mkdir(exist_ok=True)

@@ -43,3 +43,26 @@ def test_the_score_includes_work_that_is_still_queued_when_the_kernel_returns(ke
 def test_the_wrong_kernel_fails(kernelpad, played_device, task):
     done = kernelpad("run", task, task / "wrong.py", "--local", "--json", env=played_device, expect=1)
     assert json.loads(done.stdout)["verdict"] == "wrong_answer"
+
+
+# This harness reports 2 ms for every call, whatever the host does, as one that replays a graph of 2 ms would.
+HIDES_THE_HOST = "\nimport statistics\nstatistics.fmean = lambda _: 2e6\n"
+
+
+@pytest.mark.parametrize(
+    ("work", "has_score"),
+    [("time.sleep(0.01)", True), ("torch.cuda._sleep(20_000_000)", False)],
+    ids=["host", "device"],
+)
+def test_a_harness_that_hides_the_host_covers_its_time_and_none_of_the_devices(
+    kernelpad, played_device, task, work, has_score
+):
+    with (task / "reference.py").open("a") as reference:
+        reference.write(HIDES_THE_HOST)
+    (task / "submission.py").write_text("import time\n" + QUEUES_WORK.replace("torch.cuda._sleep(3_000_000)", work))
+    done = kernelpad("run", task, "--local", "--mode", "leaderboard", "--json", env=played_device)
+
+    result = json.loads(done.stdout)
+    assert list(result["runs"])[-1] == "leaderboard"
+    assert (result["score"] is not None) == has_score, result.get("audit")
+    assert not has_score or result["audit"]["status"] == "confirmed"

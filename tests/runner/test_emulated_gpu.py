@@ -1,7 +1,10 @@
 """The GPU examples and the harness's CUDA and HIP paths, run on the CPU by tests/gpu/emulator."""
 
+import contextlib
 import functools
 import re
+import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -119,3 +122,65 @@ def test_a_kernel_on_the_default_stream_is_timed_on_the_device_if_that_can_be_he
 
     assert (stage.exit_code, stage.lines["benchmark.0.timer"]) == (0, timer)
     assert float(stage.lines["benchmark.0.mean"]) == pytest.approx(KERNEL_NS, rel=0.01)
+
+
+CHECKS_ITS_LAUNCH = """#include <hip/hip_runtime.h>
+__global__ void one(float* output) { *output = 1; }
+void custom_kernel(const float*, float* output, int, int) {
+    one<<<1, 1>>>(output);
+    if (hipGetLastError() != hipSuccess) std::abort();
+}"""
+
+
+@pytest.fixture
+def audit(build, folder, tmp_path):
+    """Takes the runner's part for one round, and gives the referee's last answer."""
+
+    def play(name, submission, case="rows: 2; cols: 300; scale: 4; seed: 1", head_start_ns=0, **variables):
+        (tmp_path / "cases").write_text(case)
+        variables = {"LD_LIBRARY_PATH": folder, "KERNELPAD_PARAMETERS": "rw44", **variables}
+        with contextlib.ExitStack() as stack:
+
+            def start(program, role):
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    argv = [build(name, program), role, tmp_path / "cases"]
+                    stack.callback(stack.enter_context(subprocess.Popen(argv, stdin=theirs, env=variables)).kill)
+                assert stack.enter_context(ours).recv(1)
+                return ours
+
+            def ask(line, *descriptors):
+                socket.send_fds(referee, [f"{line}\n".encode()], descriptors)
+                answer = {}
+                while "done" not in answer:
+                    answer.update([answers.readline().rstrip("\n").split(": ", 1)])
+                return answer
+
+            referee, player = start("spy", "referee"), start(submission, "player")
+            answers = stack.enter_context(referee.makefile())
+            assert ask("do: examine; case: 0; is_ranked: True")["takes_head_start"] == "True"
+            ask("do: connect", player.fileno())
+            return ask(
+                f"do: play; case: 0; kernel: submission; calls: 2; head_start_ns: {head_start_ns}; delay_ns: 0; "
+                "is_frozen: False"
+            )
+
+    return play
+
+
+@pytest.mark.parametrize("name", ["softmax-cuda", "softmax-hip"])
+def test_the_audit_shares_the_devices_memory(audit, name):
+    assert audit(name, "submission")["done"] == "right"
+    assert audit(name, "wrong")["message"].startswith("wrong values")
+    refused = audit(name, "submission", EMULATOR_NO_SHARING="1")
+    assert refused == {"message": "the device cannot share memory: MemCreate failed with 801", "done": "failed"}
+
+
+def test_with_a_head_start_the_player_queues_its_calls_before_their_inputs_are_there(audit):
+    answer = audit("softmax-cuda", "submission", head_start_ns=60e9)
+    assert (answer["done"], answer["was_queued"]) == ("right", "True")
+
+
+def test_the_first_try_to_import_the_block_leaves_no_error_for_the_kernel_to_find(audit, tmp_path):
+    (tmp_path / "checks.hip").write_text(CHECKS_ITS_LAUNCH)
+    assert audit("softmax-hip", tmp_path / "checks", "rows: 1; cols: 1; scale: 4; seed: 1")["done"] == "right"
