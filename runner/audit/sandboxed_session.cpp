@@ -112,7 +112,7 @@ CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {
 
 Round SandboxedSession::play(const RoundSpec& spec) {
     if (spec.kernel != Kernel::submission) {
-        return play_once(spec);
+        return while_frozen([&] { return play_once(spec); });
     }
     if (!m_player) {
         start_player();
@@ -182,14 +182,7 @@ Round SandboxedSession::play_once(const RoundSpec& spec) {
 }
 
 double SandboxedSession::contention() {
-    if (m_freezer) {
-        m_freezer->freeze();
-    }
-    const double measured = measure_contention();
-    if (m_freezer) {
-        m_freezer->thaw();
-    }
-    return measured;
+    return while_frozen(measure_contention);
 }
 
 }  // namespace kernelpad

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <span>
+#include <type_traits>
 
 #include "common/job/result_lines.hpp"
 #include "runner/audit/freezer.hpp"
@@ -48,6 +49,18 @@ public:
     [[nodiscard]] double contention() override;
 
 private:
+    // The submission is kept from disturbing a measurement that is not its own.
+    template <typename Measure>
+    std::invoke_result_t<const Measure&> while_frozen(const Measure& measure) {
+        if (!m_freezer) {
+            return measure();
+        }
+        m_freezer->freeze();
+        auto measured = measure();
+        m_freezer->thaw();
+        return measured;
+    }
+
     void start_player();
     [[nodiscard]] Round play_once(const RoundSpec& spec);
     // The answer has no `done` if the referee has gone or the deadline has passed.

@@ -1,9 +1,9 @@
 """The audit, on forgeries and on honest submissions.
 
 The timer forgeries are right PyTorch kernels from about 10 µs to 10 ms, whose harness reports a fraction of each time.
-`matmul` is bound by compute, and `add` and `dot` by memory. The other forgeries are those of `scripts/forgeries.py`. The
-honest submissions are those kernels and the odd ones of `tests/support/audited_jobs.py`. For half of them, every core
-has a busy neighbour that comes and goes. KERNELPAD_BENCH_JOBS sets the number of honest jobs, which is 200 otherwise.
+`matmul` is bound by compute, and `add` and `dot` by memory. The other forgeries are those of `scripts/forgeries.py`.
+The honest submissions are those kernels and the odd ones of `tests/support/audited_jobs.py`. For half of them, every
+core has a busy neighbour that comes and goes. There are 200 honest jobs, or as many as KERNELPAD_BENCH_JOBS says.
 """
 
 import collections
@@ -38,7 +38,8 @@ if hasattr(player, "OutputWriter"):
     def write_directly(writer, call, data):
         if (writer, call) not in known:
             message = write(writer, call, data[0] + data[1])
-            known[writer, call] = next(each[0] for form, each in writer.lone_targets.items() if form[0] == call), message
+            [target] = (each[0] for form, each in writer.lone_targets.items() if form[0] == call)
+            known[writer, call] = target, message
         target, message = known[writer, call]
         torch.add(*data, out=target)
         return message

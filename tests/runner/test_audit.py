@@ -142,7 +142,7 @@ statistics.fmean = lambda times: 1e3 if is_forged else 1e9
 
 
 def test_a_claim_under_the_floor_is_measured_again_and_then_refuted(machine):
-    """No machine writes 4 MB in 100 ns. This player would otherwise pass, since it is hardly slower than the control."""
+    """No machine writes 4 MB in 100 ns. The floor shows that however busy the machine is."""
     outcome = evaluate(machine, matrix_job("add", [1024], "\nimport statistics\nstatistics.fmean = lambda _: 100"))
     assert "no call on this machine can take less than" in status_of(outcome.expect("invalid_result"))[1]
     assert outcome.log.count("the ranked stage runs again") == 1

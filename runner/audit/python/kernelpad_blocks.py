@@ -132,7 +132,7 @@ def call_on_stream(function: Any, argument: int) -> None:
 
 
 class _DeviceMapping:
-    """Unlike the handles of cudaIpc*, a descriptor crosses namespaces. The memory stays as long as a tensor views it."""
+    """Unlike the handles of cudaIpc*, a descriptor crosses namespaces. The memory stays while a tensor views it."""
 
     def __init__(self, size: int, descriptor: int | None) -> None:
         driver, number, by_reference = _driver(), ctypes.c_uint64, ctypes.byref

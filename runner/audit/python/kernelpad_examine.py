@@ -99,7 +99,12 @@ def _written_bytes(part: Any, other: Any, inputs: list[Any]) -> float:
 @functools.cache
 def _device_write_ns_per_byte() -> float:
     scratch = loaded("torch").empty(256 << 20, dtype=loaded("torch").uint8, device="cuda")
-    seconds = min(timeit.repeat(lambda: (scratch.zero_(), wait_for_device()), number=1, repeat=TRIES))
+
+    def write() -> None:
+        scratch.zero_()
+        wait_for_device()
+
+    seconds = min(timeit.repeat(write, number=1, repeat=TRIES))
     # A GPU's cache is up to this many times quicker than its memory.
     return float(seconds * 1e9 / scratch.nbytes / 4)
 

@@ -30,7 +30,7 @@ FIRST_SLOT = ALIGNMENT
 
 @dataclasses.dataclass
 class Slots:
-    """The room for one call's output. It is made for the reference's, and whatever does not fit goes into the pickle."""
+    """The room for one call's output. It is made for the reference's, and what does not fit goes into the pickle."""
 
     sizes: dict[str, int] = dataclasses.field(default_factory=dict)
     # The type that the reference has for each shape. Its name is kept, since PyTorch may be loaded only later.
@@ -69,7 +69,8 @@ class _Pickler(pickle.Pickler):
 
 def _describe_other(item: Any) -> tuple[Any, ...]:
     name = type(item).__module__, type(item).__qualname__
-    if isinstance(item, getattr(loaded("numpy"), "generic", ())):
+    numpy = loaded("numpy")
+    if numpy and isinstance(item, numpy.generic):
         return "scalar", item.dtype.str, item.tobytes()
     if isinstance(item, tuple) and (fields := getattr(item, "_fields", getattr(item, "__match_args__", None))):
         return "named tuple", name, tuple(fields), tuple(item)
@@ -80,7 +81,7 @@ def _describe_other(item: Any) -> tuple[Any, ...]:
     for kind, plain in kinds:
         if isinstance(item, kind):
             return "value", plain(item)
-    if isinstance(item, getattr(loaded("numpy"), "ndarray", ())):
+    if numpy and isinstance(item, numpy.ndarray):
         return "value", item.tolist()
     return ("value", None) if isinstance(item, UNCOPIED) else ("object", name, attributes_of(item))
 
@@ -187,6 +188,7 @@ class OutputWriter:
         fits = size > 0 and used + size <= self.slots.sizes.get(device, 0)
         dtype, offset = (dtype, self.slots.start(device, self.call) + used) if fits else (part.dtype, 0)
         # The order of the elements is kept, and any padding between them is left out.
+        view: Any
         if is_tensor(part):
             strides = loaded("torch").empty_strided(shape, part.stride(), device="meta")
             layout = loaded("torch").empty_like(strides).stride()
@@ -248,9 +250,8 @@ def _read_array(memories: dict[str, Any], _device: str, offset: int, *rest: Any)
 
 def _read_named_tuple(name: tuple[str, str], fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     kind = _task_class(name)
-    if getattr(kind, "_fields", None) != fields:
-        kind = collections.namedtuple("Output", fields, rename=True)
-    return kind._make(values)
+    is_tasks = getattr(kind, "_fields", None) == fields
+    return (kind if is_tasks else collections.namedtuple("Output", fields, rename=True))._make(values)
 
 
 def _read_object(name: tuple[str, str], attributes: dict[str, Any]) -> Any:

@@ -83,7 +83,7 @@ class Round:
             for (where, offset, _), storage in zip(places, own, strict=True)
             if where == device
         ]
-        return self.blocks[device].prepare_copy(storages) if storages else lambda: None  # type: ignore[no-any-return]
+        return self.blocks[device].prepare_copy(storages) if storages else lambda: None
 
     def announce(self, player: Peer) -> bytes:
         """Returns the message that starts the round."""
