@@ -250,8 +250,10 @@ def _read_array(memories: dict[str, Any], _device: str, offset: int, *rest: Any)
 
 def _read_named_tuple(name: tuple[str, str], fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     kind = _task_class(name)
-    is_tasks = getattr(kind, "_fields", None) == fields
-    return (kind if is_tasks else collections.namedtuple("Output", fields, rename=True))._make(values)
+    make_kind: Any = collections.namedtuple
+    return (kind if getattr(kind, "_fields", None) == fields else make_kind("Output", fields, rename=True))._make(
+        values
+    )
 
 
 def _read_object(name: tuple[str, str], attributes: dict[str, Any]) -> Any:
