@@ -7,7 +7,6 @@
 #include "common/text/text.hpp"
 #include "runner/audit/backend.hpp"
 #include "runner/toolchain/python_build.hpp"
-#include "runner/toolchain/stand_in.hpp"
 
 namespace kernelpad {
 
@@ -55,8 +54,12 @@ private:
         return program;
     }
 
+    // The submission has no say in what the referee imports.
     [[nodiscard]] WarmPlan referee_plan() const {
-        WarmPlan plan = plan_warm_start_of_task(m_context, m_python);
+        Config task = m_context.config;
+        const std::set<std::string> submission = m_context.submission_names();
+        std::erase_if(task.sources, [&](const SourceFile& file) { return submission.contains(file.name); });
+        WarmPlan plan = plan_warm_start(task, m_context.settings, m_python.heavy_packages, m_context.gpus);
         plan.may_spawn = false;
         return plan;
     }

@@ -165,9 +165,9 @@ std::unique_ptr<ProgramStarter> Control::make_starter() const {
         if (m_context.submission_names().empty()) {
             return nullptr;
         }
+        // It starts cold, since the stand-in ends a stage by a signal, after which a warm start would be repeated.
         return std::make_unique<ProgramStarter>(
-            m_context.sandbox, program_with_stand_in(m_context, *python, "control", python_script("no_submission.py")),
-            plan_warm_start_of_task(m_context, *python));
+            m_context.sandbox, program_with_stand_in(m_context, *python, "control", python_script("no_submission.py")));
     }
     // Data cannot be run, so the first call of the submission ends the harness with a signal. A sanitizer would catch
     // that signal and exit as it does for a finding.

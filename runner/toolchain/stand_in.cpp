@@ -38,11 +38,4 @@ std::optional<HarnessProgram> link_with_stand_in(const BuildContext& context, co
     return program;
 }
 
-WarmPlan plan_warm_start_of_task(const BuildContext& context, const PythonInstall& python) {
-    Config task = context.config;
-    const std::set<std::string> submission = context.submission_names();
-    std::erase_if(task.sources, [&](const SourceFile& file) { return submission.contains(file.name); });
-    return plan_warm_start(task, context.settings, python.heavy_packages, context.gpus);
-}
-
 }  // namespace kernelpad

@@ -21,7 +21,4 @@ namespace kernelpad {
                                                                const std::set<std::string>& symbols,
                                                                std::string_view replacement);
 
-// What to import ahead of a program that holds only the task, which the submission must have no say in.
-[[nodiscard]] WarmPlan plan_warm_start_of_task(const BuildContext& context, const PythonInstall& python);
-
 }  // namespace kernelpad

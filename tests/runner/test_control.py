@@ -2,7 +2,7 @@
 
 import pytest
 from audited_jobs import SUMS, example_job, python_task
-from runner_support import AS_IT_COMES, machine_fixture, native_job
+from runner_support import AS_IT_COMES, machine_fixture, native_job, python_job
 
 machine = machine_fixture(*AS_IT_COMES)
 
@@ -121,9 +121,10 @@ def test_a_task_that_fails_in_a_later_case_is_an_error(machine, make, said):
         lambda: python_task(SUMS, "def custom_kernel(x): return sum(x) + 0 // (len(x) - 7)", tests=CASES),
         lambda: python_task(SUMS, "def custom_kernel(x): raise TypeError('unexpected keyword argument')"),
         lambda: picking_job("None", "def custom_kernel(x): 1 / 0", CHECKED_SUMS + "def ref_kernel(x, other): pass"),
+        lambda: python_job(module="def time(): 1 / 0", harness="import submission; submission.time()"),
         lambda: native_job("#include <cstdlib>\nint answer() { exit(113); }"),
     ],
-    ids=["later-case", "the-tasks-words", "reference-with-other-parameters", "the-tasks-exit-code"],
+    ids=["later-case", "the-tasks-words", "reference-with-other-parameters", "any-name", "the-tasks-exit-code"],
 )
 def test_a_crash_of_the_submission_stays_its_own(machine, make):
     machine.evaluate(make() | {"mode": "test"}).expect("crashed")

@@ -31,6 +31,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("emulated")
     compile_cpp(folder, "-c", EMULATOR / "emulator.cc")
     compile_cpp(folder, "-shared", "-fPIC", EMULATOR / "roctx.cc", "-o", "libroctx64.so")
+    compile_cpp(folder, "-shared", "-fPIC", "-DAPI(name)=cu##name", EMULATOR / "driver.cc", "-o", "libcuda.so.1")
+    compile_cpp(folder, "-c", "-DAPI(name)=hip##name", EMULATOR / "driver.cc", "-o", "hip.o")
     return folder
 
 
@@ -50,8 +52,10 @@ def build(folder):
     def link(name, submission):
         task = read_task(name)
         harness = next(file["source"] for file in task["files"] if file["name"].startswith("eval."))
-        kernel = compile_source(name, f"{submission}.{task['lang']}")
-        parts = [compile_source(name, harness), kernel, "emulator.o"]
+        kernel = "-Wl,--defsym=_Z13custom_kernelPKfPfii=kernelpad_spy"
+        if submission != "spy":
+            kernel = compile_source(name, f"{submission}.{task['lang']}")
+        parts = [compile_source(name, harness), kernel, "emulator.o", "hip.o"]
         compile_cpp(folder, *parts, "-rdynamic", "-ldl", "-o", f"{name}-{Path(submission).name}")
         return folder / f"{name}-{Path(submission).name}"
 

@@ -14,9 +14,10 @@
 
 namespace kernelpad::harness::detail {
 
-// Returns false if that is no role in an audit.
+// Returns false if that is no role in an audit. Marking it cold spares every task's build from optimising all this.
 template <Problem P>
-bool take_audit_role(std::string_view role, const char* cases_file, bool flushes_cache) {
+__attribute__((cold, noinline)) bool take_audit_role(std::string_view role, const char* cases_file,
+                                                     bool flushes_cache) {
     if (role != "player" && role != "referee") {
         return false;
     }

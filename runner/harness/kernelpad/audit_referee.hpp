@@ -126,7 +126,8 @@ private:
     }
 
     void examine(std::size_t case_number, bool is_ranked) {
-        Plan& plan = m_plans[case_number] = {secret_seed()};
+        Plan& plan = m_plans[case_number];
+        plan.decoy_seed = secret_seed();
         const std::int64_t began = now_ns();
         const Staged decoy(m_cases.at(case_number), plan.decoy_seed);
         const auto generating_ns = static_cast<double>(now_ns() - began);

@@ -9,7 +9,9 @@ import importlib.util
 import inspect
 import os
 import signal
+import sys
 import time
+import types
 from typing import Any, NoReturn
 
 KERNEL = os.environ["KERNELPAD_STAND_IN_KERNEL"]
@@ -53,12 +55,16 @@ def kernel(*arguments: object, **keywords: object) -> object:
 
 USES = "getattribute call bool index float str len iter getitem eq lt gt hash add radd sub rsub mul rmul rfloordiv"
 Anything = type("Anything", (), {f"__{use}__": end_stage for use in USES.split()})
-__dir__ = end_stage
 
 
-def __getattr__(name: str) -> object:
+def find_name(name: str) -> object:
     if name == "__all__":
         end_stage()
     if name.startswith("__"):
         raise AttributeError(name)
     return kernel if name == KERNEL else Anything()
+
+
+# The harness gets an empty module, or it could take one of the names above for the submission's.
+sys.modules[__name__] = types.ModuleType(__name__)
+vars(sys.modules[__name__]).update(__file__=__file__, __spec__=__spec__, __getattr__=find_name, __dir__=end_stage)
