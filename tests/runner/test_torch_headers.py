@@ -187,7 +187,8 @@ def test_a_submission_cannot_change_them(any_machine):
     [header] = glob.glob(os.path.dirname(shutil.which("c++")) + "/../*.gch")
     def through_a_link():
         os.link(header, "mine")
-        open("mine", "ab")
+        # A sandbox that refuses the link may give a copy in its place.
+        open("mine" if os.path.samefile("mine", header) else header, "ab")
     direct = [lambda: open(header, "ab"), lambda: os.truncate(header, 1), lambda: os.remove(header)]
     for change in [*direct, through_a_link]:
         try:
