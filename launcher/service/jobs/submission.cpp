@@ -104,12 +104,14 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
     if (fields.raw("config") == nullptr) {
         throw fields.error("config", "is missing");
     }
-    const Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
+    Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
     if (!caller.is_admin()) {
         refuse_foreign_folders(config, options.user_folders);
         for (const Variant& variant : config.variants) {
             refuse_foreign_folders(config_of(config, variant), options.user_folders);
         }
+        // Only the runner can tell where a symlink in these folders leads.
+        config.allowed_folders.assign(options.user_folders.begin(), options.user_folders.end());
     }
     std::string config_text = write_json(to_json(config), JsonStyle::python);
     if (config_text.size() > k_max_config_bytes) {
