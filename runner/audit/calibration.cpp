@@ -83,8 +83,9 @@ Calibration calibrate(Session& session, std::size_t case_number, bool is_ranked)
         facts.obstacle = "the audit fails without the submission too: " + trial.problem + trial.detail;
     } else if (is_ranked && facts.takes_head_start && !sees_known_delay(session, case_number)) {
         facts.weakness = "the referee does not see a known delay on this GPU, so it checks only the outputs";
-    } else if (is_ranked && !(calibration.hand_over = measure_hand_over(session, case_number, facts))) {
-        facts.obstacle = "the hand-over cannot be timed on this machine";
+    } else if (is_ranked) {
+        calibration.hand_over = measure_hand_over(session, case_number, facts);
+        facts.obstacle = calibration.hand_over ? "" : "the hand-over cannot be timed on this machine";
     }
     return calibration;
 }

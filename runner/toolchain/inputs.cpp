@@ -44,7 +44,10 @@ fs::path follow_links_in_job(fs::path path, const Sandbox& sandbox, const Box& b
         for (const fs::path& part : place.empty() ? fs::path() : place.lexically_relative(sandbox.job_folder())) {
             if (!target.empty()) {
                 target /= part;
-            } else if (fs::is_symlink(walked /= part, no_link)) {
+                continue;
+            }
+            walked /= part;
+            if (fs::is_symlink(walked, no_link)) {
                 target = walked.parent_path() / fs::read_symlink(walked, no_link);
             }
         }
