@@ -103,7 +103,7 @@ def test_a_finished_job_shows_no_index_from_before_its_end(service, github):
 
 
 def test_a_job_without_a_run_has_an_empty_index(service, github):
-    github.inject("dispatch", faults.answer(422, "No ref found"))
+    github.inject("dispatch", faults.answer(422, "inputs are too large"))
     path = f"/v1/jobs/{service.wait(service.submit())['id']}/artifacts"
     assert service.get(path) == {"artifacts": []}
     assert service.request("GET", f"{path}/run-result/files").status == 404
