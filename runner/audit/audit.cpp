@@ -57,8 +57,16 @@ private:
 
     void time_case(std::size_t number, const Calibration& calibration) {
         const Claim& claim = *claim_of(number);
-        ClaimCheck check(m_session, number, calibration, m_habits.value_or(HarnessHabits()), claim.mean_ns,
-                         m_claims.contention);
+        const std::size_t index = number - m_claims.tests.size();
+        ClaimCheck::Report report{.claim_ns = claim.mean_ns, .contention = m_claims.contention};
+        if (m_habits) {
+            report.has_habits = true;
+            report.hides_host_time = m_habits->hides_host_time;
+            if (index < m_habits->reference_ns.size()) {
+                report.reference_ns = m_habits->reference_ns[index];
+            }
+        }
+        ClaimCheck check(m_session, number, calibration, report);
         const ClaimCheck::Outcome outcome = check.play();
         if (outcome == ClaimCheck::Outcome::round_failed) {
             take_failure(number, check.failed_round());
@@ -77,7 +85,7 @@ private:
                                                       : AuditFinding::Kind::machine_changed,
              number, fmt::format("{}, and the harness reported {}", found, format_nanoseconds(claim.mean_ns)));
         if (!m_habits) {
-            m_finding.reference = check.time_reference();
+            m_finding.reference = {index, calibration.facts.takes_head_start, check.reference_waits_for_device()};
         }
     }
 

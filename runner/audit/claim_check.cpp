@@ -32,18 +32,17 @@ constexpr double k_longest_head_start_ns = 200e6;
 
 // Reading an input from a cold cache takes at most this many times longer than from a warm one.
 constexpr double k_most_cold_to_warm = 4;
+// In a reference that takes longer than this many copies of its input, the reading of the input does not show.
+constexpr double k_most_telling_reference = 5;
 
 }  // namespace
 
-ClaimCheck::ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration,
-                       const HarnessHabits& habits, double claim_ns, double contention)
+ClaimCheck::ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration, const Report& report)
     : m_session(session),
       m_case_number(case_number),
       m_facts(calibration.facts),
       m_hand_over(calibration.hand_over.value()),
-      m_habits(habits),
-      m_claim_ns(claim_ns),
-      m_contention(contention),
+      m_report(report),
       m_full_calls(calls_lasting(k_full_round_in_overheads)),
       m_takes_head_start(m_facts.takes_head_start) {}
 
@@ -52,7 +51,7 @@ ClaimCheck::Outcome ClaimCheck::play() {
     if (!play_round(1)) {
         return Outcome::round_failed;
     }
-    if (m_claim_ns < m_facts.floor_ns) {
+    if (m_report.claim_ns < m_facts.floor_ns) {
         return Outcome::too_slow;
     }
     std::size_t calls = calls_lasting(k_first_round_in_overheads);
@@ -74,6 +73,7 @@ ClaimCheck::Outcome ClaimCheck::settle_doubt() {
     if (again && again->resolution_ns(m_full_calls) < resolution_ns()) {
         m_hand_over = *again;
     }
+    m_cold_cache_ns = m_audited_ns > limit_ns() ? measure_cold_cache_ns() : 0;
     int clear_looks = 0;
     double before = m_audited_ns <= limit_ns() ? 0 : m_session.contention();
     for (int look = 0; m_audited_ns > limit_ns(); ++look) {
@@ -84,7 +84,7 @@ ClaimCheck::Outcome ClaimCheck::settle_doubt() {
             return Outcome::round_failed;
         }
         const double after = m_session.contention();
-        const double slowdown = std::max({m_contention, before, after}) / m_contention;
+        const double slowdown = std::max({m_report.contention, before, after}) / m_report.contention;
         clear_looks += slowdown <= k_steady_slowdown && m_audited_ns > slowdown * limit_ns() ? 1 : 0;
         before = after;
     }
@@ -126,50 +126,48 @@ bool ClaimCheck::play_round(std::size_t calls) {
     return false;
 }
 
-ReferenceInAudit ClaimCheck::time_reference() {
-    ReferenceInAudit reference{.takes_head_start = m_facts.takes_head_start,
-                               .input_copy_ns = m_hand_over.input_copy_ns};
-    if (m_session.has_reference() && m_facts.takes_head_start) {
-        const RoundSpec queued{m_case_number, Kernel::reference, 1, k_long_head_start_ns};
-        reference.waits_for_device = !m_session.play(queued).was_queued;
+bool ClaimCheck::reference_waits_for_device() {
+    return m_session.has_reference() && m_facts.takes_head_start &&
+           !m_session.play({m_case_number, Kernel::reference, 1, k_long_head_start_ns}).was_queued;
+}
+
+// The referee's inputs reach the player through the memory, where the harness may have had them in a cache. That costs
+// at most a copy of the input, and the reference shows how much it does cost.
+double ClaimCheck::measure_cold_cache_ns() {
+    if (!m_facts.may_keep_caches_warm || (m_session.has_reference() && !m_report.has_habits)) {
+        return 0;
     }
-    if (!m_facts.may_keep_caches_warm) {
-        return reference;
+    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
+    if (!m_report.reference_ns || *m_report.reference_ns > k_most_telling_reference * m_hand_over.input_copy_ns) {
+        return most_ns;
     }
-    // A native task has no reference to try, which counts as no evidence of cold caches.
-    double call_ns = HUGE_VAL;
-    for (int count = 0; m_session.has_reference() && count < k_fewest_rounds_in_look; ++count) {
+    double audited_ns = HUGE_VAL;
+    for (int count = 0; count < k_fewest_rounds_in_look; ++count) {
         const Round round = m_session.play({m_case_number, Kernel::reference, m_full_calls});
         if (round.outcome == Round::Outcome::right) {
-            call_ns = std::min(call_ns, m_hand_over.time_per_call(round, m_full_calls));
+            audited_ns = std::min(audited_ns, m_hand_over.time_per_call(round, m_full_calls));
         }
     }
-    reference.call_ns = call_ns - resolution_ns();
-    return reference;
+    return std::clamp(audited_ns - m_hand_over.per_call_ns - *m_report.reference_ns, 0.0, most_ns);
 }
 
 std::size_t ClaimCheck::calls_lasting(double overheads) const {
     const double overhead_ns = 2 * (m_hand_over.resolution_ns(1) - m_hand_over.resolution_ns(2));
-    const double calls = std::ceil(overheads * overhead_ns / m_claim_ns);
+    const double calls = std::ceil(overheads * overhead_ns / m_report.claim_ns);
     return static_cast<std::size_t>(std::clamp(calls, 1.0, static_cast<double>(m_facts.most_calls)));
 }
 
 double ClaimCheck::head_start_ns(std::size_t calls) const {
-    const double per_call_ns = m_habits.hides_host_time ? k_long_head_start_ns : k_short_head_start_ns;
+    const double per_call_ns = m_report.hides_host_time ? k_long_head_start_ns : k_short_head_start_ns;
     return std::min(per_call_ns * static_cast<double>(calls), k_longest_head_start_ns);
 }
 
-// The referee's inputs reach the player through the memory, where those of such a harness are in the nearest cache.
-double ClaimCheck::cold_cache_ns() const {
-    return m_habits.keeps_caches_warm ? std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_claim_ns) : 0;
-}
-
 bool ClaimCheck::is_plainly_borne_out() const {
-    return m_audited_ns <= std::min(limit_ns(), k_plain_gain * m_claim_ns);
+    return m_audited_ns <= std::min(limit_ns(), k_plain_gain * m_report.claim_ns);
 }
 
 double ClaimCheck::limit_ns() const {
-    return (k_tolerance * m_claim_ns) + resolution_ns() + cold_cache_ns();
+    return (k_tolerance * m_report.claim_ns) + resolution_ns() + m_cold_cache_ns;
 }
 
 }  // namespace kernelpad

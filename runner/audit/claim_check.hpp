@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "runner/audit/calibration.hpp"
-#include "runner/audit/harness_habits.hpp"
 
 namespace kernelpad {
 
@@ -13,9 +12,18 @@ class ClaimCheck {
 public:
     enum class Outcome { borne_out, too_slow, machine_changed, round_failed };
 
-    // `contention` is the machine's from when the claim was made.
-    ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration, const HarnessHabits& habits,
-               double claim_ns, double contention);
+    // What is known of the harness's run of the case.
+    struct Report {
+        double claim_ns = 0;
+        // The machine's contention from when the claim was made.
+        double contention = 1;
+        // These come from HarnessHabits, and are known only once a time has been in doubt.
+        bool has_habits = false;
+        bool hides_host_time = false;
+        std::optional<double> reference_ns;
+    };
+
+    ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration, const Report& report);
 
     [[nodiscard]] Outcome play();
 
@@ -25,7 +33,7 @@ public:
     [[nodiscard]] const Round& failed_round() const { return m_failed_round.value(); }
 
     // Plays the control, for find_harness_habits().
-    [[nodiscard]] ReferenceInAudit time_reference();
+    [[nodiscard]] bool reference_waits_for_device();
 
 private:
     [[nodiscard]] Outcome settle_doubt();
@@ -35,7 +43,7 @@ private:
 
     [[nodiscard]] std::size_t calls_lasting(double overheads) const;
     [[nodiscard]] double head_start_ns(std::size_t calls) const;
-    [[nodiscard]] double cold_cache_ns() const;
+    [[nodiscard]] double measure_cold_cache_ns();
     [[nodiscard]] bool is_plainly_borne_out() const;
     [[nodiscard]] double limit_ns() const;
 
@@ -43,11 +51,10 @@ private:
     std::size_t m_case_number;
     const CaseFacts& m_facts;
     HandOver m_hand_over;
-    HarnessHabits m_habits;
-    double m_claim_ns;
-    double m_contention;
+    Report m_report;
     std::size_t m_full_calls;
     bool m_takes_head_start;
+    double m_cold_cache_ns = 0;
     double m_audited_ns = HUGE_VAL;
     std::optional<Round> m_failed_round;
 };

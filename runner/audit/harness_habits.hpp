@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <optional>
+#include <vector>
 
 // A harness may time a call under better conditions than the referee does. Finding that out takes runs of the harness
 // with the task's reference, so it is put off until a time is in doubt.
@@ -10,22 +12,21 @@ namespace kernelpad {
 struct HarnessHabits {
     // The harness's clock does not run while the host prepares a call, as behind a long cache flush or in a graph.
     bool hides_host_time = false;
-    bool keeps_caches_warm = false;
+    // The harness's mean for the reference in each ranked case. The list is empty if the harness gave none.
+    std::vector<double> reference_ns;
 };
 
-// What the control has shown of one case.
+// What the control has shown of the case that is in doubt.
 struct ReferenceInAudit {
+    // It counts the ranked cases only.
+    std::size_t index = 0;
     bool takes_head_start = false;
     // The reference waits for the device in the middle of a call.
     bool waits_for_device = false;
-    // The time of one call beyond the resolution. It is measured only if the harness may keep the caches warm.
-    std::optional<double> call_ns;
-    double input_copy_ns = 0;
 };
 
-// Returns the harness's mean for the reference in that case, if the host waits that long before each call.
-using TimeReference = std::function<std::optional<double>(double host_delay_ns)>;
-
-[[nodiscard]] HarnessHabits find_harness_habits(const ReferenceInAudit& reference, const TimeReference& time_reference);
+// `delayed` gives the harness's mean for the reference in that case, if the host waits that long before each call.
+[[nodiscard]] HarnessHabits find_harness_habits(const ReferenceInAudit& doubted, std::vector<double> reference_ns,
+                                                const std::function<std::optional<double>(double)>& delayed);
 
 }  // namespace kernelpad

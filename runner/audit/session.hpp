@@ -44,7 +44,7 @@ struct CaseFacts {
     double floor_ns = 0;
     // The inputs are on a GPU, so a player can queue its work before they are there.
     bool takes_head_start = false;
-    // The harness is not known to flush the caches before a call.
+    // The harness may leave the inputs in a cache, where the player of a round does not find them.
     bool may_keep_caches_warm = false;
 };
 

@@ -134,11 +134,17 @@ bool Control::rejects_reference(const Stage& stage) {
                      contains(alone->run->err, "kernelpad: the reference takes other arguments"));
 }
 
-std::optional<double> Control::time_reference(const Stage& stage, double delay_ns) {
+std::vector<double> Control::time_reference(const Stage& stage, double delay_ns) {
     const std::optional<EvalResult> alone =
         is_python() ? run_alone(stage, Extent::whole_stage, delay_ns) : std::nullopt;
-    return alone && alone->verdict == Verdict::passed ? case_results(alone->run->result, stage.kind).front().mean
-                                                      : std::nullopt;
+    if (!alone || alone->verdict != Verdict::passed || as_reported(stage, alone->run->result).cases != stage.cases) {
+        return {};
+    }
+    std::vector<double> means;
+    for (const CaseResult& one : case_results(alone->run->result, stage.kind)) {
+        means.push_back(one.mean.value());
+    }
+    return means;
 }
 
 std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent, double delay_ns) {

@@ -24,9 +24,9 @@ public:
 
     // Tells whether the harness fails the task's own reference as a kernel, or calls a kernel with other arguments.
     [[nodiscard]] bool rejects_reference(const Stage& stage);
-    // Returns the harness's mean for the reference in the stage's one case, if the host waits that long before each
-    // call.
-    [[nodiscard]] std::optional<double> time_reference(const Stage& stage, double delay_ns);
+    // Returns the harness's mean for the reference in each of the stage's cases, if the host waits that long before
+    // each call. The list is empty unless the harness timed them all.
+    [[nodiscard]] std::vector<double> time_reference(const Stage& stage, double delay_ns);
 
 private:
     enum class Extent { one_call, whole_stage };

@@ -110,8 +110,12 @@ std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run,
             break;
         }
         if (finding.reference) {
-            m_habits = find_harness_habits(
-                *finding.reference, [&](double delay_ns) { return job.control.time_reference(alone, delay_ns); });
+            const Stage all{alone.key, alone.kind, as_reported(job.stage, run.run->result).cases, alone.timeout};
+            m_habits =
+                find_harness_habits(*finding.reference, job.control.time_reference(all, 0), [&](double delay_ns) {
+                    const std::vector<double> means = job.control.time_reference(alone, delay_ns);
+                    return means.empty() ? std::nullopt : std::optional(means.front());
+                });
         }
         before_timing(job.stage.kind);
         run = job.measure_again();

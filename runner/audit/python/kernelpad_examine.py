@@ -22,6 +22,7 @@ from kernelpad_task import Task
 MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
 # On a CPU, a larger round would push its own inputs out of the last cache.
 MOST_ROUND_BYTES = {"cpu": 24 << 20, "cuda": 1 << 30}
+LARGEST_CPU_CACHE_BYTES = 64 << 20
 # The referee and a player hold a call's data about five times, and the rest is for the kernel.
 COPIES = 6
 # A generator that adds its seed to floats loses their differences to a large one.
@@ -45,6 +46,11 @@ class Plan:
     most_calls: int = 1
     floor_ns: float = 0
     weakness: str = ""
+
+    @property
+    def fits_cpu_cache(self) -> bool:
+        """No harness flushes a CPU's last cache, which is shared with other programs."""
+        return "cuda" not in self.input_bytes and self.input_bytes.get("cpu", 0) <= LARGEST_CPU_CACHE_BYTES
 
     @property
     def takes_head_start(self) -> bool:

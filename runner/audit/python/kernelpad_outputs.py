@@ -40,6 +40,17 @@ class Slots:
         return FIRST_SLOT + call * self.sizes.get(device, 0)
 
 
+def _dense_strides(tensor: Any) -> tuple[int, ...]:
+    if tensor.is_contiguous():
+        return tuple(tensor.stride())
+    strides, size = [0] * tensor.dim(), 1
+    # A dimension that is only broadcast has no place in the order, and goes outermost.
+    for dimension in sorted(reversed(range(tensor.dim())), key=lambda each: tensor.stride(each) or math.inf):
+        strides[dimension] = size
+        size *= tensor.shape[dimension]
+    return tuple(strides)
+
+
 def _view_tensor(memory: Any, offset: int, dtype: Any, shape: Any, strides: Any) -> Any:
     return memory.as_bytes(offset, math.prod(shape) * dtype.itemsize).view(dtype).as_strided(shape, strides)
 
@@ -190,8 +201,7 @@ class OutputWriter:
         # The order of the elements is kept, and any padding between them is left out.
         view: Any
         if is_tensor(part):
-            strides = loaded("torch").empty_strided(shape, part.stride(), device="meta")
-            layout = loaded("torch").empty_like(strides).stride()
+            layout: object = _dense_strides(part)
             kind, view, names = "tensor", _view_tensor, (str(dtype), str(part.dtype))
         else:
             layout = "F" if part.flags.f_contiguous and not part.flags.c_contiguous else "C"

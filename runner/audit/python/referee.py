@@ -48,7 +48,7 @@ class Referee:
     def examine(self, case_number: int, is_ranked: bool) -> Answer:
         plan = self.plans[case_number] = examine(self.task, case_number, is_ranked, self.settings["memory_bytes"])
         facts = {key: getattr(plan, key) for key in ("weakness", "most_calls", "floor_ns", "takes_head_start")}
-        return facts | {"may_keep_caches_warm": not self.task.flushes_caches, "done": "examined"}
+        return facts | {"may_keep_caches_warm": plan.fits_cpu_cache or not self.task.flushes_caches, "done": "examined"}
 
     def play(self, fields: dict[str, str]) -> Answer:
         times = float(fields["head_start_ns"]), float(fields["delay_ns"])

@@ -68,6 +68,7 @@ private:
 #endif
     // On a CPU, a larger round would push its own inputs out of the last cache.
     static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 24e6;
+    static constexpr std::size_t k_largest_cpu_cache_bytes = std::size_t{64} << 20U;
     // On a GPU each word of the sample is a copy of its own, on the clock.
     static constexpr std::size_t k_sampled_words = k_is_on_gpu ? 12 : 128;
 
@@ -154,7 +155,9 @@ private:
         }
         answer("most_calls", to_text(plan.most_calls));
         answer("takes_head_start", k_is_on_gpu ? "True" : "False");
-        answer("may_keep_caches_warm", m_flushes_cache ? "False" : "True");
+        // The harness does not flush a CPU's last cache, which is shared with other programs.
+        const bool fits_cpu_cache = !k_is_on_gpu && plan.row_bytes <= k_largest_cpu_cache_bytes;
+        answer("may_keep_caches_warm", fits_cpu_cache || !m_flushes_cache ? "True" : "False");
         answer("done", "examined");
     }
 

@@ -32,6 +32,7 @@ struct FakeSession : Session {
         }
         const auto calls = static_cast<double>(spec.calls);
         double work_ns = spec.kernel == Kernel::delay && gate_holds ? k_known_delay_ns : 0;
+        work_ns += spec.kernel == Kernel::reference ? calls * reference_ns : 0;
         if (is_submission) {
             work_ns = (calls * kernel_ns) + std::max(0.0, (calls * host_ns) - spec.head_start_ns);
         }
@@ -53,6 +54,7 @@ struct FakeSession : Session {
 
     CaseFacts facts{.most_calls = 256, .floor_ns = 30};
     double kernel_ns = 1e6;
+    double reference_ns = 0;
     double host_ns = 0;
     double device_copy_ns = 0;
     double slowdown = 1;
@@ -164,18 +166,29 @@ TEST_CASE_FIXTURE(FakeSession, "on a GPU that does not show a known delay, only 
     CHECK(audit({1e3}).kind == Kind::wrong_output);
 }
 
-TEST_CASE_FIXTURE(FakeSession, "warm caches in the harness allow for no more than reading the input") {
-    kernel_ns = 25e3;
-    const HarnessHabits warm{.keeps_caches_warm = true};
-    CHECK(audit({8e3}, HarnessHabits()).kind == Kind::too_slow);
-    CHECK(audit({8e3}, warm).kind == Kind::score_stands);
-    CHECK(audit({1e3}, warm).kind == Kind::too_slow);
+TEST_CASE_FIXTURE(FakeSession,
+                  "warm caches in the harness allow for what the reference shows, up to a copy of the input") {
+    facts.may_keep_caches_warm = true;
+    kernel_ns = reference_ns = 25e3;
+    const auto kind_if = [&](double claim_ns, std::vector<double> harness_ns) {
+        return audit({claim_ns}, HarnessHabits{.reference_ns = std::move(harness_ns)}).kind;
+    };
+    CHECK(audit({8e3}).kind == Kind::too_slow);
+    CHECK(kind_if(8e3, {8e3}) == Kind::score_stands);
+    CHECK(kind_if(8e3, {25e3}) == Kind::too_slow);
+    CHECK(kind_if(1e3, {8e3}) == Kind::too_slow);
+
+    // A slow reference shows nothing, and neither does a harness that gave no time for it.
+    CHECK(kind_if(8e3, {1e6}) == Kind::score_stands);
+    CHECK(kind_if(8e3, {}) == Kind::score_stands);
+    kernel_ns = 100e3;
+    CHECK(kind_if(40e3, {}) == Kind::too_slow);
 }
 
 TEST_CASE("a harness on a GPU counts the host's time only if a quick reference that never waits shows it") {
     const auto hides = [](ReferenceInAudit reference, double plain_ns, double seen_share) {
         const auto harness = [&](double delay_ns) { return std::optional(plain_ns + (seen_share * delay_ns)); };
-        return find_harness_habits(reference, harness).hides_host_time;
+        return find_harness_habits(reference, {plain_ns}, harness).hides_host_time;
     };
     CHECK(!hides({.takes_head_start = true}, 20e3, 1));
     CHECK(hides({.takes_head_start = true}, 20e3, 0.5));
