@@ -54,6 +54,7 @@ DataFolder::DataFolder(const fs::path& path) : m_path(fs::absolute(path)) {
     remove_tree(scratch());
     create_private_folder(scratch());
     create_private_folder(shares());
+    create_private_folder(runs_in(m_path));
     sync_to_disk(m_path);
 }
 
