@@ -12,7 +12,7 @@ enum class ErrorKind {
     unavailable,  // An outage or a rate limit outlasted the retries; a later attempt may succeed.
     cancelled,    // Someone else stopped the job.
     interrupted,  // The user stopped it.
-    left_going,   // The user stopped following a job, which goes on.
+    detached,     // The user stopped following a job, which goes on.
 };
 
 // A fault of ours or of our caller. A fault of the submission is a result, never an Error.

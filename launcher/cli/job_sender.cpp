@@ -54,17 +54,19 @@ private:
     Console& m_console;
 };
 
-Async<RemoteResult> run_on_backend(Backend& backend, const Draft& draft, JobOptions options, CommandLoop& loop) {
-    Job job{.config = draft.config, .gpu = draft.gpu};
+Async<RemoteResult> run_on_backend(Backend& backend, const PreparedJob& prepared, JobOptions options,
+                                   CommandLoop& loop) {
+    Job job{.config = prepared.config, .gpu = prepared.gpu};
     job.set_result_key(new_result_key(job.config.mode));
     RemoteResult remote;
     remote.result = co_await run_job(backend, job, options, loop, loop.stop_signal());
     co_return remote;
 }
 
-Async<RemoteResult> run_on_service(ServiceClient& service, const Draft& draft, JobOptions options, CommandLoop& loop) {
-    RemoteResult remote = co_await run_remote_job(service, draft, options, loop, loop.stop_signal());
-    refuse_if_unheeded(remote.result, draft.config);
+Async<RemoteResult> run_on_service(ServiceClient& service, const PreparedJob& prepared, JobOptions options,
+                                   CommandLoop& loop) {
+    RemoteResult remote = co_await run_remote_job(service, prepared, options, loop, loop.stop_signal());
+    refuse_if_unheeded(remote.result, prepared.config);
     co_return remote;
 }
 
@@ -86,7 +88,7 @@ JobSender::JobSender(const SendFlags& flags, bool wants_job_id, Console& console
                 .run_timeout = checked_timeout("--run-timeout", flags.run_timeout),
                 .wants_job_id = wants_job_id} {
     if (flags.server) {
-        NamedService service(*flags.server, flags.settings, console);
+        ServiceConnection service(*flags.server, flags.settings, console);
         m_settings = service.settings;
         m_settings.gpus = service.loop.run(service.client.list_gpus());
     } else {
@@ -95,24 +97,24 @@ JobSender::JobSender(const SendFlags& flags, bool wants_job_id, Console& console
     console.warn(m_settings.warnings);
 }
 
-Draft JobSender::draft(const JobRequest& request) const {
-    Draft draft = draft_job(request, gpus(), std::bind_front(&Console::warn, &m_console));
-    if (draft.backend.empty()) {
+PreparedJob JobSender::prepare(const JobRequest& request) const {
+    PreparedJob prepared = prepare_job(request, gpus(), std::bind_front(&Console::warn, &m_console));
+    if (prepared.backend.empty()) {
         throw bad_input("neither the submission nor the task names a GPU that is known here",
                         fmt::format("use --gpu with one of {}, or --local", gpu_names(gpus())));
     }
-    return draft;
+    return prepared;
 }
 
-RemoteResult JobSender::send(const Draft& draft) const {
-    const HistoryRecorder recorder(draft.config, m_flags.server.value_or(draft.backend), m_console);
+RemoteResult JobSender::send(const PreparedJob& prepared) const {
+    const HistoryRecorder recorder(prepared.config, m_flags.server.value_or(prepared.backend), m_console);
     if (m_flags.server) {
-        NamedService service(*m_flags.server, m_flags.settings, m_console);
-        return recorder.run(service.loop, run_on_service(service.client, draft, m_options, service.loop));
+        ServiceConnection service(*m_flags.server, m_flags.settings, m_console);
+        return recorder.run(service.loop, run_on_service(service.client, prepared, m_options, service.loop));
     }
     CommandLoop loop(m_console);
-    const std::unique_ptr<Backend> backend = open_backend(draft.backend, loop.backend_setup(m_settings));
-    return recorder.run(loop, run_on_backend(*backend, draft, m_options, loop));
+    const std::unique_ptr<Backend> backend = open_backend(prepared.backend, loop.backend_setup(m_settings));
+    return recorder.run(loop, run_on_backend(*backend, prepared, m_options, loop));
 }
 
 }  // namespace kernelpad

@@ -7,7 +7,7 @@
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/remote/remote_job.hpp"
 #include "launcher/settings/settings.hpp"
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 // `run`, `sweep` and `gate` send their jobs through this, either to the GPU's backend or to a service.
 namespace kernelpad {
@@ -27,10 +27,10 @@ public:
     JobSender(const SendFlags& flags, bool wants_job_id, Console& console);
 
     [[nodiscard]] const std::vector<Gpu>& gpus() const { return m_settings.gpus; }
-    // Calls draft_job() and prints its warnings. Throws bad input if the job has nowhere to go.
-    [[nodiscard]] Draft draft(const JobRequest& request) const;
+    // Calls prepare_job() and prints its warnings. Throws bad input if the job has nowhere to go.
+    [[nodiscard]] PreparedJob prepare(const JobRequest& request) const;
     // Runs the job, shows its progress and adds it to the history. Only a service's job has a page.
-    [[nodiscard]] RemoteResult send(const Draft& draft) const;
+    [[nodiscard]] RemoteResult send(const PreparedJob& prepared) const;
 
 private:
     Console& m_console;

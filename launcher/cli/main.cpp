@@ -37,7 +37,7 @@ ExitCode exit_code_of(ErrorKind kind) {
     case ErrorKind::bad_input:
         return ExitCode::bad_input;
     case ErrorKind::interrupted:
-    case ErrorKind::left_going:
+    case ErrorKind::detached:
         return ExitCode::interrupted;
     default:
         return ExitCode::not_carried_out;

@@ -58,7 +58,7 @@ std::optional<Result> find_result(const RunFlags& source, bool wants_job_id, Con
             return History().result_of(name);
         }
         if (parse_run_address(name)) {
-            return NamedRun(source, console).watch(wants_job_id);
+            return RunHandle(source, console).watch(wants_job_id);
         }
         if (const std::optional<PageLink> page = parse_page_link(name)) {
             return result_on_page(page->data_url, source.settings, console);

@@ -1,4 +1,4 @@
-// The members of NamedRun that read the run's artifacts.
+// The members of RunHandle that read the run's artifacts.
 
 #include <fmt/core.h>
 
@@ -24,25 +24,25 @@ ArtifactReader::OnProgress show_transfer(Console& console, std::string artifact_
 
 }  // namespace
 
-const std::vector<Artifact>& NamedRun::index() {
+const std::vector<Artifact>& RunHandle::index() {
     if (!m_index) {
         m_index = m_loop.run(m_backend->list_artifacts(m_id));
     }
     return *m_index;
 }
 
-std::vector<std::string> NamedRun::list_files(const std::string& artifact) {
+std::vector<std::string> RunHandle::list_files(const std::string& artifact) {
     ArtifactReader reader = reader_of(artifact);
     return m_loop.run(reader.list_files());
 }
 
-void NamedRun::stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink) {
+void RunHandle::stream_file(const std::string& artifact, const std::string& file, const ByteSink& sink) {
     ArtifactReader reader = reader_of(artifact);
     const std::unique_ptr<ByteSource> source = m_loop.run(reader.read_file(file));
     copy_bytes(*source, 0, source->size(), sink);
 }
 
-std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs::path& folder) {
+std::vector<std::string> RunHandle::extract(const std::string& artifact, const fs::path& folder) {
     std::vector<std::string> files;
     Async<> work = store_result(list_and_extract(artifact, folder), files);
     if (!m_loop.run_stoppable(run_until(std::move(work), k_never, &m_loop.stop_signal()))) {
@@ -51,7 +51,7 @@ std::vector<std::string> NamedRun::extract(const std::string& artifact, const fs
     return files;
 }
 
-Async<std::vector<std::string>> NamedRun::list_and_extract(std::string artifact, fs::path folder) {
+Async<std::vector<std::string>> RunHandle::list_and_extract(std::string artifact, fs::path folder) {
     if (!m_index) {
         m_index = co_await m_backend->list_artifacts(m_id);
     }
@@ -59,7 +59,7 @@ Async<std::vector<std::string>> NamedRun::list_and_extract(std::string artifact,
     co_return co_await reader.extract_to(std::move(folder));
 }
 
-ArtifactReader NamedRun::reader_of(const std::string& artifact) {
+ArtifactReader RunHandle::reader_of(const std::string& artifact) {
     const Artifact& newest = require_artifact(index(), artifact);
     return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
 }

@@ -18,7 +18,7 @@ void add_run_options(Flags& flags, RunFlags& target) {
     add_github_flags(flags, target.settings);
 }
 
-NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console), m_loop(console) {
+RunHandle::RunHandle(const RunFlags& flags, Console& console) : m_console(console), m_loop(console) {
     if (!parse_run_address(flags.run)) {
         throw bad_input(fmt::format("'{}' names no run", flags.run),
                         "give its id, or a URL like https://github.com/OWNER/NAME/actions/runs/ID");
@@ -33,12 +33,12 @@ NamedRun::NamedRun(const RunFlags& flags, Console& console) : m_console(console)
     m_id = address->id;
 }
 
-Result NamedRun::watch(bool wants_job_id) {
+Result RunHandle::watch(bool wants_job_id) {
     const JobOptions options{.wants_job_id = wants_job_id};
     return m_loop.run_stoppable(watch_run(*m_backend, m_id, options, m_loop, m_loop.stop_signal()));
 }
 
-CancelReport NamedRun::cancel() {
+CancelReport RunHandle::cancel() {
     return m_loop.run(cancel_run(*m_backend, m_id, m_loop));
 }
 

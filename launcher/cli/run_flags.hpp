@@ -26,10 +26,10 @@ void add_run_flags(Flags& flags, RunFlags& target);
 void add_run_options(Flags& flags, RunFlags& target);
 
 // The run that those arguments name, on whichever backend has it. Its functions block, and show their progress.
-class NamedRun {
+class RunHandle {
 public:
     // Throws bad input. It makes no request yet.
-    NamedRun(const RunFlags& flags, Console& console);
+    RunHandle(const RunFlags& flags, Console& console);
 
     [[nodiscard]] RunId id() const { return m_id; }
 

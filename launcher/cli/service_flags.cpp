@@ -16,7 +16,7 @@ void add_server_flag(Flags& flags, std::optional<std::string>& target, const std
     flags.option("--server", "URL", target, what + "; needs KERNELPAD_API_TOKEN");
 }
 
-NamedService::NamedService(const std::string& url, const SettingFlags& flags, Console& console)
+ServiceConnection::ServiceConnection(const std::string& url, const SettingFlags& flags, Console& console)
     : settings(settings_beside_service(flags)),
       loop(console),
       client(url, settings, [this](std::string_view text) { loop.on_progress({Phase::other, std::string(text)}); }) {}

@@ -13,9 +13,9 @@ namespace kernelpad {
 void add_server_flag(Flags& flags, std::optional<std::string>& target, const std::string& what);
 
 // A client of the service that --server names, and the loop that runs its requests.
-struct NamedService {
+struct ServiceConnection {
     // Throws bad input. It makes no request yet.
-    NamedService(const std::string& url, const SettingFlags& flags, Console& console);
+    ServiceConnection(const std::string& url, const SettingFlags& flags, Console& console);
 
     Settings settings;
     CommandLoop loop;

@@ -2,7 +2,7 @@
 
 #include "launcher/cli/flags.hpp"
 #include "launcher/settings/settings.hpp"
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 // The arguments that several verbs share.
 namespace kernelpad {

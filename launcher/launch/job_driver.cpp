@@ -177,7 +177,7 @@ private:
 
     Async<> give_up(Error reason) {
         if (m_ownership == Ownership::watched) {
-            throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_feed->label()),
+            throw Error(ErrorKind::detached, fmt::format("stopped watching; {} goes on", m_feed->label()),
                         watch_hint(*m_feed));
         }
         const CancelReport report = co_await cancel_run(m_backend, m_feed, m_observer);

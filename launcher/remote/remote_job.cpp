@@ -17,7 +17,7 @@ constexpr Millis k_reconnect_pause{250};
 // Looking a job up gives up soon, so that a wrong address costs no long wait.
 constexpr Millis k_lookup_retry_limit = std::chrono::seconds(10);
 
-ServiceCall submission_of(const Draft& job, const JobOptions& options) {
+ServiceCall submission_of(const PreparedJob& job, const JobOptions& options) {
     json::object body{{"config", to_json(job.config)},
                       {"local", job.backend == k_local_backend},
                       {"user", current_user_name()},
@@ -80,7 +80,7 @@ public:
     Async<RemoteResult> watch(StopSignal& stop) {
         const bool has_ended = co_await run_until(open_and_follow(), k_never, &stop);
         if (!has_ended) {
-            throw Error(ErrorKind::left_going, fmt::format("stopped watching; {} goes on", m_label));
+            throw Error(ErrorKind::detached, fmt::format("stopped watching; {} goes on", m_label));
         }
         co_return take_result();
     }
@@ -239,8 +239,8 @@ private:
 
 }  // namespace
 
-Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
-                                   StopSignal& stop) {
+Async<RemoteResult> run_remote_job(ServiceClient& service, const PreparedJob& job, JobOptions options,
+                                   JobObserver& observer, StopSignal& stop) {
     RemoteJob remote(service, submission_of(job, options), observer);
     co_return co_await remote.run(stop);
 }

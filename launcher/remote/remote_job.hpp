@@ -3,7 +3,7 @@
 #include "launcher/launch/cancellation.hpp"
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/remote/service_client.hpp"
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 namespace kernelpad {
 
@@ -13,8 +13,8 @@ struct RemoteResult {
 };
 
 // Works like run_job(), but a service carries the job out. It is started once, however often the service restarts.
-Async<RemoteResult> run_remote_job(ServiceClient& service, const Draft& job, JobOptions options, JobObserver& observer,
-                                   StopSignal& stop);
+Async<RemoteResult> run_remote_job(ServiceClient& service, const PreparedJob& job, JobOptions options,
+                                   JobObserver& observer, StopSignal& stop);
 
 // These work like watch_run() and cancel_run(), for a job that a service has. The link to its page may stand for its
 // id.

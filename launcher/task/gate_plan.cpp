@@ -65,8 +65,8 @@ std::string name_of_task(const fs::path& file) {
 class GatePlanner {
 public:
     GatePlanner(const GateRequest& request, const std::vector<Gpu>& gpus,
-                const std::function<Draft(const JobRequest&)>& draft)
-        : m_request(request), m_gpus(gpus), m_draft(draft) {}
+                const std::function<PreparedJob(const JobRequest&)>& prepare)
+        : m_request(request), m_gpus(gpus), m_prepare(prepare) {}
 
     void add(const fs::path& argument) {
         if (!fs::exists(argument)) {
@@ -122,7 +122,7 @@ private:
         JobRequest job = m_request.job;
         job.task = file;
         job.mode = name_of(Mode::test);
-        GatePlan plan{.task = name_of_task(file), .draft = m_draft(job)};
+        GatePlan plan{.task = name_of_task(file), .prepared = m_prepare(job)};
 
         const fs::path task = base.relative_path(file);
         const fs::path base_task = fs::exists(base.write(task)) ? task : follow_rename(task, base, plan);
@@ -170,11 +170,11 @@ private:
     }
 
     void add_base(GatePlan& plan, JobRequest job, const RevisionTree& tree) const {
-        Config pair = plan.draft->config;
-        job.gpu = plan.draft->gpu ? std::optional(plan.draft->gpu->name) : std::nullopt;
+        Config pair = plan.prepared->config;
+        job.gpu = plan.prepared->gpu ? std::optional(plan.prepared->gpu->name) : std::nullopt;
         job.commit.reset();
         try {
-            Config base = draft_job(job, m_gpus, [](auto /*warnings*/) {}).config;
+            Config base = prepare_job(job, m_gpus, [](auto /*warnings*/) {}).config;
             if (base.benchmarks.empty()) {
                 plan.status = pair.benchmarks.empty() ? GateStatus::same : GateStatus::new_;
                 plan.reason = "only tested, since the base has no benchmarks";
@@ -193,7 +193,7 @@ private:
             pair.variants = {variant_of(pair, base, "base"), Variant{.name = "new"}};
             pair.rounds = m_request.rounds;
             validate(pair);
-            plan.draft->config = std::move(pair);
+            plan.prepared->config = std::move(pair);
         } catch (const Error& error) {
             plan.status = GateStatus::undecided;
             plan.reason = "it cannot be measured beside the base: " +
@@ -203,7 +203,7 @@ private:
 
     const GateRequest& m_request;
     const std::vector<Gpu>& m_gpus;
-    const std::function<Draft(const JobRequest&)>& m_draft;
+    const std::function<PreparedJob(const JobRequest&)>& m_prepare;
     std::map<fs::path, RevisionTree> m_trees;
     std::set<fs::path> m_seen;
     // These are task files of the base that the working tree lacks, and those of them that it has under another path.
@@ -215,12 +215,12 @@ private:
 }  // namespace
 
 std::vector<GatePlan> plan_gate(const GateRequest& request, const std::vector<Gpu>& gpus,
-                                const std::function<Draft(const JobRequest&)>& draft) {
+                                const std::function<PreparedJob(const JobRequest&)>& prepare) {
     validate_rounds(request.rounds);
     if (request.rounds.max < k_fewest_deciding_rounds) {
         throw bad_input(fmt::format("a gate needs {} rounds at least to decide", k_fewest_deciding_rounds));
     }
-    GatePlanner planner(request, gpus, draft);
+    GatePlanner planner(request, gpus, prepare);
     for (const std::string& task : request.tasks) {
         planner.add(task);
     }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 namespace kernelpad {
 
@@ -36,7 +36,7 @@ struct GatePlan {
     // This is the task's folder.
     std::string task;
     // The job has the two sides as variants, or else only tests the working tree. A removed task has no job.
-    std::optional<Draft> draft;
+    std::optional<PreparedJob> prepared;
     // For a job without variants, these give the status if its tests pass, and the reason why nothing is compared.
     GateStatus status = GateStatus::same;
     std::string reason;
@@ -46,8 +46,8 @@ struct GatePlan {
     bool expects_comparison = false;
 };
 
-// Reads each task from the working tree, through `draft`, and from the revision. Throws bad input.
+// Reads each task from the working tree, through `prepare`, and from the revision. Throws bad input.
 [[nodiscard]] std::vector<GatePlan> plan_gate(const GateRequest& request, const std::vector<Gpu>& gpus,
-                                              const std::function<Draft(const JobRequest&)>& draft);
+                                              const std::function<PreparedJob(const JobRequest&)>& prepare);
 
 }  // namespace kernelpad

@@ -1,4 +1,4 @@
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 #include <algorithm>
 #include <climits>
@@ -139,7 +139,7 @@ void set_define(Config& config, const Define& define) {
     config.defines.push_back(define);
 }
 
-Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn) {
+PreparedJob prepare_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn) {
     if (request.task.has_value() == request.config_file.has_value()) {
         throw bad_input("give either a TASK or --config FILE");
     }
@@ -158,13 +158,13 @@ Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const O
     apply_build_options(request, config);
     apply_profile_options(request, config);
     try {
-        return draft_job(std::move(config), gpu, request.local);
+        return prepare_job(std::move(config), gpu, request.local);
     } catch (const Error& error) {
         throw error.within(files.origin);
     }
 }
 
-Draft draft_job(Config config, const std::optional<Gpu>& gpu, bool local) {
+PreparedJob prepare_job(Config config, const std::optional<Gpu>& gpu, bool local) {
     if (gpu) {
         config.runtime = gpu->runtime;
         if (!config.arch && gpu->runtime == required_runtime(config)) {

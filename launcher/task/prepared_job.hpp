@@ -32,7 +32,7 @@ struct JobRequest {
 };
 
 // A job that has been validated and can be sent.
-struct Draft {
+struct PreparedJob {
     Config config;
     // The GPU is absent if nothing names one and the language implies none. `pack` and local runs need none.
     std::optional<Gpu> gpu;
@@ -43,7 +43,7 @@ struct Draft {
 using OnWarnings = std::function<void(std::span<const std::string>)>;
 
 // Reads the task and the submission, or the config file, and picks the GPU. Throws bad input.
-[[nodiscard]] Draft draft_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn);
+[[nodiscard]] PreparedJob prepare_job(const JobRequest& request, const std::vector<Gpu>& gpus, const OnWarnings& warn);
 
 // Parses NAME or NAME=VALUE. Throws bad input.
 [[nodiscard]] Define parse_define(std::string_view text);
@@ -52,7 +52,7 @@ void set_define(Config& config, const Define& define);
 
 // Completes a config for its GPU: it gets the GPU's runtime, and the GPU's arch unless it has its own. Then it is
 // validated, since not every task suits every GPU. The service calls this for the configs that it is sent.
-[[nodiscard]] Draft draft_job(Config config, const std::optional<Gpu>& gpu, bool local);
+[[nodiscard]] PreparedJob prepare_job(Config config, const std::optional<Gpu>& gpu, bool local);
 
 [[nodiscard]] std::string backend_for(const std::optional<Gpu>& gpu, bool local);
 

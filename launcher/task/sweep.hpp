@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 namespace kernelpad {
 

@@ -19,7 +19,7 @@ Table index_table(const std::vector<Artifact>& index) {
 }
 
 ExitCode print_index(const RunFlags& flags, Console& console) {
-    NamedRun run(flags, console);
+    RunHandle run(flags, console);
     if (console.wants_json()) {
         console.print_json(index_to_json(run.index()));
     } else if (run.index().empty()) {

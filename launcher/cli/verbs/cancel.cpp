@@ -36,7 +36,7 @@ void print_cancellation(const json::value& id, const CancelReport& report, Conso
                   console);
 }
 
-void cancel_matching(NamedService& service, const std::string& query, Console& console) {
+void cancel_matching(ServiceConnection& service, const std::string& query, Console& console) {
     http::Request request{.method = "POST", .url = "/v1/jobs/cancel?" + query};
     const json::value answer = service.loop.run(service.client.ask_once(std::move(request)));
     const auto count = Fields(answer, "answer").get<std::uint64_t>("cancelled");
@@ -58,9 +58,9 @@ ExitCode cancel_and_report(CancelFlags flags, Console& console) {
     }
     if (!flags.server) {
         flags.run.run = *flags.name;
-        NamedRun run(flags.run, console);
+        RunHandle run(flags.run, console);
         print_cancellation(run.id(), run.cancel(), console);
-    } else if (NamedService service(*flags.server, flags.run.settings, console); flags.name) {
+    } else if (ServiceConnection service(*flags.server, flags.run.settings, console); flags.name) {
         print_cancellation(json::value(*flags.name),
                            service.loop.run(cancel_remote_job(service.client, *flags.name, service.loop)), console);
     } else {

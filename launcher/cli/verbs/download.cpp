@@ -30,7 +30,7 @@ void check_download_flags(const DownloadFlags& flags, const Console& console) {
 
 ExitCode download_artifact(const DownloadFlags& flags, Console& console) {
     check_download_flags(flags, console);
-    NamedRun run(flags.run, console);
+    RunHandle run(flags.run, console);
     if (flags.file) {
         run.stream_file(flags.artifact, *flags.file, [&console](std::string_view bytes) { console.print(bytes); });
         return ExitCode::passed;

@@ -22,9 +22,9 @@ struct GateFlags {
 };
 
 // A job that cannot be carried out becomes a result, so that the other tasks still run.
-Result send_catching_failure(const JobSender& sender, const Draft& draft) {
+Result send_catching_failure(const JobSender& sender, const PreparedJob& prepared) {
     try {
-        return sender.send(draft).result;
+        return sender.send(prepared).result;
     } catch (const Error& error) {
         if (error.kind() != ErrorKind::failed && error.kind() != ErrorKind::unavailable) {
             throw;
@@ -48,11 +48,11 @@ ExitCode run_gate(const GateFlags& flags, Console& console) {
 
     GateOutcome outcome{.against = request.against, .threshold_percent = flags.threshold_percent};
     bool lacks_records = false;
-    for (const GatePlan& plan : plan_gate(request, sender.gpus(), std::bind_front(&JobSender::draft, &sender))) {
+    for (const GatePlan& plan : plan_gate(request, sender.gpus(), std::bind_front(&JobSender::prepare, &sender))) {
         std::optional<Result> result;
-        if (plan.draft) {
+        if (plan.prepared) {
             console.note("task " + plan.task);
-            result = send_catching_failure(sender, *plan.draft);
+            result = send_catching_failure(sender, *plan.prepared);
             lacks_records =
                 (flags.output.records && !try_write_records(*result, flags.output, console)) || lacks_records;
         }

@@ -26,7 +26,7 @@ std::vector<HistoryEntry> entries_for(const HistoryFlags& flags, Console& consol
         console.warn(warnings);
         return entries;
     }
-    NamedService service(*flags.server, flags.settings, console);
+    ServiceConnection service(*flags.server, flags.settings, console);
     return service.loop.run(list_service_jobs(service.client, *flags.server, flags.limit));
 }
 

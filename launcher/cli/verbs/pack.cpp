@@ -24,7 +24,7 @@ std::string sealed_if_keyed(const std::string& payload) {
 ExitCode pack_job(const PackOptions& options, Console& console) {
     const Settings settings = load_settings(options.settings);
     console.warn(settings.warnings);
-    const Config config = draft_job(options.job, settings.gpus, std::bind_front(&Console::warn, &console)).config;
+    const Config config = prepare_job(options.job, settings.gpus, std::bind_front(&Console::warn, &console)).config;
     // The payload is encoded even if it is not printed, since that enforces the size limit.
     const std::string payload = encode_payload(config);
     if (!options.payload) {

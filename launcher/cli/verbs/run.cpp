@@ -14,9 +14,9 @@ struct RunVerbFlags {
 
 ExitCode run_and_report(const RunVerbFlags& flags, Console& console) {
     const JobSender sender(flags.send, flags.output.records.has_value(), console);
-    const Draft draft = sender.draft(flags.job);
+    const PreparedJob prepared = sender.prepare(flags.job);
     check_output_flags(flags.output);
-    auto [result, page_url] = sender.send(draft);
+    auto [result, page_url] = sender.send(prepared);
     hide_secrets_in_workflow(result);
     return deliver_result(result, flags.output, console, page_url);
 }

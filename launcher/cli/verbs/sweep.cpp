@@ -26,18 +26,18 @@ ExitCode run_sweep(const SweepFlags& flags, Console& console) {
     request.submission = flags.files.front();
     request.mode = name_of(Mode::benchmark);
     // The first file picks the GPU for all.
-    Draft draft = sender.draft(request);
-    request.gpu = draft.gpu ? std::optional(draft.gpu->name) : std::nullopt;
+    PreparedJob prepared = sender.prepare(request);
+    request.gpu = prepared.gpu ? std::optional(prepared.gpu->name) : std::nullopt;
 
     std::vector<SweptFile> files;
     for (const std::string& file : flags.files) {
         request.submission = file;
-        files.push_back({file, draft_job(request, sender.gpus(), [](auto /*told_already*/) {}).config});
+        files.push_back({file, prepare_job(request, sender.gpus(), [](auto /*told_already*/) {}).config});
     }
-    draft.config.variants = sweep_variants(draft.config, files, flags.choices);
-    draft.config.rounds = rounds_from(flags.rounds, Rounds().max);
-    validate(draft.config);
-    const auto [result, page_url] = sender.send(draft);
+    prepared.config.variants = sweep_variants(prepared.config, files, flags.choices);
+    prepared.config.rounds = rounds_from(flags.rounds, Rounds().max);
+    validate(prepared.config);
+    const auto [result, page_url] = sender.send(prepared);
     return deliver_result(result, flags.output, console, page_url);
 }
 

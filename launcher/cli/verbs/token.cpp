@@ -51,7 +51,7 @@ ExitCode manage_tokens(const TokenFlags& flags, Console& console) {
     if (!flags.server) {
         throw bad_input("--server is required", "give the service's address, such as http://127.0.0.1:9001");
     }
-    NamedService service(*flags.server, flags.settings, console);
+    ServiceConnection service(*flags.server, flags.settings, console);
     json::value answer = service.loop.run(service.client.ask_once(std::move(request)));
     if (flags.action == "revoke") {
         answer = json::object{{"id", *flags.name}};

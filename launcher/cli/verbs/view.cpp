@@ -42,7 +42,7 @@ fs::path trace_from_zip(const fs::path& zip, const ViewOptions& options, const f
 }
 
 fs::path trace_from_run(const ViewOptions& options, const fs::path& folder, Console& console) {
-    NamedRun run(options.target, console);
+    RunHandle run(options.target, console);
     const std::string artifact(k_profile_artifact);
     const std::string member = pick_trace(run.list_files(artifact), options.profile);
     return unpack_trace(member, folder, [&](const ByteSink& sink) { run.stream_file(artifact, member, sink); });

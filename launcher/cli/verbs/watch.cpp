@@ -15,9 +15,9 @@ struct WatchFlags {
 
 RemoteResult wait_for_result(const WatchFlags& flags, Console& console) {
     if (!flags.server) {
-        return {NamedRun(flags.run, console).watch(flags.output.records.has_value())};
+        return {RunHandle(flags.run, console).watch(flags.output.records.has_value())};
     }
-    NamedService service(*flags.server, flags.run.settings, console);
+    ServiceConnection service(*flags.server, flags.run.settings, console);
     CommandLoop& loop = service.loop;
     return loop.run_stoppable(watch_remote_job(service.client, flags.run.run, loop, loop.stop_signal()));
 }

@@ -12,7 +12,7 @@
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/service/store/data_folder.hpp"
 #include "launcher/service/store/user_quota.hpp"
-#include "launcher/task/draft.hpp"
+#include "launcher/task/prepared_job.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -104,7 +104,7 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
     if (fields.raw("config") == nullptr) {
         throw fields.error("config", "is missing");
     }
-    Config config = draft_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
+    Config config = prepare_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
     if (!caller.is_admin()) {
         refuse_foreign_folders(config, options.user_folders);
         for (const Variant& variant : config.variants) {
