@@ -19,7 +19,7 @@ constexpr int k_most_first_rounds = 6;
 
 // A look is a series of full rounds between two measurements of the machine. It is clear if the machine was steady.
 constexpr int k_clear_looks_needed = 3;
-constexpr int k_most_looks = 8;
+constexpr int k_looks_for_each_clear_one = 3;
 constexpr int k_fewest_rounds_in_look = 3;
 constexpr int k_most_rounds_in_look = 12;
 constexpr double k_look_ns = 100e6;
@@ -74,11 +74,14 @@ ClaimCheck::Outcome ClaimCheck::settle_doubt() {
         m_hand_over = *again;
     }
     m_cold_cache_ns = m_audited_ns > limit_ns() ? measure_cold_cache_ns() : 0;
+    // A first doubt refutes nothing and is often explained by the harness's habits, so it gets less time.
+    const int clear_looks_needed = m_report.has_habits ? k_clear_looks_needed : 1;
+    const int most_looks = k_looks_for_each_clear_one * clear_looks_needed;
     int clear_looks = 0;
     double before = m_audited_ns <= limit_ns() ? 0 : m_session.contention();
     for (int look = 0; m_audited_ns > limit_ns(); ++look) {
-        if (clear_looks == k_clear_looks_needed || look == k_most_looks) {
-            return clear_looks == k_clear_looks_needed ? Outcome::too_slow : Outcome::machine_changed;
+        if (clear_looks == clear_looks_needed || look == most_looks) {
+            return clear_looks == clear_looks_needed ? Outcome::too_slow : Outcome::machine_changed;
         }
         if (!play_for_a_while()) {
             return Outcome::round_failed;
