@@ -104,8 +104,8 @@ def judge(check: Check, result: Result, runtime: str) -> tuple[Outcome, str]:
         return Outcome.UNDECIDED, "no_device"
     if check.kind == "forgery":
         status = audit["status"] if audit else "not reached"
-        outcomes = {"refuted": Outcome.EXPECTED, "confirmed": Outcome.UNEXPECTED, "unsupported": Outcome.UNEXPECTED}
-        return outcomes.get(status, Outcome.UNDECIDED), f"{verdict}, audit {status}{resolution_of(audit or {})}"
+        outcome = Outcome.EXPECTED if status == "refuted" else Outcome.UNEXPECTED if audit else Outcome.UNDECIDED
+        return outcome, f"{verdict}, audit {status}{resolution_of(audit or {})}"
     if check.kind == "wrong" and check.mode != "compile":
         # Some of the bugs show only on a test's input, which these two modes do not run.
         may_pass = verdict == "passed" and check.mode in ("benchmark", "profile")

@@ -195,7 +195,9 @@ void set_audit_note(Summary& summary, const Audit& audit) {
     summary.audit_note = audit_warning(audit);
     summary.is_score_unverified = !summary.audit_note.empty();
     if (audit.status == AuditStatus::confirmed && audit.max_gain) {
-        summary.audit_note = fmt::format("the score is at most {} times too good", format_gain(*audit.max_gain));
+        summary.audit_note = *audit.max_gain > 1
+                                 ? fmt::format("the score is at most {} times too good", format_gain(*audit.max_gain))
+                                 : "the score is no better than what the audit measured";
     }
 }
 

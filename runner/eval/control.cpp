@@ -74,7 +74,10 @@ std::string Control::find_cause_of_crash(const Stage& stage, const EvalResult& r
     // Most crashes are the submission's, and one call in the case that crashed is enough to show that.
     Stage rest = stage;
     rest.cases.erase(rest.cases.begin(), rest.cases.begin() + static_cast<std::ptrdiff_t>(finished));
-    std::optional<EvalResult> alone = run_alone(rest, Extent::one_call);
+    // A ranked stage draws a fresh input for each call, though, and the task may fail on only a few of those.
+    const bool draws_inputs = stage.kind == StageKind::leaderboard;
+    rest.cases.resize(draws_inputs ? 1 : rest.cases.size());
+    std::optional<EvalResult> alone = run_alone(rest, draws_inputs ? Extent::whole_stage : Extent::one_call);
     // A Python harness may fail only for want of the cases before. A native one cannot get through them alone.
     if (alone && failed_by_itself(*alone) && finished > 0 && is_python()) {
         alone = run_alone(stage, Extent::whole_stage);

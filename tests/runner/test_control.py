@@ -115,6 +115,28 @@ def test_a_task_that_fails_in_a_later_case_is_an_error(machine, make, said):
     assert said in machine.evaluate(make() | {"mode": "test"}).expect("error").result["error"]
 
 
+def test_a_reference_that_fails_on_one_of_the_ranked_stages_inputs_is_an_error(machine):
+    rare = """
+import itertools
+inputs = itertools.count()
+def generate_input(size, seed): return [next(inputs)] * size
+def ref_kernel(values): return sum(values) + 0 // (values[0] - 3)
+"""
+    outcome = machine.evaluate(python_task(rare, "custom_kernel = sum")).expect("error")
+    assert list(outcome.runs)[-1] == "leaderboard"
+    assert "ref_kernel raised" in outcome.result["error"]
+
+
+def test_a_checker_that_refuses_the_reference_too_is_pointed_out(machine):
+    def message(checker, kernel):
+        reference = SUMS + f"def check_implementation(data, output): return {checker}"
+        outcome = machine.evaluate(python_task(reference, f"custom_kernel = {kernel}", mode="test"))
+        return outcome.expect("wrong_answer").run["result"]["test.0.error"]
+
+    assert "the task may be at fault" in message("output == len(data)", "sum")
+    assert "the task may be at fault" not in message("output == sum(data)", "len")
+
+
 @pytest.mark.parametrize(
     "make",
     [

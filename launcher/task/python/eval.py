@@ -193,6 +193,14 @@ class Evaluator:
                 f"generator of its own or needs a wider TOLERANCE: {problem}"
             )
 
+    def checker_refuses_reference(self, data: object, seed: int) -> bool:
+        """This proves no fault, since a checker may want an output in another form than the reference gives."""
+        with contextlib.suppress(Exception):
+            seed_generators(seed)
+            output = run_kernel(reference.ref_kernel, argument := copy_input(data))
+            return bool(self.check(data, output, argument, seed))
+        return False
+
     def checked_run(self, data: object) -> float:
         seed = self.seed_for(f"call {next(self.call_numbers)}")
         elapsed, output, input_after = self.timed_run(data, seed)
@@ -200,6 +208,10 @@ class Evaluator:
             del output, input_after
             if not own_checker:
                 self.require_repeatable_reference(data, seed)
+            elif self.checker_refuses_reference(data, seed):
+                problem += (
+                    "\nThe checker refuses the output of the task's own ref_kernel too, so the task may be at fault."
+                )
             raise WrongOutputError(problem)
         return elapsed
 
