@@ -68,13 +68,14 @@ void log_entry(std::string_view entry) {
         } else {
             answer->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
         }
-        const std::optional<std::string> path = path_looked_up(*call);
-        // A call that was interrupted meanwhile has looked nothing up, and comes again if it is restarted.
-        if (!path && seccomp_notify_id_valid(listener, call->id) != 0) {
-            continue;
-        }
-        if (const auto [entry, is_new] = logged.insert(path.value_or(std::string(k_log_has_gap))); is_new) {
-            log_entry(*entry);
+        if (std::string entry = path_looked_up(*call).value_or(std::string(k_log_has_gap)); !logged.contains(entry)) {
+            // A call that was interrupted meanwhile has looked nothing up, and its memory may hold anything by now. It
+            // comes again if it is restarted.
+            if (seccomp_notify_id_valid(listener, call->id) != 0) {
+                continue;
+            }
+            log_entry(entry);
+            logged.insert(std::move(entry));
         }
         seccomp_notify_respond(listener, answer);
     }
