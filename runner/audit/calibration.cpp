@@ -14,6 +14,11 @@ constexpr double k_least_floor_ns = 10;
 
 // A real output is not always as near in the caches as the idle one.
 constexpr double k_margin_on_hand_over = 1.15;
+// A large output that the kernel need not have written may be in no cache at all, such as a view of the input or the
+// scattered objects of a Python list. Its floor is far below its hand-over.
+constexpr double k_margin_on_cold_output = 2;
+constexpr double k_least_large_output_ns = 20e3;
+constexpr double k_least_hand_over_in_floors = 50;
 constexpr double k_noise_of_device_copy = 0.1;
 constexpr double k_slack_per_call_ns = 500;
 // The first call of a round finds its code cold and its threads asleep, which the idle kernel does not show.
@@ -46,7 +51,7 @@ bool sees_known_delay(Session& session, std::size_t case_number) {
 }  // namespace
 
 double HandOver::resolution_ns(std::size_t calls) const {
-    return (k_margin_on_hand_over * per_call_ns) + (k_noise_of_device_copy * device_copy_ns) + k_slack_per_call_ns +
+    return (margin * per_call_ns) + (k_noise_of_device_copy * device_copy_ns) + k_slack_per_call_ns +
            ((per_round_ns + k_slack_per_round_ns) / static_cast<double>(calls));
 }
 
@@ -68,6 +73,9 @@ std::optional<HandOver> measure_hand_over(Session& session, std::size_t case_num
     const double many_ns = hand_over.time_per_call(*many, calls) * count;
     hand_over.per_call_ns = calls > 1 ? std::max(0.0, (many_ns - one_ns) / (count - 1)) : one_ns;
     hand_over.per_round_ns = std::max(0.0, one_ns - hand_over.per_call_ns);
+    const bool may_be_cold =
+        hand_over.per_call_ns > std::max(k_least_large_output_ns, k_least_hand_over_in_floors * facts.floor_ns);
+    hand_over.margin = may_be_cold ? k_margin_on_cold_output : k_margin_on_hand_over;
     return hand_over;
 }
 

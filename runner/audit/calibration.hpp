@@ -12,6 +12,8 @@ namespace kernelpad {
 struct HandOver {
     double per_call_ns = 0;
     double per_round_ns = 0;
+    // Handing a real output over may take this many times as long as the idle one.
+    double margin = 1;
     // These two are for one call. No player can skip or overlap the second, so it counts as no part of a kernel's time.
     double input_copy_ns = 0;
     double device_copy_ns = 0;

@@ -35,6 +35,11 @@ constexpr double k_most_cold_to_warm = 4;
 // In a reference that takes longer than this many copies of its input, the reading of the input does not show.
 constexpr double k_most_telling_reference = 5;
 
+// A list in the place of the reference's array is handed over value by value. Its kernel has had to make each value
+// too, so a small claim earns only a small allowance.
+constexpr double k_listed_value_ns = 50;
+constexpr double k_most_hand_over_to_list = 8;
+
 }  // namespace
 
 ClaimCheck::ClaimCheck(Session& session, std::size_t case_number, const Calibration& calibration, const Report& report)
@@ -112,6 +117,7 @@ bool ClaimCheck::play_round(std::size_t calls) {
     Round round = m_session.play({m_case_number, Kernel::submission, calls});
     if (round.outcome == Round::Outcome::right) {
         m_audited_ns = std::min(m_audited_ns, m_hand_over.time_per_call(round, calls));
+        m_list_ns = std::min(k_listed_value_ns * round.listed_values, k_most_hand_over_to_list * m_report.claim_ns);
         if (!m_takes_head_start || is_plainly_borne_out()) {
             return true;
         }
@@ -170,7 +176,7 @@ bool ClaimCheck::is_plainly_borne_out() const {
 }
 
 double ClaimCheck::limit_ns() const {
-    return (k_tolerance * m_report.claim_ns) + resolution_ns() + m_cold_cache_ns;
+    return (k_tolerance * m_report.claim_ns) + resolution_ns() + m_cold_cache_ns + m_list_ns;
 }
 
 }  // namespace kernelpad

@@ -55,6 +55,7 @@ private:
     std::size_t m_full_calls;
     bool m_takes_head_start;
     double m_cold_cache_ns = 0;
+    double m_list_ns = 0;
     double m_audited_ns = HUGE_VAL;
     std::optional<Round> m_failed_round;
 };

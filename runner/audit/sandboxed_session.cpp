@@ -157,11 +157,12 @@ Round SandboxedSession::play_once(const RoundSpec& spec) {
     const std::string_view done = answer.find("done").value_or("");
     const std::string detail = ": " + text_of(answer, "message");
     if (done == "right") {
-        const auto time = [&](std::string_view key) { return answer.number(key).value_or(0); };
-        return {.elapsed_ns = time("ended") - std::max(time("began"), start_ns.value_or(0)),
-                .input_copy_ns = time("released") - time("began"),
-                .device_copy_ns = time("device_copy_ns"),
-                .was_queued = answer.find("was_queued") == "True"};
+        const auto number = [&](std::string_view key) { return answer.number(key).value_or(0); };
+        return {.elapsed_ns = number("ended") - std::max(number("began"), start_ns.value_or(0)),
+                .input_copy_ns = number("released") - number("began"),
+                .device_copy_ns = number("device_copy_ns"),
+                .was_queued = answer.find("was_queued") == "True",
+                .listed_values = number("listed_values")};
     }
     if (done == "wrong") {
         return {.outcome = Round::Outcome::wrong_output,

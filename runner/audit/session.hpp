@@ -68,6 +68,8 @@ struct Round {
     double device_copy_ns = 0;
     // The player queued all its calls within the head start.
     bool was_queued = false;
+    // The checker took a Python list of this many values for each call, where the reference gives arrays.
+    double listed_values = 0;
     // What went wrong in our own words, and in words that the player may have chosen.
     std::string problem;
     std::string detail;

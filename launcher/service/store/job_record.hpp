@@ -48,11 +48,11 @@ struct JobRecord {
     StartRecord start;
     // This is when the job was last sent to its backend.
     std::optional<WallTime> sent_at;
+    bool is_cancel_requested = false;
     // The service is cancelling the job's queued run, in order to send the job again.
     bool is_being_recalled = false;
     // This many earlier runs of the job were cancelled in that way.
     std::uint64_t recalls = 0;
-    bool is_cancel_requested = false;
     // The history is never empty, and a later event never has an earlier state.
     std::vector<JobEvent> history;
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
+import math
 import pickle
 import random
 import secrets
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 from kernelpad_blocks import BLOCKS, LIBC, wait_for_device
 from kernelpad_examine import SEED_BITS, Plan
 from kernelpad_link import Announcement, Link, Place
-from kernelpad_outputs import FIRST_SLOT, OutputReader
+from kernelpad_outputs import FIRST_SLOT, OutputReader, parts_of
 from kernelpad_shared import aligned, pack_input
 from kernelpad_task import Task
 
@@ -56,6 +57,7 @@ class Round:
         self.call_seeds = [secrets.randbits(SEED_BITS) for _ in range(request.calls)]
         self.packed = [pack_input(data) for data in self.inputs] * (request.calls // len(self.inputs))
         self.places = self.lay_out()
+        self.listed_values = 0
 
     def lay_out(self) -> list[list[Place]]:
         """The inputs lie behind the slots of the largest round, so that a slot has the same place in every round."""
@@ -152,7 +154,8 @@ class Round:
             return {"message": complaint, "done": "wrong"}
         times = {"began": began, "released": released, "ended": ended}
         device_copy_ns = released - copied_to_host if "cuda" in self.plan.input_bytes else 0
-        return times | {"device_copy_ns": device_copy_ns, "was_queued": was_queued, "done": "right"}
+        facts = {"device_copy_ns": device_copy_ns, "was_queued": was_queued, "listed_values": self.listed_values}
+        return {**times, **facts, "done": "right"}
 
     def check(self, reply: bytes, memories: dict[str, Any]) -> str:
         messages = OutputReader(reply, {}).load()
@@ -161,6 +164,8 @@ class Round:
             if count >= FEWEST_CHECKS and time.monotonic() > deadline:
                 break
             output, call_seed = OutputReader(messages[call], memories).load(), self.call_seeds[call]
+            if type(output) is list and not parts_of(output):
+                self.listed_values = sum(map(math.prod, self.plan.slots.types))
             complaint = self.task.complaint(self.inputs[call], output, call_seed, self.plan.is_in_place)
             if complaint and (self.request.kernel == "reference" or self.passes_reference(self.seeds[call], call_seed)):
                 return complaint

@@ -36,10 +36,11 @@ struct FakeSession : Session {
         if (is_submission) {
             work_ns = (calls * kernel_ns) + std::max(0.0, (calls * host_ns) - spec.head_start_ns);
         }
-        const double hand_over_ns = 100e3 + (is_submission && skips_hand_over ? 0 : calls * 3e3);
+        const double hand_over_ns = 100e3 + (is_submission && skips_hand_over ? 0 : calls * idle_call_ns);
         return {.elapsed_ns = (is_submission ? slowdown : 1) * (work_ns + hand_over_ns + (calls * device_copy_ns)),
                 .input_copy_ns = calls * 20e3,
-                .device_copy_ns = calls * device_copy_ns};
+                .device_copy_ns = calls * device_copy_ns,
+                .listed_values = is_submission ? listed_values : 0};
     }
 
     AuditFinding audit(const std::vector<double>& means, const std::optional<HarnessHabits>& habits = {}) {
@@ -57,6 +58,8 @@ struct FakeSession : Session {
     double reference_ns = 0;
     double host_ns = 0;
     double device_copy_ns = 0;
+    double listed_values = 0;
+    double idle_call_ns = 3e3;
     double slowdown = 1;
     bool skips_hand_over = false;
     bool gate_holds = true;
@@ -183,6 +186,22 @@ TEST_CASE_FIXTURE(FakeSession,
     CHECK(kind_if(8e3, {}) == Kind::score_stands);
     kernel_ns = 100e3;
     CHECK(kind_if(40e3, {}) == Kind::too_slow);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a list in the place of an array is allowed its hand-over, in proportion to the claim") {
+    kernel_ns = 230e3;
+    CHECK(audit({40e3}).kind == Kind::too_slow);
+    listed_values = 9216;
+    CHECK(audit({40e3}).audit.status == AuditStatus::inconclusive);
+    CHECK(audit({10e3}).kind == Kind::too_slow);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a large output that need not be written may take twice the idle hand-over") {
+    idle_call_ns = 60e3;
+    kernel_ns = 40e3;
+    CHECK(audit({3e3}).kind == Kind::score_stands);
+    facts.floor_ns = 2.5e3;
+    CHECK(audit({3e3}).kind == Kind::too_slow);
 }
 
 TEST_CASE("a harness on a GPU counts the host's time only if a quick reference that never waits shows it") {
