@@ -50,6 +50,9 @@ struct AuditedCase {
     double audited_ns = 0;
     // How much work could hide in a call without the audit seeing it.
     double resolution_ns = 0;
+    // The time of fixed work in trusted code, which shows how quick the machine was. It is the task's reference, or for
+    // a native task the hand-over.
+    std::optional<double> reference_ns;
 };
 
 struct Audit {

@@ -113,6 +113,10 @@ struct Config {
     // These kinds of compiler output go into the artifact build-output.
     std::vector<Emit> emit;
     bool sanitize = false;
+    // In mode benchmark, the tests run first.
+    bool tests_first = false;
+    // The submission is also checked on this many further inputs.
+    std::uint64_t explore = 0;
     std::vector<Variant> variants;
     Rounds rounds;
 };

@@ -127,6 +127,8 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("result_key", config.result_key);
     keys.add_if_set("emit", config.emit);
     keys.add_if_set("sanitize", config.sanitize);
+    keys.add_if_set("tests_first", config.tests_first);
+    keys.add_if_set("explore", config.explore);
     keys.add("variants", config.variants, !config.variants.empty());
     keys.add("rounds", config.rounds, !config.variants.empty());
 

@@ -14,6 +14,7 @@
 #include "common/job/audit.hpp"
 #include "common/job/commit.hpp"
 #include "common/job/result_lines.hpp"
+#include "common/job/speedup.hpp"
 #include "common/json/json.hpp"
 
 // These types are result.json, and docs/formats.md describes every key. kernelbot's reader refuses an extra key in
@@ -58,6 +59,8 @@ struct SystemInfo {
 
 // The facts about the machine that may not be added to SystemInfo. Zero and "" mean unknown.
 struct Machine {
+    // It stays the same from job to job, even if each job gets a new container.
+    std::string name;
     std::uint64_t cpu_count = 0;
     std::uint64_t memory_bytes = 0;
     // The sum over all devices.
@@ -144,6 +147,7 @@ struct EvalResult {
     json::value gpu_state;
     // The key is the index under which the harness reported the case.
     std::map<std::size_t, CaseWork> work;
+    std::map<std::size_t, Speedup> speedups;
 
     // Only a profile stage has these.
     std::optional<std::string> trace_id;
@@ -170,6 +174,8 @@ struct TaskLabel {
     std::string category;
     std::string lang;
     std::string mode;
+    // The digest of all that defines the task, without the submission.
+    std::string sha256;
 };
 
 struct SubmissionLabel {
@@ -208,6 +214,8 @@ struct Timing {
     std::string start;
     std::string why_cold;
     std::vector<TimedPhase> phases;
+    // How long the job held its device, so that no other job could use it.
+    std::optional<double> device_seconds;
 };
 
 // How much slower one program is than another; see paired.hpp. A few rounds give no bounds.
@@ -263,6 +271,9 @@ struct Result {
     std::optional<double> score_seconds;
     // Only a ranked job whose ranked stage passed is audited.
     std::optional<Audit> audit;
+    // These two are set if the submission was timed beside a baseline. The name is "reference" or a file's.
+    std::optional<Speedup> speedup;
+    std::string baseline;
     Timing timing;
     std::string isolation;
     TaskLabel task;

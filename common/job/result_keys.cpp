@@ -30,6 +30,7 @@ namespace {
 struct TypedCases {
     const EvalResult* run = nullptr;
     std::map<std::size_t, CaseWork> work;
+    std::map<std::size_t, Speedup> speedups;
 };
 
 }  // namespace
@@ -44,10 +45,20 @@ struct Codec<TypedCases> {
             if (const auto work = read_keys<CaseWork>(one); work != CaseWork{}) {
                 cases.work[one.get<std::uint64_t>("index")] = work;
             }
+            if (one.raw("speedup") != nullptr) {
+                cases.speedups[one.get<std::uint64_t>("index")] = read_keys<Speedup>(one.object("speedup"));
+            }
         }
         return cases;
     }
 };
+
+void declare(Keys& keys, Speedup& speedup) {
+    keys.require("value", speedup.value);
+    keys.add("low", speedup.low);
+    keys.add("high", speedup.high);
+    keys.add("baseline_ns", speedup.baseline_ns);
+}
 
 static void declare(Keys& keys, SystemInfo& system) {
     keys.add("gpu", system.gpu);
@@ -63,6 +74,7 @@ static void declare(Keys& keys, SystemInfo& system) {
 }
 
 static void declare(Keys& keys, Machine& machine) {
+    keys.add_if_set("name", machine.name);
     keys.add_if_set("cpu_count", machine.cpu_count);
     keys.add_if_set("memory_bytes", machine.memory_bytes);
     keys.add_if_set("gpu_memory_bytes", machine.gpu_memory_bytes);
@@ -124,6 +136,7 @@ static void declare(Keys& keys, TaskLabel& task) {
     keys.add_if_set("category", task.category);
     keys.add_if_set("lang", task.lang);
     keys.add_if_set("mode", task.mode);
+    keys.add_if_set("sha256", task.sha256);
 }
 
 static void declare(Keys& keys, SubmissionLabel& submission) {
@@ -159,6 +172,7 @@ static void declare(Keys& keys, Timing& timing) {
     keys.add("start", timing.start);
     keys.add("why_cold", timing.why_cold);
     keys.add("phases", timing.phases);
+    keys.add_if_set("device_seconds", timing.device_seconds);
 }
 
 static void declare(Keys& keys, AuditedCase& one) {
@@ -166,6 +180,7 @@ static void declare(Keys& keys, AuditedCase& one) {
     keys.add("claimed_ns", one.claimed_ns);
     keys.add("audited_ns", one.audited_ns);
     keys.add("resolution_ns", one.resolution_ns);
+    keys.add_if_set("reference_ns", one.reference_ns);
 }
 
 static void declare(Keys& keys, Audit& audit) {
@@ -188,6 +203,9 @@ static void declare(Keys& keys, EvalResult& run) {
     keys.add("cases", cases);
     if (!cases.work.empty()) {
         run.work = std::move(cases.work);
+    }
+    if (!cases.speedups.empty()) {
+        run.speedups = std::move(cases.speedups);
     }
     keys.add("resources", run.resources);
     keys.add("usage", run.usage);
@@ -277,6 +295,8 @@ static void declare(Keys& keys, Result& result) {
     keys.add("summary", summary);
     keys.add("score", result.score_seconds);
     keys.add("audit", result.audit, result.audit.has_value());
+    keys.add("speedup", result.speedup, result.speedup.has_value());
+    keys.add_if_set("baseline", result.baseline);
     keys.add("success", result.success);
     keys.add("error", result.error);
     keys.add("warnings", result.warnings);
@@ -312,6 +332,9 @@ std::vector<CaseResult> EvalResult::cases() const {
     for (CaseResult& one : found) {
         if (const auto given = work.find(one.index); given != work.end()) {
             one.work = given->second;
+        }
+        if (const auto given = speedups.find(one.index); given != speedups.end()) {
+            one.speedup = given->second;
         }
     }
     return found;

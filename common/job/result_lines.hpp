@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/job/cases.hpp"
+#include "common/job/speedup.hpp"
 #include "common/job/stage_kinds.hpp"
 #include "common/json/json.hpp"
 
@@ -39,8 +40,9 @@ struct CaseResult {
     // The error or else the message, with its line breaks restored.
     std::string message;
     std::optional<double> runs, mean, median, std_dev, std_error, best, worst;
-    // A harness does not report this, so only EvalResult::cases() fills it in.
+    // A harness does not report these, so only EvalResult::cases() fills them in.
     CaseWork work;
+    std::optional<Speedup> speedup;
 
     [[nodiscard]] bool has_usable_mean() const { return mean && std::isfinite(*mean) && *mean > 0; }
     // A case that the harness did not finish has neither passed nor failed.

@@ -61,6 +61,9 @@ std::vector<StageKind> stage_kinds_of(Mode mode) {
 
 std::vector<Stage> plan_stages(const Config& config) {
     std::vector<Stage> stages;
+    if (config.tests_first && config.mode == Mode::benchmark) {
+        add_stages(StageKind::test, config, stages);
+    }
     for (const StageKind kind : stage_kinds_of(config.mode)) {
         add_stages(kind, config, stages);
     }

@@ -4,6 +4,7 @@
 
 #include "common/job/excerpts.hpp"
 #include "common/job/summary.hpp"
+#include "common/json/keys.hpp"
 
 namespace kernelpad {
 namespace {
@@ -80,6 +81,9 @@ json::array cases_to_json(const EvalResult& stage) {
         }
         if (row_of(stage.kind().value_or(StageKind::benchmark)).is_timed) {
             add_times(object, one);
+        }
+        if (one.speedup) {
+            object["speedup"] = write_keys(*one.speedup);
         }
         return object;
     });
