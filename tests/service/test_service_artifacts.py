@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import io
+import hashlib
 import json
 import os
 import random
@@ -117,7 +118,11 @@ def local_index(kernelpad, service):
 
 def test_a_local_job_has_its_index_too(service, local_index):
     [artifact] = service.get(local_index)["artifacts"]
-    assert artifact["public_download_url"].startswith("file://")
+    job = service.get(local_index.removesuffix("/artifacts"))
+    assert job["result"]["artifacts"] == [artifact]
+    assert artifact["public_download_url"] == job["page_url"] + "#artifacts"
+    stored = service.request("GET", artifact["archive_download_url"]).body
+    assert "sha256:" + hashlib.sha256(stored).hexdigest() == artifact["digest"]
     assert service.get(f"{local_index}/run-result/files/result.json")["runs"]["test"]["run"]["passed"]
 
 

@@ -6,6 +6,7 @@
 
 #include "common/async/worker.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
+#include "launcher/artifacts/spool.hpp"
 #include "launcher/service/log.hpp"
 
 namespace kernelpad::service {
@@ -96,6 +97,19 @@ void fill_listing(CachedArtifact& artifact, const ArtifactReader::Files& files) 
     artifact.listing = write_json(json::object{{"files", std::move(listed)}});
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
+Async<> write_source(std::shared_ptr<ByteSource> source, http::ReplyWriter& writer) {
+    for (std::uint64_t offset = 0; offset < source->size(); offset += k_small_file_bytes) {
+        std::string part;
+        const std::function<void()> read = [&] {
+            copy_bytes(*source, offset, std::min(k_small_file_bytes, source->size() - offset),
+                       [&part](std::string_view bytes) { part += bytes; });
+        };
+        co_await in_background(read);
+        co_await writer.write(part);
+    }
+}
+
 std::uint64_t bytes_in_cache(const CachedArtifact& artifact) {
     // Each name is held in the listing, and again in a node of the map.
     constexpr std::uint64_t listing_copies = 4;
@@ -145,6 +159,20 @@ Async<http::Reply> ArtifactCache::read_file(RunKey run, std::string name, std::s
                              [&writer](Worker& worker, std::string_view bytes) { worker.await(writer.write(bytes)); });
         };
     }
+    co_return reply;
+}
+
+Async<http::Reply> ArtifactCache::read_zip(RunKey run, std::string name) {
+    const std::shared_ptr<const RunIndex> run_index = co_await index(run);
+    const Artifact artifact = pick_artifact(*run_index, name);
+    http::Reply reply;
+    reply.permit = co_await wait_for_permit(m_stream_permits);
+    ArtifactReader reader(artifact, open_stored(run, artifact));
+    std::unique_ptr<ByteSource> zip;
+    co_await ask_backend(store_result(reader.read_whole(m_spool_folder, k_largest_spooled_bytes), zip),
+                         k_longest_download);
+    reply.length = zip->size();
+    reply.stream = std::bind_front(write_source, std::shared_ptr(std::move(zip)));
     co_return reply;
 }
 

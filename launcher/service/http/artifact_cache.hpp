@@ -47,6 +47,8 @@ public:
     Async<std::shared_ptr<const CachedArtifact>> open(RunKey run, std::string name);
     // Returns a reply with the file as its body, and no headers yet. The cache must outlive it.
     Async<http::Reply> read_file(RunKey run, std::string name, std::string file);
+    // Returns such a reply with the whole artifact, as it is stored.
+    Async<http::Reply> read_zip(RunKey run, std::string name);
 
 private:
     using IndexCache = LoadingCache<RunKey, const RunIndex>;

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include "common/text/text.hpp"
+#include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/service/http/artifact_cache.hpp"
 #include "launcher/service/http/routes.hpp"
+#include "launcher/service/share/local_paths.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -47,6 +49,12 @@ Async<http::Reply> get_index(const RouteContext& context, const SharedCache& cac
         co_return json_text_reply(R"({"artifacts":[]})");
     }
     const std::shared_ptr<const RunIndex> index = co_await cache->index(*run);
+    if (run->backend == context.find_backend(k_local_backend)) {
+        const StoredJob job = co_await context.require_callers_job(call, WithResult::no);
+        std::vector<Artifact> artifacts = index->artifacts;
+        link_local_artifacts(artifacts, job.record, context.links);
+        co_return json_reply(index_to_json(artifacts));
+    }
     co_return shared_json_reply(std::shared_ptr<const std::string>(index, &index->text));
 }
 
@@ -56,14 +64,24 @@ Async<http::Reply> list_files(const RouteContext& context, const SharedCache& ca
     co_return shared_json_reply(std::shared_ptr<const std::string>(artifact, &artifact->listing));
 }
 
+// A submission wrote the bytes. Whatever their name says, a browser is only to save them.
+http::Reply as_attachment(http::Reply reply, std::string_view name) {
+    reply.response.headers.set("Content-Type", "application/octet-stream");
+    reply.response.headers.set("Content-Disposition", attachment_named(name));
+    return reply;
+}
+
+Async<http::Reply> get_zip(const RouteContext& context, const SharedCache& cache, Call& call) {
+    const RunKey run = co_await require_run(context, call);
+    http::Reply reply = co_await cache->read_zip(run, call.path["name"]);
+    co_return as_attachment(std::move(reply), call.path["name"] + ".zip");
+}
+
 Async<http::Reply> get_file(const RouteContext& context, const SharedCache& cache, Call& call) {
     const RunKey run = co_await require_run(context, call);
     const std::string& path = call.path["path"];
     http::Reply reply = co_await cache->read_file(run, call.path["name"], path);
-    // A submission wrote the file. Whatever its name says, a browser is only to save it.
-    reply.response.headers.set("Content-Type", "application/octet-stream");
-    reply.response.headers.set("Content-Disposition", attachment_named(split(path, '/').back()));
-    co_return reply;
+    co_return as_attachment(std::move(reply), split(path, '/').back());
 }
 
 }  // namespace
@@ -77,6 +95,7 @@ void add_artifact_routes(Router& router, const RouteContext& context) {
     };
     add("/v1/runs/{run}/artifacts", Role::admin);
     add("/v1/jobs/{id}/artifacts", Role::submit);
+    router.add("GET", "/v1/jobs/{id}/artifacts/{name}/zip", std::bind_front(get_zip, context, cache), Role::submit);
 }
 
 }  // namespace kernelpad::service

@@ -1,5 +1,7 @@
 #include "launcher/service/http/job_view.hpp"
 
+#include "launcher/service/share/local_paths.hpp"
+
 namespace kernelpad::service {
 namespace {
 
@@ -19,7 +21,7 @@ json::value time_of(const JobRecord& job, JobState state) {
 void add_public_members(const RouteContext& context, const JobRecord& job, bool is_current, json::object& view) {
     view["state"] = name_of(job.state());
     view["phase"] = name_of(job.history.back().progress.phase);
-    view["status"] = job.history.back().progress.words();
+    view["status"] = without_file_urls(job.history.back().progress.words());
     view["position"] = is_current ? json_or_null(context.jobs.position_of(job.id)) : json::value();
     view["gpu"] = job.gpu;
     view["local"] = job.is_local();

@@ -4,6 +4,7 @@
 #include "common/job/summary.hpp"
 #include "common/job/variants.hpp"
 #include "common/text/text.hpp"
+#include "launcher/service/share/local_paths.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -12,20 +13,6 @@ constexpr std::size_t k_largest_page_result = 4 * k_mib;
 constexpr std::size_t k_outline_stages = 64;
 constexpr std::size_t k_outline_text_bytes = 1024;
 
-// A file: URL would show a path on the service's machine.
-void remove_file_urls(Result& result) {
-    for (EvalResult& run : result.runs) {
-        if (run.profile && run.profile->download_url.value_or("").starts_with("file:")) {
-            run.profile->download_url.reset();
-        }
-    }
-    for (Artifact& artifact : result.artifacts) {
-        if (artifact.public_download_url.starts_with("file:")) {
-            artifact.archive_download_url = artifact.public_download_url = "";
-        }
-    }
-}
-
 // Keeps what decides the summary's outcome, so that the page of a result that is too large has the right heading.
 Result outline_of(const Result& result) {
     const auto cut = [](std::string_view text) { return std::string(start_of(text, k_outline_text_bytes)); };
@@ -33,6 +20,8 @@ Result outline_of(const Result& result) {
                    .error = cut(result.error),
                    .verdict = result.verdict,
                    .score_seconds = result.score_seconds,
+                   .speedup = result.speedup,
+                   .baseline = cut(result.baseline),
                    .warnings = {"the rest of the result is too large for this page"},
                    .gate = result.gate};
     for (const EvalResult& stage : result.runs) {
@@ -71,6 +60,12 @@ std::string page_result(Result result, const JobRecord& job) {
         }
     }
     remove_file_urls(result);
+    if (job.is_local()) {
+        // These addresses need a token, and hold the job's id.
+        for (Artifact& artifact : result.artifacts) {
+            artifact.archive_download_url = artifact.public_download_url = "";
+        }
+    }
     std::string text = write_json(to_json(result));
     return text.size() <= k_largest_page_result ? text : write_json(to_json(outline_of(result)));
 }

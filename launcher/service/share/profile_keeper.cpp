@@ -8,6 +8,7 @@
 #include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/artifacts/artifact_reader.hpp"
 #include "launcher/artifacts/spool.hpp"
+#include "launcher/service/share/local_paths.hpp"
 #include "launcher/traces/viewed_trace.hpp"
 
 namespace kernelpad::service {
@@ -110,6 +111,7 @@ Async<> ProfileKeeper::keep(const JobRecord& job, Backend& backend, Result& resu
         clear_links(result);
         result.warnings.push_back(fmt::format("the service could not keep the profile: {}", error.what()));
     }
+    link_local_artifacts(result.artifacts, job, m_links);
 }
 
 Async<> ProfileKeeper::copy_and_link(const JobRecord& job, Backend& backend, Result& result) {

@@ -14,8 +14,8 @@ class ProfileKeeper {
 public:
     ProfileKeeper(Shares& shares, const Links& links) : m_shares(shares), m_links(links) {}
 
-    // Sets the links of each profile run. What cannot be kept becomes a warning in the result.
-    // Throws only an outage of the backend, and only if `may_retry`.
+    // Sets the links of each profile run, and of a local job's artifacts. What cannot be kept becomes a warning in the
+    // result. Throws only an outage of the backend, and only if `may_retry`.
     Async<> keep(const JobRecord& job, Backend& backend, Result& result, bool may_retry);
 
 private:
