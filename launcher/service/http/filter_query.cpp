@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "common/text/spelling.hpp"
+#include "common/text/text.hpp"
 
 namespace kernelpad::service {
 
@@ -26,6 +27,11 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             filter.id_prefix = value;
         } else if (name == "page") {
             filter.page_token = value;
+        } else if (name == "run") {
+            filter.run_id = parse_number<std::int64_t>(value);
+            if (!filter.run_id) {
+                throw bad_input("run must be the id of a workflow run");
+            }
         } else if (name == "match") {
             filter.matches_part = value == "part";
             if (value != "part" && value != "whole") {
@@ -33,7 +39,8 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             }
         } else if (std::ranges::count(others, name) == 0) {
             // A mistyped filter is refused, because ignoring it would match every job.
-            std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task", "id", "page", "match"};
+            std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task",
+                                                "id",    "page",    "run", "match"};
             known.insert(known.end(), others.begin(), others.end());
             throw bad_input(fmt::format("unknown parameter '{}'", name),
                             did_you_mean(name, known, fmt::format("use: {}", fmt::join(known, ", "))));

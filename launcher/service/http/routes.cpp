@@ -5,7 +5,20 @@ namespace {
 
 // Another user's job gets the same answer as a missing one, so that nobody learns which ids exist.
 http::Refusal no_such_job() {
-    return {404, "there is no such job, or it has expired"};
+    return {404, "there is no such job", "it may have been deleted, or have expired"};
+}
+
+std::vector<std::string> troubles_of_service(const RouteContext& context) {
+    std::vector<std::string> troubles;
+    if (context.jobs.is_draining()) {
+        troubles.emplace_back("the service is stopping");
+    }
+    try {
+        context.data.require_room(0);
+    } catch (const StoreFull& full) {
+        troubles.emplace_back(full.what());
+    }
+    return troubles;
 }
 
 }  // namespace
@@ -41,15 +54,7 @@ Semaphore::Permit RouteContext::require_file_permit() const {
 }
 
 Async<std::vector<std::string>> RouteContext::check_health() const {
-    std::vector<std::string> troubles;
-    if (jobs.is_draining()) {
-        troubles.emplace_back("the service is stopping");
-    }
-    try {
-        data.require_room(0);
-    } catch (const StoreFull& full) {
-        troubles.emplace_back(full.what());
-    }
+    std::vector<std::string> troubles = troubles_of_service(*this);
     const std::size_t own_troubles = troubles.size();
     for (const auto& entry : backends) {
         if (!entry.second.refusal) {
@@ -64,6 +69,14 @@ Async<std::vector<std::string>> RouteContext::check_health() const {
         std::ranges::move(jobs.troubles(), std::back_inserter(troubles));
     }
     co_return troubles;
+}
+
+std::string_view RouteContext::scope_of(const std::vector<std::string>& troubles) const {
+    if (!troubles_of_service(*this).empty()) {
+        return "all";
+    }
+    // GitHub is the only backend that can have a trouble of its own.
+    return troubles == jobs.troubles() ? "queues" : "github";
 }
 
 }  // namespace kernelpad::service

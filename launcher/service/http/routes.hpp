@@ -39,6 +39,8 @@ struct RouteContext {
 
     // Returns the reasons why the service cannot carry out jobs now.
     Async<std::vector<std::string>> check_health() const;
+    // Tells which jobs those reasons hold up: "all", "github", or "queues" if each reason names its own.
+    [[nodiscard]] std::string_view scope_of(const std::vector<std::string>& troubles) const;
 };
 
 // /v1/jobs

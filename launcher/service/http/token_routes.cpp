@@ -39,6 +39,15 @@ Async<http::Reply> list_tokens(const RouteContext& context, Call& /*call*/) {
     co_return json_reply(json::object{{"tokens", json_array(context.tokens.list(), token_view)}});
 }
 
+Async<http::Reply> get_callers_token(Call& call) {
+    const Token& token = call.caller;
+    // KERNELPAD_API_TOKEN was never issued, so it has only a role.
+    co_return json_reply(
+        token.id.empty()
+            ? json::object{{"id", nullptr}, {"user", nullptr}, {"role", name_of(token.role)}, {"created_at", nullptr}}
+            : token_view(token));
+}
+
 Async<http::Reply> delete_token(const RouteContext& context, Call& call) {
     const bool was_known = co_await context.tokens.revoke(call.path["id"]);
     if (!was_known) {
@@ -54,6 +63,7 @@ Async<http::Reply> delete_token(const RouteContext& context, Call& call) {
 void add_token_routes(Router& router, const RouteContext& context) {
     router.add("POST", "/v1/tokens", std::bind_front(post_token, context));
     router.add("GET", "/v1/tokens", std::bind_front(list_tokens, context));
+    router.add("GET", "/v1/tokens/current", get_callers_token, Role::submit);
     router.add("DELETE", "/v1/tokens/{id}", std::bind_front(delete_token, context));
 }
 
