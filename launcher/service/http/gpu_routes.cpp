@@ -45,12 +45,15 @@ json::value local_queue_status(const RouteContext& context) {
 
 Async<http::Reply> list_queues(const RouteContext& context, Call& /*call*/) {
     const std::vector<std::string> troubles = co_await context.check_health();
+    const json::value scope = troubles.empty() ? json::value() : json::value(context.scope_of(troubles));
     json::array queues;
     for (const Gpu& gpu : context.options.settings.gpus) {
         queues.emplace_back(co_await queue_status(context, gpu));
     }
-    co_return json_reply(json::object{
-        {"queues", std::move(queues)}, {"local", local_queue_status(context)}, {"troubles", json_array(troubles)}});
+    co_return json_reply(json::object{{"queues", std::move(queues)},
+                                      {"local", local_queue_status(context)},
+                                      {"troubles", json_array(troubles)},
+                                      {"trouble_scope", scope}});
 }
 
 Async<http::Reply> get_queue(const RouteContext& context, Call& call) {

@@ -5,6 +5,7 @@
 #include "common/text/utf8.hpp"
 #include "launcher/service/jobs/page_result.hpp"
 #include "launcher/service/log.hpp"
+#include "launcher/service/share/local_paths.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -112,6 +113,7 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
         stored->artifact_bytes += finished.is_local() ? artifact.size_in_bytes : 0;
     }
     const std::function<void()> write = [&] {
+        remove_file_urls(*result);
         finished.outcome = summarize(*result).outcome;
         stored->whole = write_json(to_json(*result));
         stored->for_page = page_result(std::move(*result), finished);

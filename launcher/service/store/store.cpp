@@ -68,6 +68,7 @@ void Store::transaction(const std::function<void()>& work) {
 }
 
 Store::Store(const fs::path& file) try : m_database(file) {
+    define_filter_functions(m_database);
     migrate(m_database, schema_migrations());
     m_database.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON");
     // This overwrites a finished job's config, which would otherwise linger in free pages.
