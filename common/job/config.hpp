@@ -63,6 +63,30 @@ struct Rounds {
     std::optional<double> threshold_percent;
 };
 
+// What a submission is timed beside. See baseline.hpp.
+struct Baseline {
+    // This is "reference", or a file's name.
+    std::string name;
+    // This text takes the submission's place. Without it, the reference function of a Python task does.
+    std::optional<std::string> source;
+};
+
+// See batch.hpp.
+struct BatchCandidate {
+    // The index of its task.
+    std::uint64_t task = 0;
+    // These keys replace the task's, as a variant's do.
+    json::object changes;
+};
+
+struct Batch {
+    // Each task is given by its changes to the config that holds the batch.
+    std::vector<json::object> tasks;
+    std::vector<BatchCandidate> candidates;
+    // No candidate begins after this much time.
+    std::chrono::seconds time_limit = std::chrono::hours(3);
+};
+
 inline constexpr std::chrono::seconds k_default_stage_timeout{180};
 
 // A job, as the runner gets it: kernelbot's config JSON with a few more keys. See docs/formats.md.
@@ -117,8 +141,13 @@ struct Config {
     bool tests_first = false;
     // The submission is also checked on this many further inputs.
     std::uint64_t explore = 0;
+    // In mode benchmark only these benchmarks are timed, whatever ranking_by says. Empty means the usual ones.
+    std::vector<std::size_t> timed_benchmarks;
     std::vector<Variant> variants;
+    std::optional<Baseline> baseline;
     Rounds rounds;
+    // The rest of a batch's config is the job of its first candidate.
+    std::optional<Batch> batch;
 };
 
 // Reads a config and calls validate() on it. Unknown keys are ignored.

@@ -101,6 +101,24 @@ static void declare(Keys& keys, Rounds& rounds) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("threshold_percent", rounds.threshold_percent);
 }
 
+// NOLINTBEGIN(misc-use-anonymous-namespace): Keys would not find them.
+static void declare(Keys& keys, Baseline& baseline) {
+    keys.require("name", baseline.name);
+    keys.add_if_set("source", baseline.source);
+}
+
+static void declare(Keys& keys, BatchCandidate& candidate) {
+    keys.require("task", candidate.task);
+    keys.add_others(candidate.changes);
+}
+
+static void declare(Keys& keys, Batch& batch) {
+    keys.require("tasks", batch.tasks);
+    keys.require("candidates", batch.candidates);
+    keys.add("time_limit", batch.time_limit);
+}
+// NOLINTEND(misc-use-anonymous-namespace)
+
 // What kernelbot does not send is written only if it is set, so that a plain job's config reads like kernelbot's.
 static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-namespace): Keys would not find it.
     keys.require("lang", config.lang);
@@ -129,8 +147,11 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("sanitize", config.sanitize);
     keys.add_if_set("tests_first", config.tests_first);
     keys.add_if_set("explore", config.explore);
+    keys.add_if_set("timed_benchmarks", config.timed_benchmarks);
     keys.add("variants", config.variants, !config.variants.empty());
-    keys.add("rounds", config.rounds, !config.variants.empty());
+    keys.add("baseline", config.baseline, config.baseline.has_value());
+    keys.add("rounds", config.rounds, !config.variants.empty() || config.baseline || config.batch);
+    keys.add("batch", config.batch, config.batch.has_value());
 
     static const ProfileOptions defaults;
     keys.add_if_set("profile", config.profile.after_benchmarks);

@@ -7,6 +7,8 @@
 #include "common/base/crypto.hpp"
 #include "common/base/encoding.hpp"
 #include "common/base/files.hpp"
+#include "common/job/baseline.hpp"
+#include "common/job/batch.hpp"
 #include "common/job/config.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/job/stages.hpp"
@@ -80,9 +82,30 @@ void validate_cases(const Config& config) {
     if (config.tests.empty() && (config.mode == Mode::test || is_ranked(config.mode))) {
         throw bad_input(fmt::format("mode {} needs tests, and the task has none", name_of(config.mode)));
     }
+    if (config.tests.empty() && config.tests_first) {
+        throw bad_input("the tests are to run first, and the task has none");
+    }
     if (config.benchmarks.empty() && config.mode != Mode::test && config.mode != Mode::compile) {
         throw bad_input(fmt::format("mode {} needs benchmarks, and the task has none", name_of(config.mode)));
     }
+    if (!config.timed_benchmarks.empty() && config.mode != Mode::benchmark) {
+        throw bad_input("only a job in mode benchmark can time a part of the benchmarks, since a score is for all");
+    }
+    for (const auto* indices : {&config.timed_benchmarks, &config.profile.benchmarks}) {
+        if (!indices->empty() && std::ranges::max(*indices) >= config.benchmarks.size()) {
+            throw bad_input(fmt::format("there is no benchmark {}: the task has {}, numbered from 0",
+                                        std::ranges::max(*indices), config.benchmarks.size()));
+        }
+    }
+}
+
+std::string cure_for_long_job(const Config& config) {
+    if (!config.variants.empty()) {
+        return "give fewer variants, or lower the task's time-outs or --time-limit";
+    }
+    return config.mode == Mode::profile || config.profile.after_benchmarks
+               ? "lower the time-outs, or profile fewer benchmarks with --benchmark"
+               : "lower the time-outs";
 }
 
 void validate_profile_options(const Config& config) {
@@ -91,12 +114,6 @@ void validate_profile_options(const Config& config) {
         config.mode != Mode::profile) {
         throw bad_input(fmt::format("a job in mode {} cannot be profiled", name_of(config.mode)),
                         "use mode benchmark, leaderboard or profile");
-    }
-    for (const std::size_t index : options.benchmarks) {
-        if (index >= config.benchmarks.size()) {
-            throw bad_input(fmt::format("there is no benchmark {}: the task has {}, numbered from 0", index,
-                                        config.benchmarks.size()));
-        }
     }
     const auto is_unfit = [](const std::string& id) { return id.empty() || id.size() > k_max_trace_id_bytes; };
     if (is_unfit(options.trace_id_template) || std::ranges::any_of(options.trace_ids, is_unfit)) {
@@ -262,11 +279,14 @@ void validate(const Config& config, JsonPath* fault) {
     validate_cases(config);
     validate_profile_options(config);
     validate_inspection(config);
+    validate_rounds(config.rounds);
     validate_variants(config);
+    validate_baseline(config);
+    validate_batch(config);
     if (longest_job_time(config) > k_max_job_time) {
         throw bad_input(
             fmt::format("the stages' time-outs add up to more than the limit of {} hours", k_max_job_time.count()),
-            "lower the time-outs, or profile fewer benchmarks with --benchmark");
+            cure_for_long_job(config));
     }
 }
 

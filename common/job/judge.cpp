@@ -4,6 +4,23 @@
 #include <cmath>
 
 namespace kernelpad {
+namespace {
+
+std::string find_ignored_request(const Result& result, const Config& config) {
+    if (result.variants.size() != config.variants.size()) {
+        return "the runner does not know variants, and ran one plain job in their place";
+    }
+    if (config.batch && !result.candidates) {
+        return "the runner does not know batches, and ran only the first candidate";
+    }
+    if (!config.batch && config.baseline && result.baseline.empty()) {
+        return "the runner knows no baseline, and ran the job without one";
+    }
+    return config.sanitize && result.sanitizer.empty() ? "the runner knows no sanitizer, and ran the tests without one"
+                                                       : "";
+}
+
+}  // namespace
 
 Verdict verdict_from_fields(const EvalResult& run) {
     if (run.compilation && !run.compilation->success) {
@@ -29,14 +46,13 @@ Verdict overall_verdict(const std::vector<EvalResult>& runs) {
 }
 
 void refuse_if_unheeded(Result& result, const Config& config) {
-    const bool lacks_variants = result.variants.size() != config.variants.size();
-    if (was_not_carried_out(result.verdict) || (!lacks_variants && (!config.sanitize || !result.sanitizer.empty()))) {
+    const std::string ignored = was_not_carried_out(result.verdict) ? "" : find_ignored_request(result, config);
+    if (ignored.empty()) {
         return;
     }
     result.success = false;
     result.verdict = Verdict::error;
-    result.error = lacks_variants ? "the runner does not know variants, and ran one plain job in their place"
-                                  : "the runner knows no sanitizer, and ran the tests without one";
+    result.error = ignored;
     result.hint = "update kernelpad on the runner, and on the service if there is one";
     result.runs.clear();
     result.variants.clear();

@@ -20,8 +20,8 @@ namespace kernelpad {
     return verdict == Verdict::no_device || verdict == Verdict::cancelled || verdict == Verdict::error;
 }
 
-// An older runner or service ignores the keys of a config that it does not know. If it ignored the variants or the
-// sanitizer, it ran another job than was asked for, and this turns the result into an error.
+// An older runner or service ignores the keys of a config that it does not know. If it ignored the variants, the
+// batch, the baseline or the sanitizer, it ran another job than was asked for, and this turns the result into an error.
 void refuse_if_unheeded(Result& result, const Config& config);
 
 // Both take at least one value, and all values must be positive.

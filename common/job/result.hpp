@@ -256,6 +256,25 @@ struct VariantResult {
     // How much slower it is than the first variant of the result.
     std::optional<PairedChange> change;
     bool is_within_noise = false;
+    // How it compares with the job's baseline. The last of its `runs` has the same for each case.
+    std::optional<Speedup> speedup;
+};
+
+// What became of one candidate of a batch.
+struct CandidateResult {
+    // Its place in the config's batch.
+    std::uint64_t index = 0;
+    Verdict verdict = Verdict::error;
+    // Why it did not pass or, if it did, why it has no speed-up though one was asked for.
+    std::string reason;
+
+    // Only a candidate that passed has the members below.
+    // The median over the rounds of its cases' times, combined by ranking_by.
+    std::optional<double> time_ns;
+    std::optional<Speedup> speedup;
+    // These two are set in mode leaderboard. A candidate that the audit refuted has `audit` too.
+    std::optional<double> score_seconds;
+    std::optional<AuditStatus> audit;
 };
 
 struct Result {
@@ -291,6 +310,9 @@ struct Result {
     std::vector<VariantResult> variants;
     // How a gate's new variant compares with the base, if it passed.
     std::optional<Change> gate;
+    // A batch lists the candidates that it finished, in order, and has no runs. It has `passed` if it was carried out,
+    // whatever became of them.
+    std::optional<std::vector<CandidateResult>> candidates;
 
     // Why a private job failed. It may quote the submission, and so the seed: it is for operators alone.
     std::string private_failure;

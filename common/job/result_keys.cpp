@@ -282,8 +282,19 @@ static void declare(Keys& keys, VariantResult& variant) {
     keys.add("time_ns", variant.time_ns);
     keys.add("change", variant.change);
     keys.add("within_noise", variant.is_within_noise);
+    keys.add("speedup", variant.speedup, variant.speedup.has_value());
     keys.add("cases", variant.cases);
     keys.add("runs", variant.runs);
+}
+
+static void declare(Keys& keys, CandidateResult& candidate) {
+    keys.require("index", candidate.index);
+    keys.require("verdict", candidate.verdict);
+    keys.add("reason", candidate.reason);
+    keys.add("time_ns", candidate.time_ns);
+    keys.add("speedup", candidate.speedup);
+    keys.add_if_set("score", candidate.score_seconds);
+    keys.add_if_set("audit", candidate.audit);
 }
 
 static void declare(Keys& keys, Result& result) {
@@ -314,6 +325,7 @@ static void declare(Keys& keys, Result& result) {
     keys.add_if_set("sanitizer", result.sanitizer);
     keys.add("variants", result.variants, !result.variants.empty());
     keys.add("gate", result.gate, result.gate.has_value());
+    keys.add("candidates", result.candidates, result.candidates.has_value());
     keys.add("workflow_run", result.workflow_run);
     keys.add("artifacts", result.artifacts);
     keys.add_if_set("hint", result.hint);

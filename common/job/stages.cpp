@@ -4,14 +4,17 @@
 
 #include <fmt/core.h>
 
-#include "common/job/variants.hpp"
+#include "common/job/batch.hpp"
 
 namespace kernelpad {
 namespace {
 
 std::vector<Case> timed_benchmarks(const Config& config) {
-    const bool only_last = config.ranking_by == RankingBy::last && !config.benchmarks.empty();
-    return only_last ? std::vector(1, config.benchmarks.back()) : config.benchmarks;
+    std::vector<Case> cases;
+    for (const std::size_t index : timed_benchmark_indices(config)) {
+        cases.push_back(config.benchmarks[index]);
+    }
+    return cases;
 }
 
 void add_stages(StageKind kind, const Config& config, std::vector<Stage>& stages) {
@@ -57,7 +60,40 @@ std::vector<StageKind> stage_kinds_of(Mode mode) {
     unreachable();
 }
 
+std::chrono::seconds longest_stages_time(const Config& config) {
+    std::chrono::seconds total = k_build_timeout;
+    std::chrono::seconds longest{};
+    for (const Stage& stage : plan_stages(config)) {
+        longest = std::max(longest, stage.timeout);
+        total += stage.timeout * row_of(stage.kind).max_starts;
+    }
+    // One stage may be tried again, cold or without its sanitizer.
+    total += longest;
+    // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.
+    return total + (is_ranked(config.mode) ? 3 * (config.ranked_timeout + k_audit_margin) : std::chrono::seconds(0));
+}
+
+// The last round may begin just before the time limit, so each job gets one round beyond it.
+std::chrono::seconds longest_time_in_rounds(Config job) {
+    job.tests_first = true;
+    const bool has_own_stages = is_ranked(job.mode) || job.profile.after_benchmarks;
+    job.mode = has_own_stages ? job.mode : Mode::test;
+    return longest_stages_time(job) + (2 * round_stage(job).timeout);
+}
+
 }  // namespace
+
+std::vector<std::size_t> timed_benchmark_indices(const Config& config) {
+    const std::vector<std::size_t>& chosen = config.timed_benchmarks;
+    std::vector<std::size_t> indices;
+    for (std::size_t index = 0; index < config.benchmarks.size(); ++index) {
+        const bool is_usual = config.ranking_by != RankingBy::last || index == config.benchmarks.size() - 1;
+        if (chosen.empty() ? is_usual : std::ranges::count(chosen, index) > 0) {
+            indices.push_back(index);
+        }
+    }
+    return indices;
+}
 
 std::vector<Stage> plan_stages(const Config& config) {
     std::vector<Stage> stages;
@@ -79,26 +115,20 @@ Stage round_stage(const Config& variant) {
 }
 
 std::chrono::seconds longest_job_time(const Config& config) {
-    if (!config.variants.empty()) {
-        // The last round may begin just before the time limit, so each variant gets one round beyond it.
-        std::chrono::seconds all = config.rounds.time_limit;
-        for (const Variant& variant : config.variants) {
-            Config own = config_of(config, variant);
-            own.benchmark_timeout = round_stage(own).timeout;
-            all += longest_job_time(own) + own.test_timeout;
-        }
-        return all;
+    if (!config.batch && config.variants.empty() && !config.baseline) {
+        return longest_stages_time(config);
     }
-    std::chrono::seconds total = k_build_timeout;
-    std::chrono::seconds longest{};
-    for (const Stage& stage : plan_stages(config)) {
-        longest = std::max(longest, stage.timeout);
-        total += stage.timeout * row_of(stage.kind).max_starts;
+    if (config.batch) {
+        // The last candidate may begin just before the time limit.
+        std::chrono::seconds longest{};
+        for_each_inner_job(config,
+                           [&](const Config& job) { longest = std::max(longest, longest_time_in_rounds(job)); });
+        return config.batch->time_limit + config.rounds.time_limit + (2 * longest);
     }
-    // One stage may be tried again, cold or without its sanitizer.
-    total += longest;
-    // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.
-    return total + (is_ranked(config.mode) ? 3 * (config.ranked_timeout + k_audit_margin) : std::chrono::seconds(0));
+    std::chrono::seconds all = config.rounds.time_limit;
+    for_each_inner_job(config, [&](const Config& variant) { all += longest_time_in_rounds(variant); });
+    const int others = (config.variants.empty() ? 1 : 0) + (config.baseline ? 1 : 0);
+    return all + (others * longest_time_in_rounds(config));
 }
 
 }  // namespace kernelpad

@@ -36,6 +36,9 @@ struct Stage {
     return mode == Mode::leaderboard || mode == Mode::private_;
 }
 
+// Returns the indices of the benchmarks that the timed stages and the rounds run, in ascending order.
+[[nodiscard]] std::vector<std::size_t> timed_benchmark_indices(const Config& config);
+
 // Returns the stages in the order they run. A failed stage ends the job unless it is a profile stage.
 [[nodiscard]] std::vector<Stage> plan_stages(const Config& config);
 

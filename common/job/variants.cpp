@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "common/job/config_changes.hpp"
 #include "common/job/stages.hpp"
 #include "common/text/utf8.hpp"
 
@@ -23,36 +24,6 @@ constexpr std::array<std::string_view, 20> k_variant_keys{
     "work",           "seed",      "multi_gpu", "commit",        "test_timeout",    "benchmark_timeout",
     "ranked_timeout", "ranking_by"};
 
-bool holds_files(std::string_view key) {
-    return key == "sources" || key == "headers";
-}
-
-json::value member_or_null(const json::object& object, std::string_view key) {
-    return object.contains(key) ? object.at(key) : json::value();
-}
-
-json::object changed_files(const json::object& from, const json::object& to) {
-    json::object changes;
-    for (const json::object* files : {&to, &from}) {
-        for (const json::key_value_pair& file : *files) {
-            if (member_or_null(from, file.key()) != member_or_null(to, file.key())) {
-                changes[file.key()] = member_or_null(to, file.key());
-            }
-        }
-    }
-    return changes;
-}
-
-void change_files(json::object& files, const json::object& changes) {
-    for (const auto& [name, text] : changes) {
-        if (text.is_null()) {
-            files.stable_erase(name);
-        } else {
-            files[name] = text;
-        }
-    }
-}
-
 }  // namespace
 
 void validate_rounds(const Rounds& rounds) {
@@ -66,36 +37,16 @@ void validate_rounds(const Rounds& rounds) {
 }
 
 Variant variant_of(const Config& job, const Config& wanted, std::string name) {
-    const json::object from = to_json(job);
-    const json::object to = to_json(wanted);
-    Variant variant{.name = std::move(name)};
-    for (const std::string_view key : k_variant_keys) {
-        const json::value before = member_or_null(from, key);
-        const json::value after = member_or_null(to, key);
-        // The values are compared as text, since the order of a case's keys counts.
-        if (write_json(before, JsonStyle::python) != write_json(after, JsonStyle::python)) {
-            const bool is_by_file = holds_files(key) && before.is_object() && after.is_object();
-            variant.changes[key] = is_by_file ? changed_files(before.get_object(), after.get_object()) : after;
-        }
-    }
-    return variant;
+    return {std::move(name), config_changes(to_json(job), to_json(wanted), k_variant_keys)};
 }
 
 Config config_of(const Config& job, const Variant& variant) {
     json::object document = to_json(job);
-    document.erase("variants");
-    document.erase("rounds");
+    for (const char* key : {"variants", "baseline", "rounds"}) {
+        document.erase(key);
+    }
     try {
-        for (const auto& [key, value] : variant.changes) {
-            if (std::ranges::count(k_variant_keys, std::string_view(key)) == 0) {
-                throw bad_input(fmt::format("'{}' is not a key that a variant can change", printable_line(key, 100)));
-            }
-            if (holds_files(key) && value.is_object() && document[key].is_object()) {
-                change_files(document[key].get_object(), value.get_object());
-            } else {
-                document[key] = value;
-            }
-        }
+        apply_config_changes(document, variant.changes, k_variant_keys, "a variant");
         Config config = config_from_json(document);
         if (config.tests.empty()) {
             throw bad_input("each variant is tested before it is timed, and the task has no tests");
@@ -116,7 +67,6 @@ void validate_variants(const Config& job) {
     if (job.mode != Mode::benchmark || job.profile.after_benchmarks || !job.emit.empty()) {
         throw bad_input("a job with variants has mode benchmark, and neither profiles nor emits");
     }
-    validate_rounds(job.rounds);
     if (job.rounds.threshold_percent && job.variants.size() != 2) {
         throw bad_input("a threshold goes with two variants: the base, and then the new one");
     }
