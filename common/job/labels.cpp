@@ -2,6 +2,7 @@
 
 #include "common/base/crypto.hpp"
 #include "common/job/stages.hpp"
+#include "common/job/task_digest.hpp"
 
 namespace kernelpad {
 namespace {
@@ -12,14 +13,13 @@ void add_work(Result& result, const Config& config) {
         if (run == result.runs.end() || !row_of(stage.kind).is_timed) {
             continue;
         }
-        // A stage that is given only some of the benchmarks has the last ones.
-        const std::size_t first =
-            stage.kind == StageKind::profile ? stage.benchmark_index : config.benchmarks.size() - stage.cases.size();
+        const std::vector<std::size_t> benchmarks =
+            stage.kind == StageKind::profile ? std::vector{stage.benchmark_index} : timed_benchmark_indices(config);
         const std::vector<CaseResult> reported = run->cases();
         const std::vector<std::optional<std::size_t>> positions = match_cases(reported, stage.cases);
         for (std::size_t i = 0; i < reported.size(); ++i) {
             if (const std::optional<std::size_t> position = positions[i]) {
-                run->work.emplace(reported[i].index, config.work.at(first + *position));
+                run->work.emplace(reported[i].index, config.work.at(benchmarks.at(*position)));
             }
         }
     }
@@ -43,6 +43,14 @@ void label_result(Result& result, const Config& config) {
                        .category = config.task_category,
                        .lang = std::string(name_of(config.lang)),
                        .mode = std::string(name_of(config.mode))};
+    }
+    // A batch has many tasks, and a config has no sources after forget_inputs().
+    if (result.task.sha256.empty() && result.variants.empty() && !config.batch && !config.sources.empty()) {
+        result.task.sha256 = task_digest(config);
+    }
+    // Other runners name only the host.
+    if (result.machine.name.empty()) {
+        result.machine.name = result.system.hostname;
     }
     if (!result.submission) {
         result.submission = submission_label(config);
@@ -71,6 +79,15 @@ void forget_inputs(Config& config) {
     for (Variant& variant : config.variants) {
         // Assigning would keep the object's table.
         json::object().swap(variant.changes);
+    }
+    if (config.baseline && config.baseline->source) {
+        std::string().swap(*config.baseline->source);
+    }
+    if (config.batch) {
+        config.batch->tasks = std::vector<json::object>();
+        for (BatchCandidate& candidate : config.batch->candidates) {
+            json::object().swap(candidate.changes);
+        }
     }
 }
 
