@@ -47,6 +47,9 @@ Gpus find_gpus_of(Runtime runtime, Runtime wanted) {
     if (!gpus.devices.empty() && gpus.driver_version.empty() && runtime == Runtime::cuda) {
         gpus.driver_version = ask_nvidia_smi().driver_version;
     }
+    if (!gpus.devices.empty() && gpus.devices.front().uuid.empty() && runtime == Runtime::cuda) {
+        add_nvidia_uuids(gpus.devices);
+    }
     return gpus;
 }
 

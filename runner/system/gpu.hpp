@@ -16,6 +16,8 @@ struct GpuDevice {
     std::uint64_t memory_bytes = 0;
     // This looks like "0000:3b:00.0".
     std::string pci_address;
+    // This begins with "GPU-", as in the vendor's tools.
+    std::string uuid;
 };
 
 // Holds the devices of one vendor that a job may use. Without any, the runtime is the CPU.

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "common/base/encoding.hpp"
 #include "common/base/process.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
@@ -17,6 +18,7 @@ namespace {
 // Our lines have this prefix, since a driver may write to stdout too.
 constexpr std::string_view k_device_line = "device ";
 constexpr int k_text_bytes = 256;
+constexpr std::size_t k_uuid_bytes = 16;
 
 class VendorLibrary {
 public:
@@ -41,9 +43,41 @@ public:
         return buffer.data();
     }
 
+    // Returns "" if the function is missing or fails, or the device has no UUID.
+    [[nodiscard]] std::string uuid_bytes(const char* function, int device) const {
+        std::string bytes(k_uuid_bytes, '\0');
+        const bool is_known =
+            call(function, bytes.data(), device) && bytes.find_first_not_of('\0') != std::string::npos;
+        return is_known ? bytes : "";
+    }
+
 private:
     void* m_handle = nullptr;
 };
+
+std::string format_uuid(std::string_view bytes) {
+    if (bytes.empty()) {
+        return {};
+    }
+    const std::string hex = hex_encode(bytes);
+    return fmt::format("GPU-{}-{}-{}-{}-{}", hex.substr(0, 8), hex.substr(8, 4), hex.substr(12, 4), hex.substr(16, 4),
+                       hex.substr(20));
+}
+
+// Only the second version tells the MIG instances of one GPU apart.
+std::string cuda_uuid(const VendorLibrary& cuda, int device) {
+    const std::string bytes = cuda.uuid_bytes("cuDeviceGetUuid_v2", device);
+    return format_uuid(bytes.empty() ? cuda.uuid_bytes("cuDeviceGetUuid", device) : bytes);
+}
+
+// HIP gives the hexadecimal digits that rocminfo prints, or "XX" for a device without an id.
+std::string hip_uuid(const VendorLibrary& hip, int device) {
+    const std::string bytes = hip.uuid_bytes("hipDeviceGetUuid", device);
+    if (bytes.empty() || bytes.starts_with("XX")) {
+        return {};
+    }
+    return hex_decode(bytes) ? "GPU-" + bytes : format_uuid(bytes);
+}
 
 GpuDevice cuda_device(const VendorLibrary& cuda, int ordinal) {
     constexpr int capability_major = 75;
@@ -59,7 +93,8 @@ GpuDevice cuda_device(const VendorLibrary& cuda, int ordinal) {
     return {.name = cuda.text("cuDeviceGetName", device),
             .arch = major == 0 ? "" : fmt::format("{}{}", major, minor),
             .memory_bytes = memory,
-            .pci_address = cuda.text("cuDeviceGetPCIBusId", device)};
+            .pci_address = cuda.text("cuDeviceGetPCIBusId", device),
+            .uuid = cuda_uuid(cuda, device)};
 }
 
 // Only hipDeviceProp_t holds the architecture ("gfx942:sramecc+:xnack-"), at an offset that differs between releases.
@@ -79,7 +114,8 @@ GpuDevice hip_device(const VendorLibrary& hip, int device) {
     return {.name = hip.text("hipDeviceGetName", device),
             .arch = hip_arch(hip, device),
             .memory_bytes = memory,
-            .pci_address = hip.text("hipDeviceGetPCIBusId", device)};
+            .pci_address = hip.text("hipDeviceGetPCIBusId", device),
+            .uuid = hip_uuid(hip, device)};
 }
 
 }  // namespace
@@ -103,7 +139,8 @@ void list_devices(Runtime runtime) {
             const json::object line{{"name", device.name},
                                     {"arch", device.arch},
                                     {"memory_bytes", device.memory_bytes},
-                                    {"pci_address", to_lower(device.pci_address)}};
+                                    {"pci_address", to_lower(device.pci_address)},
+                                    {"uuid", device.uuid}};
             std::cout << '\n' << k_device_line << write_json(line) << '\n' << std::flush;
         }
     }
@@ -126,7 +163,8 @@ std::optional<std::vector<GpuDevice>> ask_gpu_library(Runtime runtime) {
             devices.push_back({.name = fields.text("name"),
                                .arch = fields.text("arch"),
                                .memory_bytes = fields.get<std::uint64_t>("memory_bytes"),
-                               .pci_address = fields.text("pci_address")});
+                               .pci_address = fields.text("pci_address"),
+                               .uuid = fields.text("uuid")});
         }
     }
     return devices;

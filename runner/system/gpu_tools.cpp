@@ -1,5 +1,7 @@
 #include "runner/system/gpu_tools.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -33,6 +35,9 @@ std::optional<GpuDevice> read_kfd_node(const fs::path& node) {
         .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.{}", property("domain"), location / 256, location % 256 / 8,
                                    location % 8),
     };
+    if (const std::uint64_t id = property("unique_id"); id != 0) {
+        device.uuid = fmt::format("GPU-{:016x}", id);
+    }
     device.name = trim(read_kernel_file("/sys/bus/pci/devices/" + device.pci_address + "/product_name"));
     if (device.name.empty()) {
         device.name = "AMD " + device.arch;
@@ -50,6 +55,13 @@ std::string rocm_smi_value(const json::value& section, std::string_view key) {
         }
     }
     return {};
+}
+
+// rocm-smi writes the id as "0x" and its digits.
+std::string rocm_smi_uuid(const json::value& section) {
+    const std::string id = to_lower(rocm_smi_value(section, "unique id"));
+    const bool is_known = id.starts_with("0x") && id.find_first_not_of('0', 2) != std::string::npos;
+    return is_known ? fmt::format("GPU-{:0>16}", id.substr(2)) : "";
 }
 
 }  // namespace
@@ -93,6 +105,15 @@ Gpus ask_nvidia_smi() {
     return gpus;
 }
 
+void add_nvidia_uuids(std::vector<GpuDevice>& devices) {
+    for (SmiRow& row : query_nvidia_smi({"pci.bus_id", "uuid"})) {
+        const auto device = std::ranges::find(devices, pci_address_of(row), &GpuDevice::pci_address);
+        if (device != devices.end() && row["uuid"].starts_with("GPU-")) {
+            device->uuid = row["uuid"];
+        }
+    }
+}
+
 Gpus read_kfd_topology(const fs::path& nodes) {
     Gpus gpus{.runtime = Runtime::rocm};
     for (const int number : numbered_entries(nodes)) {
@@ -105,7 +126,7 @@ Gpus read_kfd_topology(const fs::path& nodes) {
 
 Gpus ask_rocm_smi() {
     const std::string output =
-        smi_output({"rocm-smi", "--showproductname", "--showbus", "--showdriverversion", "--json"});
+        smi_output({"rocm-smi", "--showproductname", "--showbus", "--showuniqueid", "--showdriverversion", "--json"});
     json::value sections;
     try {
         // Warnings may come before the JSON.
@@ -118,7 +139,8 @@ Gpus ask_rocm_smi() {
         if (std::string_view(section.key()).starts_with("card")) {
             gpus.devices.push_back({.name = rocm_smi_value(section.value(), "card series"),
                                     .arch = rocm_smi_value(section.value(), "gfx version"),
-                                    .pci_address = to_lower(rocm_smi_value(section.value(), "pci bus"))});
+                                    .pci_address = to_lower(rocm_smi_value(section.value(), "pci bus")),
+                                    .uuid = rocm_smi_uuid(section.value())});
         } else if (section.key() == "system") {
             gpus.driver_version = rocm_smi_value(section.value(), "driver version");
         }

@@ -19,6 +19,8 @@ using SmiRow = std::map<std::string, std::string>;
 [[nodiscard]] std::string pci_address_of(const SmiRow& row);
 
 [[nodiscard]] Gpus ask_nvidia_smi();
+// Finds each device by its PCI address.
+void add_nvidia_uuids(std::vector<GpuDevice>& devices);
 [[nodiscard]] Gpus read_kfd_topology(const fs::path& nodes);
 [[nodiscard]] Gpus ask_rocm_smi();
 

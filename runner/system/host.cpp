@@ -9,7 +9,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/base/environment.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
@@ -21,6 +23,18 @@ utsname kernel_names() {
     utsname names{};
     uname(&names);
     return names;
+}
+
+// A pod gets a new host name for each job, so its GPU is the better name. The first device is the one that is timed.
+std::string machine_name(const Gpus& gpus) {
+    const std::string given = get_env("KERNELPAD_MACHINE_NAME").value_or("");
+    if (!trim(given).empty()) {
+        return printable_line(trim(given));
+    }
+    if (!gpus.devices.empty() && !gpus.devices.front().uuid.empty()) {
+        return gpus.devices.front().uuid;
+    }
+    return kernel_names().nodename;
 }
 
 }  // namespace
@@ -90,7 +104,8 @@ SystemInfo describe_system(const Gpus& gpus) {
 }
 
 Machine describe_machine(const Gpus& gpus) {
-    Machine machine{.cpu_count = usable_cpus(),
+    Machine machine{.name = machine_name(gpus),
+                    .cpu_count = usable_cpus(),
                     .memory_bytes = usable_memory_bytes(),
                     .gpu_arch = gpus.arch(),
                     .driver_version = gpus.driver_version};
