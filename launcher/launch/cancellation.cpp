@@ -42,8 +42,10 @@ CancelReport report_of(const RunFeed& feed, const std::optional<Error>& refusal)
     if (feed.was_cancelled()) {
         return {.outcome = Outcome::cancelled, .message = fmt::format("{} was cancelled", feed.label())};
     }
+    // A run's "success" is left out, since it would pass for the job's verdict, or for that of the cancellation.
     return {.outcome = Outcome::already_over,
-            .message = fmt::format("{} had already ended as '{}'", feed.label(), feed.conclusion)};
+            .message = fmt::format("{} had already ended{}, so nothing was cancelled", feed.label(),
+                                   feed.has_succeeded() ? "" : fmt::format(" as '{}'", feed.conclusion))};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
 #include "common/job/config_file.hpp"
+#include "common/job/stages.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/task/checkout.hpp"
@@ -35,7 +36,9 @@ JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
     const Directives directives = read_directives(text, submission.native());
     warn(directives.warnings);
     JobFiles files{with_submission(task, text), task.file.string(), submission.string(), directives.gpu, task.gpus};
-    files.config.mode = Mode::test;
+    const bool asks_for_times =
+        request.tests_first || request.baseline || (!request.benchmarks.empty() && !request.profile);
+    files.config.mode = asks_for_times ? Mode::benchmark : Mode::test;
     if (submission.filename() != files.config.submission) {
         const std::string name = printable_line(submission.filename().native());
         // Only spelling out control characters can make a file's name too long for the config.
@@ -84,21 +87,15 @@ void apply_profile_options(const JobRequest& request, Config& config) {
     ProfileOptions& options = config.profile;
     options.after_benchmarks = options.after_benchmarks || request.profile;
     options.includes_source = options.includes_source || request.profile_source;
-    const bool shapes_profile = !request.benchmarks.empty() || request.profiler || request.trace_id ||
-                                request.trace_metadata || request.profile_source;
+    const bool shapes_profile =
+        request.profiler || request.trace_id || request.trace_metadata || request.profile_source;
     if (shapes_profile && config.mode != Mode::profile && !options.after_benchmarks) {
         throw bad_input(
-            "--benchmark, --profiler, --profile-source, --trace-id and --trace-metadata apply to profile runs, "
+            "--profiler, --profile-source, --trace-id and --trace-metadata apply to profile runs, "
             "and this job has none",
             "add --profile, or use --mode profile");
     }
 
-    if (!request.benchmarks.empty()) {
-        if (std::ranges::min(request.benchmarks) < 0) {
-            throw bad_input("--benchmark takes an index from 0");
-        }
-        options.benchmarks.assign(request.benchmarks.begin(), request.benchmarks.end());
-    }
     if (request.profiler) {
         options.profiler = parse_enum<Profiler>(*request.profiler);
     }
@@ -109,6 +106,48 @@ void apply_profile_options(const JobRequest& request, Config& config) {
     if (request.trace_metadata) {
         options.metadata = parse_metadata_groups(*request.trace_metadata);
     }
+}
+
+void choose_benchmarks(const JobRequest& request, Config& config) {
+    if (request.benchmarks.empty()) {
+        return;
+    }
+    if (std::ranges::min(request.benchmarks) < 0) {
+        throw bad_input("--benchmark takes an index from 0");
+    }
+    const bool is_profiled = config.mode == Mode::profile || config.profile.after_benchmarks;
+    if (!is_profiled && config.mode != Mode::benchmark) {
+        throw bad_input(is_ranked(config.mode)
+                            ? "--benchmark cannot time a part of a ranked job, whose score is for the whole task"
+                            : fmt::format("--benchmark picks what to time or profile, and mode {} does neither",
+                                          name_of(config.mode)),
+                        "use --mode benchmark or --mode profile");
+    }
+    (is_profiled ? config.profile.benchmarks : config.timed_benchmarks)
+        .assign(request.benchmarks.begin(), request.benchmarks.end());
+}
+
+void apply_test_options(const JobRequest& request, Config& config) {
+    if (request.tests_first && config.mode != Mode::benchmark && !is_ranked(config.mode)) {
+        throw bad_input(fmt::format("--tests-first runs the tests before the benchmarks, and mode {} has none",
+                                    name_of(config.mode)),
+                        "leave --mode out, or use --mode benchmark");
+    }
+    config.tests_first = config.tests_first || request.tests_first;
+    if (request.explore) {
+        if (*request.explore < 0) {
+            throw bad_input("--explore takes a number of inputs, from 0");
+        }
+        config.explore = *request.explore;
+    }
+}
+
+Baseline read_baseline(const std::string& argument) {
+    if (argument == "reference") {
+        return {.name = argument};
+    }
+    return {printable_line(fs::path(argument).filename().native(), NAME_MAX / 4),
+            read_text_file(argument, k_max_config_bytes)};
 }
 
 void apply_build_options(const JobRequest& request, Config& config) {
@@ -155,10 +194,18 @@ PreparedJob prepare_job(const JobRequest& request, const std::vector<Gpu>& gpus,
     if (request.config_file && request.commit) {
         config.commit = find_commit({}, request.commit);
     }
+    std::vector<Define> task_defines = config.defines;
     apply_build_options(request, config);
     apply_profile_options(request, config);
+    choose_benchmarks(request, config);
+    apply_test_options(request, config);
+    if (request.baseline) {
+        config.baseline = read_baseline(*request.baseline);
+    }
     try {
-        return prepare_job(std::move(config), gpu, request.local);
+        PreparedJob job = prepare_job(std::move(config), gpu, request.local);
+        job.task_defines = std::move(task_defines);
+        return job;
     } catch (const Error& error) {
         throw error.within(files.origin);
     }

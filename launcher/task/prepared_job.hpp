@@ -22,6 +22,10 @@ struct JobRequest {
     std::vector<std::string> defines;
     std::optional<std::string> emit;
     bool sanitize = false;
+    bool tests_first = false;
+    // This is "reference", or a file.
+    std::optional<std::string> baseline;
+    std::optional<std::int64_t> explore;
     std::vector<std::int64_t> benchmarks;
     bool profile = false;
     std::optional<std::string> profiler;
@@ -38,6 +42,8 @@ struct PreparedJob {
     std::optional<Gpu> gpu;
     // This is empty if the job has no GPU and is not local.
     std::string backend;
+    // The task or the config file had these defines before any -D was applied.
+    std::vector<Define> task_defines;
 };
 
 using OnWarnings = std::function<void(std::span<const std::string>)>;
