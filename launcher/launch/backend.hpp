@@ -109,6 +109,12 @@ struct PermitRequest {
     bool has_run = false;
 };
 
+struct RunnerCounts {
+    std::size_t idle = 0;
+    std::size_t busy = 0;
+    std::size_t offline = 0;
+};
+
 // A place where jobs run. Everything else that happens to a job is the same for every backend, and is in
 // job_driver.hpp.
 // A backend and the jobs given to it must outlive the calls made with them.
@@ -156,7 +162,11 @@ public:
     virtual Async<std::optional<Error>> check_health() { co_return known_trouble(); }
 
     virtual Async<std::optional<std::uint64_t>> find_job_id(RunId /*id*/) { co_return std::nullopt; }
-    virtual Async<std::optional<std::size_t>> count_idle_runners(const Gpu& /*gpu*/) { co_return std::nullopt; }
+    virtual Async<std::optional<RunnerCounts>> count_runners(const Gpu& /*gpu*/) { co_return std::nullopt; }
+    Async<std::optional<std::size_t>> count_idle_runners(const Gpu& gpu) {
+        const std::optional<RunnerCounts> counts = co_await count_runners(gpu);
+        co_return counts ? std::optional(counts->idle) : std::nullopt;
+    }
     // These two remove runs that are kept on this machine, except for any that is still running.
     virtual Async<> remove_run(RunId /*id*/) { co_return; }
     virtual Async<> remove_runs_before(WallTime /*time*/) { co_return; }

@@ -21,6 +21,7 @@ enum class Phase {
     cancelling,
     force_cancelling,
     retrying,
+    measuring_again,
     finished,
     other,
 };
@@ -30,7 +31,7 @@ struct PhaseRow {
     const char* words = name;
 };
 
-inline constexpr std::array<PhaseRow, 12> k_phases{{
+inline constexpr std::array<PhaseRow, 13> k_phases{{
     {"accepted"},
     {"starting"},
     {"queued"},
@@ -41,6 +42,7 @@ inline constexpr std::array<PhaseRow, 12> k_phases{{
     {"cancelling"},
     {"force_cancelling", "force-cancelling"},
     {"retrying", "trying again: "},
+    {"measuring_again", "measuring again "},
     {"finished"},
     {"other", ""},
 }};
@@ -53,7 +55,7 @@ struct EnumNames<Phase> {
 
 struct Progress {
     Phase phase = Phase::accepted;
-    // The detail is the cause for `unobserved` and `retrying`, and the whole text for `other`.
+    // The detail is the cause for `unobserved`, `retrying` and `measuring_again`, and the whole text for `other`.
     std::string detail;
 
     // The words are for people. A program decides by the phase.

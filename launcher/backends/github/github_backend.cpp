@@ -187,8 +187,8 @@ public:
         co_return job == jobs.end() ? std::nullopt : std::optional(job->id);
     }
 
-    Async<std::optional<std::size_t>> count_idle_runners(const Gpu& gpu) override {
-        return gpu.runner ? m_idle_runners.count(*m_client, *gpu.runner) : Backend::count_idle_runners(gpu);
+    Async<std::optional<RunnerCounts>> count_runners(const Gpu& gpu) override {
+        return gpu.runner ? m_idle_runners.count(*m_client, *gpu.runner) : Backend::count_runners(gpu);
     }
 
     [[nodiscard]] const github::Usage& usage() const override { return m_client->usage(); }

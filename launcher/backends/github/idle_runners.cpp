@@ -4,7 +4,7 @@
 
 namespace kernelpad {
 
-Async<std::optional<std::size_t>> IdleRunners::count(github::Client& client, std::string label) {
+Async<std::optional<RunnerCounts>> IdleRunners::count(github::Client& client, std::string label) {
     using namespace std::chrono_literals;
     const Semaphore::Permit permit = co_await m_lock.acquire();
     if (steady_now() >= m_fresh_until) {
@@ -19,13 +19,13 @@ Async<std::optional<std::size_t>> IdleRunners::count(github::Client& client, std
         }
         m_fresh_until = steady_now() + life;
     }
-    std::optional<std::size_t> idle;
+    RunnerCounts counts;
     for (const github::SelfHostedRunner& runner : m_runners) {
         if (runner.has_label(label)) {
-            idle = idle.value_or(0) + (runner.is_online && !runner.is_busy ? 1 : 0);
+            ++(!runner.is_online ? counts.offline : runner.is_busy ? counts.busy : counts.idle);
         }
     }
-    co_return idle;
+    co_return counts.idle + counts.busy + counts.offline > 0 ? std::optional(counts) : std::nullopt;
 }
 
 }  // namespace kernelpad
