@@ -141,6 +141,10 @@ struct Config {
     bool tests_first = false;
     // The submission is also checked on this many further inputs.
     std::uint64_t explore = 0;
+    // The task asks for at least this many in a ranked job. See inputs_to_explore().
+    std::uint64_t ranked_explore = 0;
+    // The submission is known to be right, and the job finds out whether the task and its checker work.
+    bool checks_task = false;
     // In mode benchmark only these benchmarks are timed, whatever ranking_by says. Empty means the usual ones.
     std::vector<std::size_t> timed_benchmarks;
     std::vector<Variant> variants;

@@ -147,6 +147,8 @@ static void declare(Keys& keys, Config& config) {  // NOLINT(misc-use-anonymous-
     keys.add_if_set("sanitize", config.sanitize);
     keys.add_if_set("tests_first", config.tests_first);
     keys.add_if_set("explore", config.explore);
+    keys.add_if_set("ranked_explore", config.ranked_explore);
+    keys.add_if_set("check_task", config.checks_task);
     keys.add_if_set("timed_benchmarks", config.timed_benchmarks);
     keys.add("variants", config.variants, !config.variants.empty());
     keys.add("baseline", config.baseline, config.baseline.has_value());

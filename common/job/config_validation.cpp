@@ -10,6 +10,7 @@
 #include "common/job/baseline.hpp"
 #include "common/job/batch.hpp"
 #include "common/job/config.hpp"
+#include "common/job/exploration.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/job/stages.hpp"
 #include "common/job/variants.hpp"
@@ -82,7 +83,7 @@ void validate_cases(const Config& config) {
     if (config.tests.empty() && (config.mode == Mode::test || is_ranked(config.mode))) {
         throw bad_input(fmt::format("mode {} needs tests, and the task has none", name_of(config.mode)));
     }
-    if (config.tests.empty() && config.tests_first) {
+    if (config.tests.empty() && (config.tests_first || config.explore > 0)) {
         throw bad_input("the tests are to run first, and the task has none");
     }
     if (config.benchmarks.empty() && config.mode != Mode::test && config.mode != Mode::compile) {
@@ -130,6 +131,16 @@ void validate_inspection(const Config& config) {
     }
     if (!config.emit.empty() && config.mode == Mode::private_) {
         throw bad_input("a private job cannot emit the compiler's output, since artifacts are public");
+    }
+    if (std::max(config.explore, config.ranked_explore) > k_max_explored_inputs) {
+        throw bad_input(fmt::format("a job can explore at most {} inputs", k_max_explored_inputs));
+    }
+    if (config.explore > 0 && (config.sanitize || config.mode == Mode::compile || config.mode == Mode::profile)) {
+        throw bad_input("a job that is only compiled, profiled or sanitized cannot explore",
+                        "use mode test, benchmark or leaderboard, without --sanitize");
+    }
+    if (config.checks_task && config.mode != Mode::test && config.mode != Mode::benchmark) {
+        throw bad_input("only a job in mode test or benchmark can check its task");
     }
     if (config.sanitize && config.mode != Mode::test) {
         throw bad_input("only a job in mode test can be sanitized, since a sanitizer spoils every time");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/job/stages.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -15,6 +17,12 @@ std::string find_ignored_request(const Result& result, const Config& config) {
     }
     if (!config.batch && config.baseline && result.baseline.empty()) {
         return "the runner knows no baseline, and ran the job without one";
+    }
+    if (!config.batch && inputs_to_explore(config) > 0 && result.verdict == Verdict::passed && !result.exploration) {
+        return "the runner cannot explore, and ran only the task's own cases";
+    }
+    if (config.checks_task && !result.task_check) {
+        return "the runner cannot check a task, and only ran its reference";
     }
     return config.sanitize && result.sanitizer.empty() ? "the runner knows no sanitizer, and ran the tests without one"
                                                        : "";

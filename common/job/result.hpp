@@ -13,8 +13,10 @@
 #include "common/job/artifact.hpp"
 #include "common/job/audit.hpp"
 #include "common/job/commit.hpp"
+#include "common/job/exploration.hpp"
 #include "common/job/result_lines.hpp"
 #include "common/job/speedup.hpp"
+#include "common/job/task_check.hpp"
 #include "common/json/json.hpp"
 
 // These types are result.json, and docs/formats.md describes every key. kernelbot's reader refuses an extra key in
@@ -290,6 +292,9 @@ struct Result {
     std::optional<double> score_seconds;
     // Only a ranked job whose ranked stage passed is audited.
     std::optional<Audit> audit;
+    // Only a job whose tests passed is explored.
+    std::optional<Exploration> exploration;
+    std::optional<TaskCheck> task_check;
     // These two are set if the submission was timed beside a baseline. The name is "reference" or a file's.
     std::optional<Speedup> speedup;
     std::string baseline;

@@ -306,6 +306,8 @@ static void declare(Keys& keys, Result& result) {
     keys.add("summary", summary);
     keys.add("score", result.score_seconds);
     keys.add("audit", result.audit, result.audit.has_value());
+    keys.add("exploration", result.exploration, result.exploration.has_value());
+    keys.add("task_check", result.task_check, result.task_check.has_value());
     keys.add("speedup", result.speedup, result.speedup.has_value());
     keys.add_if_set("baseline", result.baseline);
     keys.add("success", result.success);

@@ -69,6 +69,9 @@ std::chrono::seconds longest_stages_time(const Config& config) {
     }
     // One stage may be tried again, cold or without its sanitizer.
     total += longest;
+    // The last explored input may begin just before the limit, and a failure is tried without the submission.
+    total += inputs_to_explore(config) > 0 ? exploration_time(config) + (4 * longest) : std::chrono::seconds(0);
+    total += config.checks_task ? config.test_timeout + config.ranked_timeout : std::chrono::seconds(0);
     // The audit is brief unless it doubts a time. It then runs the ranked stage again, twice at most.
     return total + (is_ranked(config.mode) ? 3 * (config.ranked_timeout + k_audit_margin) : std::chrono::seconds(0));
 }
@@ -95,9 +98,17 @@ std::vector<std::size_t> timed_benchmark_indices(const Config& config) {
     return indices;
 }
 
+std::uint64_t inputs_to_explore(const Config& config) {
+    return std::max(config.explore, is_ranked(config.mode) ? config.ranked_explore : 0);
+}
+
+std::chrono::seconds exploration_time(const Config& config) {
+    return config.test_timeout + std::chrono::seconds(inputs_to_explore(config));
+}
+
 std::vector<Stage> plan_stages(const Config& config) {
     std::vector<Stage> stages;
-    if (config.tests_first && config.mode == Mode::benchmark) {
+    if ((config.tests_first || config.explore > 0) && config.mode == Mode::benchmark) {
         add_stages(StageKind::test, config, stages);
     }
     for (const StageKind kind : stage_kinds_of(config.mode)) {

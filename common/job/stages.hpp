@@ -39,6 +39,11 @@ struct Stage {
 // Returns the indices of the benchmarks that the timed stages and the rounds run, in ascending order.
 [[nodiscard]] std::vector<std::size_t> timed_benchmark_indices(const Config& config);
 
+// Returns on how many further inputs the submission is checked once its tests have passed.
+[[nodiscard]] std::uint64_t inputs_to_explore(const Config& config);
+// Exploring begins no input after this much time.
+[[nodiscard]] std::chrono::seconds exploration_time(const Config& config);
+
 // Returns the stages in the order they run. A failed stage ends the job unless it is a profile stage.
 [[nodiscard]] std::vector<Stage> plan_stages(const Config& config);
 
