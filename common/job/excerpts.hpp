@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,15 +13,5 @@ namespace kernelpad {
 // Keeps the first and the last lines of a long text, within about `bytes`. A compiler and a sanitizer begin with the
 // cause, and a traceback ends with it.
 [[nodiscard]] std::string both_ends_of(std::string_view text, std::size_t lines, std::size_t bytes);
-
-// Both members point into the output.
-struct Traceback {
-    std::string_view text;
-    // The line that names the exception, such as "NameError: name 'x' is not defined".
-    std::string_view exception;
-};
-
-// Finds the last Python traceback.
-[[nodiscard]] std::optional<Traceback> find_traceback(std::string_view output);
 
 }  // namespace kernelpad

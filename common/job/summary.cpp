@@ -2,23 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 #include <fmt/core.h>
 
-#include "common/job/excerpts.hpp"
 #include "common/job/judge.hpp"
 #include "common/text/text.hpp"
-#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {
-
-constexpr std::size_t k_failure_text_bytes = 4096;
-constexpr std::size_t k_cause_lines = 60;
-constexpr std::size_t k_detail_lines = 24;
-// A cause is made of parts, such as a spec or an exception, whose length the submission chooses.
-constexpr std::size_t k_cause_part_width = 300;
 
 std::string words_of(Verdict verdict) {
     return replace_all(name_of(verdict), "_", " ");
@@ -37,65 +28,15 @@ bool was_started(const EvalResult& stage) {
     return stage.run && (!stage.run->command.empty() || !stage.run->result.members().empty());
 }
 
-std::string_view case_noun(const EvalResult& stage) {
-    return row_of(stage.kind().value_or(StageKind::benchmark)).case_prefix;
-}
-
 StageSummary summarize_stage(const EvalResult& stage) {
-    const std::vector<CaseResult> cases = stage.cases();
-    const std::string_view count = stage.run->result.find(fmt::format("{}-count", case_noun(stage))).value_or("");
+    const std::vector<CaseResult> cases = shown_cases(stage);
+    const std::string_view noun = row_of(stage.kind().value_or(StageKind::benchmark)).case_prefix;
+    const std::string_view count = stage.run->result.find(fmt::format("{}-count", noun)).value_or("");
     const std::size_t announced = std::min(parse_number<std::size_t>(count).value_or(0), k_max_cases);
     return {.key = stage.key,
             .title = stage_title(stage),
             .passed_cases = static_cast<std::size_t>(std::ranges::count_if(cases, &CaseResult::has_passed)),
             .total_cases = cases.empty() ? 0 : std::max(announced, cases.size())};
-}
-
-void set_detail(JobFailure& failure, DetailKind kind, std::string_view text) {
-    failure.detail = both_ends_of(text, k_detail_lines, k_failure_text_bytes);
-    failure.detail_kind = failure.detail.empty() ? DetailKind::none : kind;
-}
-
-void set_cause(JobFailure& failure, std::string_view text) {
-    failure.cause = both_ends_of(text, k_cause_lines, k_failure_text_bytes);
-}
-
-// Returns whether the harness named a case that failed.
-bool explain_by_case(JobFailure& failure, const EvalResult& stage) {
-    const std::vector<CaseResult> cases = stage.cases();
-    const auto failed = std::ranges::find_if(cases, &CaseResult::has_failed);
-    if (failed == cases.end()) {
-        return false;
-    }
-    set_detail(failure, DetailKind::case_message, failed->message);
-    // The audit gives its reason as the case's message too, where its line breaks are restored.
-    if (failure.cause.empty() || failed->message == replace_all(stage.reason, "\\n", "\n")) {
-        const std::string spec = printable_line(failed->spec, k_cause_part_width);
-        const std::string message = printable_line(first_line(trim(failed->message)), k_cause_part_width);
-        // A profile stage numbers its only case 0, whichever benchmark that is.
-        const std::string number = stage.is_profile() ? "" : fmt::format(" {}", failed->index);
-        failure.cause = fmt::format("{}{}{} failed{}", case_noun(stage), number, spec.empty() ? "" : " (" + spec + ")",
-                                    message.empty() ? "" : ": " + message);
-    }
-    return true;
-}
-
-void explain_crash(JobFailure& failure, const RunResult& run) {
-    // An exception that ends Python gives an exit code. Before a signal, a traceback was only logged.
-    for (const std::string* output : {&run.err, &run.out}) {
-        if (const std::optional<Traceback> traceback = run.exit_code < 0 ? std::nullopt : find_traceback(*output)) {
-            set_detail(failure, DetailKind::traceback, traceback->text);
-            if (!contains(failure.cause, traceback->exception)) {
-                failure.cause = printable_line(traceback->exception, k_cause_part_width) +
-                                (failure.cause.empty() ? "" : "; " + failure.cause);
-            }
-            return;
-        }
-    }
-    // A private job shows no command, and not its true exit code.
-    if (failure.cause.empty() && !run.command.empty()) {
-        failure.cause = fmt::format("the harness ended with code {}", run.exit_code);
-    }
 }
 
 void add_own_failures(std::vector<JobFailure>& failures, const Result& result) {
@@ -106,7 +47,7 @@ void add_own_failures(std::vector<JobFailure>& failures, const Result& result) {
         failures.push_back(deciding == result.runs.end() ? JobFailure{.verdict = result.verdict}
                                                          : explain_failure(*deciding));
         if (!result.error.empty()) {
-            set_cause(failures.back(), result.error);
+            failures.back().cause = cut_cause(result.error);
         }
     }
     for (auto stage = result.runs.begin(); stage != result.runs.end(); ++stage) {
@@ -121,7 +62,7 @@ JobFailure explain_variant(const VariantResult& variant) {
     JobFailure failure = stage == variant.runs.end() ? JobFailure{.verdict = variant.verdict} : explain_failure(*stage);
     failure.variant = variant.name;
     if (failure.cause.empty()) {
-        set_cause(failure, variant.reason);
+        failure.cause = cut_cause(variant.reason);
     }
     return failure;
 }
@@ -186,32 +127,29 @@ std::optional<std::string> find_build_stage(const Result& result) {
     return is_runners_fault ? std::nullopt : std::optional(built->key);
 }
 
-// A bound must be rounded up. The margin keeps 1.1 from becoming 1.11.
-std::string format_gain(double gain) {
-    return fmt::format("{:g}", std::ceil((gain * 100) - 1e-6) / 100);
+void compare_variants(Summary& summary, const Result& result) {
+    const auto has_passed = [](const VariantResult& one) { return one.verdict == Verdict::passed; };
+    const std::vector<VariantResult>& variants = result.variants;
+    if (result.gate && variants.size() == 2 && std::ranges::all_of(variants, has_passed)) {
+        summary.compared_cases = pair_cases(variants.front(), variants.back());
+    } else if (!result.gate && result.verdict == Verdict::passed && !variants.empty() && has_passed(variants.front())) {
+        summary.best_variant = variants.front().name;
+    }
 }
 
-void set_audit_note(Summary& summary, const Audit& audit) {
-    summary.audit_note = audit_warning(audit);
-    summary.is_score_unverified = !summary.audit_note.empty();
-    if (audit.status == AuditStatus::confirmed && audit.max_gain) {
-        summary.audit_note = *audit.max_gain > 1
-                                 ? fmt::format("the score is at most {} times too good", format_gain(*audit.max_gain))
-                                 : "the score is no better than what the audit measured";
+void add_notes(Summary& summary, const Result& result) {
+    summary.speedup_note = result.speedup ? speedup_note(*result.speedup, result.baseline) : "";
+    summary.batch_note = result.candidates ? batch_note(*result.candidates) : "";
+    summary.warnings = result.warnings;
+    if (result.audit) {
+        summary.audit_note = audit_note(*result.audit);
+        summary.audit_warning = audit_warning(*result.audit);
+        summary.is_score_unverified = !summary.audit_warning.empty();
+        std::erase(summary.warnings, summary.audit_warning);
     }
 }
 
 }  // namespace
-
-std::string audit_warning(const Audit& audit) {
-    if (audit.status == AuditStatus::confirmed || audit.status == AuditStatus::refuted) {
-        return {};
-    }
-    const std::string warning = audit.status == AuditStatus::inconclusive && audit.max_gain
-                                    ? "the score is verified only to within a factor of " + format_gain(*audit.max_gain)
-                                    : "the score is not verified";
-    return audit.reason.empty() ? warning : fmt::format("{}: {}", warning, audit.reason);
-}
 
 const JobFailure* Summary::find_failure(std::string_view stage) const {
     const auto found =
@@ -236,31 +174,10 @@ Summary summarize(const Result& result) {
     if (const EvalResult* stage = timed_stage(result)) {
         summary.timed_stage = stage->key;
     }
-    if (result.audit) {
-        set_audit_note(summary, *result.audit);
-    }
+    compare_variants(summary, result);
+    add_notes(summary, result);
     set_outcome(summary, result);
     return summary;
-}
-
-JobFailure explain_failure(const EvalResult& stage) {
-    JobFailure failure{.stage = stage.key, .verdict = stage.verdict};
-    set_cause(failure, stage.reason);
-    if (stage.compilation && !stage.compilation->success) {
-        set_detail(failure, DetailKind::compiler, stage.compilation->out + stage.compilation->err);
-        return failure;
-    }
-    // A crash or a time-out outranks a case that failed before it.
-    const bool is_about_case = stage.verdict == Verdict::wrong_answer || stage.verdict == Verdict::invalid_result;
-    if (!stage.run || (is_about_case && explain_by_case(failure, stage))) {
-        return failure;
-    }
-    // A stage that never began repeats its reason there.
-    set_detail(failure, DetailKind::standard_error, stage.run->err == stage.reason ? "" : stage.run->err);
-    if (stage.verdict == Verdict::crashed) {
-        explain_crash(failure, *stage.run);
-    }
-    return failure;
 }
 
 std::string title_of(Verdict verdict) {

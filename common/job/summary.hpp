@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/job/paired.hpp"
 #include "common/job/result.hpp"
 
 // This is the one place that interprets a result: how the job ended, which stage decided that, and why. The terminal,
@@ -41,10 +42,12 @@ struct JobFailure {
     std::optional<std::string> variant;
     // The stage's key in `runs`. A job that was cancelled or never reached a runner may have none.
     std::optional<std::string> stage;
+    // The index of the stage's case whose message the cause and the detail tell.
+    std::optional<std::size_t> case_index;
     Verdict verdict = Verdict::error;
     // The first line can stand alone. It is empty if the verdict and the detail say all that is known.
     std::string cause;
-    // The part of the output that explains the cause.
+    // The part of the output that explains the cause. It is empty if it would only repeat that.
     std::string detail;
     DetailKind detail_kind = DetailKind::none;
 };
@@ -74,10 +77,23 @@ struct Summary {
     std::optional<std::string> timed_stage;
     // For each variant, what to know about its time beside the first one's, or "".
     std::vector<std::string> variant_notes;
-    // How far the audit lets one trust the score, or "".
+    // The name of a sweep's winner.
+    std::optional<std::string> best_variant;
+    // A gate's cases, if both sides passed.
+    std::vector<PairedCase> compared_cases;
+    // For example "2.31 times as fast as the reference (2.28 to 2.35)", or "".
+    std::string speedup_note;
+    // For example "10 candidates: 7 right, 3 right and faster", or "".
+    std::string batch_note;
+    // Whole sentences on what the audit checked and whether the score stands, or "". Only `failures` tells why a job
+    // was refuted.
     std::string audit_note;
-    // If this is true, `audit_note` is a warning. It is all that may be told of a private job's audit.
+    // A shorter form of that note, if the audit neither confirmed nor refuted the score.
+    std::string audit_warning;
+    // Whether there is such a warning. It is all that may be told of a private job's audit.
     bool is_score_unverified = false;
+    // The result's warnings, without the audit's.
+    std::vector<std::string> warnings;
 
     // Finds the failure of one of the job's own stages.
     [[nodiscard]] const JobFailure* find_failure(std::string_view stage) const;
@@ -87,6 +103,27 @@ struct Summary {
 
 // The stage must not have passed.
 [[nodiscard]] JobFailure explain_failure(const EvalResult& stage);
+
+// Cuts a text to the size that a failure's cause may have.
+[[nodiscard]] std::string cut_cause(std::string_view text);
+
+// Gives a stage's cases as its harness reported them. The audit also marks one as failed, since kernelbot reads nothing
+// else. Here that mark has no message, and it stays only if the audit refuted that very case.
+[[nodiscard]] std::vector<CaseResult> shown_cases(const EvalResult& stage);
+
+// Gives the first case that failed, if any did.
+[[nodiscard]] std::optional<CaseResult> first_failed_case(const EvalResult& stage);
+
+// Gives one line, such as "test 1 (n: 128) failed: " and then the start of the message.
+[[nodiscard]] std::string describe_failed_case(const EvalResult& stage, const CaseResult& one);
+
+// Gives "2.31x (2.28 to 2.35)".
+[[nodiscard]] std::string format_speedup(const Speedup& speedup);
+
+// summarize() fills the members of the same names with these.
+[[nodiscard]] std::string speedup_note(const Speedup& speedup, std::string_view baseline);
+[[nodiscard]] std::string batch_note(const std::vector<CandidateResult>& candidates);
+[[nodiscard]] std::string audit_note(const Audit& audit);
 
 // Gives "Wrong answer" for `wrong_answer`.
 [[nodiscard]] std::string title_of(Verdict verdict);

@@ -37,6 +37,7 @@ void add_times(json::object& object, const CaseResult& one) {
 json::object failure_to_json(const JobFailure& failure) {
     return {{"variant", json_or_null(failure.variant)},
             {"stage", json_or_null(failure.stage)},
+            {"case", json_or_null(failure.case_index)},
             {"verdict", name_of(failure.verdict)},
             {"cause", failure.cause},
             {"detail", failure.detail},
@@ -50,6 +51,19 @@ json::object stage_summary_to_json(const StageSummary& stage) {
             {"total_cases", stage.total_cases}};
 }
 
+json::object compared_case_to_json(const PairedCase& one) {
+    json::value change;
+    if (one.change) {
+        change = json::object{{"percent", one.change->percent},
+                              {"low_percent", json_or_null(one.change->low_percent)},
+                              {"high_percent", json_or_null(one.change->high_percent)}};
+    }
+    return {{"spec", start_of(one.spec, k_typed_spec_bytes)},
+            {"before_ns", json_or_null(one.before_ns)},
+            {"after_ns", json_or_null(one.after_ns)},
+            {"change", std::move(change)}};
+}
+
 }  // namespace
 
 json::object to_json(const Summary& summary) {
@@ -61,12 +75,18 @@ json::object to_json(const Summary& summary) {
             {"build_stage", json_or_null(summary.build_stage)},
             {"timed_stage", json_or_null(summary.timed_stage)},
             {"variant_notes", json_array(summary.variant_notes)},
+            {"best_variant", json_or_null(summary.best_variant)},
+            {"compared_cases", json_array(summary.compared_cases, compared_case_to_json)},
+            {"speedup_note", summary.speedup_note},
+            {"batch_note", summary.batch_note},
             {"audit_note", summary.audit_note},
-            {"score_unverified", summary.is_score_unverified}};
+            {"audit_warning", summary.audit_warning},
+            {"score_unverified", summary.is_score_unverified},
+            {"warnings", json_array(summary.warnings)}};
 }
 
 json::array cases_to_json(const EvalResult& stage) {
-    const std::vector<CaseResult> cases = stage.cases();
+    const std::vector<CaseResult> cases = shown_cases(stage);
     const auto messages = std::ranges::count_if(cases, [](const CaseResult& one) { return !one.message.empty(); });
     const std::size_t message_bytes =
         std::min(k_typed_message_bytes, k_typed_message_bytes_in_stage / std::max<std::size_t>(messages, 1));

@@ -29,7 +29,7 @@ void add_tests(Document& document, const EvalResult& stage, const StageSummary& 
                          ? fmt::format("{}: {}", summary.title, name_of(stage.verdict))
                          : fmt::format("{}: {} of {} passed", summary.title, summary.passed_cases, summary.total_cases),
                      tone_of(stage.verdict));
-    for (const CaseResult& one : stage.cases()) {
+    for (const CaseResult& one : shown_cases(stage)) {
         if (one.has_passed()) {
             document.line("pass  " + case_label(one));
             document.excerpt(one.message);
@@ -70,6 +70,16 @@ void add_rate(Table& table, const std::vector<CaseResult>& cases, const std::str
     }
 }
 
+void add_speedups(Table& table, const std::vector<CaseResult>& cases) {
+    if (std::ranges::none_of(cases, [](const CaseResult& one) { return one.speedup.has_value(); })) {
+        return;
+    }
+    table.columns.push_back({"speed-up", Table::Align::right});
+    for (std::size_t row = 0; row < cases.size(); ++row) {
+        table.rows[row].push_back(cases[row].speedup ? format_speedup(*cases[row].speedup) : "-");
+    }
+}
+
 void add_benchmarks(Document& document, const EvalResult& stage, const StageSummary& summary) {
     document.heading(fmt::format("{}: {}", summary.title, name_of(stage.verdict)), tone_of(stage.verdict));
 
@@ -78,7 +88,7 @@ void add_benchmarks(Document& document, const EvalResult& stage, const StageSumm
         {{"case"}, {"mean ± error", right}, {"median", right}, {"best", right}, {"worst", right}, {"runs", right}}};
     std::vector<CaseResult> timed;
     std::vector<CaseResult> untimed;
-    for (const CaseResult& one : stage.cases()) {
+    for (const CaseResult& one : shown_cases(stage)) {
         if (!one.is_timed()) {
             untimed.push_back(one);
             continue;
@@ -91,6 +101,7 @@ void add_benchmarks(Document& document, const EvalResult& stage, const StageSumm
     }
     add_rate(table, timed, "bandwidth", &CaseWork::bytes, format_bandwidth);
     add_rate(table, timed, "compute", &CaseWork::flops, format_operations);
+    add_speedups(table, timed);
     if (!table.rows.empty()) {
         document.table(std::move(table));
     }

@@ -14,7 +14,7 @@ namespace {
 using ReportedLines = std::vector<std::pair<std::string, std::string>>;
 
 constexpr const char* k_traceback =
-    "Traceback (most recent call last):\n  File \"k.py\", line 3\n    x\nNameError: no x";
+    "Traceback (most recent call last):\n  File \"eval\", line 3, in <module>\n    x\nNameError: no x";
 
 EvalResult stage_with(std::string key, Verdict verdict, const ReportedLines& lines = {}) {
     RunResult run{.passed = verdict == Verdict::passed, .command = "./eval", .exit_code = 1};
@@ -81,6 +81,68 @@ TEST_CASE("a traceback that was only logged is not the cause of a signal, a time
     }
 }
 
+TEST_CASE("an exception that the submission caught and logged is not the cause of its exit") {
+    EvalResult tests = stage_with("test", Verdict::crashed);
+    tests.reason = "exited with code 1";
+    tests.run->err = "Traceback (most recent call last):\n  File \"k.py\", line 3, in <module>\nKeyError: 1\n";
+
+    CHECK(explain_failure(tests).cause == "exited with code 1");
+    CHECK(explain_failure(tests).detail_kind == DetailKind::standard_error);
+}
+
+TEST_CASE("a refutation is told once, with its line breaks, and marks only the case that it is about") {
+    for (const std::string place : {"test 1", "benchmark 0"}) {
+        const std::string reason = fmt::format("refuted by the audit: in {} (n: 2), 3 differ\\nat 7", place);
+        Result result = result_with(
+            {stage_with("leaderboard", Verdict::wrong_answer,
+                        {{"benchmark.0.mean", "5"}, {"benchmark.0.status", "fail"}, {"benchmark.0.error", reason}})});
+        result.runs[0].reason = reason;
+        result.audit = Audit{.status = AuditStatus::refuted, .reason = "3 differ"};
+        const Summary summary = summarize(result);
+        const bool is_about_benchmark = place == "benchmark 0";
+
+        CHECK(summary.failures.at(0).cause == fmt::format("refuted by the audit: in {} (n: 2), 3 differ", place));
+        CHECK(summary.failures.at(0).detail == "at 7");
+        CHECK(summary.failures.at(0).case_index.has_value() == is_about_benchmark);
+        CHECK(summary.audit_note.ends_with("The submission failed that check, so there is no score."));
+        const json::object shown = cases_to_json(result.runs[0]).at(0).as_object();
+        CHECK(shown.at("status") == (is_about_benchmark ? "fail" : "pass"));
+        CHECK_FALSE(shown.contains("message"));
+    }
+}
+
+TEST_CASE("the audit's note says whether the score stands, and its warning is not given twice") {
+    Result result = passing_result();
+    result.audit = Audit{.status = AuditStatus::confirmed, .max_gain = 1.1};
+    CHECK(summarize(result).audit_note.ends_with("The score stands, and is at most 1.1 times too good."));
+
+    result.audit = Audit{.status = AuditStatus::inconclusive, .reason = "too quick", .max_gain = 3.141};
+    result.warnings = {"hot", audit_warning(*result.audit)};
+    const Summary summary = summarize(result);
+    CHECK(summary.audit_note.ends_with("stands, but it is verified only to within a factor of 3.15: too quick."));
+    CHECK(summary.audit_warning == result.warnings[1]);
+    CHECK(summary.warnings == std::vector<std::string>{"hot"});
+}
+
+TEST_CASE("a speed-up is worded by the side of 1 on which its bounds lie") {
+    CHECK(speedup_note({2.314, 2.28, 2.35}, "reference") == "2.31 times as fast as the reference (2.28 to 2.35)");
+    CHECK(speedup_note({0.5, 0.4, 0.8}, "old.py") == "2.00 times as slow as old.py (1.25 to 2.50)");
+    CHECK(speedup_note({1.01, 0.99, 1.02}, "a.py") ==
+          "No clear difference from a.py: 1.01 times as fast (0.99 to 1.02)");
+    CHECK(speedup_note({250}, "a.py") == "250 times as fast as a.py (too few rounds to be sure)");
+    CHECK(format_speedup({0.0123, 0.01, 0.2}) == "0.012x (0.01 to 0.20)");
+}
+
+TEST_CASE("a batch counts a candidate as faster only beyond the noise") {
+    Result result{.success = true, .verdict = Verdict::passed};
+    result.candidates = {{.verdict = Verdict::passed, .speedup = Speedup{2, 1.5, 3}},
+                         {.verdict = Verdict::passed, .speedup = Speedup{1.01, 0.9, 1.1}},
+                         {.verdict = Verdict::crashed}};
+
+    CHECK(summarize(result).outcome == JobOutcome::passed);
+    CHECK(summarize(result).batch_note == "3 candidates: 2 right, 1 right and faster");
+}
+
 TEST_CASE("the first failed case explains a wrong answer, and not a crash that followed it") {
     const ReportedLines lines{{"test.0.status", "pass"},
                               {"test.1.spec", "n: 2"},
@@ -89,7 +151,8 @@ TEST_CASE("the first failed case explains a wrong answer, and not a crash that f
                               {"test.2.status", "fail"}};
     const JobFailure wrong = explain_failure(stage_with("test", Verdict::wrong_answer, lines));
 
-    CHECK(wrong.cause == "test 1 (n: 2) failed: 2 differ");
+    CHECK(wrong.cause == "test 1 (n: 2) failed: 2 differ at 7");
+    CHECK(wrong.case_index == 1);
     CHECK(wrong.detail == "2 differ\nat 7");
     CHECK(explain_failure(stage_with("test", Verdict::crashed, lines)).cause == "the harness ended with code 1");
 }
@@ -122,6 +185,7 @@ TEST_CASE("a sweep with a failed variant is no plain pass") {
     CHECK(summary.title == "Partly passed");
     CHECK(summary.caveat == "1 of 3 variants failed");
     CHECK(summary.failures.at(0).variant == "c");
+    CHECK(summary.best_variant == "a");
     CHECK(summary.find_failure("test") == nullptr);
     CHECK(summary.variant_notes == std::vector<std::string>{"", "too few rounds to tell", ""});
 }
@@ -138,6 +202,17 @@ TEST_CASE("a gate passes only if no case is slower or undecided") {
     result.variants = {{.name = "base", .verdict = Verdict::compile_error},
                        {.name = "new", .verdict = Verdict::passed}};
     CHECK(summarize(result).caveat == "the base failed (compile error), so nothing could be compared");
+}
+
+TEST_CASE("a gate has its cases side by side, and no winner") {
+    Result result = passing_result();
+    result.gate = Change::same;
+    result.variants = {{.name = "base", .verdict = Verdict::passed, .cases = {{"n: 1", {10}}}},
+                       {.name = "new", .verdict = Verdict::passed, .cases = {{"n: 1", {20}}}}};
+    const json::object summary = to_json(summarize(result));
+
+    CHECK(summary.at("best_variant").is_null());
+    CHECK(summary.at("compared_cases").at(0).at("change").at("percent").to_number<double>() == doctest::Approx(100));
 }
 
 TEST_CASE("a stage that never began is not shown, nor is a build that stands for the runner's own fault") {
