@@ -13,7 +13,8 @@ json::array action_benchmark_entries(const Result& result, const EvalResult& sta
     // The action matches entries by name alone. A GPU belongs in it; a CPU does not, as hosted runners vary.
     const std::string hardware = hardware_name(result.system);
     const std::string prefix = result.task.name + (result.system.gpu.empty() ? "" : " on " + hardware);
-    const std::string extra = hardware + (recorded_commit(result).is_dirty ? " (with uncommitted changes)" : "");
+    const std::string extra = hardware + (result.machine.name.empty() ? "" : ", machine " + result.machine.name) +
+                              (recorded_commit(result).is_dirty ? " (with uncommitted changes)" : "");
 
     std::map<std::string, int> uses;
     return json_array(timed_cases(stage), [&](const CaseResult& one) {
@@ -28,7 +29,9 @@ json::array action_benchmark_entries(const Result& result, const EvalResult& sta
         if (one.std_error) {
             entry["range"] = fmt::format("± {:.3g}", *one.std_error / 1e3);
         }
-        set_if_known(entry, "extra", printable_line(trim(extra)));
+        const std::string speedup =
+            one.speedup ? fmt::format("; speed-up {:.3g}x over {}", one.speedup->value, result.baseline) : "";
+        set_if_known(entry, "extra", printable_line(trim(extra + speedup)));
         return entry;
     });
 }

@@ -127,6 +127,32 @@ void warn_if_different(const Measurements& base, const Measurements& fresh, std:
     }
 }
 
+// Only cases that are compared count, since a folder of records may hold other tasks and machines too.
+void warn_of_other_conditions(const NewestCases& before, const NewestCases& after, std::vector<std::string>& warnings) {
+    constexpr std::size_t digits_shown = 12;
+    std::set<std::string> differences;
+    const auto differ = [](const std::string& one, const std::string& other) {
+        return !one.empty() && !other.empty() && one != other;
+    };
+    for (const auto& [key, fresh] : after) {
+        const auto twin = before.find(key);
+        if (twin == before.end()) {
+            continue;
+        }
+        const Measurement& base = *twin->second;
+        if (differ(base.machine, fresh->machine)) {
+            differences.insert(fmt::format("the machine differs: {} before, {} after; a change may be the machine's",
+                                           base.machine, fresh->machine));
+        }
+        if (differ(base.task_sha256, fresh->task_sha256)) {
+            differences.insert(fmt::format(
+                "the task's digest differs for '{}': sha256 {} before, {} after; its files, cases or settings changed",
+                fresh->task, base.task_sha256.substr(0, digits_shown), fresh->task_sha256.substr(0, digits_shown)));
+        }
+    }
+    warnings.insert(warnings.end(), differences.begin(), differences.end());
+}
+
 void require_timings(const Measurements& side) {
     if (side.cases.empty()) {
         throw bad_input(fmt::format("{} holds no benchmark timings", side.source),
@@ -193,6 +219,7 @@ Comparison compare(const Measurements& base, const Measurements& fresh, double t
     warn_if_different(base, fresh, &Measurement::hardware, "hardware", comparison.warnings);
     warn_if_different(base, fresh, &Measurement::task, "task", comparison.warnings);
     warn_if_different(base, fresh, &Measurement::stage, "stage that measured", comparison.warnings);
+    warn_of_other_conditions(before, after, comparison.warnings);
     return comparison;
 }
 

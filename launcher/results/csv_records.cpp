@@ -34,7 +34,8 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
     for (const Metric& metric : k_metrics) {
         text += fmt::format(",{}", metric.name);
     }
-    text += ",hardware,time,repo,head_branch,head_sha,workflow_id,run_attempt,job_id,audit,dirty\r\n";
+    text += ",hardware,time,repo,head_branch,head_sha,workflow_id,run_attempt,job_id,audit,dirty";
+    text += fmt::format(",machine,task_sha256,baseline,{}\r\n", k_speedup_metric);
 
     for (const CaseResult& one : timed_cases(stage)) {
         std::vector<std::string> cells{text_cell(result.task.name), text_cell(one.spec)};
@@ -45,7 +46,9 @@ std::string csv_records(const Result& result, const EvalResult& stage) {
         cells.insert(cells.end(),
                      {text_cell(hardware_name(result.system)), format_time(stage.end), text_cell(commit.repo),
                       text_cell(commit.branch), text_cell(commit.sha), id_cell(run.id), id_cell(run.attempt),
-                      id_cell(run.job_id.value_or(0)), audit_status(result), commit.is_dirty ? "true" : ""});
+                      id_cell(run.job_id.value_or(0)), audit_status(result), commit.is_dirty ? "true" : "",
+                      text_cell(result.machine.name), text_cell(result.task.sha256), text_cell(result.baseline),
+                      one.speedup ? fmt::format("{}", one.speedup->value) : ""});
         text += fmt::format("{}\r\n", fmt::join(cells, ","));
     }
     // Excel reads UTF-8 only after a byte order mark. Many scripts trip over that, so plain ASCII gets none.

@@ -22,14 +22,15 @@ void read_result_timings(const Result& result, Measurements& target) {
         target.failure = result.verdict;
     }
     if (const EvalResult* stage = timed_stage(result)) {
-        const std::vector<CaseResult> cases = timed_cases(*stage);
+        const std::vector<CaseResult> cases = reported_times(result);
         // kernelbot's runner passes a mean of zero or NaN, and such a case must not slip through as missing.
         if (!target.failure && cases.size() < stage->cases().size()) {
             target.failure = Verdict::invalid_result;
         }
         for (const CaseResult& one : cases) {
-            target.cases.push_back({result.task.name, hardware_name(result.system),
-                                    std::chrono::system_clock::to_time_t(stage->end), one, stage->key});
+            target.cases.push_back(
+                {result.task.name, hardware_name(result.system), std::chrono::system_clock::to_time_t(stage->end), one,
+                 timed_variant(result) != nullptr ? "rounds" : stage->key, result.machine.name, result.task.sha256});
         }
     }
 }
@@ -62,6 +63,8 @@ void read_record_timings(const json::array& records, const std::string& name, Me
         Measurement one{model.text("name"), runners.empty() ? "" : runners[0].text("type"),
                         record.get_or<std::int64_t>("timestamp", 0)};
         one.stage = nested_text(record.find_object("benchmark"), "extra_info", "stage");
+        one.machine = runners.empty() ? "" : nested_text(runners[0], "extra_info", "machine");
+        one.task_sha256 = nested_text(model, "extra_info", "task_sha256");
         one.timing.spec = nested_text(model, "extra_info", "spec");
         const auto [position, is_new] =
             positions.try_emplace({one.task, one.hardware, one.timestamp, one.timing.spec}, target.cases.size());
@@ -73,6 +76,7 @@ void read_record_timings(const json::array& records, const std::string& name, Me
         target.cases[position->second].timing.*metric->member =
             list->get_array()[0].to_number<double>() * metric->divisor;
     }
+    foreign_metrics.erase(k_speedup_metric);
     if (!foreign_metrics.empty()) {
         target.warnings.push_back(
             fmt::format("{} has metrics that are not compared: {}", name,

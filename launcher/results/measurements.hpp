@@ -16,8 +16,11 @@ struct Measurement {
     std::int64_t timestamp = 0;
     // This always has a usable mean.
     CaseResult timing;
-    // This is benchmark or leaderboard. The two measure in different ways.
+    // This is benchmark, leaderboard, or rounds for a variant. They measure in different ways.
     std::string stage;
+    // These are "" if the result is older than they are.
+    std::string machine;
+    std::string task_sha256;
 };
 
 // One side of a comparison.

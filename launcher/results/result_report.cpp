@@ -25,7 +25,8 @@ void add_machine(Document& document, const Result& result) {
     for (const auto& [label, value] : {std::pair<std::string, std::string>{"driver", result.machine.driver_version},
                                        {result.machine.compiler, result.machine.compiler_version},
                                        {"torch", system.torch},
-                                       {"isolation:", result.isolation}}) {
+                                       {"isolation:", result.isolation},
+                                       {"machine:", result.machine.name}}) {
         if (!value.empty()) {
             facts.push_back(fmt::format("{} {}", label, value));
         }
@@ -43,11 +44,12 @@ void add_what_was_measured(Document& document, const Result& result) {
         facts.push_back(
             fmt::format("{} (sha256 {})", result.submission->name, result.submission->sha256.substr(0, digits_shown)));
     }
-    for (const auto& [name, value] : result.defines) {
-        facts.push_back(fmt::format("{}{}", std::string_view(name), value.is_null() ? "" : "=" + python_str(value)));
-    }
+    std::ranges::move(spelled_defines(result.defines), std::back_inserter(facts));
     if (!result.sanitizer.empty()) {
         facts.push_back("under " + result.sanitizer);
+    }
+    if (!result.task.sha256.empty()) {
+        facts.push_back("task sha256 " + result.task.sha256.substr(0, digits_shown));
     }
     if (result.commit) {
         facts.push_back("commit " + result.commit->sha.substr(0, digits_shown) +
@@ -123,7 +125,10 @@ void add_timing(Document& document, const Timing& timing) {
         }
     }
     if (!parts.empty()) {
-        document.line(fmt::format("{}{}", fmt::join(parts, ", "), timing.start == "warm" ? "; warm start" : ""));
+        const std::string held =
+            timing.device_seconds ? fmt::format("; device held for {:.1f} s", *timing.device_seconds) : "";
+        document.line(
+            fmt::format("{}{}{}", fmt::join(parts, ", "), timing.start == "warm" ? "; warm start" : "", held));
     }
 }
 
@@ -190,6 +195,14 @@ void add_verdict(Document& document, const Result& result, const Summary& summar
 }
 
 }  // namespace
+
+std::vector<std::string> spelled_defines(const json::object& defines) {
+    std::vector<std::string> words;
+    for (const auto& [name, value] : defines) {
+        words.push_back(fmt::format("{}{}", std::string_view(name), value.is_null() ? "" : "=" + python_str(value)));
+    }
+    return words;
+}
 
 Document describe_result(const Result& result) {
     Document document;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/job/summary.hpp"
 
@@ -14,6 +15,16 @@ namespace kernelpad {
 
 // Gives the GPU's name, or the CPU's on a machine without one.
 [[nodiscard]] std::string hardware_name(const SystemInfo& system);
+
+// Finds the variant that the result's other members describe: a sweep's winner, or a gate's new side. It is null unless
+// that variant was timed.
+[[nodiscard]] const VariantResult* timed_variant(const Result& result);
+
+// Gives the timed cases. For timed_variant(), a case's mean is the median of its rounds, and its error that median's.
+[[nodiscard]] std::vector<CaseResult> reported_times(const Result& result);
+
+// Gives one time for a job that passed: that of timed_variant(), or else the geometric mean of the cases' means.
+[[nodiscard]] std::optional<double> job_time_ns(const Result& result);
 
 struct Metric {
     std::string_view name;
@@ -34,5 +45,8 @@ inline constexpr std::array<Metric, 7> k_metrics{{
     {"worst(us)", &CaseResult::worst, 1e3},
     {"runs(count)", &CaseResult::runs, 1},
 }};
+
+// Only a job with a baseline has this metric.
+inline constexpr const char* k_speedup_metric = "speedup(x)";
 
 }  // namespace kernelpad

@@ -56,10 +56,11 @@ json::object runner_of(const Result& result) {
         set_if_known(runner, "gpu_count", std::max<std::int64_t>(system.device_count, 0));
         set_if_known(runner, "avail_gpu_mem_in_gb", whole_gib(result.machine.gpu_memory_bytes));
     }
-    set_if_known(
-        runner, "extra_info",
-        known_texts(
-            {{"hostname", system.hostname}, {"platform", system.platform}, {"gpu_arch", result.machine.gpu_arch}}));
+    set_if_known(runner, "extra_info",
+                 known_texts({{"hostname", system.hostname},
+                              {"platform", system.platform},
+                              {"gpu_arch", result.machine.gpu_arch},
+                              {"machine", result.machine.name}}));
     return runner;
 }
 
@@ -103,7 +104,7 @@ json::object model_of(const Result& result, const CaseResult& one) {
     json::object model = known_texts({{"name", task.name},
                                       {"type", task.category.empty() ? "kernel" : task.category},
                                       {"backend", backend_of(result)}});
-    set_if_known(model, "extra_info", known_texts({{"spec", one.spec}}));
+    set_if_known(model, "extra_info", known_texts({{"spec", one.spec}, {"task_sha256", task.sha256}}));
     return model;
 }
 
@@ -117,6 +118,7 @@ json::array v3_records(const Result& result, const EvalResult& stage) {
                                     {"device", device_kind(result.system)},
                                     {"arch", hardware_name(result.system)},
                                     {"audit", audit_status(result)},
+                                    {"baseline", result.baseline},
                                     {"dirty", recorded_commit(result).is_dirty ? "true" : ""}})},
     };
     shared["runners"].emplace_array().emplace_back(runner_of(result));
@@ -127,11 +129,17 @@ json::array v3_records(const Result& result, const EvalResult& stage) {
         json::object record = shared;
         record["model"] = model_of(result, one);
         set_if_known(record, "inputs", inputs_of(one));
+        const auto add_record = [&](std::string_view metric, double value) {
+            record["metric"] = json::object{{"name", metric}, {"benchmark_values", json::array(1, value)}};
+            records.emplace_back(record);
+        };
         for (const Metric& metric : k_metrics) {
             if (const std::optional<double> value = metric.value_for(one)) {
-                record["metric"] = json::object{{"name", metric.name}, {"benchmark_values", json::array(1, *value)}};
-                records.emplace_back(record);
+                add_record(metric.name, *value);
             }
+        }
+        if (one.speedup) {
+            add_record(k_speedup_metric, one.speedup->value);
         }
     }
     return records;
