@@ -12,7 +12,8 @@ namespace kernelpad {
 namespace {
 
 // A value is completed as a path if --help gives it one of these names.
-constexpr std::array k_file_values{"FILE", "OUT", "TASK", "SUBMISSION", "RESULT", "BASE", "NEW", "INPUT", "TRACE"};
+constexpr std::array k_file_values{"FILE", "OUT",   "TASK",  "SUBMISSION", "RESULT",        "BASE",
+                                   "NEW",  "INPUT", "TRACE", "MANIFEST",   "reference|FILE"};
 constexpr std::array k_folder_values{"DIR", "FOLDER"};
 
 // The state of the parser after all words but the last.

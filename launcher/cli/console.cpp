@@ -30,8 +30,8 @@ void write_progress(std::string_view text) {
 
 }  // namespace
 
-Console::Console(bool wants_json)
-    : m_wants_json(wants_json),
+Console::Console(JsonForm json_form)
+    : m_json_form(json_form),
       m_wants_colour(is_capable_terminal(STDOUT_FILENO) && !get_env("NO_COLOR")),
       m_is_live(is_capable_terminal(STDERR_FILENO)) {}
 
@@ -42,28 +42,41 @@ void Console::print(std::string_view bytes) {
 }
 
 void Console::print_json(const json::value& document) {
-    print(write_json(document, JsonStyle::pretty) + '\n');
+    print(write_json(document, wants_brief() ? JsonStyle::compact : JsonStyle::pretty) + '\n');
 }
 
 void Console::note(std::string_view text) {
+    if (!m_is_quiet) {
+        write_line(text);
+    }
+}
+
+void Console::write_line(std::string_view text) {
     clear_status();
     write_progress(printable(text) + '\n');
 }
 
 void Console::warn(std::span<const std::string> warnings) {
-    for (const std::string& warning : warnings) {
-        note("warning: " + warning);
+    for (const std::string& text : warnings) {
+        warning(text);
     }
 }
 
+void Console::warning(std::string_view text) {
+    write_line(std::string("warning: ").append(text));
+}
+
 void Console::error(const Error& error) {
-    note(std::string("error: ") + error.what());
+    write_line(std::string("error: ") + error.what());
     if (!error.hint().empty()) {
-        note("hint: " + error.hint());
+        write_line("hint: " + error.hint());
     }
 }
 
 void Console::status(std::string_view text, std::string_view detail) {
+    if (m_is_quiet) {
+        return;
+    }
     if (m_is_live) {
         // A line that wraps could not be erased again.
         const std::string line = std::string(text).append(detail.empty() ? "" : "  ").append(detail);

@@ -146,6 +146,12 @@ void Flags::flag(const std::string& names, bool& target, const std::string& help
     m_app->add_flag_callback(names, [&target] { target = true; }, help);
 }
 
+void Flags::brief_flag() {
+    m_app->add_flag("--brief")
+        ->description("Print one line of JSON with the verdict, its reason and the times")
+        ->disable_flag_override();
+}
+
 void Flags::examples(const std::vector<std::string>& lines) {
     m_app->footer(examples_section(lines));
 }
@@ -156,17 +162,19 @@ Action parse_command_line(std::span<const Verb> verbs, std::span<char*> argument
     app.get_formatter()->label("SUBCOMMAND", "COMMAND");
     app.set_version_flag("--version", "kernelpad " + std::string(version()));
     app.require_subcommand(0, 1);
-    const auto add_json_flag = [](CLI::App& target) {
+    bool is_quiet = false;
+    const auto add_common_flags = [&](CLI::App& target) {
         target.add_flag("--json")->description("Print one JSON document, on failure too")->disable_flag_override();
+        Flags(target).flag("-q,--quiet", is_quiet, "Print no progress; warnings and errors stay");
     };
-    add_json_flag(app);
+    add_common_flags(app);
 
     std::vector<std::pair<const CLI::App*, Action>> actions;
     for (const Verb& verb : verbs) {
         CLI::App* command = app.add_subcommand(verb.name, verb.summary)->group("Commands");
         Flags flags(*command);
         actions.emplace_back(command, verb.declare(flags));
-        add_json_flag(*command);
+        add_common_flags(*command);
     }
     app.footer(examples_section(
                    {"kernelpad run examples/softmax-cpp --local", "kernelpad doctor --local", "kernelpad run --help"}) +
@@ -186,7 +194,15 @@ Action parse_command_line(std::span<const Verb> verbs, std::span<char*> argument
         throw usage_error(app, fault.what());
     }
     const auto chosen = std::ranges::find_if(actions, [](const auto& action) { return action.first->parsed(); });
-    return chosen != actions.end() ? chosen->second : throw usage_error(app, "no command was given");
+    if (chosen == actions.end()) {
+        throw usage_error(app, "no command was given");
+    }
+    return [action = chosen->second, is_quiet](Console& console) {
+        if (is_quiet) {
+            console.make_quiet();
+        }
+        return action(console);
+    };
 }
 
 }  // namespace kernelpad

@@ -32,6 +32,9 @@ public:
 
     void flag(const std::string& names, bool& target, const std::string& help);
 
+    // Adds --brief, which Console::wants_brief() then tells of.
+    void brief_flag();
+
     // These command lines appear at the end of --help.
     void examples(const std::vector<std::string>& lines);
 

@@ -21,6 +21,7 @@ const std::array k_verbs{
     Verb{"artifacts", "List a run's artifacts with their links", verbs::artifacts},
     Verb{"download", "Read one file of an artifact, or unpack all of it", verbs::download},
     Verb{"history", "List your jobs, newest first", verbs::history},
+    Verb{"show", "Print the submission of a job in the history", verbs::show},
     Verb{"report", "Report a stored result", verbs::report},
     Verb{"compare", "Compare two results and fail on a regression", verbs::compare},
     Verb{"trace", "Convert profiler output into one Perfetto trace", verbs::trace},
@@ -49,27 +50,35 @@ ExitCode report_error(const Error& error, Console& console) {
     console.error(error);
     if (console.wants_json() && !console.has_printed()) {
         // The first three keys are a result's, so one reader serves both.
-        console.print_json(json::object{
+        json::object document{
             {"success", false},
             {"verdict", error.is_cancellation() ? "cancelled" : "error"},
             {"error", error.what()},
             {"hint", error.hint()},
             {"exit_code", static_cast<int>(code)},
-        });
+        };
+        if (console.wants_brief()) {
+            document.insert({{"reason", error.what()}, {"time_ns", nullptr}, {"speedup", nullptr}});
+        }
+        console.print_json(document);
     }
     return code;
 }
 
 // This looks for the flag before the command line is parsed, so that a usage error is reported in JSON too.
-bool asks_for_json(std::span<char*> arguments) {
+JsonForm json_form_of(std::span<char*> arguments) {
+    JsonForm form = JsonForm::none;
     std::string_view previous;
     for (const std::string_view word : arguments) {
+        if (word == "--brief") {
+            return JsonForm::brief;
+        }
         if (word == "--json" || word == "--format=json" || (previous == "--format" && word == "json")) {
-            return true;
+            form = JsonForm::full;
         }
         previous = word;
     }
-    return false;
+    return form;
 }
 
 int report_interrupt(const Error& reason, Console& console) {
@@ -82,7 +91,7 @@ int report_interrupt(const Error& reason, Console& console) {
 }
 
 ExitCode run_command_line(std::span<char*> arguments) {
-    const auto console = std::make_shared<Console>(asks_for_json(arguments));
+    const auto console = std::make_shared<Console>(json_form_of(arguments));
     catch_interrupts([console](const Error& reason) { return report_interrupt(reason, *console); });
     try {
         const ExitCode code = parse_command_line(k_verbs, arguments)(*console);

@@ -3,6 +3,7 @@
 #include "common/base/environment.hpp"
 #include "common/job/judge.hpp"
 #include "launcher/cli/output_format.hpp"
+#include "launcher/results/brief.hpp"
 #include "launcher/results/record_files.hpp"
 #include "launcher/results/reports.hpp"
 #include "launcher/task/checkout.hpp"
@@ -31,7 +32,7 @@ bool try_write_records(Result result, const OutputFlags& flags, Console& console
                                    (result.commit->is_dirty ? ", marked as dirty since the tree was edited" : "")
                              : "they carry no commit, as there is no git checkout here; --commit names one");
         } else {
-            console.note("wrote no records: they need a job that passed its benchmarks and is not private");
+            console.warning("wrote no records: they need a job that passed its benchmarks and is not private");
         }
         return true;
     } catch (const Error& error) {
@@ -42,6 +43,7 @@ bool try_write_records(Result result, const OutputFlags& flags, Console& console
 
 void add_output_flags(Flags& flags, OutputFlags& target) {
     add_format_flag(flags, target.format);
+    flags.brief_flag();
     flags.option("--records", "DIR", target.records, "Write benchmark records for dashboards into this folder");
 }
 
@@ -66,14 +68,22 @@ void hide_secrets_in_workflow(Result& result) {
     }
 }
 
-ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console, const std::string& page_url) {
+ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console, const JobLinks& links) {
     const bool records_failed = flags.records && !try_write_records(result, flags, console);
-    if (console.wants_json()) {
+    if (console.wants_brief()) {
+        json::object brief = brief_json(result);
+        set_if_known(brief, "entry", links.entry);
+        set_if_known(brief, "page_url", links.page_url);
+        console.print_json(brief);
+    } else if (console.wants_json()) {
         console.print_json(to_json(result));
     } else {
         Document report = describe_result(result);
-        if (!page_url.empty()) {
-            report.detail("page", page_url);
+        if (!links.page_url.empty()) {
+            report.detail("page", links.page_url);
+        }
+        if (!links.entry.empty()) {
+            report.detail("history", links.entry);
         }
         print_document(report, parse_format(flags.format), console);
     }

@@ -5,6 +5,7 @@
 
 #include "common/job/result.hpp"
 #include "launcher/cli/flags.hpp"
+#include "launcher/remote/remote_job.hpp"
 
 namespace kernelpad {
 
@@ -31,8 +32,8 @@ void hide_secrets_in_workflow(Result& result);
 [[nodiscard]] bool try_write_records(Result result, const OutputFlags& flags, Console& console);
 
 // Prints the report or the JSON, writes the records, and gives the verdict's exit code.
-// The report of a service's job ends with the link to its page.
+// The report ends with the links.
 [[nodiscard]] ExitCode deliver_result(const Result& result, const OutputFlags& flags, Console& console,
-                                      const std::string& page_url = {});
+                                      const JobLinks& links = {});
 
 }  // namespace kernelpad

@@ -6,6 +6,8 @@
 #include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/artifacts/spool.hpp"
 #include "launcher/cli/run_flags.hpp"
+#include "launcher/remote/remote_artifacts.hpp"
+#include "launcher/remote/remote_job.hpp"
 
 namespace kernelpad {
 namespace {
@@ -26,9 +28,25 @@ ArtifactReader::OnProgress show_transfer(Console& console, std::string artifact_
 
 const std::vector<Artifact>& RunHandle::index() {
     if (!m_index) {
-        m_index = m_loop.run(m_backend->list_artifacts(m_id));
+        m_loop.run(load_index());
     }
     return *m_index;
+}
+
+Async<> RunHandle::load_index() {
+    if (m_index) {
+        co_return;
+    }
+    if (m_service) {
+        m_job = co_await path_of_remote_job(*m_service, m_job);
+        m_index = co_await list_remote_artifacts(*m_service, m_job);
+        co_return;
+    }
+    try {
+        m_index = co_await m_backend->list_artifacts(m_id);
+    } catch (const Error& error) {
+        throw with_hint_at_local(error);
+    }
 }
 
 std::vector<std::string> RunHandle::list_files(const std::string& artifact) {
@@ -52,16 +70,16 @@ std::vector<std::string> RunHandle::extract(const std::string& artifact, const f
 }
 
 Async<std::vector<std::string>> RunHandle::list_and_extract(std::string artifact, fs::path folder) {
-    if (!m_index) {
-        m_index = co_await m_backend->list_artifacts(m_id);
-    }
+    co_await load_index();
     ArtifactReader reader = reader_of(artifact);
     co_return co_await reader.extract_to(std::move(folder));
 }
 
 ArtifactReader RunHandle::reader_of(const std::string& artifact) {
     const Artifact& newest = require_artifact(index(), artifact);
-    return {newest, m_backend->open_artifact(m_id, newest), show_transfer(m_console, artifact)};
+    return {newest,
+            m_service ? open_remote_artifact(*m_service, m_job, newest) : m_backend->open_artifact(m_id, newest),
+            show_transfer(m_console, artifact)};
 }
 
 }  // namespace kernelpad

@@ -1,7 +1,6 @@
 #include "launcher/cli/service_flags.hpp"
 
 namespace kernelpad {
-namespace {
 
 Settings settings_beside_service(const SettingFlags& flags) {
     if (flags.repo || flags.ref || flags.api_url) {
@@ -9,8 +8,6 @@ Settings settings_beside_service(const SettingFlags& flags) {
     }
     return load_settings(flags);
 }
-
-}  // namespace
 
 void add_server_flag(Flags& flags, std::optional<std::string>& target, const std::string& what) {
     flags.option("--server", "URL", target, what + "; needs KERNELPAD_API_TOKEN");

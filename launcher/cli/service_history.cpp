@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
-#include "common/base/user_name.hpp"
 #include "common/json/fields.hpp"
 
 namespace kernelpad {
@@ -19,6 +18,7 @@ HistoryEntry entry_of_service_job(const Fields& job, const std::string& address)
     entry.url = entry.id;
     entry.time = parse_time(job.text("created_at")).value_or(WallTime());
     entry.place = address;
+    entry.user = job.text("user");
     entry.task = job.text("task");
     entry.mode = job.text("mode");
     if (entry.hardware.empty()) {
@@ -27,27 +27,27 @@ HistoryEntry entry_of_service_job(const Fields& job, const std::string& address)
     return entry;
 }
 
+std::string query_of(const HistoryFilter& filter) {
+    std::string query;
+    for (const auto& [name, value] :
+         {std::pair{"task", filter.task}, {"machine", filter.machine}, {"user", filter.user}}) {
+        query += value ? fmt::format("&{}={}", name, percent_encode(*value)) : "";
+    }
+    return query;
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
-Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, std::size_t limit) {
+Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, HistoryFilter filter) {
     std::vector<HistoryEntry> entries;
-    // A submit token sees only its own jobs, under a name that we do not know. Only an admin's may list tokens.
-    std::string own = "&user=" + percent_encode(current_user_name());
-    try {
-        ServiceCall probe{.request = {.url = "/v1/tokens"}, .retry_limit = std::chrono::seconds(10)};
-        co_await service.send(probe);
-    } catch (const Error& error) {
-        if (error.kind() != ErrorKind::bad_input) {
-            throw;
-        }
-        own.clear();
-    }
+    const std::size_t limit = filter.limit;
+    const std::string query = query_of(filter);
     std::string cursor;
     while (entries.size() < limit) {
         ServiceCall call{.retry_limit = std::chrono::seconds(10)};
         call.request.url =
-            fmt::format("/v1/jobs?limit={}{}{}", std::min(limit - entries.size(), k_jobs_in_a_page), own, cursor);
+            fmt::format("/v1/jobs?limit={}{}{}", std::min(limit - entries.size(), k_jobs_in_a_page), query, cursor);
         const http::Response response = co_await service.send(call);
         const json::value document = parse_json(response.body, "the service's list of jobs");
         const Fields page(document, "answer");

@@ -5,7 +5,7 @@
 
 namespace kernelpad {
 
-// Lists the jobs that this user has sent to the service, from any machine, newest first.
-Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, std::size_t limit);
+// Lists the jobs that the token may see, newest first: its user's, or for an admin everyone's.
+Async<std::vector<HistoryEntry>> list_service_jobs(ServiceClient& service, std::string address, HistoryFilter filter);
 
 }  // namespace kernelpad

@@ -4,20 +4,33 @@ namespace kernelpad {
 
 void add_job_flags(Flags& flags, JobRequest& target) {
     flags.argument("TASK", target.task, "A task.yml or its folder");
-    flags.argument("SUBMISSION", target.submission, "The kernel; by default the submission.* beside task.yml");
+    flags.argument("SUBMISSION", target.submission,
+                   "The kernel, or an entry like @7; by default the submission.* beside task.yml");
     flags.option("--config", "FILE", target.config_file, "A config JSON, in place of TASK");
     flags.option("--mode", "MODE", target.mode, "One of " + enum_choices<Mode>() + "; by default test");
+    flags.flag("--tests-first", target.tests_first, "Run the tests and then, if they pass, the benchmarks");
+    add_baseline_flag(flags, target);
+    flags.option("--explore", "N", target.explore, "Also check the kernel on this many further inputs");
     add_target_flags(flags, target);
     add_define_flag(flags, target);
     flags.option("--emit", "LIST", target.emit, "Put ptx, sass or asm into the artifact build-output");
     flags.flag("--sanitize", target.sanitize, "Run the tests under compute-sanitizer, or ASan and UBSan");
     flags.flag("--profile", target.profile, "Add profile runs after the benchmarks");
-    flags.option("--benchmark", "INDEX", target.benchmarks, "Profile only this benchmark, from 0; repeatable");
+    add_benchmark_flag(flags, target);
     flags.option("--profiler", "NAME", target.profiler, "One of " + enum_choices<Profiler>());
     flags.flag("--profile-source", target.profile_source, "Put the source into Nsight Compute's report");
     flags.option("--trace-id", "TEMPLATE", target.trace_id, "Each trace's id, with {uuid} and {index}");
     flags.option("--trace-metadata", "LIST", target.trace_metadata,
                  "all, none, or some of " + enum_choices<MetadataGroup>());
+}
+
+void add_baseline_flag(Flags& flags, JobRequest& target) {
+    flags.option("--baseline", "reference|FILE", target.baseline,
+                 "Also time the task's reference, or this kernel, and report the speed-up over it");
+}
+
+void add_benchmark_flag(Flags& flags, JobRequest& target) {
+    flags.option("--benchmark", "INDEX", target.benchmarks, "Time or profile only this benchmark, from 0; repeatable");
 }
 
 void add_define_flag(Flags& flags, JobRequest& target) {

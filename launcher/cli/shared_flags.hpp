@@ -12,6 +12,9 @@ void add_job_flags(Flags& flags, JobRequest& target);
 // These add a part of them: -D, and the flags that say where the job runs and what it is called.
 void add_define_flag(Flags& flags, JobRequest& target);
 void add_target_flags(Flags& flags, JobRequest& target);
+// These add --baseline, and --benchmark.
+void add_baseline_flag(Flags& flags, JobRequest& target);
+void add_benchmark_flag(Flags& flags, JobRequest& target);
 
 struct RoundFlags {
     std::optional<std::int64_t> rounds;

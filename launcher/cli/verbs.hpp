@@ -16,6 +16,7 @@ Action cancel(Flags& flags);
 Action artifacts(Flags& flags);
 Action download(Flags& flags);
 Action history(Flags& flags);
+Action show(Flags& flags);
 Action report(Flags& flags);
 Action compare(Flags& flags);
 Action trace(Flags& flags);

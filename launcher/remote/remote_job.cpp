@@ -37,24 +37,9 @@ ServiceCall submission_of(const PreparedJob& job, const JobOptions& options) {
     return call;
 }
 
-// Asks for a job that exists, by its id or its page's link.
 Async<ServiceCall> lookup_of(ServiceClient& service, std::string name) {
-    if (const std::optional<PageLink> page = parse_page_link(name)) {
-        ServiceCall call{.request = {.url = "/v1/jobs?results=false&page=" + percent_encode(page->token)},
-                         .retry_limit = k_lookup_retry_limit};
-        const http::Response response = co_await service.send(call);
-        const json::value document = parse_json(response.body, "the service's list of jobs");
-        const std::vector<Fields> jobs = Fields(document, "answer").objects("jobs");
-        if (jobs.empty()) {
-            throw bad_input("the link leads to none of your jobs on this service, or has expired");
-        }
-        name = jobs.front().get<std::string>("id");
-    }
-    if (name.empty() || name.find_first_not_of("0123456789abcdef-") != std::string::npos) {
-        throw bad_input(fmt::format("'{}' is no job's id", name),
-                        "give the id or the link that `kernelpad run --server` printed");
-    }
-    co_return ServiceCall{.request = {.url = "/v1/jobs/" + name}, .retry_limit = k_lookup_retry_limit};
+    std::string path = co_await path_of_remote_job(service, std::move(name));
+    co_return ServiceCall{.request = {.url = std::move(path)}, .retry_limit = k_lookup_retry_limit};
 }
 
 // Follows one job on a service until it has a result.
@@ -110,8 +95,9 @@ public:
             co_return CancelReport{.message = fmt::format("the cancellation of {} is unconfirmed: {}", m_label, cause)};
         }
         const bool is_cancelled = m_result->verdict == Verdict::cancelled;
-        co_return CancelReport{.outcome = is_cancelled ? Outcome::cancelled : Outcome::already_over,
-                               .message = m_label + (is_cancelled ? " was cancelled" : " had already ended")};
+        co_return CancelReport{
+            .outcome = is_cancelled ? Outcome::cancelled : Outcome::already_over,
+            .message = m_label + (is_cancelled ? " was cancelled" : " had already ended, so nothing was cancelled")};
     }
 
 private:
@@ -121,7 +107,7 @@ private:
             throw Error(m_result->verdict == Verdict::cancelled ? ErrorKind::cancelled : ErrorKind::failed,
                         m_result->error, m_result->hint);
         }
-        return {.result = *std::move(m_result), .page_url = m_page_url};
+        return {.result = *std::move(m_result), .links = {.page_url = m_page_url}};
     }
 
     Async<> open_and_follow() {
@@ -190,7 +176,12 @@ private:
     }
 
     void apply_update(const Fields& job) {
-        // A job gets a second run if the service recalls the first while it is queued.
+        // The status is soon replaced, so the cause gets a line that stays.
+        const std::vector<Fields> discarded = job.objects("discarded_runs");
+        for (; m_discarded_runs < discarded.size(); ++m_discarded_runs) {
+            m_observer.on_line(fmt::format("a run gave no score: {}", discarded[m_discarded_runs].text("reason")));
+        }
+        // A job gets another run if the service recalls the first while it is queued, or measures the job again.
         if (const std::optional<Fields> run = job.find_object("run")) {
             if (const std::optional<std::string> url = run->find<std::string>("html_url"); url && url != m_run_url) {
                 m_run_url = *url;
@@ -234,6 +225,7 @@ private:
     std::string m_last_event;
     bool m_is_in_queue = false;
     std::string m_run_url;
+    std::size_t m_discarded_runs = 0;
     std::optional<Result> m_result;
 };
 
@@ -256,6 +248,25 @@ Async<CancelReport> cancel_remote_job(ServiceClient& service, std::string id, Jo
     RemoteJob remote(service, std::move(lookup), observer);
     co_await remote.open();
     co_return co_await remote.cancel();
+}
+
+Async<std::string> path_of_remote_job(ServiceClient& service, std::string name) {
+    if (const std::optional<PageLink> page = parse_page_link(name)) {
+        ServiceCall call{.request = {.url = "/v1/jobs?results=false&page=" + percent_encode(page->token)},
+                         .retry_limit = k_lookup_retry_limit};
+        const http::Response response = co_await service.send(call);
+        const json::value document = parse_json(response.body, "the service's list of jobs");
+        const std::vector<Fields> jobs = Fields(document, "answer").objects("jobs");
+        if (jobs.empty()) {
+            throw bad_input("the link leads to none of your jobs on this service, or has expired");
+        }
+        name = jobs.front().get<std::string>("id");
+    }
+    if (name.empty() || name.find_first_not_of("0123456789abcdef-") != std::string::npos) {
+        throw bad_input(fmt::format("'{}' is no job's id", name),
+                        "give the id or the link that `kernelpad run --server` printed");
+    }
+    co_return "/v1/jobs/" + name;
 }
 
 }  // namespace kernelpad

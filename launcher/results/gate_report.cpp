@@ -146,14 +146,14 @@ json::object gated_case_json(const GatedCase& gated) {
             {"change", change ? json::value(change_json(*change)) : json::value()}};
 }
 
-json::object gated_task_json(const GatedTask& task) {
+json::object gated_task_json(const GatedTask& task, WriteResult write_result) {
     return {{"task", task.task},
             {"status", name_of(task.status)},
             {"reason", task.reason},
             {"renamed_from", task.renamed_from},
             {"rounds", task.rounds},
             {"cases", json_array(task.cases, gated_case_json)},
-            {"result", task.result ? json::value(to_json(*task.result)) : json::value()}};
+            {"result", task.result ? json::value(write_result(*task.result)) : json::value()}};
 }
 
 }  // namespace
@@ -195,12 +195,13 @@ Document describe_gate(const GateOutcome& outcome) {
     return document;
 }
 
-json::object to_json(const GateOutcome& outcome) {
+json::object to_json(const GateOutcome& outcome, WriteResult write_result) {
     return {{"passed", is_green(outcome.status())},
             {"status", name_of(outcome.status())},
             {"against", outcome.against},
             {"threshold_percent", outcome.threshold_percent},
-            {"tasks", json_array(outcome.tasks, gated_task_json)}};
+            {"tasks",
+             json_array(outcome.tasks, [&](const GatedTask& task) { return gated_task_json(task, write_result); })}};
 }
 
 }  // namespace kernelpad

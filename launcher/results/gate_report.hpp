@@ -37,6 +37,7 @@ struct GateOutcome {
 
 // The report has one table for all tasks, then what failed, then the conclusion.
 [[nodiscard]] Document describe_gate(const GateOutcome& outcome);
-[[nodiscard]] json::object to_json(const GateOutcome& outcome);
+using WriteResult = json::object (*)(const Result&);
+[[nodiscard]] json::object to_json(const GateOutcome& outcome, WriteResult write_result);
 
 }  // namespace kernelpad

@@ -136,8 +136,13 @@ def test_the_history_lists_jobs_of_every_place_newest_first(kernelpad, answer, t
     assert [line.split()[0] for line in kernelpad("history", "--limit", 2).stdout.splitlines()] == ["entry", "@4", "@3"]
     assert answer("report", runs[2]["url"], env=github.env)["workflow_run"]["id"] == github.runs[0].id
 
-    [served] = answer("history", "--server", service.url, env=token)["runs"]
-    assert (served["label"], served["task"]) == ("served", "scale")
+    def on_service(*flags):
+        return answer("history", "--server", service.url, *flags, env=token)["runs"]
+
+    other, served = on_service()
+    assert (served["label"], served["task"], other["user"]) == ("served", "scale", "someone else")
+    assert on_service("--user", "someone else") == [other] and on_service("--user", "someone") == []
+    assert on_service("--task", task) == [served] and served["url"] == runs[1]["url"]
     assert answer("report", served["id"])["label"] == answer("report", served["id"].rstrip("/"))["label"] == "served"
     assert "has expired" in kernelpad("report", f"{service.url}/s/none/", expect=2).stderr
     theirs = {"KERNELPAD_API_TOKEN": service.as_user("someone else").token}

@@ -83,6 +83,21 @@ def test_the_services_queue_timeout_holds_unless_one_is_given(kernelpad, github,
     assert "the queue timeout of 1 s" in done.stderr
 
 
+def test_a_local_jobs_files_are_fetched_by_its_entry_its_id_or_its_link(remote, kernelpad, service, tmp_path):
+    report = remote("run", EXAMPLES / "softmax-cpp", "--local", "--mode", "compile", "--emit", "asm", expect=0).stdout
+    [job] = jobs_of(service)
+    assert "file:" not in report
+
+    index = json.loads(remote("artifacts", job["id"], "--json", expect=0).stdout)["artifacts"]
+    files = json.loads(remote("download", "@last", "build-output", "--dir", "out", "--json", expect=0).stdout)["files"]
+
+    assert {artifact["name"] for artifact in index} == {"run-result", "build-output"}
+    listing = remote("download", job["page_url"], "build-output", "--file", files[0], expect=0).stdout
+    assert listing == (tmp_path / "out" / files[0]).read_text() and ".text" in listing
+    assert "it has: build-output, run-result" in remote("download", job["id"], "ptx", "--dir", "out", expect=3).stderr
+    assert "add --server" in kernelpad("download", "@last", "build-output", "--dir", "out", expect=2).stderr
+
+
 def test_a_wrong_answer_exits_with_1(remote):
     assert "Verdict: wrong_answer" in remote("run", TASK, TASK / "wrong.py", "--local", expect=1).stdout
 

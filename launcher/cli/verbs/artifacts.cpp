@@ -2,10 +2,16 @@
 #include "common/text/text.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 
 namespace kernelpad {
 namespace {
+
+struct ArtifactsFlags {
+    RunFlags run;
+    std::optional<std::string> server;
+};
 
 Table index_table(const std::vector<Artifact>& index) {
     Table table{
@@ -18,8 +24,8 @@ Table index_table(const std::vector<Artifact>& index) {
     return table;
 }
 
-ExitCode print_index(const RunFlags& flags, Console& console) {
-    RunHandle run(flags, console);
+ExitCode print_index(const ArtifactsFlags& flags, Console& console) {
+    RunHandle run(flags.run, console, flags.server);
     if (console.wants_json()) {
         console.print_json(index_to_json(run.index()));
     } else if (run.index().empty()) {
@@ -33,8 +39,9 @@ ExitCode print_index(const RunFlags& flags, Console& console) {
 }  // namespace
 
 Action verbs::artifacts(Flags& flags) {
-    const auto target = std::make_shared<RunFlags>();
-    add_run_flags(flags, *target);
+    const auto target = std::make_shared<ArtifactsFlags>();
+    add_run_flags(flags, target->run);
+    add_server_flag(flags, target->server, "RUN is the id or link of a job of this service");
     flags.examples({"kernelpad artifacts 20471130582", "kernelpad artifacts --local 7 --json"});
     return [target](Console& console) { return print_index(*target, console); };
 }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "launcher/cli/run_flags.hpp"
+#include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 
 namespace kernelpad {
@@ -8,6 +9,7 @@ namespace {
 
 struct DownloadFlags {
     RunFlags run;
+    std::optional<std::string> server;
     std::string artifact;
     std::optional<std::string> file;
     std::optional<std::string> folder;
@@ -30,7 +32,7 @@ void check_download_flags(const DownloadFlags& flags, const Console& console) {
 
 ExitCode download_artifact(const DownloadFlags& flags, Console& console) {
     check_download_flags(flags, console);
-    RunHandle run(flags.run, console);
+    RunHandle run(flags.run, console, flags.server);
     if (flags.file) {
         run.stream_file(flags.artifact, *flags.file, [&console](std::string_view bytes) { console.print(bytes); });
         return ExitCode::passed;
@@ -53,8 +55,10 @@ Action verbs::download(Flags& flags) {
     flags.argument("NAME", target->artifact, "The artifact's name, which picks the newest of several, or its id");
     flags.option("--file", "PATH", target->file, "Write this one file of the artifact to stdout");
     flags.option("--dir", "DIR", target->folder, "Unpack all files into this folder");
+    add_server_flag(flags, target->server, "RUN is the id or link of a job of this service");
     flags.examples({"kernelpad download 20471130582 run-result --file result.json",
-                    "kernelpad download --local 7 profile-data --dir profile"});
+                    "kernelpad download --local 7 profile-data --dir profile",
+                    "kernelpad download @last build-output --dir build --server https://kernels.example.org"});
     return [target](Console& console) { return download_artifact(*target, console); };
 }
 

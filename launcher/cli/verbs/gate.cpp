@@ -5,6 +5,7 @@
 #include "launcher/cli/result_output.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
+#include "launcher/results/brief.hpp"
 #include "launcher/results/gate_report.hpp"
 
 namespace kernelpad {
@@ -31,6 +32,10 @@ Result send_catching_failure(const JobSender& sender, const PreparedJob& prepare
         }
         return {.error = error.what(), .hint = error.hint()};
     }
+}
+
+json::object full_json(const Result& result) {
+    return to_json(result);
 }
 
 ExitCode run_gate(const GateFlags& flags, Console& console) {
@@ -64,7 +69,7 @@ ExitCode run_gate(const GateFlags& flags, Console& console) {
         write_file(*flags.summary, to_markdown(document));
     }
     if (console.wants_json()) {
-        console.print_json(to_json(outcome));
+        console.print_json(to_json(outcome, console.wants_brief() ? brief_json : full_json));
     } else {
         print_document(document, parse_format(flags.output.format), console);
     }

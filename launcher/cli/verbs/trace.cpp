@@ -85,8 +85,8 @@ ExitCode convert_trace(const TraceOptions& options, Console& console) {
     }
     console.warn(report.warnings);
     if (!report.dropped_metadata.empty()) {
-        console.note(fmt::format("warning: metadata over the budget was left out: {}; see --metadata-budget",
-                                 fmt::join(report.dropped_metadata, ", ")));
+        console.warning(fmt::format("metadata over the budget was left out: {}; see --metadata-budget",
+                                    fmt::join(report.dropped_metadata, ", ")));
     }
     const std::string command[] = {"kernelpad", "view", *options.output};
     console.print(fmt::format("{}{}Trace id  {}\nOpen it   {}\n", summary, summary.empty() ? "" : "\n",

@@ -8,6 +8,7 @@
 #include "launcher/artifacts/artifact_contents.hpp"
 #include "launcher/artifacts/artifact_index.hpp"
 #include "launcher/backends/backends.hpp"
+#include "launcher/cli/history.hpp"
 #include "launcher/cli/result_source.hpp"
 #include "launcher/cli/verbs.hpp"
 #include "launcher/remote/service_client.hpp"
@@ -54,9 +55,9 @@ ViewedTrace find_trace(const ViewOptions& options, const fs::path& folder, Conso
     const fs::path path = local_path_of(argument);
     std::error_code unreachable;
     const bool is_file = fs::is_regular_file(path, unreachable);
-    if (!is_file && !parse_run_address(argument)) {
+    if (!is_file && !parse_run_address(argument) && !names_history_entry(argument)) {
         throw bad_input(fmt::format("{} is neither a file nor a run", argument),
-                        "give a trace, a profile zip, or a run's id or URL");
+                        "give a trace, a profile zip, a run's id or URL, or an entry like @7");
     }
     try {
         const fs::path file = !is_file                             ? trace_from_run(options, folder, console)

@@ -24,9 +24,9 @@ RemoteResult wait_for_result(const WatchFlags& flags, Console& console) {
 
 ExitCode watch_and_report(const WatchFlags& flags, Console& console) {
     check_output_flags(flags.output);
-    auto [result, page_url] = wait_for_result(flags, console);
+    auto [result, links] = wait_for_result(flags, console);
     hide_secrets_in_workflow(result);
-    return deliver_result(result, flags.output, console, page_url);
+    return deliver_result(result, flags.output, console, links);
 }
 
 }  // namespace
