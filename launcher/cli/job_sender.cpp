@@ -5,7 +5,8 @@
 #include "common/job/judge.hpp"
 #include "common/job/labels.hpp"
 #include "launcher/backends/backends.hpp"
-#include "launcher/cli/history.hpp"
+#include "launcher/cli/defines.hpp"
+#include "launcher/cli/replay.hpp"
 #include "launcher/cli/service_flags.hpp"
 #include "launcher/cli/shared_flags.hpp"
 
@@ -15,13 +16,13 @@ namespace {
 // Adds a job to the history, however it ends. `place` is the name of its backend or the address of its service.
 class HistoryRecorder {
 public:
-    HistoryRecorder(const Config& config, std::string place, Console& console)
-        : m_config(config), m_place(std::move(place)), m_console(console) {}
+    HistoryRecorder(const PreparedJob& job, std::string place, Console& console)
+        : m_job(job), m_place(std::move(place)), m_console(console) {}
 
     RemoteResult run(CommandLoop& loop, Async<RemoteResult> job) const {
         try {
             RemoteResult remote = loop.run_stoppable(std::move(job), [this](const Error& error) { record(error); });
-            record(remote.result);
+            remote.links.entry = record(remote.result, remote.links.page_url);
             return remote;
         } catch (const Error& error) {
             // After bad input there was no job.
@@ -33,11 +34,14 @@ public:
     }
 
 private:
-    void record(const Result& result) const {
+    std::string record(const Result& result, const std::string& page_url = {}) const {
         try {
-            History().add(result, m_place);
+            std::string entry = History().add(result, m_place, submission_to_keep(m_job, result), page_url);
+            m_console.note("kept in the history as " + entry);
+            return entry;
         } catch (const std::runtime_error& error) {
-            m_console.note(fmt::format("warning: the job is not in the history: {}", error.what()));
+            m_console.warning(fmt::format("the job is not in the history: {}", error.what()));
+            return {};
         }
     }
 
@@ -45,11 +49,11 @@ private:
         Result result{.error = error.what(),
                       .hint = error.hint(),
                       .verdict = error.is_cancellation() ? Verdict::cancelled : Verdict::error};
-        label_result(result, m_config);
+        label_result(result, m_job.config);
         record(result);
     }
 
-    const Config& m_config;
+    const PreparedJob& m_job;
     std::string m_place;
     Console& m_console;
 };
@@ -98,7 +102,7 @@ JobSender::JobSender(const SendFlags& flags, bool wants_job_id, Console& console
 }
 
 PreparedJob JobSender::prepare(const JobRequest& request) const {
-    PreparedJob prepared = prepare_job(request, gpus(), std::bind_front(&Console::warn, &m_console));
+    PreparedJob prepared = prepare_with_history(request, gpus(), std::bind_front(&Console::warn, &m_console));
     if (prepared.backend.empty()) {
         throw bad_input("neither the submission nor the task names a GPU that is known here",
                         fmt::format("use --gpu with one of {}, or --local", gpu_names(gpus())));
@@ -107,7 +111,8 @@ PreparedJob JobSender::prepare(const JobRequest& request) const {
 }
 
 RemoteResult JobSender::send(const PreparedJob& prepared) const {
-    const HistoryRecorder recorder(prepared.config, m_flags.server.value_or(prepared.backend), m_console);
+    m_console.warn(warnings_of_unused_defines(prepared));
+    const HistoryRecorder recorder(prepared, m_flags.server.value_or(prepared.backend), m_console);
     if (m_flags.server) {
         ServiceConnection service(*m_flags.server, m_flags.settings, m_console);
         return recorder.run(service.loop, run_on_service(service.client, prepared, m_options, service.loop));
