@@ -4,6 +4,8 @@
 #include "common/base/environment.hpp"
 #include "common/job/payload.hpp"
 #include "common/job/sealed_payload.hpp"
+#include "launcher/cli/defines.hpp"
+#include "launcher/cli/replay.hpp"
 #include "launcher/cli/shared_flags.hpp"
 #include "launcher/cli/verbs.hpp"
 
@@ -24,7 +26,9 @@ std::string sealed_if_keyed(const std::string& payload) {
 ExitCode pack_job(const PackOptions& options, Console& console) {
     const Settings settings = load_settings(options.settings);
     console.warn(settings.warnings);
-    const Config config = prepare_job(options.job, settings.gpus, std::bind_front(&Console::warn, &console)).config;
+    const PreparedJob job = prepare_with_history(options.job, settings.gpus, std::bind_front(&Console::warn, &console));
+    console.warn(warnings_of_unused_defines(job));
+    const Config& config = job.config;
     // The payload is encoded even if it is not printed, since that enforces the size limit.
     const std::string payload = encode_payload(config);
     if (!options.payload) {
