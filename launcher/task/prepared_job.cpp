@@ -13,6 +13,7 @@
 #include "common/text/utf8.hpp"
 #include "launcher/task/checkout.hpp"
 #include "launcher/task/directives.hpp"
+#include "launcher/task/kernelbench.hpp"
 #include "launcher/task/task.hpp"
 
 namespace kernelpad {
@@ -28,11 +29,35 @@ struct JobFiles {
     std::vector<std::string> task_gpus;
 };
 
+Baseline read_baseline(const std::string& argument) {
+    if (argument == "reference") {
+        return {.name = argument};
+    }
+    return {printable_line(fs::path(argument).filename().native(), NAME_MAX / 4),
+            read_text_file(argument, k_max_config_bytes)};
+}
+
+std::vector<std::string> warnings_of_sizes_as_defines(const JobRequest& request, const Task& task) {
+    const std::set<std::string> sizes = assigned_names(task.kernelbench_problem.value_or(""));
+    std::vector<std::string> warnings;
+    for (const std::string& define : request.defines) {
+        if (sizes.contains(parse_define(define).name)) {
+            warnings.push_back(
+                fmt::format("-D {0} only sets an environment variable; --size {0} overrides the size", define));
+        }
+    }
+    return warnings;
+}
+
 JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
-    const Task task = load_task(*request.task);
+    const Task task = load_task(*request.task, request.sizes);
     warn(task.warnings);
-    const fs::path submission = request.submission ? fs::path(*request.submission) : default_submission(task);
-    const std::string text = read_text_file(submission, k_max_config_bytes);
+    warn(warnings_of_sizes_as_defines(request, task));
+    const fs::path submission = request.submission        ? fs::path(*request.submission)
+                                : request.submission_text ? task.file.parent_path() / task.config.submission
+                                                          : default_submission(task);
+    const std::string text =
+        request.submission_text ? *request.submission_text : read_text_file(submission, k_max_config_bytes);
     const Directives directives = read_directives(text, submission.native());
     warn(directives.warnings);
     JobFiles files{with_submission(task, text), task.file.string(), submission.string(), directives.gpu, task.gpus};
@@ -44,9 +69,17 @@ JobFiles read_task_files(const JobRequest& request, const OnWarnings& warn) {
         // Only spelling out control characters can make a file's name too long for the config.
         files.config.submission_name = name.size() <= NAME_MAX ? name : printable_line(name, NAME_MAX / 4);
     }
-    std::vector<fs::path> job_files = task.source_files;
-    job_files.insert(job_files.end(), {task.file, submission});
-    files.config.commit = find_commit(submission.parent_path(), request.commit, job_files);
+    if (request.baseline) {
+        std::optional<std::string>& source = files.config.baseline.emplace(read_baseline(*request.baseline)).source;
+        if (source) {
+            source = text_as_submission(task, *source);
+        }
+    }
+    if (request.wants_commit || request.commit) {
+        std::vector<fs::path> job_files = task.source_files;
+        job_files.insert(job_files.end(), {task.file, submission});
+        files.config.commit = find_commit(submission.parent_path(), request.commit, job_files);
+    }
     return files;
 }
 
@@ -142,14 +175,6 @@ void apply_test_options(const JobRequest& request, Config& config) {
     }
 }
 
-Baseline read_baseline(const std::string& argument) {
-    if (argument == "reference") {
-        return {.name = argument};
-    }
-    return {printable_line(fs::path(argument).filename().native(), NAME_MAX / 4),
-            read_text_file(argument, k_max_config_bytes)};
-}
-
 void apply_build_options(const JobRequest& request, Config& config) {
     for (const std::string& text : request.defines) {
         set_define(config, parse_define(text));
@@ -182,6 +207,9 @@ PreparedJob prepare_job(const JobRequest& request, const std::vector<Gpu>& gpus,
     if (request.task.has_value() == request.config_file.has_value()) {
         throw bad_input("give either a TASK or --config FILE");
     }
+    if (request.config_file && !request.sizes.empty()) {
+        throw bad_input("--size goes with a KernelBench problem, and not with --config");
+    }
     const std::optional<Mode> mode = request.mode ? std::optional(parse_enum<Mode>(*request.mode)) : std::nullopt;
     JobFiles files = request.task ? read_task_files(request, warn) : read_config_file(*request.config_file, mode, warn);
     const std::optional<Gpu> gpu = choose_gpu(request, files, gpus);
@@ -199,7 +227,7 @@ PreparedJob prepare_job(const JobRequest& request, const std::vector<Gpu>& gpus,
     apply_profile_options(request, config);
     choose_benchmarks(request, config);
     apply_test_options(request, config);
-    if (request.baseline) {
+    if (request.config_file && request.baseline) {
         config.baseline = read_baseline(*request.baseline);
     }
     try {

@@ -11,13 +11,19 @@ namespace kernelpad {
 struct JobRequest {
     std::optional<std::string> task;
     std::optional<std::string> submission;
+    // This text is submitted in place of a file.
+    std::optional<std::string> submission_text;
     std::optional<std::string> config_file;
+    // Each is NAME=VALUE, for a KernelBench problem.
+    std::vector<std::string> sizes;
     std::optional<std::string> mode;
     std::optional<std::string> gpu;
     std::optional<std::string> arch;
     std::optional<std::int64_t> seed;
     std::optional<std::string> label;
     std::optional<std::string> commit;
+    // Asking git for the submission's commit takes several processes, which is slow for thousands of jobs.
+    bool wants_commit = true;
     // Each is NAME or NAME=VALUE.
     std::vector<std::string> defines;
     std::optional<std::string> emit;

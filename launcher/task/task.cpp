@@ -10,6 +10,7 @@
 #include "common/base/text_file.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
+#include "launcher/task/kernelbench.hpp"
 
 namespace kernelpad {
 
@@ -115,15 +116,8 @@ void use_built_in_harness(const YamlNode& list, std::vector<SourceFile> files, C
         throw list.error("config is missing, and the built-in harness needs reference.py, submission.py and no eval.py",
                          "list those two under files, or name a harness of your own with `config: {main: eval.py}`");
     }
-    config.main = harness.name;
     config.sources = std::move(files);
-    for (const EmbeddedFile& file : python_harness()) {
-        if (std::ranges::count(config.sources, file.name, &SourceFile::name) > 0) {
-            throw list.error(fmt::format("the built-in harness needs the name {} for a file of its own", file.name),
-                             "give that file another name");
-        }
-        config.sources.push_back({std::string(file.name), std::string(file.bytes)});
-    }
+    list.with_location([&] { add_built_in_harness(config); });
 }
 
 void read_native_config(const YamlNode& node, std::vector<SourceFile> files, Config& config) {
@@ -252,12 +246,40 @@ void read_evaluation(const YamlNode& root, Config& config) {
     read_stage_timeout(root, "ranked_timeout", config.ranked_timeout);
 }
 
+bool is_native_source(const fs::path& file) {
+    constexpr std::array<std::string_view, 9> extensions{".cu",  ".cuh", ".hip", ".cpp", ".cc",
+                                                         ".cxx", ".c",   ".hpp", ".h"};
+    return std::ranges::count(extensions, to_lower(file.extension().native())) > 0;
+}
+
 }  // namespace
 
-Task load_task(const fs::path& path) {
+void add_built_in_harness(Config& config) {
+    config.main = python_harness().front().name;
+    for (const EmbeddedFile& file : python_harness()) {
+        if (std::ranges::count(config.sources, file.name, &SourceFile::name) > 0) {
+            throw bad_input(fmt::format("the built-in harness needs the name {} for a file of its own", file.name),
+                            "give that file another name");
+        }
+        config.sources.push_back({std::string(file.name), std::string(file.bytes)});
+    }
+}
+
+Task load_task(const fs::path& path, std::span<const std::string> sizes) {
     std::error_code ignored;
     Task task{.file = fs::is_directory(path, ignored) ? path / "task.yml" : path};
     require_file(task.file);
+    if (to_lower(task.file.extension().native()) == ".py") {
+        return load_kernelbench_problem(task.file, sizes);
+    }
+    if (is_native_source(task.file)) {
+        throw not_a_task(task.file);
+    }
+    if (!sizes.empty()) {
+        throw bad_input(
+            fmt::format("only a KernelBench problem's sizes can be overridden, and {} is none", task.file.string()),
+            "change its tests and benchmarks there");
+    }
     task.document = load_yaml(task.file);
     const YamlNode& root = task.document;
     task.warnings = root.duplicate_key_warnings();
@@ -310,6 +332,9 @@ bool is_default_submission(const fs::path& path) {
 }
 
 fs::path default_submission(const Task& task) {
+    if (task.kernelbench_problem && defines_name(*task.kernelbench_problem, "ModelNew")) {
+        return task.file;
+    }
     const fs::path folder = task.file.parent_path();
     std::vector<fs::path> candidates;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder.empty() ? "." : folder)) {
@@ -328,12 +353,18 @@ fs::path default_submission(const Task& task) {
     return candidates.front();
 }
 
+std::string text_as_submission(const Task& task, const std::string& text) {
+    // A problem may be submitted to itself. The runner takes two files with one text for copies of the submission, so
+    // the line is added even if the problem has a ModelNew.
+    return text == task.kernelbench_problem ? text + "\nModelNew = globals().get(\"ModelNew\", Model)\n" : text;
+}
+
 Config with_submission(const Task& task, const std::string& text) {
     Config config = task.config;
     for (std::vector<SourceFile>* files : {&config.sources, &config.headers}) {
         for (SourceFile& file : *files) {
             if (std::ranges::count(task.submission_names, file.name) > 0) {
-                file.text = text;
+                file.text = text_as_submission(task, text);
             }
         }
     }
