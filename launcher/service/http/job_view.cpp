@@ -1,6 +1,6 @@
 #include "launcher/service/http/job_view.hpp"
 
-#include "launcher/service/share/local_paths.hpp"
+#include "launcher/service/store/file_urls.hpp"
 
 namespace kernelpad::service {
 namespace {

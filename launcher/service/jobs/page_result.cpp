@@ -4,7 +4,7 @@
 #include "common/job/summary.hpp"
 #include "common/job/variants.hpp"
 #include "common/text/text.hpp"
-#include "launcher/service/share/local_paths.hpp"
+#include "launcher/service/store/file_urls.hpp"
 
 namespace kernelpad::service {
 namespace {
