@@ -70,6 +70,7 @@ json::object brief_json(const Result& result) {
     set_if_known(brief, "audit", audit_status(result));
     set_if_known(brief, "gate", result.gate ? name_of(*result.gate) : std::string_view());
     set_if_known(brief, "detail", result.verdict == Verdict::passed ? "" : summary.failures.front().detail);
+    set_if_known(brief, "explored", result.exploration ? result.exploration->checked : 0);
     set_if_known(brief, "hint", result.hint);
     set_if_known(brief, "cases", json_array(reported_times(result), brief_case));
     set_if_known(brief, "variants",

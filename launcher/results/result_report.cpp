@@ -101,12 +101,7 @@ void add_audit(Document& document, const Audit& audit, const Summary& summary) {
                                 : audit.status == AuditStatus::refuted ? Document::Tone::bad
                                                                        : Document::Tone::warning;
     document.heading(fmt::format("Audit: {}", name_of(audit.status)), tone);
-    // The reason for a refutation is shown with the verdict.
-    if (!audit.reason.empty() && audit.status != AuditStatus::refuted) {
-        document.line(audit.reason);
-    }
-    // The runner repeats the note of an unverified score among its warnings.
-    document.lines(summary.is_score_unverified ? "" : summary.audit_note);
+    document.lines(summary.audit_note);
     Table table{{{"case"}, {"claimed", right}, {"audited", right}, {"resolution", right}}};
     for (const AuditedCase& one : audit.cases) {
         table.rows.push_back({printable_line(one.spec, k_name_width), format_nanoseconds(one.claimed_ns),
@@ -114,6 +109,27 @@ void add_audit(Document& document, const Audit& audit, const Summary& summary) {
     }
     if (!table.rows.empty()) {
         document.table(std::move(table));
+    }
+}
+
+// Each failure is told elsewhere with the line that replays it: in the failed test, or in a warning.
+void add_exploration(Document& document, const Exploration& exploration) {
+    const auto mixed = static_cast<std::size_t>(std::ranges::count(exploration.failures, true, &FailedInput::is_mixed));
+    const std::size_t own = exploration.failures.size() - mixed;
+    const Document::Tone tone = own > 0                                       ? Document::Tone::bad
+                                : mixed > 0 || !exploration.shortfall.empty() ? Document::Tone::warning
+                                                                              : Document::Tone::good;
+    document.heading(fmt::format("Explored: {} of {} further inputs passed",
+                                 exploration.checked - std::min<std::uint64_t>(exploration.checked, own + mixed),
+                                 exploration.checked),
+                     tone);
+    for (const auto& [count, words] :
+         {std::pair<std::uint64_t, const char*>{own, "failed on the task's own cases"},
+          {mixed, "failed on cases that mix the task's parameters"},
+          {exploration.dropped, "more left out, since the task's reference could not pass them"}}) {
+        if (count > 0) {
+            document.line(fmt::format("{} {}", count, words));
+        }
     }
 }
 
@@ -158,6 +174,9 @@ void add_verdict(Document& document, const Result& result, const Summary& summar
     if (result.score_seconds) {
         text += fmt::format(", score {}", format_nanoseconds(*result.score_seconds * 1e9));
     }
+    if (result.speedup) {
+        text += ", speed-up " + format_speedup(*result.speedup);
+    }
     switch (summary.outcome) {
     case JobOutcome::passed:
         document.heading(text, Document::Tone::good);
@@ -174,12 +193,17 @@ void add_verdict(Document& document, const Result& result, const Summary& summar
     case JobOutcome::not_carried_out:
         document.heading(text, Document::Tone::bad);
         document.lines(summary.failures.front().cause);
+        // No stage shows the rest of what the audit found.
+        if (result.audit && result.audit->status == AuditStatus::refuted) {
+            document.excerpt(summary.failures.front().detail);
+        }
         break;
     }
     if (!result.hint.empty()) {
         document.detail("hint", result.hint);
     }
-    for (const std::string& warning : result.warnings) {
+    // The audit's own section tells of an unverified score, but a private job has none.
+    for (const std::string& warning : result.audit ? summary.warnings : result.warnings) {
         document.warning(warning);
     }
     if (result.workflow_run) {
@@ -205,15 +229,25 @@ std::vector<std::string> spelled_defines(const json::object& defines) {
 }
 
 Document describe_result(const Result& result) {
+    const Summary summary = summarize(result);
     Document document;
+    if (!summary.speedup_note.empty()) {
+        document.heading("Speed-up: " + summary.speedup_note,
+                         result.speedup->low > 1 ? Document::Tone::good : Document::Tone::plain);
+    }
     // A job that never reached a machine has only its verdict.
     if (!result.runs.empty() || !hardware_name(result.system).empty() || !result.task.name.empty()) {
         add_machine(document, result);
         add_what_was_measured(document, result);
         add_timing(document, result.timing);
     }
-    const Summary summary = summarize(result);
     add_stages(document, result, summary);
+    if (result.exploration && result.exploration->checked + result.exploration->dropped > 0) {
+        add_exploration(document, *result.exploration);
+    }
+    if (result.candidates) {
+        add_candidates(document, *result.candidates, summary);
+    }
     if (!result.variants.empty()) {
         add_variants(document, result.variants, summary);
     }

@@ -1,10 +1,21 @@
 #include "launcher/results/variant_report.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "launcher/results/stage_report.hpp"
 
 namespace kernelpad {
+namespace {
+
+std::string speedup_or_dash(const std::optional<Speedup>& speedup) {
+    return speedup ? format_speedup(*speedup) : "-";
+}
+
+}  // namespace
 
 std::string format_change(const std::optional<PairedChange>& change) {
     return change ? fmt::format("{:+.1f}%", change->percent) : "-";
@@ -18,8 +29,7 @@ std::string format_bounds(const std::optional<PairedChange>& change) {
 
 void add_failure(Document& document, const JobFailure& failure) {
     document.lines(failure.cause);
-    // The cause already quotes a message of one line.
-    document.excerpt(failure.cause.ends_with(failure.detail) ? "" : failure.detail);
+    document.excerpt(failure.detail);
 }
 
 void add_variants(Document& document, const std::vector<VariantResult>& variants, const Summary& summary) {
@@ -39,7 +49,25 @@ void add_variants(Document& document, const std::vector<VariantResult>& variants
              format_bounds(change),
              variant.verdict == Verdict::passed ? summary.variant_notes.at(i) : std::string(name_of(variant.verdict))});
     }
+    if (std::ranges::any_of(variants, [](const VariantResult& variant) { return variant.speedup.has_value(); })) {
+        table.columns.insert(table.columns.begin() + 2, {"speed-up", right});
+        for (std::size_t i = 0; i < variants.size(); ++i) {
+            table.rows[i].insert(table.rows[i].begin() + 2, speedup_or_dash(variants[i].speedup));
+        }
+    }
     document.heading("Variants");
+    document.table(std::move(table));
+}
+
+void add_candidates(Document& document, const std::vector<CandidateResult>& candidates, const Summary& summary) {
+    using enum Table::Align;
+    Table table{{{"candidate", right}, {"verdict"}, {"time", right}, {"speed-up", right}, {"reason"}}};
+    for (const CandidateResult& one : candidates) {
+        table.rows.push_back({std::to_string(one.index), std::string(name_of(one.verdict)),
+                              one.time_ns ? format_nanoseconds(*one.time_ns) : "-", speedup_or_dash(one.speedup),
+                              printable_line(one.reason, k_name_width)});
+    }
+    document.heading(summary.batch_note);
     document.table(std::move(table));
 }
 

@@ -1,5 +1,6 @@
 """The report, on stored results."""
 
+import csv
 import json
 
 import pytest
@@ -62,7 +63,56 @@ def test_a_sweep_with_a_failed_variant_says_so_with_its_verdict(report):
 def test_a_confirmed_audit_says_how_much_could_still_be_forged(report):
     result = timed_result({"n: 1": 1000.0}, audit={"status": "confirmed", "max_gain": 1.1})
 
-    assert "Audit: confirmed\n  the score is at most 1.1 times too good\n" in report(result, expect=0)
+    assert "The score stands, and is at most 1.1 times too good.\n" in report(result, expect=0)
+
+
+def test_an_unverified_score_is_explained_once(report):
+    audit = {"status": "unsupported", "reason": "the task has no generator"}
+    result = timed_result({"n: 1": 1000.0}, audit=audit, warnings=["the score is not verified: " + audit["reason"]])
+
+    assert report(result, expect=0).count(audit["reason"]) == 1
+
+
+SPEEDUP = {"value": 2.5, "low": 2.4, "high": 2.6, "baseline_ns": 2500}
+
+
+def test_the_speed_up_leads_the_report_and_goes_into_the_records(report, kernelpad, tmp_path):
+    timing = {"start": "cold", "phases": [{"name": "rounds", "seconds": 3}], "device_seconds": 1.26}
+    result = timed_result({"n: 1": 1000.0}, speedup=SPEEDUP, baseline="old.cu", machine={"name": "=g7"}, timing=timing)
+    result["runs"]["benchmark"]["cases"] = [{"index": 0, "speedup": SPEEDUP}]
+
+    text = report(result, "--records", "records", expect=0)
+
+    assert text.startswith("Speed-up: 2.50 times as fast as old.cu (2.40 to 2.60)\n")
+    assert text.count("2.50x (2.40 to 2.60)") == 2 and "rounds 3.0 s; device held for 1.3 s\n" in text
+    brief = json.loads(report(result, "--brief", expect=0))
+    assert brief["speedup"] == brief["cases"][0]["speedup"] == SPEEDUP
+    [records], [table] = (list((tmp_path / "records").glob(pattern)) for pattern in ("*.json", "*.csv"))
+    assert json.loads(records.read_text())[-1]["metric"] == {"name": "speedup(x)", "benchmark_values": [2.5]}
+    [row] = csv.DictReader(table.open())
+    assert (row["machine"], row["baseline"], row["speedup(x)"]) == ("'=g7", "old.cu", "2.5")
+    assert json.loads(kernelpad("compare", records, records, "--json", expect=0).stdout)["warnings"] == []
+
+
+def test_each_variant_and_each_candidate_has_its_speed_up(report):
+    variants = [{"name": "a", "verdict": "passed", "time_ns": 1000, "speedup": SPEEDUP}]
+    candidates = [variants[0] | {"index": 0}, {"index": 1, "verdict": "crashed", "reason": "NameError"}]
+
+    sweep = report(timed_result({"n: 1": 1000.0}, variants=variants), expect=0)
+    batch = report(kernelbot_result({}) | {"verdict": "passed", "candidates": candidates}, expect=0)
+
+    assert "a 1.00 µs 2.50x (2.40 to 2.60)" in " ".join(sweep.split())
+    assert "0 passed 1.00 µs 2.50x (2.40 to 2.60) 1 crashed - - NameError" in " ".join(batch.split())
+
+
+def test_exploring_is_summed_up(report):
+    failures = [{"spec": "n: 33", "mixed": True, "reason": "wrong", "replay": "- {n: 33}"}]
+    result = timed_result({"n: 1": 1}, exploration={"requested": 50, "checked": 50, "dropped": 4, "failures": failures})
+
+    text = report(result, expect=0)
+
+    assert "Explored: 49 of 50 further inputs passed\n  1 failed on cases that mix" in text
+    assert "4 more left out" in text
 
 
 def test_compiler_errors_are_shown_by_their_first_and_last_lines(report):
