@@ -79,6 +79,7 @@ static void declare(Keys& keys, HistoryEntry& entry) {  // NOLINT(misc-use-anony
     keys.add("mean_ns", entry.mean_ns);
     keys.add("defines", entry.defines);
     keys.add("variants", entry.variants);
+    keys.add("candidates", entry.candidates);
     keys.add("speedup", entry.speedup);
     keys.add("baseline", entry.baseline);
     keys.add("machine", entry.machine);
@@ -102,7 +103,11 @@ HistoryEntry history_entry_of(const Result& result) {
     } else if (const Artifact* artifact = find_newest(result.artifacts, k_result_artifact)) {
         entry.url = artifact->public_download_url;
     }
-    if (result.submission) {
+    // A batch has many tasks and submissions, and its result names at most the first.
+    if (result.candidates) {
+        entry.candidates = result.candidates->size();
+        entry.task.clear();
+    } else if (result.submission) {
         entry.submission = result.submission->name;
         entry.sha256 = result.submission->sha256;
     }

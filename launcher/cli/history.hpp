@@ -35,6 +35,7 @@ struct HistoryEntry {
     // For a sweep, these values and all of the above are its winner's.
     json::object defines;
     std::uint64_t variants = 0;
+    std::uint64_t candidates = 0;
     std::optional<Speedup> speedup;
     std::optional<std::string> baseline;
     std::optional<std::string> machine;

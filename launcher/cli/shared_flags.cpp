@@ -3,7 +3,7 @@
 namespace kernelpad {
 
 void add_job_flags(Flags& flags, JobRequest& target) {
-    flags.argument("TASK", target.task, "A task.yml or its folder");
+    flags.argument("TASK", target.task, "A task.yml, its folder, or a KernelBench problem");
     flags.argument("SUBMISSION", target.submission,
                    "The kernel, or an entry like @7; by default the submission.* beside task.yml");
     flags.option("--config", "FILE", target.config_file, "A config JSON, in place of TASK");
@@ -44,6 +44,7 @@ void add_target_flags(Flags& flags, JobRequest& target) {
     flags.flag("--local,--dry-run", target.local, "Run on this machine, without GitHub");
     flags.option("--arch", "ARCH", target.arch, "What to compile for, such as 90a or gfx942");
     flags.option("--seed", "N", target.seed, "In place of the task's seed");
+    flags.option("--size", "NAME=VALUE", target.sizes, "Override a size of a KernelBench problem; repeatable");
     flags.option("--label", "TEXT", target.label, "Your own words for the job, kept in its result and the history");
     flags.option("--commit", "REV", target.commit, "The commit being measured; by default the submission's checkout's");
 }

@@ -83,7 +83,7 @@ def test_a_sweep_is_listed_compared_and_repeated_by_its_winner(kernelpad, answer
 
     # This is how the entry was stored before it had values and a submission.
     folder = tmp_path / "home/kernelpad/state/history/1"
-    new_keys = {"defines", "variants", "speedup", "baseline", "machine", "task_sha256", "user"}
+    new_keys = {"defines", "variants", "candidates", "speedup", "baseline", "machine", "task_sha256", "user"}
     old = {key: value for key, value in sweep.items() if key not in new_keys} | {"mean_ns": 6000}
     (folder / "entry.json").write_text(json.dumps(old))
     os.remove(folder / "submission/k.py")

@@ -56,6 +56,9 @@ std::string outcome_of(const HistoryEntry& entry) {
 }
 
 std::string mode_of(const HistoryEntry& entry) {
+    if (entry.candidates > 0) {
+        return fmt::format("batch of {}", entry.candidates);
+    }
     return entry.variants > 0 && !entry.gate ? fmt::format("sweep of {}", entry.variants) : entry.mode;
 }
 
