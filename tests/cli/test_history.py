@@ -45,13 +45,6 @@ def task(tmp_path):
     return tmp_path / "task.yml"
 
 
-@pytest.fixture
-def answer(kernelpad):
-    return lambda *arguments, expect=0, **more: json.loads(
-        kernelpad(*arguments, "--json", expect=expect, **more).stdout
-    )
-
-
 def test_a_result_names_its_submission_and_has_typed_cases(kernelpad, answer, task):
     result = answer("run", task, "slow.py", "--local", "--mode", "leaderboard", "--label", "tile <64>")
 

@@ -17,13 +17,6 @@ def task(tmp_path):
     return write_task(tmp_path / "task")
 
 
-@pytest.fixture
-def answer(kernelpad):
-    return lambda *arguments, expect=0, **more: json.loads(
-        kernelpad(*arguments, "--json", expect=expect, **more).stdout
-    )
-
-
 def specs_of(stage):
     return [case["spec"] for case in stage["cases"]]
 
