@@ -148,7 +148,7 @@ void Flags::flag(const std::string& names, bool& target, const std::string& help
 
 void Flags::brief_flag() {
     m_app->add_flag("--brief")
-        ->description("Print one line of JSON with the verdict, its reason and the times")
+        ->description("Print one short line of JSON, with verdicts and times")
         ->disable_flag_override();
 }
 

@@ -41,6 +41,10 @@ Config described_config(const Config& job, const Result& result) {
 }  // namespace
 
 PreparedJob prepare_with_history(JobRequest request, const std::vector<Gpu>& gpus, const OnWarnings& warn) {
+    if (request.task && names_history_entry(*request.task)) {
+        throw bad_input(fmt::format("{} stands for a submission, and a task comes first", *request.task),
+                        fmt::format("write `kernelpad run TASK {}`", *request.task));
+    }
     std::optional<Result> earlier;
     if (request.submission && names_history_entry(*request.submission)) {
         const History history;

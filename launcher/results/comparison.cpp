@@ -99,6 +99,15 @@ ComparedCase compare_case(std::string label, const CaseResult& before, const Cas
     return one;
 }
 
+// A sweep's time is that of its best runs, and beside it any mean would look like a regression.
+CaseResult comparable_timing(const Measurement& one, const Measurement& other) {
+    CaseResult timing = one.timing;
+    if (other.stage == k_rounds_stage && timing.best > 0) {
+        timing.mean = std::min(*timing.best, *timing.mean);
+    }
+    return timing;
+}
+
 // A job that fails writes no records, so its absence is all that shows of it.
 void find_missing_jobs(const NewestCases& before, const NewestCases& after, const CaseNaming& naming,
                        const std::vector<std::string>& removed, Comparison& comparison) {
@@ -197,8 +206,9 @@ Comparison compare(const Measurements& base, const Measurements& fresh, double t
     for (const Measurement& one : fresh.cases) {
         const std::string key = naming.key(one);
         if (after.at(key) == &one && before.contains(key)) {
-            comparison.cases.push_back(
-                compare_case(naming.label(one), before.at(key)->timing, one.timing, threshold_percent));
+            const Measurement& twin = *before.at(key);
+            comparison.cases.push_back(compare_case(naming.label(one), comparable_timing(twin, one),
+                                                    comparable_timing(one, twin), threshold_percent));
         } else if (after.at(key) == &one) {
             comparison.new_cases.push_back(naming.label(one));
         }

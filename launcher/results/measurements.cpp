@@ -28,9 +28,10 @@ void read_result_timings(const Result& result, Measurements& target) {
             target.failure = Verdict::invalid_result;
         }
         for (const CaseResult& one : cases) {
-            target.cases.push_back(
-                {result.task.name, hardware_name(result.system), std::chrono::system_clock::to_time_t(stage->end), one,
-                 timed_variant(result) != nullptr ? "rounds" : stage->key, result.machine.name, result.task.sha256});
+            target.cases.push_back({result.task.name, hardware_name(result.system),
+                                    std::chrono::system_clock::to_time_t(stage->end), one,
+                                    timed_variant(result) != nullptr ? k_rounds_stage : stage->key, result.machine.name,
+                                    result.task.sha256});
         }
     }
 }

@@ -10,6 +10,8 @@
 
 namespace kernelpad {
 
+inline constexpr const char* k_rounds_stage = "rounds";
+
 struct Measurement {
     std::string task;
     std::string hardware;

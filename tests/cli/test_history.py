@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import json
 import signal
 import zipfile
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""What an author or an agent does between two edits: measure a part, read one line, and go back to an earlier kernel."""
+"""What an author or an agent does between edits: measure a part, read one line, and go back to an earlier kernel."""
 
 import json
 import os
@@ -54,6 +54,7 @@ def test_a_submission_that_is_not_kept_says_why(kernelpad, task, tmp_path):
     assert "private job is not kept" in kernelpad("show", "@1", expect=2).stderr
     assert list((tmp_path / "home").rglob("k.py")) == []
     assert "no entry @2" in kernelpad("run", task, "@2", "--local", expect=2).stderr
+    assert "kernelpad run TASK @1" in kernelpad("run", "@1", "--local", expect=2).stderr
     assert "like @7" in kernelpad("show", "1", expect=2).stderr
 
 
@@ -72,7 +73,8 @@ def test_a_sweep_is_listed_compared_and_repeated_by_its_winner(kernelpad, answer
     assert (again["sha256"], again["defines"]) == (sweep["sha256"], {"TILE": "2"})
     row = kernelpad("history", expect=0).stdout.splitlines()[2]
     assert all(text in row for text in ("TILE=2", "sweep of 4", "750 ns"))
-    assert [case["before_ns"] for case in answer("compare", "@1", "@2", expect=1)["cases"]] == [750]
+    for sides in (("@1", "@2"), ("@2", "@1")):
+        assert [(case["before_ns"], case["after_ns"]) for case in answer("compare", *sides)["cases"]] == [(750, 750)]
 
     # This is how the entry was stored before it had values and a submission.
     folder = tmp_path / "home/kernelpad/state/history/1"
@@ -172,6 +174,8 @@ def test_quiet_and_brief_leave_one_line(kernelpad, task):
     assert (wrong["verdict"], wrong["time_ns"]) == ("wrong_answer", None) and "it is *wrong*" in wrong["reason"]
     sweep, _ = brief("sweep", task, "wrong.py", "k.py", "--rounds", 1, "--local", expect=0)
     assert sweep["reason"] == "1 of 2 variants failed" and "it is *wrong*" in sweep["variants"][1]["reason"]
+    history, _ = brief("history", "--limit", 1, expect=0)
+    assert history["runs"][0]["variants"] == 2 and None not in history["runs"][0].values()
     refused, errors = brief("run", "absent", "--local", expect=2)
     assert refused["verdict"] == "error" and refused["reason"] in errors
 

@@ -104,6 +104,18 @@ Table history_table(const std::vector<HistoryEntry>& entries) {
     return table;
 }
 
+json::object brief_entry(const HistoryEntry& entry) {
+    const json::object whole = to_json(entry);
+    json::object brief;
+    for (const char* key :
+         {"id", "task", "submission", "defines", "variants", "label", "verdict", "gate", "mean_ns", "speedup"}) {
+        if (const json::value& value = whole.at(key); !value.is_null() && value != 0 && value != json::object()) {
+            brief[key] = value;
+        }
+    }
+    return brief;
+}
+
 ExitCode list_history(const HistoryFlags& flags, Console& console) {
     if (flags.limit < 1) {
         throw bad_input("--limit must be 1 or more");
@@ -114,7 +126,9 @@ ExitCode list_history(const HistoryFlags& flags, Console& console) {
     }
     const std::vector<HistoryEntry> entries = entries_for(flags, console);
     if (console.wants_json()) {
-        const auto entry_json = [](const HistoryEntry& entry) { return to_json(entry); };
+        const auto entry_json = [&](const HistoryEntry& entry) {
+            return console.wants_brief() ? brief_entry(entry) : to_json(entry);
+        };
         console.print_json(json::object{{"runs", json_array(entries, entry_json)}});
     } else if (entries.empty()) {
         console.note(filter.task || filter.machine || filter.user
@@ -135,6 +149,7 @@ Action verbs::history(Flags& flags) {
     flags.option("--machine", "NAME", target->filter.machine, "Only the jobs that this machine measured");
     flags.option("--user", "NAME", target->filter.user, "With --server, only this user's jobs");
     add_server_flag(flags, target->server, "List your jobs on this service, or as an admin everyone's");
+    flags.brief_flag();
     add_settings_file_flag(flags, target->settings);
     flags.examples({"kernelpad history --task my-task --limit 5",
                     "kernelpad history --server https://kernels.example.org --user ada --json"});
