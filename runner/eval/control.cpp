@@ -32,7 +32,7 @@ std::size_t finished_cases(const EvalResult& run, StageKind kind) {
 }
 
 std::string harness_failure(const EvalResult& alone) {
-    return "the task's harness fails on this machine, whatever the submission: " +
+    return "the task's own code fails, whatever the submission: " +
            (alone.run->err.empty() ? alone.reason : last_exception(alone.run->err));
 }
 
