@@ -29,7 +29,8 @@ Async<json::object> queue_status(const RouteContext& context, const Gpu& gpu) {
     const auto& [backend, refusal] = context.backends.at(gpu.backend);
     std::optional<std::size_t> idle;
     if (!refusal) {
-        idle = co_await backend->count_idle_runners(gpu);
+        const std::optional<RunnerCounts> runners = co_await backend->count_runners(gpu);
+        idle = runners ? std::optional(runners->idle) : std::nullopt;
     }
     co_return queue_view("GitHub", gpu.name, context.jobs.count_unfinished()[gpu.name], idle, refusal);
 }
