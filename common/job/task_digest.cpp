@@ -85,6 +85,7 @@ std::string task_digest(const Config& config) {
                       {"libraries", json_array(config.libraries)},
                       {"compile_flags", json_array(config.compile_flags)},
                       {"audit", config.audit.is_on}};
+    set_if_known(task, "explore", config.ranked_explore);
     for (const auto& [key, member] : k_audit_functions) {
         if (config.audit.*member != AuditOptions().*member) {
             task[key] = config.audit.*member;

@@ -34,7 +34,7 @@ TEST_CASE("a task's digest leaves out the submission and all that belongs to one
              R"({"sources": {"eval.cu": "int n = SIZE;", "submission.cu": "r"}})",
              R"({"sources": {"eval.cu": "int n = SIZE;", "submission.cu": ""}})",
              R"({"submission": "submission.cu", "submission_name": "mine.cu", "label": "x", "task_name": "y"})",
-             R"({"mode": "private", "seed": 7, "arch": "90a", "runtime": "CUDA"})",
+             R"({"mode": "private", "seed": 7, "explore": 5, "arch": "90a", "runtime": "CUDA"})",
              R"({"mode": "benchmark", "profile": true, "tests_first": true, "work": [{"bytes": 1}, {"bytes": 2}]})",
              R"({"tests": [{"m": 2, "n": 1}], "test_timeout": 180, "audit": true})",
              R"({"defines": {"TILE": 8, "SIZ": 1, "SIZE": "4"}})",
@@ -64,6 +64,7 @@ TEST_CASE("each part of a task changes its digest") {
              R"({"libraries": ["m"]})",
              R"({"include_dirs": ["a"]})",
              R"({"audit": false})",
+             R"({"ranked_explore": 5})",
              R"({"lang": "hip"})",
          }) {
         CAPTURE(changes);
