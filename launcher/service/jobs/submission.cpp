@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "common/job/batch.hpp"
 #include "common/job/config_file.hpp"
 #include "common/job/stages.hpp"
-#include "common/job/variants.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
@@ -56,13 +56,20 @@ void refuse_foreign_folders(const Config& config, const std::vector<fs::path>& a
 
 std::chrono::seconds longest_stage_timeout(const Config& config) {
     std::chrono::seconds longest{};
-    for (const Stage& stage : plan_stages(config)) {
-        longest = std::max(longest, stage.timeout);
+    const auto add_stages = [&](const Config& job) {
+        for (const Stage& stage : plan_stages(job)) {
+            longest = std::max(longest, stage.timeout);
+        }
+    };
+    const auto add_rounds = [&](const Config& job) {
+        add_stages(job);
+        longest = std::max({longest, job.test_timeout, round_stage(job).timeout, config.rounds.time_limit});
+    };
+    add_stages(config);
+    if (config.baseline) {
+        add_rounds(config);
     }
-    for (const Variant& variant : config.variants) {
-        const Config own = config_of(config, variant);
-        longest = std::max({longest, own.test_timeout, round_stage(own).timeout, config.rounds.time_limit});
-    }
+    for_each_inner_job(config, add_rounds);
     return longest;
 }
 
@@ -107,18 +114,21 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
     Config config = prepare_job(config_from_json(*fields.raw("config")), gpu, is_local).config;
     if (!caller.is_admin()) {
         refuse_foreign_folders(config, options.user_folders);
-        for (const Variant& variant : config.variants) {
-            refuse_foreign_folders(config_of(config, variant), options.user_folders);
-        }
+        for_each_inner_job(config, [&](const Config& job) { refuse_foreign_folders(job, options.user_folders); });
         // Only the runner can tell where a symlink in these folders leads.
         config.allowed_folders.assign(options.user_folders.begin(), options.user_folders.end());
+    }
+    const Owner owner = caller.owner_for(fields.text("user"));
+    const std::optional<std::chrono::seconds> limit = run_time_limit(options, owner);
+    if (limit && config.batch) {
+        // A batch that stops in time gives what it has finished, and one that is cancelled at the limit gives nothing.
+        config.batch->time_limit = std::min(config.batch->time_limit, (*limit + std::chrono::seconds(1)) / 2);
     }
     std::string config_text = write_json(to_json(config), JsonStyle::python);
     if (config_text.size() > k_max_config_bytes) {
         throw Declined(Declined::Reason::too_large,
                        fmt::format("the config is larger than the limit of {}", format_bytes(k_max_config_bytes)));
     }
-    const Owner owner = caller.owner_for(fields.text("user"));
     if (owner.user.size() > k_longest_label_bytes) {
         throw fields.error("user", fmt::format("is longer than {} bytes", k_longest_label_bytes));
     }
@@ -148,7 +158,7 @@ Submission read_submission(std::string_view body, const Token& caller, const Opt
                             record.run_timeout.value_or(std::chrono::seconds(0)).count(),
                             record.wants_job_id};
     std::string fingerprint = sha256_hex(write_json(terms) + config_text);
-    if (const std::optional<std::chrono::seconds> limit = run_time_limit(options, owner)) {
+    if (limit) {
         limit_run_time(record, config, *limit);
     }
     return {.record = std::move(record), .config = std::move(config_text), .fingerprint = std::move(fingerprint)};
