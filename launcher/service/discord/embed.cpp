@@ -111,7 +111,7 @@ Lines warning_lines(const Result& result, const Summary& summary) {
     Lines lines;
     const auto add = [&](const std::string& warning) {
         std::string line = "⚠️ " + code_span(warning, k_reason_width);
-        if (warning != summary.audit_note && std::ranges::find(lines, line) == lines.end()) {
+        if (warning != summary.audit_warning && std::ranges::find(lines, line) == lines.end()) {
             lines.push_back(std::move(line));
         }
     };
@@ -139,8 +139,10 @@ Lines failure_lines(const Summary& summary) {
 
 Lines result_lines(const Result& result, const Summary& summary) {
     Lines lines;
-    if (!summary.caveat.empty()) {
-        lines.push_back(code_span(summary.caveat, k_reason_width));
+    for (const std::string* note : {&summary.caveat, &summary.speedup_note, &summary.batch_note}) {
+        if (!note->empty()) {
+            lines.push_back(code_span(*note, k_reason_width));
+        }
     }
     append_some(lines, failure_lines(summary), k_failures_shown);
     const auto tests = std::ranges::find(summary.stages, name_of(StageKind::test), &StageSummary::key);
@@ -151,7 +153,7 @@ Lines result_lines(const Result& result, const Summary& summary) {
     if (result.audit) {
         lines.push_back(
             fmt::format("Audit: {}{}", name_of(result.audit->status),
-                        summary.audit_note.empty() ? "" : " " + code_span(summary.audit_note, k_reason_width)));
+                        summary.audit_warning.empty() ? "" : " " + code_span(summary.audit_warning, k_reason_width)));
     }
     append_some(lines, profile_links(result), k_profiles_shown);
     append_some(lines, warning_lines(result, summary), k_warnings_shown);
