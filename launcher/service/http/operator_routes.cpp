@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "common/base/embedded.hpp"
-#include "launcher/service/http/routes.hpp"
+#include "launcher/service/http/machine_routes.hpp"
 
 namespace kernelpad {
 
@@ -22,7 +22,8 @@ public:
                               name.ends_with("_total") ? "counter" : "gauge");
     }
 
-    void add(std::uint64_t value, std::initializer_list<std::pair<std::string_view, std::string_view>> labels = {}) {
+    template <typename Number>
+    void add(Number value, std::initializer_list<std::pair<std::string_view, std::string_view>> labels = {}) {
         std::string list;
         for (const auto& [name, text] : labels) {
             list += fmt::format("{}{}=", list.empty() ? "{" : ",", name);
@@ -59,6 +60,43 @@ void add_job_metrics(const RouteContext& context, Exposition& metrics) {
     for (const std::string_view verdict : EnumNames<Verdict>::names) {
         metrics.add(finished[parse_enum<Verdict>(verdict)], {{"verdict", verdict}});
     }
+    metrics.add_single("runs_discarded_total", "Ranked runs that this process discarded because their machine was off.",
+                       context.jobs.count_discarded_runs());
+}
+
+void add_machine_metrics(const std::vector<MachineReport>& machines, Exposition& metrics) {
+    metrics.begin("machine_status", "1 for the status that the machine has, and 0 for the others.");
+    for (const MachineReport& machine : machines) {
+        for (const std::string_view status : EnumNames<MachineStatus>::names) {
+            metrics.add(status == name_of(machine.status) ? 1 : 0,
+                        {{"machine", machine.name}, {"gpu", machine.history.gpu}, {"status", status}});
+        }
+    }
+    const auto add_each = [&](std::string_view name, std::string_view help, const auto& value_of) {
+        metrics.begin(name, help);
+        for (const MachineReport& machine : machines) {
+            if (const std::optional<double> value = value_of(machine)) {
+                metrics.add(*value, {{"machine", machine.name}, {"gpu", machine.history.gpu}});
+            }
+        }
+    };
+    add_each("machine_speed", "The usual time over the machine's. Below 1 it is slower.",
+             std::mem_fn(&MachineReport::speed));
+    add_each("machine_recent_jobs", "Runs in the last week, up to 50.",
+             [](const MachineReport& machine) { return machine.history.runs.size(); });
+    add_each("machine_recent_errors", "Those that ended as error or no_device.",
+             [](const MachineReport& machine) { return machine.history.count_errors(); });
+    add_each("machine_recent_discarded", "Those that gave no score because the machine was off.",
+             [](const MachineReport& machine) { return machine.history.count_discarded(); });
+}
+
+void add_runner_metrics(const std::map<std::string, RunnerCounts>& counts, Exposition& metrics) {
+    metrics.begin("runners", "Self-hosted runners, if GitHub lists them.");
+    for (const auto& [gpu, count] : counts) {
+        metrics.add(count.idle, {{"gpu", gpu}, {"state", "idle"}});
+        metrics.add(count.busy, {{"gpu", gpu}, {"state", "busy"}});
+        metrics.add(count.offline, {{"gpu", gpu}, {"state", "offline"}});
+    }
 }
 
 void add_github_metrics(const github::Usage& usage, Exposition& metrics) {
@@ -73,8 +111,11 @@ void add_github_metrics(const github::Usage& usage, Exposition& metrics) {
 
 Async<http::Reply> get_metrics(const RouteContext& context, const Router* router, const http::Server* server,
                                Call& /*call*/) {
+    const std::map<std::string, RunnerCounts> runners = co_await count_runners_by_gpu(context);
     Exposition metrics;
     add_job_metrics(context, metrics);
+    add_machine_metrics(context.jobs.machines().list(), metrics);
+    add_runner_metrics(runners, metrics);
     if (const GitHubBackend* github = context.github()) {
         add_github_metrics(github->usage(), metrics);
     }

@@ -5,6 +5,7 @@
 #include "common/http/url.hpp"
 #include "launcher/backends/backends.hpp"
 #include "launcher/service/discord/announcer.hpp"
+#include "launcher/service/http/machine_routes.hpp"
 #include "launcher/service/http/pages.hpp"
 #include "launcher/service/http/resources.hpp"
 #include "launcher/service/http/routes.hpp"
@@ -75,6 +76,7 @@ public:
         add_job_routes(m_router, m_context);
         add_token_routes(m_router, m_context);
         add_gpu_routes(m_router, m_context);
+        add_machine_routes(m_router, m_context);
         add_share_routes(m_router, m_context);
         add_webhook_route(m_router, m_context);
         add_operator_routes(m_router, m_context, m_server);
@@ -147,6 +149,7 @@ private:
                 for (std::size_t removed = 1; removed > 0;) {
                     removed = co_await m_store->remove_expired_jobs(wall_now());
                 }
+                co_await m_jobs.machines().remove_expired();
             } catch (const std::runtime_error& error) {
                 log(fmt::format("cannot remove what has expired: {}", error.what()));
             }

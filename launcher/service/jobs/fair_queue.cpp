@@ -61,6 +61,11 @@ void FairQueue::Entry::note_recalled(Millis time_queued) {
     move_to(State::waiting);
 }
 
+void FairQueue::Entry::note_discarded() {
+    m_time_blocked = {};
+    move_to(State::waiting);
+}
+
 Async<> FairQueue::Entry::wait(Millis timeout, SteadyTime deadline, StopSignal& stop) {
     while (m_state == State::waiting && !stop.is_requested() && time_blocked() < timeout && steady_now() < deadline) {
         const SteadyTime earliest_timeout = steady_now() + std::max(timeout - time_blocked(), k_shortest_wait);
@@ -73,8 +78,12 @@ Millis FairQueue::Entry::time_blocked() const {
 }
 
 std::optional<std::size_t> FairQueue::Entry::position() const {
+    const EntriesByAge& sent = m_queue.m_sent;
+    if (m_state == State::sent) {
+        return 1 + std::distance(sent.begin(), sent.find({m_since, m_arrival}));
+    }
     if (m_state == State::released) {
-        return 1 + (std::ranges::find(m_queue.m_released, this) - m_queue.m_released.begin());
+        return sent.size() + 1 + (std::ranges::find(m_queue.m_released, this) - m_queue.m_released.begin());
     }
     if (m_state != State::waiting) {
         return std::nullopt;
@@ -82,7 +91,7 @@ std::optional<std::size_t> FairQueue::Entry::position() const {
     const std::size_t index =
         std::ranges::lower_bound(m_user.waiting, m_arrival, {}, &Entry::m_arrival) - m_user.waiting.begin();
     const auto rank = m_user.rank_of(index);
-    std::size_t position = m_queue.m_released.size() + index + 1;
+    std::size_t position = sent.size() + m_queue.m_released.size() + index + 1;
     for (const auto& [name, user] : m_queue.m_users) {
         position += &user != &m_user ? user.count_ranked_below(rank) : 0;
     }

@@ -42,13 +42,15 @@ public:
         void note_started();
         // The job's run, which had waited for `time_queued`, has been cancelled. The job waits here again.
         void note_recalled(Millis time_queued);
+        // The job's run is over and gave no score. The job waits here again, with its whole queue timeout.
+        void note_discarded();
 
         // Returns when the job is released, on the stop, at the deadline, or when time_blocked() reaches `timeout`.
         Async<> wait(Millis timeout, SteadyTime deadline, StopSignal& stop);
         // Returns how long the job has waited for a runner before its present run: here while the window was full, and
         // in runs that were recalled. A wait for the pace of dispatches does not count.
         [[nodiscard]] Millis time_blocked() const;
-        // Returns 1 for the next job to be sent, and nothing for a job that has been sent.
+        // Returns 1 for the next job to get a runner, and nothing for a job that has one or whose run is set aside.
         [[nodiscard]] std::optional<std::size_t> position() const;
 
     private:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/job/labels.hpp"
+#include "common/job/task_digest.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "launcher/service/log.hpp"
@@ -43,6 +44,21 @@ Result result_of_failure(const JobRecord& job, const std::exception& failure) {
     return result;
 }
 
+// It is made from nothing of the runs' results, so that none of their times can get out.
+std::unique_ptr<Result> make_result_of_discarded_runs(const JobRecord& job) {
+    const Error error = failure(
+        fmt::format("there is no score, since none of {} runs had a machine of the usual speed; in the last, {}",
+                    job.discarded_runs.size(), job.discarded_runs.back().reason()),
+        "send the job again; the operator's page shows which machines are off");
+    return std::make_unique<Result>(result_of_failure(job, error));
+}
+
+void warn_of_discarded_runs(const JobRecord& job, Result& result) {
+    for (const DiscardedRun& run : job.discarded_runs) {
+        result.warnings.push_back(fmt::format("run {} gave no score: {}", run.run, run.reason()));
+    }
+}
+
 }  // namespace
 
 // The history of one job's outages.
@@ -63,7 +79,8 @@ public:
     Attempt& operator=(const Attempt&) = delete;
     ~Attempt() { set_busy(false); }
 
-    Async<> run(const Failures& failures, std::unique_ptr<Result>& result) {
+    // Returns false, with no result, if the run was discarded.
+    Async<bool> run(const Failures& failures, std::unique_ptr<Result>& result) {
         Backend& backend = m_runner.require_backend(m_record);
         co_await wait_in_queue();
         co_await acquire_permit(backend);
@@ -76,11 +93,32 @@ public:
                                  .memory = &m_live.memory(),
                                  .stop_reason = k_stop_reason};
         co_await run_job(backend, *m_job, options, m_live, m_live.cancellation(), result);
+        if (result->task.sha256.empty()) {
+            result->task.sha256 = m_task_digest;
+        }
+        const RunId run = m_record.start.run.value();
+        const bool is_discarded = co_await m_live.discard_if_off(*result);
+        if (is_discarded) {
+            result.reset();
+            m_live.memory().release();
+            co_await remove_discarded_run(backend, run);
+            co_return false;
+        }
         const bool may_retry = failures.count_with_run + 1 < k_most_tries_for_profile;
         co_await m_runner.m_profiles.keep(m_record, backend, *result, may_retry);
+        co_return true;
     }
 
 private:
+    // Deleting the job removes only its last run. One that stays behind expires in time.
+    static Async<> remove_discarded_run(Backend& backend, RunId run) {
+        try {
+            co_await backend.remove_run(run);
+        } catch (const std::runtime_error& error) {
+            log(fmt::format("run {} could not be removed: {}", run, error.what()));
+        }
+    }
+
     // On GitHub, a job can also wait for the pace of dispatches, which says nothing about the runners. Here it cannot.
     [[nodiscard]] SteadyTime local_queue_deadline() const {
         const bool has_deadline = m_record.is_local() && !m_record.start.run;
@@ -136,11 +174,13 @@ private:
         const std::function<void()> parse = [&] {
             m_job->config = config_from_json(parse_json(config, "the config", ErrorKind::failed, JsonDialect::python));
             m_job->submission = submission_label(m_job->config);
+            m_task_digest = m_job->config.batch || !m_job->config.variants.empty() ? "" : task_digest(m_job->config);
         };
         co_await m_runner.m_parser.run(parse);
         m_job->gpu = known_gpu(m_runner.m_options.settings.gpus, m_record.gpu);
-        // A run that was recalled keeps its title, so each run of a job needs a key of its own.
-        m_job->key = m_record.recalls == 0 ? m_record.id : fmt::format("{}-{}", m_record.id, m_record.recalls + 1);
+        // A run that was recalled or discarded keeps its title, so each run of a job needs a key of its own.
+        const std::uint64_t earlier_runs = m_record.recalls + m_record.discarded_runs.size();
+        m_job->key = earlier_runs == 0 ? m_record.id : fmt::format("{}-{}", m_record.id, earlier_runs + 1);
         m_job->queue_deadline = local_queue_deadline();
         m_job->set_result_key(m_record.private_key);
         m_job->earlier = m_record.start;
@@ -183,6 +223,8 @@ private:
     LiveJob& m_live;
     const JobRecord& m_record;
     std::unique_ptr<Job> m_job;
+    // An older runner gives none, and by then the sources have been freed.
+    std::string m_task_digest;
     Semaphore::Permit m_permit;
     bool m_is_busy = false;
 };
@@ -190,11 +232,15 @@ private:
 Async<std::unique_ptr<Result>> JobRunner::run(LiveJob& job) {
     const JobRecord& record = job.record();
     Failures failures;
-    while (true) {
+    while (record.discarded_runs.size() < k_most_measurements) {
         std::unique_ptr<Result> result;
         try {
             Attempt attempt(*this, job);
-            co_await attempt.run(failures, result);
+            const bool is_kept = co_await attempt.run(failures, result);
+            if (!is_kept) {
+                failures = {};
+                continue;
+            }
         } catch (const std::exception& error) {
             result = handle_failure(job, error, failures);
         }
@@ -207,9 +253,11 @@ Async<std::unique_ptr<Result>> JobRunner::run(LiveJob& job) {
             failures = {};
         } else {
             outage_for(record).remove(record.id);
+            warn_of_discarded_runs(record, *result);
             co_return result;
         }
     }
+    co_return make_result_of_discarded_runs(record);
 }
 
 std::unique_ptr<Result> JobRunner::handle_failure(LiveJob& job, const std::exception& error, Failures& failures) {

@@ -15,7 +15,8 @@ public:
     JobRunner(Store& store, const Backends& backends, ProfileKeeper& profiles, const Options& options)
         : m_store(store), m_backends(backends), m_profiles(profiles), m_options(options) {}
 
-    // Tries again after an outage. Any other failure becomes the job's result.
+    // Tries again after an outage, and after a ranked run whose machine was off. Any other failure becomes the job's
+    // result.
     Async<std::unique_ptr<Result>> run(LiveJob& job);
 
     // Cancels the job's run if that is still queued, upon which run() sends the job again. Returns false after a

@@ -27,6 +27,7 @@ Jobs::Jobs(Executor executor, Store& store, const DataFolder& data, JobRunner& r
       m_shared{std::move(executor), store, std::move(on_change), MemoryBudget(k_result_bytes_at_once)} {}
 
 Async<> Jobs::resume() {
+    co_await m_shared.machines.load();
     const JobFilter filter{.is_unfinished = true};
     std::vector<StoredJob> unfinished = co_await m_store.list_jobs(filter);
     if (!unfinished.empty()) {
@@ -160,8 +161,7 @@ void Jobs::wake_event_streams() {
 std::map<std::string, JobCounts> Jobs::count_unfinished() const {
     std::map<std::string, JobCounts> counts;
     for (const auto& [id, job] : m_live) {
-        const JobRecord& record = job->record();
-        ++counts[record.queue_name()].at(static_cast<std::size_t>(record.state()));
+        ++counts[job->record().queue_name()].at(static_cast<std::size_t>(job->present_state()));
     }
     return counts;
 }

@@ -28,7 +28,7 @@ public:
     // Cancels all unfinished jobs that match, and returns their number.
     Async<std::size_t> cancel_all(JobFilter filter);
 
-    // Returns the job's position in its GPU's queue, from 1, or nothing once it has been sent.
+    // Returns the job's position in its GPU's queue, from 1, or nothing once a runner has it.
     [[nodiscard]] std::optional<std::size_t> position_of(const std::string& id) const;
 
     // Returns a sentence for each queue whose jobs cannot be sent, or whose runs no runner takes.
@@ -51,6 +51,9 @@ public:
     [[nodiscard]] std::map<std::string, JobCounts> count_unfinished() const;
     // The counts begin with the start of this process.
     [[nodiscard]] const std::map<Verdict, std::uint64_t>& count_finished() const { return m_finished; }
+    [[nodiscard]] std::uint64_t count_discarded_runs() const { return m_shared.discarded_runs; }
+
+    [[nodiscard]] Machines& machines() { return m_shared.machines; }
 
 private:
     void check_room(const Submission& submission) const;

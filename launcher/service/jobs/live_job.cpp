@@ -34,11 +34,20 @@ LiveJob::LiveJob(Shared& shared, FairQueue& queue, JobRecord record)
     }
     if (!m_record.start.run) {
         m_queue_entry.move_to(FairQueue::State::waiting);
-    } else if (m_record.state() == JobState::running) {
+    } else if (m_record.state() == JobState::running && m_record.discarded_runs.empty()) {
         m_queue_entry.move_to(FairQueue::State::running);
     } else {
         m_queue_entry.move_to(FairQueue::State::sent, steady_now() - time_since_sent());
     }
+}
+
+JobState LiveJob::present_state() const {
+    using enum FairQueue::State;
+    const FairQueue::State place = m_queue_entry.state();
+    if (m_record.discarded_runs.empty() || place == running || place == outside) {
+        return m_record.state();
+    }
+    return m_record.start.run ? JobState::queued : JobState::accepted;
 }
 
 void LiveJob::on_progress(const Progress& progress) {
@@ -57,7 +66,12 @@ void LiveJob::on_progress(const Progress& progress) {
     if (phase == Phase::fetching_result) {
         m_queue_entry.move_to(FairQueue::State::outside);
     }
-    if (phase != Phase::starting && add_event(state, {phase, printable_line(progress.detail, k_longest_detail)})) {
+    Progress shown{phase, printable_line(progress.detail, k_longest_detail)};
+    if (!m_record.discarded_runs.empty() &&
+        (phase == Phase::accepted || phase == Phase::queued || phase == Phase::running)) {
+        shown = measuring_again();
+    }
+    if (phase != Phase::starting && add_event(state, std::move(shown))) {
         spawn(m_shared.executor, save_later(shared_from_this(), state == before ? k_phase_delay : Millis(0)));
     }
 }
@@ -96,6 +110,38 @@ Async<> LiveJob::save_start(StartRecord start) {
     }
 }
 
+// Until this is on disk, a restart finds the same run again and judges it anew.
+Async<bool> LiveJob::discard_if_off(const Result& result) {
+    const std::shared_ptr<MachineRun> run = machine_run_of(m_record, result);
+    const std::optional<double> speed = run ? m_shared.machines.speed_if_off(*run) : std::nullopt;
+    if (!speed) {
+        co_return false;
+    }
+    run->verdict.reset();
+    m_record.discarded_runs.push_back({.machine = run->machine,
+                                       .speed = *speed,
+                                       .run = m_record.start.run.value(),
+                                       .url = m_record.is_local() ? "" : m_record.start.url,
+                                       .at = run->at});
+    log(fmt::format("job {} gets no score from run {}: {}", m_record.id, *m_record.start.run,
+                    m_record.discarded_runs.back().reason()));
+    m_record.start = {};
+    m_record.is_being_recalled = false;
+    const bool is_sent_again = m_record.discarded_runs.size() < k_most_measurements;
+    if (is_sent_again) {
+        m_record.history.push_back({.state = m_record.state(), .progress = measuring_again(), .at = run->at});
+    }
+    for (bool is_saved = false; !is_saved;) {
+        is_saved = co_await try_to_save(m_record, nullptr, run);
+    }
+    ++m_shared.discarded_runs;
+    m_live_since = steady_now();
+    if (is_sent_again) {
+        m_queue_entry.note_discarded();
+    }
+    co_return true;
+}
+
 Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds keep) {
     m_is_finishing = true;
     m_queue_entry.move_to(FairQueue::State::outside);
@@ -107,6 +153,8 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
     finished.score_seconds = result->score_seconds;
     finished.expires_at = now + keep;
     finished.private_key.clear();
+    const std::shared_ptr<const MachineRun> run = machine_run_of(m_record, *result);
+    finished.machine = run ? run->machine : "";
     result->warnings.insert(result->warnings.end(), finished.warnings.begin(), finished.warnings.end());
     const auto stored = std::make_shared<StoredResult>();
     for (const Artifact& artifact : result->artifacts) {
@@ -120,7 +168,7 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
     };
     co_await in_background(write);
     for (bool is_saved = false; !is_saved;) {
-        is_saved = co_await try_to_save(finished, stored);
+        is_saved = co_await try_to_save(finished, stored, run);
     }
     m_memory.release();
 }
@@ -128,6 +176,11 @@ Async<> LiveJob::finish(std::unique_ptr<Result> result, std::chrono::seconds kee
 Millis LiveJob::time_since_sent() const {
     const WallTime now = wall_now();
     return std::max(std::chrono::floor<Millis>(now - m_record.sent_at.value_or(now)), Millis(0));
+}
+
+Progress LiveJob::measuring_again() const {
+    return {Phase::measuring_again, fmt::format("(run {} of {}): {}", m_record.discarded_runs.size() + 1,
+                                                k_most_measurements, m_record.discarded_runs.back().reason())};
 }
 
 bool LiveJob::add_event(JobState state, Progress progress) {
@@ -148,9 +201,13 @@ Async<> LiveJob::save_later(std::shared_ptr<LiveJob> self, Millis delay) {
     }
 }
 
-Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result) {
+Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result,
+                                 std::shared_ptr<const MachineRun> run) {
     try {
-        co_await m_shared.store.update_job(record, std::move(result));
+        co_await m_shared.store.update_job(record, std::move(result), run);
+        if (run) {
+            m_shared.machines.add(*run);
+        }
         m_has_logged_failure = false;
         if (record.history.size() > m_stored_events) {
             m_stored_events = record.history.size();

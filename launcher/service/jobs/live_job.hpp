@@ -6,7 +6,7 @@
 #include "common/async/memory_budget.hpp"
 #include "launcher/launch/backend.hpp"
 #include "launcher/service/jobs/fair_queue.hpp"
-#include "launcher/service/store/store.hpp"
+#include "launcher/service/machines/machines.hpp"
 
 namespace kernelpad::service {
 
@@ -23,12 +23,16 @@ public:
         // This is called when new events have reached the disk.
         OnStored on_stored;
         MemoryBudget result_memory;
+        Machines machines{store};
+        std::uint64_t discarded_runs = 0;
     };
 
     // The job takes its place in the order of arrival at once.
     LiveJob(Shared& shared, FairQueue& queue, JobRecord record);
 
     [[nodiscard]] const JobRecord& record() const { return m_record; }
+    // The record's state never goes back, but this does while the job waits to be measured again.
+    [[nodiscard]] JobState present_state() const;
     [[nodiscard]] std::size_t stored_events() const { return m_stored_events; }
     [[nodiscard]] Wakeup& changed() { return m_changed; }
     [[nodiscard]] StopSignal& cancellation() { return m_cancellation; }
@@ -53,16 +57,20 @@ public:
     // The job's run has been cancelled by a recall, so the job waits to be sent again.
     void return_to_queue();
 
-    // These two return once the change is on disk. While the disk is full, they keep trying.
+    // These three return once the change is on disk. While the disk is full, they keep trying.
     Async<> save_start(StartRecord start);
+    // If the result's machine was clearly off, this drops the job's run and returns true. The job then waits again.
+    Async<bool> discard_if_off(const Result& result);
     Async<> finish(std::unique_ptr<Result> result, std::chrono::seconds keep);
 
 private:
     [[nodiscard]] Millis time_since_sent() const;
+    [[nodiscard]] Progress measuring_again() const;
     bool add_event(JobState state, Progress progress);
     static Async<> save_later(std::shared_ptr<LiveJob> self, Millis delay);
     // If the write fails, this waits a moment and returns false.
-    Async<bool> try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result = nullptr);
+    Async<bool> try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result = nullptr,
+                            std::shared_ptr<const MachineRun> run = nullptr);
 
     Shared& m_shared;
     JobRecord m_record;

@@ -18,6 +18,14 @@ static void declare(Keys& keys, JobEvent& event) {
     }
 }
 
+static void declare(Keys& keys, DiscardedRun& run) {
+    keys.add("machine", run.machine);
+    keys.require("speed", run.speed);
+    keys.require("run_id", run.run);
+    keys.add("run_url", run.url);
+    keys.require("at", run.at);
+}
+
 static void declare(Keys& keys, JobRecord& record) {
     bool is_local = record.is_local();
     WallTime expiry = record.expires_at.value_or(WallTime());
@@ -42,12 +50,14 @@ static void declare(Keys& keys, JobRecord& record) {
     keys.add_if_set("sent_at", record.sent_at);
     keys.add_if_set("being_recalled", record.is_being_recalled);
     keys.add_if_set("recalls", record.recalls);
+    keys.add("discarded_runs", record.discarded_runs, !record.discarded_runs.empty());
     keys.add("cancel_requested", record.is_cancel_requested);
     keys.add("history", record.history);
     keys.add("score", record.score_seconds);
     keys.add_if_set("verdict", record.verdict);
     keys.add_if_set("outcome", record.outcome);
     keys.add_if_set("expires_at", expiry);
+    keys.add_if_set("machine", record.machine);
     if (keys.lacks("backend")) {
         record.backend = is_local ? k_local_backend : k_github_backend;
     }

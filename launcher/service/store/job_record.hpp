@@ -8,6 +8,7 @@
 
 #include "common/job/summary.hpp"
 #include "launcher/launch/backend.hpp"
+#include "launcher/service/store/machine_run.hpp"
 #include "launcher/service/store/token.hpp"
 
 namespace kernelpad::service {
@@ -53,6 +54,8 @@ struct JobRecord {
     bool is_being_recalled = false;
     // This many earlier runs of the job were cancelled in that way.
     std::uint64_t recalls = 0;
+    // After each of these the job was measured again, up to k_most_measurements.
+    std::vector<DiscardedRun> discarded_runs;
     // The history is never empty, and a later event never has an earlier state.
     std::vector<JobEvent> history;
 
@@ -61,6 +64,8 @@ struct JobRecord {
     std::optional<JobOutcome> outcome;
     std::optional<double> score_seconds;
     std::optional<WallTime> expires_at;
+    // This is empty if no runner gave a result.
+    std::string machine;
 
     [[nodiscard]] JobState state() const { return history.back().state; }
     [[nodiscard]] Owner owner() const { return {.user = user, .is_submitter = is_from_submitter}; }

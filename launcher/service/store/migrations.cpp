@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "common/job/result.hpp"
+#include "launcher/service/store/file_urls.hpp"
 
 namespace kernelpad::service {
 namespace {
@@ -103,12 +104,44 @@ constexpr std::string_view k_version_3 = R"(
     ALTER TABLE jobs ADD COLUMN cancel_requested INTEGER NOT NULL DEFAULT 0;
 )";
 
-constexpr std::array k_migrations{k_version_1, k_version_2, k_version_3};
+// The results gain the newer keys of their summaries. Earlier runners named only their host.
+// A row of `machine_runs` is a MachineRun, with its time in picoseconds.
+constexpr std::string_view k_version_4 = R"(
+    UPDATE results SET whole = upgrade_result(whole), for_page = upgrade_result(for_page);
+
+    ALTER TABLE jobs ADD COLUMN machine TEXT NOT NULL DEFAULT '';
+    UPDATE jobs SET machine = coalesce(json_extract(whole, '$.machine.name'), json_extract(whole, '$.system.hostname'), '')
+    FROM results WHERE job = sequence AND json_valid(whole);
+    UPDATE jobs SET record = json_set(record, '$.machine', machine) WHERE machine != '';
+    CREATE INDEX jobs_by_machine ON jobs (machine);
+
+    CREATE TABLE machine_runs (
+        sequence     INTEGER PRIMARY KEY,
+        job_id       TEXT NOT NULL,
+        machine      TEXT NOT NULL,
+        gpu          TEXT NOT NULL,
+        device       TEXT NOT NULL,
+        driver       TEXT NOT NULL,
+        at           INTEGER NOT NULL,
+        verdict      TEXT,
+        baseline_key TEXT NOT NULL,
+        reference_ps INTEGER NOT NULL
+    );
+    CREATE INDEX machine_runs_by_time ON machine_runs (at);
+
+    CREATE TABLE deleted_jobs (page_token TEXT PRIMARY KEY, expires_at INTEGER);
+    CREATE INDEX deleted_jobs_by_expiry ON deleted_jobs (expires_at);
+    CREATE TABLE revoked_tokens (hash TEXT PRIMARY KEY);
+)";
+
+constexpr std::array k_migrations{k_version_1, k_version_2, k_version_3, k_version_4};
 
 // Writes a stored result as this release would, with all that is derived from it.
 std::string upgrade_result(std::string_view text) {
     try {
-        return write_json(to_json(result_from_json(parse_json(text, "a stored result"), "a stored result")));
+        Result result = result_from_json(parse_json(text, "a stored result"), "a stored result");
+        remove_file_urls(result);
+        return write_json(to_json(result));
     } catch (const Error&) {
         // The page of a private job has `null`. That, and anything else that is no result, stays as it is.
         return std::string(text);

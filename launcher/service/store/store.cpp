@@ -1,5 +1,7 @@
 #include "launcher/service/store/store.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "launcher/service/log.hpp"
@@ -33,6 +35,27 @@ StoredJob job_in(const Row& row) {
                   .fingerprint = row.text(2)};
     job.record.is_cancel_requested = job.record.is_cancel_requested || row.integer(3) != 0;
     return job;
+}
+
+constexpr double k_picoseconds_per_ns = 1000;
+
+void insert_machine_run(sqlite::Database& database, const MachineRun& run) {
+    database.run("INSERT INTO machine_runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 {run.job_id, run.machine, run.gpu, run.device, run.driver, stored_microseconds(run.at),
+                  run.verdict ? Value(name_of(*run.verdict)) : Value(), run.baseline_key,
+                  static_cast<std::int64_t>(std::llround(run.reference_ns * k_picoseconds_per_ns))});
+}
+
+MachineRun machine_run_in(const Row& row) {
+    return {.job_id = row.text(1),
+            .machine = row.text(2),
+            .gpu = row.text(3),
+            .device = row.text(4),
+            .driver = row.text(5),
+            .at = time_in(row, 6),
+            .verdict = find_enum<Verdict>(row.text(7)),
+            .baseline_key = row.text(8),
+            .reference_ns = static_cast<double>(row.integer(9)) / k_picoseconds_per_ns};
 }
 
 }  // namespace
@@ -115,13 +138,18 @@ Async<std::optional<StoredJob>> Store::add_job(JobRecord record, std::string con
     });
 }
 
-Async<> Store::update_job(JobRecord record, std::shared_ptr<const StoredResult> result) {
-    return write([this, record = std::move(record), result = std::move(result)] {
+Async<> Store::update_job(JobRecord record, std::shared_ptr<const StoredResult> result,
+                          std::shared_ptr<const MachineRun> run) {
+    return write([this, record = std::move(record), result = std::move(result), run = std::move(run)] {
         const std::size_t changed = m_database.run(
-            "UPDATE jobs SET state = ?, verdict = ?, expires_at = ?, record = ? WHERE id = ? AND verdict IS NULL",
+            "UPDATE jobs SET state = ?, verdict = ?, expires_at = ?, machine = ?, record = ?"
+            " WHERE id = ? AND verdict IS NULL",
             {name_of(record.state()), record.verdict ? Value(name_of(*record.verdict)) : Value(),
-             record.expires_at ? stored_microseconds(*record.expires_at) : Value(), write_json(to_json(record)),
-             record.id});
+             record.expires_at ? stored_microseconds(*record.expires_at) : Value(), record.machine,
+             write_json(to_json(record)), record.id});
+        if (changed > 0 && run) {
+            insert_machine_run(m_database, *run);
+        }
         if (changed == 0 || !result) {
             return;
         }
@@ -205,8 +233,18 @@ Async<std::string> Store::read_config(std::string job_id) {
 
 Async<> Store::remove_job(std::string job_id) {
     return write([this, job_id = std::move(job_id)] {
+        m_database.run("REPLACE INTO deleted_jobs SELECT page_token, expires_at FROM jobs WHERE id = ?", {job_id});
         m_database.run("DELETE FROM jobs WHERE id = ?", {job_id});
         m_log_holds_erased_data = true;
+    });
+}
+
+Async<bool> Store::was_deleted(std::string page_token) {
+    return query([this, page_token = std::move(page_token)] {
+        bool is_listed = false;
+        m_database.run("SELECT 1 FROM deleted_jobs WHERE page_token = ?", {page_token},
+                       [&is_listed](const Row&) { is_listed = true; });
+        return is_listed;
     });
 }
 
@@ -214,6 +252,7 @@ Async<std::size_t> Store::remove_expired_jobs(WallTime now) {
     return query([this, now] {
         std::size_t removed = 0;
         transaction([&] {
+            m_database.run("DELETE FROM deleted_jobs WHERE expires_at < ?", {stored_microseconds(now)});
             removed = m_database.run(
                 "DELETE FROM jobs WHERE sequence IN (SELECT sequence FROM jobs WHERE expires_at < ? LIMIT ?)",
                 {stored_microseconds(now), k_jobs_removed_at_once});
@@ -221,6 +260,24 @@ Async<std::size_t> Store::remove_expired_jobs(WallTime now) {
         m_log_holds_erased_data = m_log_holds_erased_data || removed > 0;
         return removed;
     });
+}
+
+Async<> Store::visit_machine_runs(std::function<void(const MachineRun&)> visit) {
+    return run_on_thread([this, visit = std::move(visit)] {
+        m_database.run("SELECT * FROM machine_runs ORDER BY sequence", {},
+                       [&visit](const Row& row) { visit(machine_run_in(row)); });
+    });
+}
+
+Async<> Store::remove_machine_runs(std::string machine) {
+    return write([this, machine = std::move(machine)] {
+        m_database.run("DELETE FROM machine_runs WHERE machine = ?", {machine});
+    });
+}
+
+Async<> Store::remove_machine_runs_before(WallTime time) {
+    return write(
+        [this, time] { m_database.run("DELETE FROM machine_runs WHERE at < ?", {stored_microseconds(time)}); });
 }
 
 Async<> Store::add_share(Share share) {
@@ -267,7 +324,10 @@ Async<> Store::add_token(Token token) {
 Async<bool> Store::remove_token(std::string id) {
     return query([this, id = std::move(id)] {
         bool was_stored = false;
-        transaction([&] { was_stored = m_database.run("DELETE FROM tokens WHERE id = ?", {id}) > 0; });
+        transaction([&] {
+            m_database.run("REPLACE INTO revoked_tokens SELECT hash FROM tokens WHERE id = ?", {id});
+            was_stored = m_database.run("DELETE FROM tokens WHERE id = ?", {id}) > 0;
+        });
         return was_stored;
     });
 }
@@ -283,6 +343,15 @@ Async<std::vector<Token>> Store::list_tokens() {
                               .created_at = time_in(row, 4)});
         });
         return tokens;
+    });
+}
+
+Async<std::vector<std::string>> Store::list_revoked_hashes() {
+    return query([this] {
+        std::vector<std::string> hashes;
+        m_database.run("SELECT hash FROM revoked_tokens", {},
+                       [&hashes](const Row& row) { hashes.push_back(row.text(0)); });
+        return hashes;
     });
 }
 

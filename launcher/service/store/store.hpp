@@ -83,7 +83,9 @@ public:
     Async<std::optional<StoredJob>> add_job(JobRecord record, std::string config,
                                             std::optional<Idempotency> idempotency);
     // Storing a result also erases the job's config. A job that is finished is never changed again.
-    Async<> update_job(JobRecord record, std::shared_ptr<const StoredResult> result);
+    // The run is stored in the same transaction, so that a restart neither loses it nor counts it twice.
+    Async<> update_job(JobRecord record, std::shared_ptr<const StoredResult> result,
+                       std::shared_ptr<const MachineRun> run = nullptr);
     // Sets `is_cancel_requested` for those of the jobs that are not finished. No later update clears it.
     Async<> request_cancel(std::vector<std::string> job_ids);
     Async<std::optional<StoredJob>> find_job(JobKey key, std::string value, WithResult with_result);
@@ -94,8 +96,15 @@ public:
     Async<std::string> read_config(std::string job_id);
     // Removes the job's config, result and announcement too.
     Async<> remove_job(std::string job_id);
+    // This stays true until the job would have expired.
+    Async<bool> was_deleted(std::string page_token);
     // Removes only a batch, so as not to hold up other calls. Returns how many jobs it removed.
     Async<std::size_t> remove_expired_jobs(WallTime now);
+
+    // Calls `visit` on the store's thread, oldest first.
+    Async<> visit_machine_runs(std::function<void(const MachineRun&)> visit);
+    Async<> remove_machine_runs(std::string machine);
+    Async<> remove_machine_runs_before(WallTime time);
 
     Async<> add_share(Share share);
     Async<> remove_share(std::string token);
@@ -108,6 +117,7 @@ public:
     // Returns false if there is no such token.
     Async<bool> remove_token(std::string id);
     Async<std::vector<Token>> list_tokens();
+    Async<std::vector<std::string>> list_revoked_hashes();
 
     Async<> save_announcement(Announcement announcement);
     Async<> remove_announcement(std::string job_id);

@@ -18,12 +18,18 @@ Async<> Tokens::load() {
     for (const Token& token : tokens) {
         m_by_hash.emplace(token.hash, token);
     }
+    const std::vector<std::string> revoked = co_await m_store.list_revoked_hashes();
+    m_revoked_hashes.insert(revoked.begin(), revoked.end());
 }
 
 // The timing of this look-up can reveal a hash at most, and a hash does not lead to its secret.
 const Token* Tokens::find(std::string_view secret) const {
     const auto found = m_by_hash.find(sha256_hex(secret));
     return found != m_by_hash.end() ? &found->second : nullptr;
+}
+
+bool Tokens::was_revoked(std::string_view secret) const {
+    return m_revoked_hashes.contains(sha256_hex(secret));
 }
 
 std::vector<Token> Tokens::list() const {
@@ -51,8 +57,10 @@ Async<Tokens::Issued> Tokens::issue(std::string user, Role role) {
 
 Async<bool> Tokens::revoke(std::string id) {
     const bool was_stored = co_await m_store.remove_token(id);
-    if (was_stored) {
-        std::erase_if(m_by_hash, [&id](const auto& entry) { return entry.second.id == id; });
+    const auto entry = std::ranges::find(m_by_hash, id, [](const auto& each) { return each.second.id; });
+    if (was_stored && entry != m_by_hash.end()) {
+        m_revoked_hashes.insert(entry->first);
+        m_by_hash.erase(entry);
     }
     co_return was_stored;
 }

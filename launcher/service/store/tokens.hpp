@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ public:
     // Returns null if no valid token has that secret.
     [[nodiscard]] const Token* find(std::string_view secret) const;
     [[nodiscard]] bool is_valid(const std::string& hash) const { return m_by_hash.contains(hash); }
+    [[nodiscard]] bool was_revoked(std::string_view secret) const;
     // Lists the issued tokens, oldest first. KERNELPAD_API_TOKEN is not among them.
     [[nodiscard]] std::vector<Token> list() const;
 
@@ -35,6 +37,7 @@ public:
 private:
     Store& m_store;
     std::map<std::string, Token> m_by_hash;
+    std::set<std::string> m_revoked_hashes;
 };
 
 }  // namespace kernelpad::service

@@ -30,9 +30,7 @@ TEST_CASE_FIXTURE(Serving, "users with equal jobs take turns, and each position 
         run.queued = 1min;
         run.running = 1h;
     };
-    for (int i = 0; i < 3; ++i) {
-        submit("CPU");
-    }
+    const std::vector<std::string> on_github = submit_many(3, "CPU");
     pass(1s);
     std::map<std::string, char> users;
     for (const char user : std::string("aaaabbc")) {
@@ -43,11 +41,14 @@ TEST_CASE_FIXTURE(Serving, "users with equal jobs take turns, and each position 
     for (const auto& [id, user] : users) {
         by_position[process->jobs.position_of(id).value()] = id;
     }
+    for (std::size_t i = 0; i < on_github.size(); ++i) {
+        CHECK(process->jobs.position_of(on_github[i]) == i + 1);
+    }
     std::string order;
     for (const auto& [position, id] : by_position) {
         order += users[id];
         wait(id);
-        CHECK(stored(id).record.start.run == 3 + position);
+        CHECK(stored(id).record.start.run == position);
         CHECK_FALSE(process->jobs.position_of(id));
     }
     CHECK(order == "abcabaa");

@@ -55,6 +55,7 @@ const std::string& FakeRun::zip() const {
         if (profile) {
             result.runs.push_back({.key = "profile.0", .profile = ProfileResult(), .verdict = Verdict::passed});
         }
+        change_result(result);
         const TempDir folder;
         write_file(folder.path() / "result.json", write_json(to_json(result)));
         write_zip(folder.path() / "zip", members_under(folder.path()));

@@ -27,6 +27,7 @@ struct FakeRun {
     // From the result's upload to the profile's, which may come first.
     std::optional<Millis> profile;
     bool uploads_result = true;
+    std::function<void(Result&)> change_result = [](Result&) {};
     std::string conclusion = "success";
     // How long it stays out of GitHub's lists, and how long its id answers 404.
     Millis unlisted{};

@@ -86,6 +86,23 @@ TEST_CASE("a large result is read in chunks between other writes, until its job 
     CHECK_THROWS_AS(loop.run(store.read_result(job.result_ref, k_result_chunk_bytes)), Error);
 }
 
+TEST_CASE("a job is known to be deleted until it would have expired") {
+    const TempDir folder;
+    EventLoop loop;
+    Store store(folder.path() / "test.db");
+    const WallTime expiry = wall_now();
+    const JobRecord record{.id = "a", .page_token = "p", .history = {JobEvent()}, .expires_at = expiry};
+    loop.run(store.add_job(record, "{}", std::nullopt));
+    loop.run(store.update_job(record, nullptr));
+    CHECK_FALSE(loop.run(store.was_deleted("p")));
+
+    loop.run(store.remove_job("a"));
+    loop.run(store.remove_expired_jobs(expiry - std::chrono::seconds(1)));
+    CHECK(loop.run(store.was_deleted("p")));
+    loop.run(store.remove_expired_jobs(expiry + std::chrono::seconds(1)));
+    CHECK_FALSE(loop.run(store.was_deleted("p")));
+}
+
 TEST_CASE("the tokens in memory stay as they are stored when a write fails") {
     const TempDir folder;
     EventLoop loop;
@@ -103,6 +120,10 @@ TEST_CASE("the tokens in memory stay as they are stored when a write fails") {
     same_file.run_script("ALTER TABLE out_of_reach RENAME TO tokens");
     CHECK(loop.run(tokens.revoke(issued.token.id)));
     CHECK(tokens.find(issued.secret) == nullptr);
+    Tokens after_restart(store, "the operator's");
+    loop.run(after_restart.load());
+    CHECK((tokens.was_revoked(issued.secret) && after_restart.was_revoked(issued.secret)));
+    CHECK_FALSE(tokens.was_revoked("mistyped"));
     CHECK_FALSE(loop.run(tokens.revoke("")));
     CHECK(tokens.find("the operator's") != nullptr);
 }
