@@ -2,15 +2,17 @@
 
 from .client import Client, TraceIdCallback
 from .errors import KernelpadError, Refused, Unavailable
-from .models import Artifact, ArtifactFile, Event, Job, QueueStatus, StoredTrace
+from .models import Artifact, ArtifactFile, DiscardedRun, Event, Job, Machine, QueueStatus, StoredTrace
 
 __all__ = [
     "Artifact",
     "ArtifactFile",
     "Client",
+    "DiscardedRun",
     "Event",
     "Job",
     "KernelpadError",
+    "Machine",
     "QueueStatus",
     "Refused",
     "StoredTrace",

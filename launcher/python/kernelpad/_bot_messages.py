@@ -43,7 +43,7 @@ def notes_of(job: Job) -> list[str]:
     summary = _summary(job)
     causes = [failure["cause"] for failure in summary["failures"] if failure["cause"]]
     # It goes before the other warnings, since there may be room for only a few.
-    audit = [summary["audit_note"]] if summary["score_unverified"] else []
+    audit = [summary.get("audit_warning", summary["audit_note"])] if summary["score_unverified"] else []
     warnings = [warning for part in (*result["runs"].values(), result) for warning in part["warnings"]]
     return list(dict.fromkeys(" ".join(note.split()) for note in (*causes, *audit, *warnings)))
 
@@ -90,6 +90,8 @@ class Progress:
 
     def show_job(self, job: Job) -> None:
         text = {"finished": "🏁 Finished", "running": "⏳ Running"}.get(job.state, "⏳ Waiting for a runner")
+        if job.discarded_runs and job.state != "finished":
+            text = f"🔁 Measuring again, since the machine was unusually {job.discarded_runs[-1].status}"
         # The brackets keep Discord from adding a preview.
         self.show(text if self._is_private else f"{text}: <{job.page_url}>")
 

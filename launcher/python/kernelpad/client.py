@@ -15,7 +15,7 @@ import aiohttp
 
 from ._transport import FIRST_PAUSE, NETWORK_ERRORS, Call, Transport, log, new_session, server_sent_events
 from .errors import KernelpadError, Refused, Unavailable
-from .models import Artifact, ArtifactFile, Event, Job, QueueStatus, State, StoredTrace, read, read_job
+from .models import Artifact, ArtifactFile, Event, Job, Machine, QueueStatus, State, StoredTrace, read, read_job
 
 Config = Mapping[str, Any]
 # Given the config and the index of a benchmark that will be profiled, it returns the id of that trace.
@@ -162,11 +162,14 @@ class Client:
         gpu: str | None = None,
         user: str | None = None,
         task: str | None = None,
+        machine: str | None = None,
         results: bool = False,
         page_size: int = 100,
     ) -> AsyncGenerator[Job, None]:
         """Yields the jobs that match, newest first. Pages are fetched as they are needed."""
-        filters = dict(state=state, verdict=verdict, gpu=gpu, user=user, task=task, results=json.dumps(results))
+        filters = dict(
+            state=state, verdict=verdict, gpu=gpu, user=user, task=task, machine=machine, results=json.dumps(results)
+        )
         cursor = None
         while True:
             page = await self._transport.json(Call("GET", "/v1/jobs", filters | dict(limit=page_size, cursor=cursor)))
@@ -203,6 +206,11 @@ class Client:
     async def queues(self) -> list[QueueStatus]:
         listing = await self._transport.json(Call("GET", "/v1/queues"))
         return [read(QueueStatus, document) for document in listing["queues"]]
+
+    async def machines(self) -> list[Machine]:
+        """Lists the machines that ran jobs in the last week, the most recent first. It takes an admin's token."""
+        listing = await self._transport.json(Call("GET", "/v1/machines"))
+        return [read(Machine, document) for document in listing["machines"]]
 
     async def upload_trace(
         self,

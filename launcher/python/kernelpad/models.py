@@ -11,6 +11,16 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class DiscardedRun:
+    """A ranked run that gave no score, because its machine was clearly off. The job was then measured again."""
+
+    machine: str
+    status: Literal["slow", "fast"]
+    speed: float
+    reason: str
+
+
+@dataclass(frozen=True)
 class Job:
     id: str
     state: State
@@ -33,6 +43,8 @@ class Job:
     score: float | None
     result: dict[str, Any] | None = dataclasses.field(default=None, repr=False)
     position: int | None = None
+    machine: str | None = None
+    discarded_runs: tuple[DiscardedRun, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,20 @@ class QueueStatus:
 
 
 @dataclass(frozen=True)
+class Machine:
+    name: str
+    gpu: str
+    device: str | None
+    driver: str | None
+    status: Literal["ok", "slow", "fast", "unknown"]
+    speed: float | None
+    last_seen_at: datetime
+    recent_jobs: int
+    recent_errors: int
+    recent_discarded: int
+
+
+@dataclass(frozen=True)
 class StoredTrace:
     url: str
     perfetto_url: str
@@ -95,4 +121,5 @@ def read(kind: type[T], document: Mapping[str, Any]) -> T:
 
 def read_job(document: Mapping[str, Any]) -> Job:
     run = document["run"] or {}
-    return read(Job, {**document, "run_id": run.get("id"), "run_url": run.get("html_url")})
+    discarded = tuple(read(DiscardedRun, each) for each in document.get("discarded_runs", ()))
+    return read(Job, {**document, "run_id": run.get("id"), "run_url": run.get("html_url"), "discarded_runs": discarded})
