@@ -94,4 +94,4 @@ def test_a_database_of_version_1_gets_owners_and_keeps_a_large_result(tmp_path: 
             assert "a user's limit" in refusal(more, 507)
     with closing(sqlite3.connect(file)) as database:
         pragmas = ("user_version", "auto_vacuum", "integrity_check")
-        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas] == [3, 1, "ok"]
+        assert [database.execute(f"PRAGMA {name}").fetchone()[0] for name in pragmas] == [4, 1, "ok"]
