@@ -7,6 +7,7 @@ namespace kernelpad::verbs {
 
 Action run(Flags& flags);
 Action sweep(Flags& flags);
+Action batch(Flags& flags);
 Action gate(Flags& flags);
 Action new_task(Flags& flags);
 Action pack(Flags& flags);
