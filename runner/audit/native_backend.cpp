@@ -13,15 +13,16 @@ namespace {
 // The referee is the harness's own objects, with the harness's spy in the kernel's place.
 class NativeBackend final : public AuditBackend {
 public:
-    explicit NativeBackend(const BuildContext& context) : m_context(context) {}
+    NativeBackend(const BuildContext& context, std::string folder_name)
+        : m_context(context), m_folder_name(std::move(folder_name)) {}
 
     std::variant<AuditPrograms, std::string> programs(const Build& build, std::span<const Case> /*cases*/) override {
         if (std::string obstacle = m_referee ? "" : link_referee(build); !obstacle.empty()) {
             return obstacle;
         }
-        AuditProgram referee = program_in_role(*m_referee, "referee");
+        AuditProgram referee = native_program_in_role(*m_referee, "referee");
         referee.command.environment["KERNELPAD_PARAMETERS"] = m_letters;
-        return AuditPrograms{std::move(referee), program_in_role(*build.starter, "player")};
+        return AuditPrograms{std::move(referee), native_program_in_role(*build.starter, "player")};
     }
 
 private:
@@ -33,7 +34,7 @@ private:
         }
         const std::set<std::string> needed = submission_symbols(m_context, build);
         std::optional<HarnessProgram> program =
-            link_with_stand_in(m_context, build, "referee", needed, "kernelpad_spy");
+            link_with_stand_in(m_context, build, m_folder_name, needed, "kernelpad_spy");
         if (!program) {
             return "the task does not use kernelpad's harness";
         }
@@ -47,18 +48,19 @@ private:
         return {};
     }
 
-    static AuditProgram program_in_role(ProgramStarter& starter, const char* role) {
-        ConfinedCommand command = starter.program().command;
-        command.argv.insert(command.argv.end(), {role, starter.program().cases_folder() / "cases.txt"});
-        return {starter, std::move(command)};
-    }
-
     const BuildContext& m_context;
+    std::string m_folder_name;
     std::string m_letters;
     std::optional<ProgramStarter> m_referee;
 };
 
 }  // namespace
+
+AuditProgram native_program_in_role(ProgramStarter& starter, const char* role) {
+    ConfinedCommand command = starter.program().command;
+    command.argv.insert(command.argv.end(), {role, starter.program().cases_folder() / "cases.txt"});
+    return {starter, std::move(command)};
+}
 
 std::optional<std::string> parameter_letters(const std::string& mangled_name) {
     static const std::map<std::string_view, char> by_value{
@@ -88,8 +90,8 @@ std::optional<std::string> parameter_letters(const std::string& mangled_name) {
     return letters;
 }
 
-std::unique_ptr<AuditBackend> make_native_backend(const BuildContext& context) {
-    return std::make_unique<NativeBackend>(context);
+std::unique_ptr<AuditBackend> make_native_backend(const BuildContext& context, const std::string& folder_name) {
+    return std::make_unique<NativeBackend>(context, folder_name);
 }
 
 }  // namespace kernelpad

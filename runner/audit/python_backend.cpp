@@ -29,8 +29,10 @@ fs::path scripts_of(const ProgramStarter& starter) {
 
 class PythonBackend final : public AuditBackend {
 public:
-    PythonBackend(const BuildContext& context, const PythonInstall& python)
-        : m_context(context), m_python(python), m_referee(context.sandbox, referee_program(), referee_plan()) {}
+    PythonBackend(const BuildContext& context, const PythonInstall& python, const std::string& folder_name)
+        : m_context(context),
+          m_python(python),
+          m_referee(context.sandbox, referee_program(folder_name), referee_plan()) {}
 
     void wait_until_quiet() override { m_referee.wait_for_imports(); }
 
@@ -41,12 +43,12 @@ public:
 
 private:
     // The harness imports its submission, so the referee's task has the reference under that name.
-    [[nodiscard]] HarnessProgram referee_program() const {
+    [[nodiscard]] HarnessProgram referee_program(const std::string& folder_name) const {
         const AuditOptions& names = m_context.config.audit;
         const std::string stand_in =
             fmt::format("import {0}\n{2} = getattr({0}, '{1}', None)\n", module_of(names.reference),
                         bare_name(names.reference), bare_name(names.kernel));
-        HarnessProgram program = program_with_stand_in(m_context, m_python, "referee", stand_in);
+        HarnessProgram program = program_with_stand_in(m_context, m_python, folder_name, stand_in);
         // Its threads would otherwise go on spinning while the player is timed.
         program.command.environment["OMP_WAIT_POLICY"] = "passive";
         program.command.environment["KMP_BLOCKTIME"] = "0";
@@ -97,8 +99,9 @@ private:
 
 }  // namespace
 
-std::unique_ptr<AuditBackend> make_python_backend(const BuildContext& context, const PythonInstall& python) {
-    return std::make_unique<PythonBackend>(context, python);
+std::unique_ptr<AuditBackend> make_python_backend(const BuildContext& context, const PythonInstall& python,
+                                                  const std::string& folder_name) {
+    return std::make_unique<PythonBackend>(context, python, folder_name);
 }
 
 }  // namespace kernelpad

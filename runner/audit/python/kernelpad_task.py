@@ -7,6 +7,8 @@ import importlib.util
 import inspect
 import os
 import runpy
+import sys
+from pathlib import Path
 from typing import Any
 
 from kernelpad_shared import contents_of, copy_input, seed_generators
@@ -42,9 +44,16 @@ class Task:
         harness = load_harness(settings)
         self.check = harness.get(settings["check"]) or find_function(settings["check"], "reference")
         self.cases = settings["cases"]
+        # Exploring gives each case a job's seed. The case then stands for one input, the one that a test would get.
+        seeds_file = os.environ.get("KERNELPAD_JOB_SEEDS")
+        lines = Path(seeds_file).read_text(encoding="utf-8").splitlines() if seeds_file else []
+        self.job_seeds = [int(line) if line else None for line in lines]
+        self.seed_for = harness.get("seed_for") if "kernelpad_inputs" in sys.modules else None
         # The harness is asked how it reads the cases, since some take `False` for a text, and so for true.
         if read := harness.get("get_test_cases"):
-            arguments = [settings["cases_file"], None][: len(inspect.signature(read).parameters)]
+            pairs = zip(self.cases, self.job_seeds, strict=False)
+            job_seed = next((seed for case, seed in pairs if "seed" in case), None)
+            arguments = [settings["cases_file"], job_seed][: len(inspect.signature(read).parameters)]
             self.cases = [case.args for case in read(*arguments)]
 
         # Only the built-in harness has these.
@@ -53,8 +62,14 @@ class Task:
         self.nothing_to_compare = harness.get("NothingToCompareError", ())
         self.flushes_caches = "cache_flusher" in harness
 
+    def seed_of_test(self, case_number: int) -> int:
+        """The built-in harness derives the generator's seed. Any other has mixed the job's into the case by now."""
+        case, job_seed = self.cases[case_number], self.job_seeds[case_number] or 0
+        return int(self.seed_for(str(job_seed), case, 0) if self.seed_for else case.get("seed", job_seed))
+
     def generate(self, case_number: int, seed: int) -> Any:
-        seed_generators(seed)
+        seed = self.seed_of_test(case_number) if self.job_seeds else seed
+        seed_generators(seed % 2**32)
         case = self.cases[case_number]
         return self.generate_input(**case | ({"seed": seed} if "seed" in case else {}))
 
@@ -64,6 +79,13 @@ class Task:
         seed_generators(call_seed)
         output = self.reference(data)
         return contents_of(data) if is_in_place else output
+
+    def solve(self, data: object, call_seed: int) -> tuple[Any, bool]:
+        """Returns the answer, and whether the reference works in place."""
+        output = self.answer(data, call_seed, is_in_place=False)
+        if output is None and self.works_in_place and self.works_in_place(data):
+            return self.answer(data, call_seed, is_in_place=True), True
+        return output, False
 
     def complaint(self, data: object, output: object, call_seed: int, is_in_place: bool) -> str:
         """Returns what is wrong, or "". The checker may change `data`."""
