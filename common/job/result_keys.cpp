@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "common/job/candidate_line.hpp"
 #include "common/job/judge.hpp"
 #include "common/job/result.hpp"
 #include "common/job/summary.hpp"
@@ -287,7 +288,7 @@ static void declare(Keys& keys, VariantResult& variant) {
     keys.add("runs", variant.runs);
 }
 
-static void declare(Keys& keys, CandidateResult& candidate) {
+void declare(Keys& keys, CandidateResult& candidate) {
     keys.require("index", candidate.index);
     keys.require("verdict", candidate.verdict);
     keys.add("reason", candidate.reason);
