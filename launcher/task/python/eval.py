@@ -117,6 +117,11 @@ def parse_value(text: str) -> object:
         return text
 
 
+def seed_for(job_seed: str, case: dict[str, object], use: object) -> int:
+    """A case's inputs have the uses 0, 1 and so on. Exploring calls this too, so that a test can replay its inputs."""
+    return zlib.crc32(f"{job_seed} {case.get('seed')} {use}".encode())
+
+
 @functools.cache
 def load_kernel() -> Any:
     """Call this only once the seed and the result pipe have left the environment."""
@@ -149,7 +154,7 @@ class Evaluator:
             raise CaseError(f"{step} raised in case ({self.spec}): {type(error).__name__}: {error}") from error
 
     def seed_for(self, use: object) -> int:
-        return zlib.crc32(f"{self.job_seed} {self.case.get('seed')} {use}".encode())
+        return seed_for(self.job_seed, self.case, use)
 
     def generate(self) -> object:
         """The input differs from case to case, from job to job and from one call of this to the next."""
