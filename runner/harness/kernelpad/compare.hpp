@@ -23,6 +23,12 @@ struct Tolerance {
 
 namespace detail {
 
+// Exploring drops an input for which compare() sets this, since no output could pass.
+inline bool& has_expected_nan() {
+    thread_local bool has = false;
+    return has;
+}
+
 template <typename Actual, typename Expected>
 [[nodiscard]] bool is_close(Actual actual, Expected expected, Tolerance tolerance) {
     if constexpr (std::is_integral_v<Actual> && std::is_integral_v<Expected>) {
@@ -64,7 +70,11 @@ template <typename Actual, typename Expected>
     std::size_t wrong = 0;
     std::string examples;
     for (std::size_t i = 0; i < actual.size(); ++i) {
-        if (!detail::is_close(actual[i], expected[i], tolerance) && ++wrong <= max_examples) {
+        if (detail::is_close(actual[i], expected[i], tolerance)) {
+            continue;
+        }
+        detail::has_expected_nan() |= std::isnan(static_cast<double>(expected[i]));
+        if (++wrong <= max_examples) {
             examples += "\n[" + to_text(i) + "] is " + detail::show_value(actual[i]) + ", expected " +
                         detail::show_value(expected[i]);
         }

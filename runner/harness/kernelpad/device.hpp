@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "element_type.hpp"
 #include "random.hpp"
 
 // The compiler picks the device. Each layer has, in namespace `device`:
@@ -65,6 +66,7 @@ struct Allocation {
     std::size_t number;
     // This is its place in the arena.
     std::size_t offset;
+    ElementType type;
 
     // The allocations of all Buffers that exist, oldest first.
     static std::vector<Allocation>& all() {
@@ -167,7 +169,8 @@ private:
         detail::Arena& arena = detail::Arena::current();
         const std::size_t offset = arena.take(whole);
         const detail::Allocation made{arena.base != nullptr ? arena.base + offset : device::allocate(whole),
-                                      size * sizeof(T), detail::Allocation::free_number(), offset};
+                                      size * sizeof(T), detail::Allocation::free_number(), offset,
+                                      detail::element_type_of<T>()};
         if constexpr (detail::k_guard_bytes != 0) {
             device::upload(made.guard(), made.guard_pattern().data(), detail::k_guard_bytes);
         }

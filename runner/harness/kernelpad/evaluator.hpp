@@ -42,6 +42,15 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+namespace detail {
+
+// A case's inputs are the forks of this, numbered from 0.
+[[nodiscard]] inline Random random_for(const Case& parameters, std::uint64_t job_seed) {
+    return Random(job_seed).fork(parameters.has("seed") ? static_cast<std::uint64_t>(parameters.integer("seed")) : 0);
+}
+
+}  // namespace detail
+
 // Takes one case through one mode. Each mode throws CaseFailure if the submission is wrong.
 template <Problem P>
 class Evaluator {
@@ -50,8 +59,7 @@ public:
         : m_case(parameters),
           m_options(options),
           m_timeline(timeline),
-          m_random(Random(job_seed).fork(parameters.has("seed") ? static_cast<std::uint64_t>(parameters.integer("seed"))
-                                                                : 0)) {}
+          m_random(detail::random_for(parameters, job_seed)) {}
 
     void test() {
         generate();

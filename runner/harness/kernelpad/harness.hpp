@@ -22,6 +22,11 @@
 #include "evaluator.hpp"
 #include "protocol.hpp"
 
+// Only a job that checks its task spends the time to compile this.
+#ifdef KERNELPAD_CHECKS_TASK
+#include "trials.hpp"
+#endif
+
 namespace kernelpad::harness {
 namespace detail {
 
@@ -167,6 +172,12 @@ template <Problem P>
         if (argc == 3 && detail::take_audit_role<P>(argv[1], argv[2], options.flush_cache)) {
             return 0;
         }
+#ifdef KERNELPAD_CHECKS_TASK
+        if (argc == 3 && std::string_view(argv[1]) == "trials") {
+            detail::try_check<P>(argv[2]);
+            return 0;
+        }
+#endif
         detail::Stage<P> stage(detail::parse_mode(argc == 3 ? argv[1] : ""), options);
         return static_cast<int>(stage.run(read_cases(argv[2])));
     } catch (const Fatal& error) {
