@@ -155,6 +155,9 @@ std::vector<std::string> compile_flags(const Config& config, const std::string& 
     if (config.sanitize) {
         flags.emplace_back("-DKERNELPAD_SANITIZED");
     }
+    if (config.checks_task) {
+        flags.emplace_back("-DKERNELPAD_CHECKS_TASK");
+    }
     const Dialect dialect = dialect_of(config);
     add_flags(flags, dialect.for_compiling);
     flags.push_back(fmt::format("-I{}", k_harness_include_folder));
