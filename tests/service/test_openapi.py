@@ -39,7 +39,7 @@ def resolved(part):
 
 def validate(value, schema):
     formats = jsonschema.FormatChecker(["uuid"])
-    for name, pattern in {"date-time": r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)", "uri": r"(https?|file)://\S+"}.items():
+    for name, pattern in {"date-time": r"\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)", "uri": r"https?://\S+"}.items():
         formats.checks(name)(lambda text, pattern=pattern: not isinstance(text, str) or re.fullmatch(pattern, text))
     whole = closed({**schema, "components": DOCUMENT["components"]})
     jsonschema.Draft202012Validator(whole, format_checker=formats).validate(value)
@@ -123,6 +123,7 @@ def visit_jobs(call, github, jobs):
     call("listGpus", 200)
     call("listQueues", 200)
     call("getQueue", 200, gpu="MI300")
+    call("forgetMachine", 204, name=call("listMachines", 200).json["machines"][0]["name"])
     call("cancelJobs", 400, match="part")
     assert call("cancelJobs", 202, user="nobody").json == {"cancelled": 0}
     call("deleteJob", 409, id=waiting["id"])
@@ -147,12 +148,15 @@ def visit_artifacts(call, github):
         for status, name in {200: "run-result", 404: "absent", 410: "expired", 502: "damaged"}.items():
             call(f"list{kind}Files", status, **key, name=name)
             call(f"get{kind}File", status, **key, name=name, path="result.json")
+    for status, name in {200: "run-result", 404: "absent", 410: "expired"}.items():
+        call("getJobZip", status, id=job["id"], name=name)
     call("listRunArtifacts", 400, run="latest")
     call("listRunFiles", 400, run="latest", name="a")
     call("getRunFile", 400, run="latest", name="a", path="b")
 
     github.inject("*", faults.answer(403, "Resource not accessible by personal access token"), times=None)
     call("listJobArtifacts", 502, id=unread["id"])
+    call("getJobZip", 502, id=unread["id"], name="run-result")
     call("listRunArtifacts", 502, run=unread["run"]["id"])
     github.clear_faults()
 
@@ -175,6 +179,7 @@ def visit_tokens(call):
     issued = call("createToken", 201, {"user": "ada", "role": "submit"}).json
     call("createToken", 400, {"user": "ada", "role": "king"})
     call("listTokens", 200)
+    call("getCurrentToken", 200)
     call("revokeToken", 204, id=issued["id"])
 
 
@@ -188,6 +193,7 @@ def visit_webhook(call):
 def visit_with_wrong_token_and_names(call):
     for name, (_, path, operation) in OPERATIONS.items():
         unknown = dict.fromkeys(re.findall("{(.+?)}", path), "7")
+        unknown |= {"name": "7"} if name == "forgetMachine" else {}
         if path.startswith("/v1"):
             call(name, 401, **unknown, Authorization="Bearer wrong")
         if "404" in operation["responses"]:
@@ -275,6 +281,8 @@ ACCESS = {
     "listJobArtifacts": (200, 404),
     "listJobFiles": (200, 404),
     "getJobFile": (200, 404),
+    "getJobZip": (200, 404),
+    "getCurrentToken": (200, 200),
     "listGpus": (200, 200),
     "listQueues": (200, 200),
     "getQueue": (200, 200),
@@ -284,6 +292,8 @@ ACCESS = {
     "listRunArtifacts": (403, 403, 200),
     "listRunFiles": (403, 403, 200),
     "getRunFile": (403, 403, 200),
+    "listMachines": (403, 403, 200),
+    "forgetMachine": (403, 403, 404),
     "createToken": (403, 403, 201),
     "listTokens": (403, 403, 200),
     "revokeToken": (403, 403, 204),
@@ -316,7 +326,8 @@ def test_every_route_keeps_every_role_to_its_own(service: Service) -> None:
         known = {"run": kept["run"]["id"], "name": "run-result", "path": "result.json", "gpu": "CPU"}
         known["id"] = make_id.get(name, lambda: kept["id"])()
         names = re.findall("{(.+?)}", OPERATIONS[name][1])
-        return {"user": "nobody"} if name == "cancelJobs" else {each: known[each] for each in names}
+        queries = {"cancelJobs": {"user": "nobody"}, "forgetMachine": {"name": "none"}}
+        return queries.get(name, {each: known[each] for each in names})
 
     for name, (own, others, *admins) in ACCESS.items():
         for_admin = admins[0] if admins else own

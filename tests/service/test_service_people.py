@@ -129,8 +129,8 @@ def test_a_newcomer_passes_waiting_jobs_and_github_holds_only_a_few(tmp_path: Pa
         newcomer, elsewhere = bob.submit(), ada.submit(gpu="NVIDIA")
         ada.wait(elsewhere, "queued")
 
-        assert [service.job(job)["position"] for job in (many[0], newcomer, many[3], many[-1])] == [None, 1, 2, 8]
-        assert service.get(newcomer["page_url"] + "job.json")["position"] == 1
+        assert [service.job(job)["position"] for job in (many[0], newcomer, many[3], many[-1])] == [1, 2, 3, 9]
+        assert service.get(newcomer["page_url"] + "job.json")["position"] == 2
         assert len(github.runs) == 4
 
 
@@ -258,11 +258,11 @@ def test_watch_shows_the_position_and_only_cancel_cancels(
             return json.loads(done.stdout)
 
         with start_kernelpad(tmp_path, ["watch", job["id"], "--server", service.url], service.env) as watcher:
-            read_until(watcher, "position 2")
+            read_until(watcher, "position 3")
             assert cancel(ahead["id"]) == {"id": ahead["id"], "cancelled": True}
             # A position is sent with a stream's heartbeat. Revoking any token brings that forward from 15 s to now.
             service.request("DELETE", f"/v1/tokens/{service.as_user('passing').token_id}")
-            read_until(watcher, "position 1")
+            read_until(watcher, "position 2")
             watcher.send_signal(signal.SIGINT)
             assert (watcher.wait(), "goes on" in watcher.stderr.read()) == (130, True)
 

@@ -23,6 +23,8 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             filter.user = value;
         } else if (name == "task") {
             filter.task = value;
+        } else if (name == "machine") {
+            filter.machine = value;
         } else if (name == "id") {
             filter.id_prefix = value;
         } else if (name == "page") {
@@ -39,8 +41,8 @@ JobFilter filter_of(const Call& call, std::span<const std::string_view> others) 
             }
         } else if (std::ranges::count(others, name) == 0) {
             // A mistyped filter is refused, because ignoring it would match every job.
-            std::vector<std::string_view> known{"state", "verdict", "gpu", "user", "task",
-                                                "id",    "page",    "run", "match"};
+            std::vector<std::string_view> known{"state",   "verdict", "gpu",  "user", "task",
+                                                "machine", "id",      "page", "run",  "match"};
             known.insert(known.end(), others.begin(), others.end());
             throw bad_input(fmt::format("unknown parameter '{}'", name),
                             did_you_mean(name, known, fmt::format("use: {}", fmt::join(known, ", "))));

@@ -103,7 +103,8 @@ Async<http::Reply> cancel_jobs(const RouteContext& context, Call& call) {
     // An empty value is most likely a shell variable that was not set, and may match every job.
     const bool has_empty = std::ranges::any_of(call.query, [](const auto& entry) { return entry.second.empty(); });
     if (has_empty || call.query.size() == call.query.count("match")) {
-        throw bad_input("cancelling many jobs needs a filter, and none may be empty", "use state, gpu, user or task");
+        throw bad_input("cancelling many jobs needs a filter, and none may be empty",
+                        "use state, gpu, user, task or machine");
     }
     const std::size_t count = co_await context.jobs.cancel_all(filter);
     co_return json_reply(json::object{{"cancelled", count}}, 202);

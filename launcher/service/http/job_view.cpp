@@ -1,5 +1,6 @@
 #include "launcher/service/http/job_view.hpp"
 
+#include "launcher/service/machines/machine_view.hpp"
 #include "launcher/service/store/file_urls.hpp"
 
 namespace kernelpad::service {
@@ -30,6 +31,8 @@ void add_public_members(const RouteContext& context, const JobRecord& job, bool 
     view["user"] = text_or_null(job.user);
     view["run"] =
         job.start.run ? json::value{{"id", *job.start.run}, {"html_url", text_or_null(job.start.url)}} : json::value();
+    view["machine"] = text_or_null(job.verdict ? job.machine : "");
+    view["discarded_runs"] = discarded_runs_view(job);
     view["cancel_requested"] = job.is_cancel_requested;
     view["created_at"] = time_of(job, JobState::accepted);
     view["queued_at"] = time_of(job, JobState::queued);

@@ -94,6 +94,10 @@ http::Reply job_page() {
     return page_reply("job.html");
 }
 
+http::Reply deleted_page() {
+    return page_reply("deleted.html", 404);
+}
+
 http::Reply missing_page() {
     return page_reply("missing.html", 404);
 }

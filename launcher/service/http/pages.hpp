@@ -8,8 +8,9 @@ namespace kernelpad::service {
 // Serves the operator's page at /, and the files of all pages under /assets/.
 void add_page_routes(Router& router);
 
-// These two pages must be served directly under /s/{token}/, since they name their assets by relative paths.
+// These pages must be served directly under /s/{token}/, since they name their assets by relative paths.
 [[nodiscard]] http::Reply job_page();
 [[nodiscard]] http::Reply missing_page();
+[[nodiscard]] http::Reply deleted_page();
 
 }  // namespace kernelpad::service

@@ -176,7 +176,11 @@ const Token& Router::require_token(const http::Request& request) const {
     constexpr std::string_view scheme = "bearer ";
     const std::string_view credentials = request.headers.text("Authorization");
     const bool is_bearer = to_lower(credentials.substr(0, scheme.size())) == scheme;
-    const Token* token = is_bearer ? m_tokens.find(trim(credentials.substr(scheme.size()))) : nullptr;
+    const std::string_view secret = is_bearer ? trim(credentials.substr(scheme.size())) : "";
+    const Token* token = is_bearer ? m_tokens.find(secret) : nullptr;
+    if (token == nullptr && m_tokens.was_revoked(secret)) {
+        throw http::Refusal(401, "the API token has been revoked", "ask an admin for a new one");
+    }
     if (token == nullptr) {
         throw http::Refusal(401, credentials.empty() ? "the API token is missing" : "the API token is wrong",
                             "send 'Authorization: Bearer TOKEN' with a token of this service");

@@ -24,7 +24,13 @@ std::vector<std::string> troubles_of_service(const RouteContext& context) {
 }  // namespace
 
 Async<StoredJob> RouteContext::require_job(JobKey key, std::string value, WithResult with_result) const {
-    std::optional<StoredJob> job = co_await store.find_job(key, std::move(value), with_result);
+    std::optional<StoredJob> job = co_await store.find_job(key, value, with_result);
+    if (!job && key == JobKey::page_token) {
+        const bool was_deleted = co_await store.was_deleted(std::move(value));
+        if (was_deleted) {
+            throw DeletedJob();
+        }
+    }
     if (!job || job->record.expires_at.value_or(WallTime::max()) <= wall_now()) {
         throw no_such_job();
     }

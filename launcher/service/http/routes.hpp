@@ -7,6 +7,11 @@
 
 namespace kernelpad::service {
 
+// The answer to the link of a job that someone deleted before it expired.
+struct DeletedJob : http::Refusal {
+    DeletedJob() : Refusal(404, "the job was deleted") {}
+};
+
 // The parts of the service that the routes use. All of them outlive the router.
 struct RouteContext {
     const Options& options;
@@ -28,7 +33,7 @@ struct RouteContext {
     }
     [[nodiscard]] GitHubBackend* github() const { return dynamic_cast<GitHubBackend*>(find_backend(k_github_backend)); }
 
-    // Throws a 404 if there is no such job, or if it has expired.
+    // Throws a 404 if there is no such job, or if it has expired. For a page's token, that may be a DeletedJob.
     Async<StoredJob> require_job(JobKey key, std::string value, WithResult with_result) const;
     // Finds the job that the path's {id} names. It also throws a 404 if the caller may not see that job.
     Async<StoredJob> require_callers_job(const Call& call, WithResult with_result) const;

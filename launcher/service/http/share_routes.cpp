@@ -21,6 +21,8 @@ Async<http::Reply> redirect_to_page(Call& call) {
 Async<http::Reply> get_page(const RouteContext& context, Call& call) {
     try {
         co_await context.require_job(JobKey::page_token, call.path["token"], WithResult::no);
+    } catch (const DeletedJob&) {
+        co_return deleted_page();
     } catch (const http::Refusal&) {
         co_return missing_page();
     }

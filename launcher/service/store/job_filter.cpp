@@ -55,6 +55,7 @@ std::string sql_condition(const JobFilter& filter, std::vector<sqlite::Value>& v
     require_text(filter.matches_part ? "gpu || iif(json_extract(record, '$.local'), ' local', '')" : "gpu", filter.gpu);
     require_text("user", filter.user);
     require_text("task", filter.task);
+    require_text("machine", filter.machine);
     require("id BETWEEN lower(?) AND lower(?) || '~'", filter.id_prefix);
     require("page_token = ?", filter.page_token);
     require("user = ? AND (json_extract(record, '$.from_submitter') OR json_extract(record, '$.mode') != 'private')",

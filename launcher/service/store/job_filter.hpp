@@ -17,8 +17,9 @@ struct JobFilter {
     std::optional<std::string> gpu;
     std::optional<std::string> user;
     std::optional<std::string> task;
-    // If this is set, the job's GPU, user and task need only contain the text, in upper or lower case. The GPU of a
-    // local job then has the word "local" after its name, as in the operator's list.
+    std::optional<std::string> machine;
+    // If this is set, the four names above need only contain the text, in upper or lower case. The GPU of a local job
+    // then has the word "local" after its name, as in the operator's list.
     bool matches_part = false;
     std::optional<std::string> id_prefix;
     std::optional<std::string> page_token;
