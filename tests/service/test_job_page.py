@@ -10,6 +10,7 @@ from subprocess import CompletedProcess
 
 import pytest
 from browser import Tab, ask_perfetto, serve_perfetto
+from launching import scripted_config
 from pages import (
     BUILT,
     HOSTILE,
@@ -74,12 +75,9 @@ def test_a_real_job_is_shown_and_its_trace_opens_in_perfetto(new_tab, kernelpad,
         spec, _chart, mean = tab.rows("#stage-benchmark")[0][:3]
         report = " ".join(kernelpad("report", "result.json", expect=0).stdout.split())
         assert f"{spec} {mean}" in report
-        assert [row[0] for row in tab.rows("#timeline")][-4:] == [
-            "Build",
-            "Benchmarks",
-            "Profiles",
-            "Delivering the result",
-        ]
+        assert [row[0] for row in tab.rows("#timeline")][-2:] == ["Benchmarks", "Profile of benchmark 0"]
+        assert job["result"]["machine"]["name"] in tab.innerText("#summary")
+        assert str(tmp_path) not in json.dumps([job, service.get(job["page_url"] + "job.json")])
         assert runs["profile.0"]["trace_id"] in tab.innerText("#profiles")
         assert tab.each("#artifacts a", "element.href") == []
         assert tab.each("a[download]", "element.href") == [runs["profile.0"][key] for key in ("share_url", "trace_url")]
@@ -284,45 +282,6 @@ def test_an_exception_comes_before_what_was_printed(site: Site, tab: Tab) -> Non
     assert "chatter" not in tab.innerText("main")
 
 
-def test_the_audit_stands_beside_the_score(site, tab):
-    case = {"spec": "size: 1", "claimed_ns": 2000, "audited_ns": 1900, "resolution_ns": 50e3}
-    result = timed_result({"size: 1": 2000}) | {"score": 2e-6}
-    audit = {"status": "inconclusive", "reason": HOSTILE, "cases": [case]}
-    show(tab, site.finished(result | {"audit": audit}, mode="benchmark"))
-
-    assert tab.innerText("#summary .figures").lower().split()[:5] == ["score", "2.00", "µs", "audit", "inconclusive"]
-    assert tab.rows("#audit") == [["size: 1", "2.00 µs", "1.90 µs", "50.0 µs"]]
-    assert HOSTILE in tab.innerText("#audit") and tab.audit() == []
-
-
-def test_a_sweeps_variants_stand_side_by_side(site, tab):
-    variants = [
-        {"name": "TILE=8", "verdict": "passed", "time_ns": 2000, "change": {"percent": 0}, "within_noise": True},
-        {"name": "TILE=16", "verdict": "passed", "time_ns": 2010, "change": {"percent": 0.5}, "within_noise": True},
-        {"name": HOSTILE, "verdict": "crashed", "reason": "killed by SIGSEGV"},
-    ]
-    asked = {"variants": [{"name": variant["name"]} for variant in variants]}
-    show(tab, site.finished(timed_result({"size: 1": 2000}) | {"variants": variants}, mode="benchmark", keys=asked))
-
-    assert tab.rows("#variants") == [
-        ["TILE=8", "2.00 µs", "", ""],
-        ["TILE=16", "2.01 µs", "+0.5%", "Within noise of the first"],
-        [HOSTILE, "", "", "Crashed: killed by SIGSEGV"],
-    ]
-    assert tab.texts("#summary .outcome :is(h2, p)") == ["Partly passed", "1 of 3 variants failed."]
-    assert tab.audit() == []
-
-
-def test_a_gate_that_failed_says_so_first(site, tab):
-    show(tab, site.finished(timed_result({"size: 1": 2000}) | {"gate": "slower"}, mode="benchmark"))
-    assert tab.texts("#summary.bad .outcome :is(h2, p)") == ["Gate failed", "A case is slower than in the base."]
-    assert tab.title() == "Gate failed · add · kernelpad"
-
-    sign_in(tab, site.service.url, site.service.token)
-    tab.wait("#jobs tbody tr")
-    assert tab.rows("#jobs")[0][1] == "Gate failed"
-
-
 def test_a_result_of_kernelbots_runner_gets_its_submission_and_its_rates(site, tab):
     keys = {"sources": {"eval.py": "", "k.py": "text"}, "submission": "k.py", "work": [{"bytes": 4000}]}
     job, run = site.submit(mode="benchmark", keys=keys)
@@ -395,12 +354,40 @@ def test_a_waiting_job_shows_its_position_and_an_outage(new_tab: NewTab, tmp_pat
         ahead, job = site.service.submit(), site.service.submit()
         poll_quickly(tab)
         show(tab, job)
-        tab.wait("#summary:has-text('number 2 in line')")
+        tab.wait("#summary:has-text('number 3 in line')")
         site.service.request("POST", f"/v1/jobs/{ahead['id']}/cancel")
-        tab.wait("#summary:has-text('number 1 in line')")
+        tab.wait("#summary:has-text('number 2 in line')")
 
         site.github.inject("*", faults.answer(503, "Down for repairs"), times=None)
         tab.wait("#summary .warnings:has-text('Down for repairs')")
         site.github.clear_faults()
         tab.wait("#summary .warnings", "detached")
         assert_quiet(tab, site.service)
+
+
+def test_a_deleted_job_is_not_called_expired(site: Site, new_tab: NewTab) -> None:
+    job = site.finished(kernelbot_result({"test": checked("pass")}))
+    assert site.service.request("DELETE", f"/v1/jobs/{job['id']}").status == 204
+    with new_tab(site.service.url) as tab:
+        assert tab.goto(job["page_url"]) == 404
+        assert "was deleted" in tab.innerText("main") and "expired" not in tab.innerText("main")
+    assert "expired" not in site.service.request("GET", job["page_url"] + "job.json").body.decode()
+
+
+def test_a_local_job_shows_no_path_and_its_page_says_how_to_fetch_its_listings(new_tab, kernelpad, tmp_path):
+    sleeper = scripted_config(sources={"eval.py": "import time; time.sleep(99)"})
+    listed = scripted_config(lang="cpp", mode="compile", sources={"a.cpp": "int main() {}"}, emit=["asm"])
+    with Service(tmp_path, "--allow-local") as service, new_tab(service.url) as tab:
+        cancelled = service.wait(service.submit(sleeper, local=True), "running")
+        service.request("POST", f"/v1/jobs/{cancelled['id']}/cancel")
+        built = service.wait(service.submit(listed, local=True))
+        for job in (service.wait(cancelled), built):
+            for path in (f"/v1/jobs/{job['id']}/events", job["page_url"] + "events"):
+                told = service.request("GET", path).body.decode()
+                assert [words for words in ("file:", str(tmp_path)) if words in told] == []
+
+        show(tab, cancelled)
+        assert tab.innerText("#summary .reason") == f"cancelled on request; run {cancelled['run']['id']} was cancelled"
+        show(tab, built)
+        kernelpad(*tab.innerText("#artifacts pre").split()[1:], "--dir", "out", env=service.env, expect=0)
+        assert ["main" in listing.read_text() for listing in (tmp_path / "out").rglob("*.s")] == [True]

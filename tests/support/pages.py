@@ -62,6 +62,33 @@ def assert_fits_a_phone(tab):
     assert set(tab.each("html, .card, .table", "element.scrollWidth - element.clientWidth")) == {0}
 
 
+# Those of 16 characters or fewer, which any column of a phone has room for.
+BROKEN_WORDS = """(() => {
+  const broken = [], walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  for (let node; (node = walker.nextNode()); ) {
+    for (const { 0: word, index } of node.data.matchAll(/\\b\\w{2,16}\\b/g)) {
+      const range = new Range();
+      range.setStart(node, index);
+      range.setEnd(node, index + word.length);
+      const lines = new Set([...range.getClientRects()].map((box) => Math.round(box.top)));
+      if (lines.size > 1 && !node.parentElement.closest(".unseen, thead")) broken.push(word);
+    }
+  }
+  return broken;
+})()"""
+
+
+def assert_whole_words(tab):
+    """Checks phones, a tablet and desktops."""
+    for width in (320, 360, 414, 768, 1024, 1400):
+        tab.setViewportSize(PHONE | {"width": width})
+        assert (width, tab.evaluate(BROKEN_WORDS)) == (width, [])
+        assert (width, set(tab.each("html, .card, .table", "element.scrollWidth - element.clientWidth"))) == (
+            width,
+            {0},
+        )
+
+
 def poll_quickly(tab):
     """The pages poll every 2 or 4 seconds. Those that the tab opens from now on do so ten times as often."""
     tab.addInitScript("""for (const name of ["setTimeout", "setInterval"]) {

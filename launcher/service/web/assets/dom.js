@@ -84,3 +84,12 @@ export function appendSome(parent, items, render, limit) {
   };
   return button;
 }
+
+/**
+ * Shows in the masthead whether the page is up to date.
+ * @param {"live" | "lost" | "over"} state
+ */
+export function showConnection(state) {
+  byId("connection").className = state;
+  say(byId("connection"), { live: "Live", lost: "Reconnecting…", over: "" }[state]);
+}

@@ -10,6 +10,9 @@ const TIME_UNITS = [
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 const RATE_PREFIXES = ["", "k", "M", "G", "T", "P"];
 
+/** @type {Intl.DateTimeFormatOptions} */
+export const DAY_AND_TIME = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+
 /**
  * This is like toFixed(), but an exact tie goes to the even digit, as in the terminal.
  * @param {number} amount
@@ -98,6 +101,28 @@ export function formatCount(count) {
 /** @param {number} percent */
 export function formatPercent(percent) {
   return `${fixed(percent, 1)}%`;
+}
+
+/** @param {number} percent */
+export function formatChange(percent) {
+  return (percent < 0 ? "" : "+") + formatPercent(percent);
+}
+
+/**
+ * A speed-up, or one of its bounds.
+ * @param {number} factor
+ */
+export function formatFactor(factor) {
+  return factor < 0.1 ? factor.toPrecision(2) : fixed(factor, decimalsForThreeDigits(factor));
+}
+
+/**
+ * Gives "1 job" or "1,200 jobs".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** @param {string} text */

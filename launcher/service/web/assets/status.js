@@ -59,6 +59,14 @@ export function statusOf({ status }) {
   return status.replace(/\bprofile\.(\d+)\b/g, "the profile of benchmark $1");
 }
 
+/**
+ * Tells whether the job ended by itself although someone had asked to cancel it.
+ * @param {{cancel_requested: boolean, verdict: Verdict | null}} job
+ */
+export function outranCancel({ cancel_requested, verdict }) {
+  return cancel_requested && verdict !== null && verdict !== "cancelled";
+}
+
 /** @param {Omit<Look, "word">} look */
 export function icon({ tone, shape }) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));

@@ -7,7 +7,8 @@ import { appendSome, h } from "./dom.js";
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {"name" | "number" | "text" | "plot" | "bare"} kind `name` heads its row; `bare` needs no label when folded
+ * @property {"name" | "number" | "text" | "prose" | "plot" | "bare"} kind `name` heads its row. When the row is folded,
+ *   `bare` needs no label, and `prose` gets a line of its own.
  * @property {(row: Row) => Child} cell
  * @property {Child} [head] shown in place of the title
  */

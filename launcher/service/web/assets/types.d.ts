@@ -41,6 +41,15 @@ interface JobFields {
   verdict: Verdict | null;
   outcome?: Outcome | null;
   score: number | null;
+  machine: string | null;
+  discarded_runs: DiscardedRun[];
+}
+
+/** A run that gave no score, because its machine was clearly slower or faster than usual. */
+export interface DiscardedRun {
+  reason: string;
+  run: { id: number; html_url: string | null };
+  at: string;
 }
 
 /** The page reads this from job.json. */
@@ -68,6 +77,39 @@ export interface Queue {
   error: string | null;
 }
 
+export interface Queues {
+  queues: Queue[];
+  local: Queue | null;
+  troubles: string[];
+  trouble_scope: "all" | "github" | "queues" | null;
+}
+
+export interface Machine {
+  name: string;
+  gpu: string;
+  device: string | null;
+  driver: string | null;
+  status: "ok" | "slow" | "fast" | "unknown";
+  speed: number | null;
+  last_seen_at: string;
+  recent_jobs: number;
+  recent_errors: number;
+  recent_discarded: number;
+}
+
+export interface Runners {
+  gpu: string;
+  idle: number;
+  busy: number;
+  offline: number;
+}
+
+/** The service's own token has no user. */
+export interface Caller {
+  user: string | null;
+  role: "submit" | "admin";
+}
+
 /** The service fills in the keys that kernelbot's runner lacks, with empty values. */
 export interface Result {
   verdict: Verdict;
@@ -75,7 +117,17 @@ export interface Result {
   hint?: string;
   warnings: string[];
   system: { gpu: string; device_count: number; cpu: string; runtime: string; platform: string; torch: string };
+  task: { sha256?: string };
+  submission?: { name: string; sha256: string };
+  defines?: Record<string, unknown>;
+  label?: string;
+  commit?: { sha: string; branch?: string; dirty?: boolean };
+  sanitizer?: string;
+  baseline?: string;
+  speedup?: Speedup | null;
+  timing?: Timing;
   machine: {
+    name?: string;
     cpu_count?: number;
     memory_bytes?: number;
     gpu_memory_bytes?: number;
@@ -89,6 +141,53 @@ export interface Result {
   artifacts: Artifact[];
   audit?: Audit;
   variants?: Variant[];
+  gate?: string;
+  candidates?: Candidate[];
+  exploration?: Exploration;
+  task_check?: TaskCheck;
+  private_failure?: string;
+}
+
+export interface Exploration {
+  checked: number;
+  dropped: number;
+  shortfall: string;
+  failures: { spec: string; mixed: boolean; reason: string; replay: string; seed: number | null }[];
+}
+
+export interface TaskCheck {
+  status: "sound" | "blind" | "broken" | "untried";
+  problems: string[];
+  notes: string[];
+  trials: { description: string; tried: number; accepted: string[]; fault: boolean }[];
+  inputs_depend_on_seed: boolean | null;
+}
+
+export interface Speedup {
+  value: number;
+  low: number | null;
+  high: number | null;
+  baseline_ns: number;
+}
+
+export interface Timing {
+  start: "warm" | "cold";
+  why_cold: string;
+  phases: { name: string; seconds: number }[];
+  device_seconds?: number;
+}
+
+export interface Candidate {
+  index: number;
+  task?: string;
+  submission?: string;
+  label?: string;
+  verdict: Verdict;
+  reason: string;
+  time_ns: number | null;
+  speedup: Speedup | null;
+  score?: number | null;
+  audit?: Audit["status"] | null;
 }
 
 export interface Summary {
@@ -100,11 +199,18 @@ export interface Summary {
   variant_notes: string[];
   audit_note: string;
   score_unverified: boolean;
+  speedup_note: string;
+  batch_note: string;
+  best_variant: string | null;
+  compared_cases: ComparedCase[];
+  warnings: string[];
 }
 
 export interface Failure {
   variant: string | null;
   stage: string | null;
+  verdict: Verdict;
+  case: number | null;
   cause: string;
   detail: string;
   detail_kind: "none" | "compiler" | "case_message" | "traceback" | "standard_error";
@@ -134,19 +240,34 @@ export interface TimedCase extends Case {
   worst_ns: number | null;
   bytes_per_second?: number | null;
   flops_per_second?: number | null;
+  speedup?: Speedup;
 }
 
 export interface Audit {
   status: "confirmed" | "refuted" | "inconclusive" | "unsupported";
   reason: string;
-  cases: { spec: string; claimed_ns: number; audited_ns: number; resolution_ns: number }[];
+  cases: { spec: string; claimed_ns: number; audited_ns: number; resolution_ns: number; reference_ns?: number }[];
 }
 
 export interface Variant {
   name: string;
   verdict: Verdict;
   time_ns: number | null;
-  change: { percent: number } | null;
+  change: Change | null;
+  speedup?: Speedup | null;
+}
+
+export interface Change {
+  percent: number;
+  low_percent: number | null;
+  high_percent: number | null;
+}
+
+export interface ComparedCase {
+  spec: string;
+  before_ns: number | null;
+  after_ns: number | null;
+  change: Change | null;
 }
 
 export interface Command {
@@ -183,7 +304,7 @@ export interface Stage {
 
 export type StartedStage = Stage & { run: Run };
 
-export type ShownStage = StageSummary & { stage: StartedStage; failure?: Failure };
+export type ShownStage = StageSummary & { stage: StartedStage; failure?: Failure; isDeciding: boolean };
 
 /** The other members come from a trace that the submission could write, so they may hold anything. */
 export interface Kernel {

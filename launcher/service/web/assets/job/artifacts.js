@@ -1,7 +1,7 @@
 // The artifact index of the job's run.
 
-/** @import { Artifact, Result } from "../types.js" */
-import { h, isWebUrl, link } from "../dom.js";
+/** @import { Artifact, Job, Result } from "../types.js" */
+import { h, link } from "../dom.js";
 import { formatBytes, timeElement } from "../format.js";
 import { table } from "../table.js";
 import { card } from "./parts.js";
@@ -13,10 +13,26 @@ import { card } from "./parts.js";
 export const hasExpired = ({ expired, expires_at }) =>
   expired || (expires_at !== null && Date.parse(expires_at) < Date.now());
 
-/** @param {Result} result */
-export function artifactsCard({ artifacts }) {
+/**
+ * A build's listings would give the submission away, so they need a token, and the page's link is not enough.
+ * @param {Artifact[]} artifacts
+ */
+function downloadHint(artifacts) {
+  const { name } = artifacts.find((artifact) => artifact.name === "build-output") ?? artifacts[0];
+  const [page, service] = [".", "../.."].map((path) => new URL(path, location.href).href);
+  const command = `kernelpad download ${page} ${name} --server ${service.slice(0, -1)}`;
+  return [
+    h("p", { class: "note muted" }, "These are kept by the service. With the job's API token, this fetches one:"),
+    h("pre", { class: "wrapped", tabindex: "0" }, command),
+  ];
+}
+
+/**
+ * @param {Job} job
+ * @param {Result} result
+ */
+export function artifactsCard(job, { artifacts }) {
   if (artifacts.length === 0) return null;
-  const onGitHub = artifacts.some((artifact) => isWebUrl(artifact.public_download_url));
   return card(
     { id: "artifacts", title: "Artifacts" },
     table("Artifacts", artifacts, [
@@ -29,10 +45,8 @@ export function artifactsCard({ artifacts }) {
           hasExpired(one) ? "Expired" : one.expires_at && timeElement(one.expires_at, { dateStyle: "medium" }),
       },
     ]),
-    h(
-      "p",
-      { class: "note muted" },
-      onGitHub ? "These links lead to GitHub, and need a login there." : "These are files on the service's machine.",
-    ),
+    job.local
+      ? downloadHint(artifacts)
+      : h("p", { class: "note muted" }, "These links lead to GitHub, and need a login there."),
   );
 }

@@ -19,11 +19,11 @@ export const nameOfCase = (one) => one.spec || `case ${one.index}`;
  * @returns {ShownStage[]}
  */
 export function startedStages({ summary, runs }) {
-  return summary.stages.map((shown) => ({
-    ...shown,
-    stage: /** @type {StartedStage} */ (runs[shown.key]),
-    failure: summary.failures.find((one) => one.variant === null && one.stage === shown.key),
-  }));
+  return summary.stages.map((shown) => {
+    const failure = summary.failures.find((one) => one.variant === null && one.stage === shown.key);
+    const stage = /** @type {StartedStage} */ (runs[shown.key]);
+    return { ...shown, stage, failure, isDeciding: failure === summary.failures[0] };
+  });
 }
 
 /** @param {string} key */

@@ -8,6 +8,8 @@ const LONGEST_RETRY_MS = 10_000;
 const HIDDEN_POLL_MS = 15_000;
 // A new queue position or trouble with GitHub makes no event, so the page also polls.
 const POLL_MS = 4000;
+// A service that is frozen keeps its connections open, so only a late answer shows that.
+const PATIENCE_MS = 3000;
 
 /**
  * @typedef {object} Listener
@@ -61,7 +63,18 @@ async function stream(known, { onJob, onConnection }) {
       }
       if (job.state === "finished") resolve("finished");
     };
-    poll = setInterval(() => fetchJob().then((job) => typeof job === "object" && take(job)), POLL_MS);
+    let isAsking = false;
+    poll = setInterval(async () => {
+      if (isAsking) return;
+      isAsking = true;
+      const late = setTimeout(() => !over.signal.aborted && onConnection("lost"), PATIENCE_MS);
+      const job = await fetchJob();
+      clearTimeout(late);
+      isAsking = false;
+      if (typeof job !== "object" || over.signal.aborted) return;
+      onConnection("live");
+      take(job);
+    }, POLL_MS);
     source.onerror = () => resolve("refused");
     source.onopen = () => {
       source.onerror = () => resolve("broken");

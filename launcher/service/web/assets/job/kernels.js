@@ -2,7 +2,7 @@
 
 /** @import { Kernel } from "../types.js" */
 import { h } from "../dom.js";
-import { formatBytes, formatCount, formatNanoseconds, formatPercent } from "../format.js";
+import { counted, formatBytes, formatCount, formatNanoseconds, formatPercent } from "../format.js";
 import { table } from "../table.js";
 import { mark } from "./marks.js";
 import { disclosure } from "./parts.js";
@@ -63,31 +63,43 @@ function advice(kernel) {
   return items.length > 0 && disclosure({ title, note: String(items.length) }, h("ul", { class: "advice" }, items));
 }
 
+/**
+ * Each share is of the time of the table's own kernels.
+ * @param {string} label
+ * @param {Kernel[]} kernels
+ */
+function kernelTable(label, kernels) {
+  const total = kernels.reduce((sum, kernel) => sum + kernel.total_ns, 0);
+  return table(
+    label,
+    kernels,
+    [
+      { title: "Kernel", kind: "name", cell: kernelName },
+      { title: "Share", kind: "number", cell: (kernel) => total > 0 && meter((100 * kernel.total_ns) / total) },
+      { title: "Total", kind: "number", cell: (kernel) => h("b", {}, formatNanoseconds(kernel.total_ns)) },
+      { title: "Calls", kind: "number", cell: (kernel) => formatCount(kernel.calls) },
+      {
+        title: "Mean",
+        kind: "number",
+        cell: ({ calls, total_ns }) => calls > 0 && formatNanoseconds(total_ns / calls),
+      },
+      { title: "Grid", kind: "number", cell: (kernel) => dimensions(kernel.grid) },
+      { title: "Block", kind: "number", cell: (kernel) => dimensions(kernel.block) },
+      { title: "Registers", kind: "number", cell: detail("registers", formatCount) },
+      { title: "Shared", kind: "number", cell: detail("shared_bytes", formatBytes) },
+      { title: "Limited by", kind: "text", cell: ({ limited_by: limit }) => typeof limit === "string" && limit },
+    ],
+    ROWS_SHOWN,
+  );
+}
+
 /** @param {Kernel[]} kernels */
 export function kernelTables(kernels) {
-  const total = kernels.reduce((sum, kernel) => sum + kernel.total_ns, 0);
-  const replayed = kernels.filter((kernel) => typeof kernel.replay_ns === "number");
+  const own = kernels.filter((kernel) => kernel.harness !== true);
+  const harness = kernels.filter((kernel) => kernel.harness === true);
+  const replayed = own.filter((kernel) => typeof kernel.replay_ns === "number");
   return [
-    table(
-      "Kernels",
-      kernels,
-      [
-        { title: "Kernel", kind: "name", cell: kernelName },
-        { title: "Share", kind: "number", cell: (kernel) => total > 0 && meter((100 * kernel.total_ns) / total) },
-        { title: "Total", kind: "number", cell: (kernel) => h("b", {}, formatNanoseconds(kernel.total_ns)) },
-        { title: "Calls", kind: "number", cell: (kernel) => formatCount(kernel.calls) },
-        {
-          title: "Mean",
-          kind: "number",
-          cell: ({ calls, total_ns }) => calls > 0 && formatNanoseconds(total_ns / calls),
-        },
-        { title: "Grid", kind: "number", cell: (kernel) => dimensions(kernel.grid) },
-        { title: "Block", kind: "number", cell: (kernel) => dimensions(kernel.block) },
-        { title: "Registers", kind: "number", cell: detail("registers", formatCount) },
-        { title: "Shared", kind: "number", cell: detail("shared_bytes", formatBytes) },
-      ],
-      ROWS_SHOWN,
-    ),
+    kernelTable("Kernels", own),
     table(
       "Nsight Compute's counters",
       replayed,
@@ -102,5 +114,10 @@ export function kernelTables(kernels) {
       ROWS_SHOWN,
     ),
     ...replayed.map(advice),
+    harness.length > 0 &&
+      disclosure(
+        { title: "The harness's own work", note: counted(harness.length, "kernel") },
+        kernelTable("The harness's kernels", harness),
+      ),
   ];
 }

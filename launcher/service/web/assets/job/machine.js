@@ -11,6 +11,7 @@ const listed = (...parts) => parts.filter(Boolean).join(", ");
 export function machineCard({ system, machine, isolation }) {
   const count = system.device_count > 1 ? `${system.device_count} × ` : "";
   const list = facts({
+    Name: machine.name,
     GPU: system.gpu && listed(count + system.gpu, machine.gpu_memory_bytes && formatBytes(machine.gpu_memory_bytes)),
     Runtime:
       system.gpu &&

@@ -1,20 +1,22 @@
 // The job page. Its address holds the job's secret, and all else comes from job.json and the events beside it.
 
 /** @import { Job, PrivateJob, Result } from "../types.js" */
-import { byId, fill, h, say } from "../dom.js";
+import { byId, fill, h, say, showConnection } from "../dom.js";
 import { timeElement } from "../format.js";
 import { lookOf } from "../status.js";
 import { artifactsCard } from "./artifacts.js";
 import { auditCard } from "./audit.js";
 import { buildCard } from "./build.js";
+import { candidatesCard } from "./candidates.js";
 import { isProfile } from "./cases.js";
+import { explorationCard, taskCheckCard } from "./findings.js";
 import { follow } from "./follow.js";
 import { machineCard } from "./machine.js";
 import { profilesCard } from "./profiles.js";
 import { stageCards } from "./stages.js";
 import { heading, nameOf, summaryCard } from "./summary.js";
 import { timelineCard } from "./timeline.js";
-import { variantsCard } from "./variants.js";
+import { comparedCasesCard, variantsCard } from "./variants.js";
 
 /**
  * @param {Job} job
@@ -24,12 +26,16 @@ function details(job, result) {
   const [stages, profiles] = [stageCards(result), profilesCard(job, result)];
   const leadsWithProfile = isProfile(result.summary.failures[0]?.stage ?? "");
   return [
+    taskCheckCard(result),
+    explorationCard(result),
+    candidatesCard(result),
     variantsCard(result),
+    comparedCasesCard(result),
     ...(leadsWithProfile ? [profiles, ...stages] : [...stages, profiles]),
     auditCard(result),
     buildCard(result),
     timelineCard(job),
-    h("div", { class: "pair" }, machineCard(result), artifactsCard(result)),
+    h("div", { class: "pair" }, machineCard(result), artifactsCard(job, result)),
     h(
       "footer",
       { class: "dotted muted" },
@@ -47,14 +53,10 @@ function show(job) {
   fill(byId("job"), heading(job), summaryCard(job), job.mode !== "private" && job.result && details(job, job.result));
 }
 
-/** @param {"live" | "lost" | "over"} state */
-function showConnection(state) {
-  byId("connection").className = state;
-  say(byId("connection"), { live: "Live", lost: "Reconnecting…", over: "" }[state]);
-}
-
 const end = await follow({ onJob: show, onConnection: showConnection });
 showConnection("over");
 if (end === "gone") {
   fill(byId("job"), h("div", { class: "card lone" }, h("h1", {}, "This job is no longer kept")));
 }
+// The cards did not exist yet when the browser looked for the one that the address names.
+document.getElementById(location.hash.slice(1))?.scrollIntoView();

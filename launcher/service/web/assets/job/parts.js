@@ -1,14 +1,27 @@
 // The pieces that the cards of the job page are made of.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Failure, StartedStage } from "../types.js" */
+/** @import { Look } from "../status.js" */
+/** @import { Failure, ShownStage, Verdict } from "../types.js" */
 import { h } from "../dom.js";
-import { formatBytes, formatCount, formatDuration } from "../format.js";
-import { icon } from "../status.js";
+import { counted, formatBytes, formatDuration, formatNanoseconds } from "../format.js";
+import { icon, VERDICTS } from "../status.js";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes begin with one
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 const DIAGNOSTICS = /\b((?:fatal )?error|warning)(?= ?[:#])/;
+
+/** @type {Record<Failure["detail_kind"], string>} */
+const DETAIL_TITLES = {
+  none: "Details",
+  compiler: "Compiler output",
+  case_message: "Message",
+  traceback: "Traceback",
+  standard_error: "Standard error",
+};
+
+/** @param {number | null | undefined} nanoseconds */
+export const time = (nanoseconds) => typeof nanoseconds === "number" && formatNanoseconds(nanoseconds);
 
 /**
  * @param {{id: string, title: string, aside?: Child}} head
@@ -17,6 +30,15 @@ const DIAGNOSTICS = /\b((?:fatal )?error|warning)(?= ?[:#])/;
 export function card({ id, title, aside }, ...children) {
   const header = h("header", {}, h("h2", {}, title), aside);
   return h("section", { class: "card", id, "aria-label": title }, header, ...children);
+}
+
+/**
+ * A sentence at the top of the page on how far the result can be trusted.
+ * @param {Omit<Look, "word">} look
+ * @param {Child[]} words
+ */
+export function assurance(look, ...words) {
+  return h("p", { class: "assurance" }, icon(look), h("span", {}, words));
 }
 
 /** @param {string[]} sentences */
@@ -56,7 +78,7 @@ export function disclosure({ title, note, open }, ...children) {
 export function output(title, text, open) {
   if (!text.trim()) return null;
   const lines = text.trimEnd().split("\n").length;
-  return disclosure({ title, note: lines === 1 ? "1 line" : `${formatCount(lines)} lines`, open }, excerpt(text));
+  return disclosure({ title, note: counted(lines, "line"), open }, excerpt(text));
 }
 
 /**
@@ -82,21 +104,36 @@ export function specElement(spec) {
 }
 
 /**
- * How a stage's harness ended, and then what it printed.
- * @param {StartedStage} stage
- * @param {Failure | undefined} failure
+ * A failure in a cell of a table, with its detail folded away.
+ * @param {Partial<Failure> & {verdict: Verdict}} failure
  */
-export function harnessOutput({ run, usage, warnings: sentences }, failure) {
-  const failed = failure !== undefined;
-  const exception = failure?.detail_kind === "traceback" && failure.detail;
+export function failureNote({ verdict, cause, detail, detail_kind = "none" }) {
+  return h(
+    "div",
+    {},
+    h("b", { class: `toned ${VERDICTS[verdict].tone}` }, VERDICTS[verdict].word),
+    cause && `: ${cause}`,
+    detail && output(DETAIL_TITLES[detail_kind], detail, false),
+  );
+}
+
+/**
+ * How a stage's harness ended, and then what it printed.
+ * @param {ShownStage} shown
+ */
+export function harnessOutput({ stage: { run, usage, warnings: sentences }, failure, isDeciding }) {
+  // The table of cases has a case's message, and the whole of standard error follows below.
+  const isOwnDetail =
+    failure?.detail_kind === "traceback" || (failure?.detail_kind === "case_message" && failure.case === null);
+  const detail = isOwnDetail && output(DETAIL_TITLES[failure.detail_kind], failure.detail, true);
   return [
-    // A failed case shows its own message.
-    failure?.cause && failure.detail_kind !== "case_message" && h("p", { class: "reason" }, failure.cause),
-    exception && disclosure({ title: "Exception", open: true }, excerpt(exception)),
+    // The cause of the verdict stands beside the verdict.
+    failure?.cause && !isDeciding && h("p", { class: "reason" }, failure.cause),
+    detail,
     warnings(sentences),
-    output("Standard error", run.stderr, failed && !exception),
-    output("Standard output", run.stdout, failed && !exception),
-    failed &&
+    output("Standard error", run.stderr, Boolean(failure) && !detail),
+    output("Standard output", run.stdout, Boolean(failure) && !detail),
+    failure &&
       facts({
         "Exit code": String(run.exit_code),
         "Ran for": formatDuration(run.duration * 1000),

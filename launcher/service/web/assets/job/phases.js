@@ -4,6 +4,7 @@
 // one clock alone, unless the runner's times fit between the service's.
 
 /** @import { Job, Result } from "../types.js" */
+import { capitalized } from "../format.js";
 import { isProfile } from "./cases.js";
 
 /** @typedef {{name: string, kind: "waiting" | "overhead" | "work", ms: number}} Phase */
@@ -12,10 +13,22 @@ import { isProfile } from "./cases.js";
 const phase = (name, kind, ms) => ({ name, kind, ms: Math.max(ms, 0) });
 
 /**
- * The first stage's times include the build, and its `duration` does not.
+ * Gives the runner's own account, which the terminal shows too.
  * @param {Result} result
  */
-function runnerPhases({ runs, summary }) {
+function reportedPhases({ timing, summary }) {
+  const titles = new Map(summary.stages.map(({ key, title }) => [key, title]));
+  return (timing?.phases ?? [])
+    .filter(({ seconds }) => seconds > 0)
+    .map(({ name, seconds }) => phase(titles.get(name) ?? capitalized(name), "work", seconds * 1000));
+}
+
+/**
+ * A result of kernelbot's runner has only the times of its stages. The first stage's times include the build, and its
+ * `duration` does not.
+ * @param {Result} result
+ */
+function phasesOfStages({ runs, summary }) {
   const titles = new Map(summary.stages.map(({ key, title }) => [key, isProfile(key) ? "Profiles" : title]));
   /** @type {Map<string, number>} */
   const lengths = new Map();
@@ -48,15 +61,16 @@ function runnerPhases({ runs, summary }) {
  */
 function phasesOfRun({ queued, started, finished }, result) {
   const stages = Object.values(result.runs);
-  const work = runnerPhases(result);
+  const reported = reportedPhases(result);
+  const work = reported.length > 0 ? reported : phasesOfStages(result);
   if (work.length === 0) {
     const queue = phase("Queue", "waiting", (started ?? finished) - queued);
     return started === null ? [queue] : [queue, phase("On the runner", "overhead", finished - started)];
   }
 
-  const begin = Date.parse(stages[0].start);
-  const end = Date.parse(stages[stages.length - 1].end);
-  if (queued <= begin && end <= finished) {
+  // The runner's own account has lengths only, and covers more than the stages do.
+  const [begin, end] = [stages[0]?.start, stages[stages.length - 1]?.end].map(Date.parse);
+  if (reported.length === 0 && queued <= begin && end <= finished) {
     // The service learns of a start late, or never if the job is quick.
     const before =
       started !== null && started <= begin
@@ -70,9 +84,9 @@ function phasesOfRun({ queued, started, finished }, result) {
     started !== null && started - queued <= rest
       ? [
           phase("Queue", "waiting", started - queued),
-          phase("Set-up and delivery", "overhead", rest - (started - queued)),
+          phase("Launch and delivery", "overhead", rest - (started - queued)),
         ]
-      : [phase("Queue, set-up and delivery", "waiting", rest)];
+      : [phase(`Queue, ${reported.length > 0 ? "launch" : "set-up"} and delivery`, "waiting", rest)];
   return [...before, ...work];
 }
 
@@ -87,6 +101,12 @@ export function phasesOf(job) {
   const started = job.started_at ? Date.parse(job.started_at) : null;
   if (!job.queued_at && started === null && Object.keys(job.result.runs).length === 0) {
     return [phase("Waiting for dispatch", "waiting", finished - created)];
+  }
+  const discarded = job.discarded_runs.at(-1);
+  if (discarded) {
+    const again = Date.parse(discarded.at);
+    const lastRun = phasesOfRun({ queued: again, started: null, finished }, job.result);
+    return [phase("Runs that gave no score", "overhead", again - created), ...lastRun];
   }
   const queued = job.queued_at ? Date.parse(job.queued_at) : created;
   const dispatch = job.queued_at ? [phase("Waiting for dispatch", "waiting", queued - created)] : [];

@@ -97,7 +97,8 @@ function decoded(base64) {
  * @param {ShownStage} shown
  * @param {Job} job
  */
-function profileRun({ title, stage, failure }, job) {
+function profileRun(shown, job) {
+  const { title, stage, failure } = shown;
   const { kernels = [], dropped_metadata: dropped = [] } = stage;
   const ui = job.perfetto_ui;
   const [benchmark] = stage.cases;
@@ -116,10 +117,10 @@ function profileRun({ title, stage, failure }, job) {
     ),
     status,
     benchmark?.message && excerpt(benchmark.message),
-    failure && harnessOutput(stage, failure),
+    failure && harnessOutput(shown),
     kernelTables(kernels),
     output("Report", decoded(stage.run.result["benchmark.0.report"] ?? ""), kernels.length === 0),
-    !failure && harnessOutput(stage, failure),
+    !failure && harnessOutput(shown),
     dropped.length > 0 && warnings([`left out of the trace for its size: ${dropped.join(", ")}`]),
     facts({
       Profiler: stage.profile?.profiler,

@@ -36,7 +36,8 @@ function caseTable(label, cases, outcome) {
 }
 
 /** @param {ShownStage} shown */
-function testsCard({ title, stage, failure, passed_cases, total_cases }) {
+function testsCard(shown) {
+  const { title, stage, passed_cases, total_cases } = shown;
   const aside = badge(
     VERDICTS[stage.verdict],
     total_cases > 0 ? `${passed_cases} of ${total_cases} passed` : undefined,
@@ -46,18 +47,19 @@ function testsCard({ title, stage, failure, passed_cases, total_cases }) {
     caseTable("Test cases", stage.cases, ({ status }) =>
       status === "pass" ? badge(VERDICTS.passed) : badge(VERDICTS.error, "Did not finish"),
     ),
-    harnessOutput(stage, failure),
+    harnessOutput(shown),
   );
 }
 
 /** @param {ShownStage} shown */
-function benchmarksCard({ key, title, stage, failure }) {
+function benchmarksCard(shown) {
+  const { key, title, stage } = shown;
   const untimed = stage.cases.filter((one) => !isTimed(one));
   return card(
     { id: `stage-${key}`, title, aside: badge(VERDICTS[stage.verdict]) },
     caseTable("Cases without a timing", untimed, () => badge(VERDICTS.error, "No usable timing")),
     timings(key, stage.cases.filter(isTimed)),
-    harnessOutput(stage, failure),
+    harnessOutput(shown),
   );
 }
 

@@ -3,8 +3,12 @@
 /** @import { Job, PrivateJob, Result, State, Verdict } from "../types.js" */
 import { h, isWebUrl, link } from "../dom.js";
 import { capitalized, formatDuration, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
-import { icon, lookOf, STATES, statusOf } from "../status.js";
+import { icon, lookOf, outranCancel, STATES, statusOf } from "../status.js";
+import { auditNote } from "./audit.js";
+import { explorationNote, findingsInCards } from "./findings.js";
+import { discardedRuns, whatWasMeasured } from "./measured.js";
 import { warnings } from "./parts.js";
+import { speedupValue } from "./speedup.js";
 
 /** @type {Record<Verdict, string>} */
 const MEANINGS = {
@@ -70,11 +74,13 @@ function stopwatch(since) {
 
 /** @param {Job} job */
 function figures(job) {
+  const deviceSeconds = job.result?.timing?.device_seconds;
   return h(
     "dl",
     { class: "figures" },
+    job.result?.speedup && figure("Speed-up", speedupValue(job.result.speedup)),
     job.score !== null && figure("Score", formatNanoseconds(job.score * 1e9)),
-    job.result?.audit && figure("Audit", capitalized(job.result.audit.status)),
+    deviceSeconds !== undefined && figure("Device time", formatDuration(deviceSeconds * 1000)),
     job.finished_at
       ? figure("Took", formatDuration(Date.parse(job.finished_at) - Date.parse(job.created_at)))
       : figure("So far", stopwatch(job.created_at)),
@@ -96,47 +102,80 @@ function steps(job) {
   return h("ol", { class: "steps", "aria-label": "Progress" }, items);
 }
 
-/** @param {Result} result */
-function reasonOf({ summary, hint }) {
+/**
+ * The table of variants tells why one of those failed, unless that decided the verdict.
+ * @param {Result} result
+ */
+function reasonOf({ verdict, summary, hint }) {
   const [first] = summary.failures;
-  if (!first?.cause) return null;
-  const cause = first.variant === null ? first.cause : `${first.variant}: ${first.cause}`;
-  return hint ? `${cause}\nHint: ${hint}` : cause;
+  if (!first?.cause || (first.variant !== null && verdict === "passed")) return null;
+  return hint ? `${first.cause}\nHint: ${hint}` : first.cause;
+}
+
+/** @param {Job} job */
+function progressOf(job) {
+  if (job.cancel_requested) return "The job is being cancelled.";
+  const doing =
+    job.phase === "measuring_again"
+      ? `The job is being measured again, in run ${job.discarded_runs.length + 1}.`
+      : job.phase === job.state
+        ? WAITS[job.state]
+        : `${capitalized(statusOf(job))}.`;
+  return job.position ? `${doing} It is number ${job.position} in line.` : doing;
 }
 
 /** @param {Job | PrivateJob} job */
 function meaningOf(job) {
   if (job.mode === "private") return job.verdict ? MEANINGS[job.verdict] : WAITS[job.state];
-  if (job.result?.summary.caveat) return `${capitalized(job.result.summary.caveat)}.`;
-  if (job.verdict) return MEANINGS[job.verdict];
-  if (job.cancel_requested) return "The job is being cancelled.";
-  if (job.phase !== job.state) return `${capitalized(statusOf(job))}.`;
-  return job.position ? `${WAITS[job.state]} It is number ${job.position} in line.` : WAITS[job.state];
+  if (!job.verdict) return progressOf(job);
+  const { caveat, speedup_note, batch_note } = job.result?.summary ?? {};
+  const notes = [caveat, speedup_note, batch_note].flatMap((note) => (note ? [`${capitalized(note)}.`] : []));
+  return [
+    notes.join(" ") || MEANINGS[job.verdict],
+    job.verdict === "passed" && job.discarded_runs.length > 0 && "The job was measured again.",
+    outranCancel(job) && "A request to cancel it came too late.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 /**
  * Adds the warnings of the stages that never began, since those have no card.
+ * @param {Job} job
  * @param {Result} result
  */
-function warningsOf(result) {
-  const started = new Set(result.summary.stages.map(({ key }) => key));
-  const unstarted = Object.entries(result.runs).flatMap(([key, stage]) => (started.has(key) ? [] : [stage]));
-  return [result, ...unstarted].flatMap((part) => part.warnings);
+function warningsOf(job, result) {
+  const { summary, runs } = result;
+  const started = new Set(summary.stages.map(({ key }) => key));
+  const unstarted = Object.entries(runs).flatMap(([key, stage]) => (started.has(key) ? [] : [stage]));
+  const toldElsewhere = [...job.discarded_runs.map(({ reason }) => reason), ...findingsInCards(result)];
+  const isTold = (/** @type {string} */ warning) => toldElsewhere.some((text) => warning.includes(text));
+  return [summary, ...unstarted].flatMap((part) => part.warnings).filter((warning) => !isTold(warning));
+}
+
+/** @param {Job} job */
+function particulars(job) {
+  const { result, trouble } = job;
+  const reason = result && reasonOf(result);
+  return [
+    figures(job),
+    reason && h("p", { class: job.verdict === "passed" ? "reason bad" : "reason" }, reason),
+    result && auditNote(result),
+    result && explorationNote(result),
+    ...discardedRuns(job.discarded_runs),
+    trouble && warnings([`${trouble}. The job is kept, and goes on once that has passed.`]),
+    result ? warnings(warningsOf(job, result)) : steps(job),
+    result && whatWasMeasured(result),
+  ];
 }
 
 /** @param {Job | PrivateJob} job */
 export function summaryCard(job) {
   const look = lookOf(job);
-  const open = job.mode === "private" ? null : job;
-  const reason = open?.result && reasonOf(open.result);
-  const trouble = open?.trouble && `${open.trouble}. The job is kept, and goes on once that has passed.`;
   return h(
     "section",
     { class: `card summary ${look.tone}`, id: "summary", "aria-label": "Summary" },
     h("div", { class: "outcome" }, icon(look), h("h2", {}, look.word), h("p", { class: "muted" }, meaningOf(job))),
-    open && figures(open),
-    reason && h("p", { class: job.verdict === "passed" ? "reason bad" : "reason" }, reason),
-    trouble && warnings([trouble]),
-    open && (open.result ? warnings(warningsOf(open.result)) : steps(open)),
+    job.mode !== "private" && particulars(job),
   );
 }

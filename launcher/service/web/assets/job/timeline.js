@@ -17,18 +17,26 @@ export function timelineCard(job) {
   });
   if (total === 0) return null;
 
+  const timing = job.result?.timing;
+  const aside = timing?.start === "warm" && h("span", { class: "muted" }, "Warm start");
   return card(
-    { id: "timeline", title: "Where the time went" },
-    table("Phases", rows, [
-      { title: "Phase", kind: "name", cell: (row) => row.name },
-      {
-        title: "Chart",
-        kind: "plot",
-        head: h("span"),
-        cell: (row) => h("div", { class: "marks" }, mark(`span ${row.kind}`, row.start / total, row.end / total)),
-      },
-      { title: "Time", kind: "number", cell: (row) => formatDuration(row.ms) },
-      { title: "Share", kind: "number", cell: (row) => formatPercent((100 * row.ms) / total) },
-    ]),
+    { id: "timeline", title: "Where the time went", aside },
+    table(
+      "Phases",
+      rows,
+      [
+        { title: "Phase", kind: "name", cell: (row) => row.name },
+        {
+          title: "Chart",
+          kind: "plot",
+          head: h("span"),
+          cell: (row) => h("div", { class: "marks" }, mark(`span ${row.kind}`, row.start / total, row.end / total)),
+        },
+        { title: "Time", kind: "number", cell: (row) => formatDuration(row.ms) },
+        { title: "Share", kind: "number", cell: (row) => formatPercent((100 * row.ms) / total) },
+      ],
+      rows.length,
+    ),
+    timing?.why_cold && h("p", { class: "note muted" }, `Python was started cold: ${timing.why_cold}.`),
   );
 }

@@ -3,12 +3,13 @@
 /** @import { TimedCase } from "../types.js" */
 /** @import { Scale } from "./scales.js" */
 import { fill, h } from "../dom.js";
-import { formatBandwidth, formatCount, formatMeasurement, formatNanoseconds, formatOperations } from "../format.js";
+import { formatBandwidth, formatCount, formatMeasurement, formatOperations } from "../format.js";
 import { table } from "../table.js";
 import { nameOfCase } from "./cases.js";
 import { mark } from "./marks.js";
-import { specElement } from "./parts.js";
+import { specElement, time } from "./parts.js";
 import { fittingScale, SCALES } from "./scales.js";
+import { SPEEDUP_COLUMN } from "./speedup.js";
 
 /**
  * @param {TimedCase} one
@@ -50,9 +51,6 @@ function scaleSwitch(group, cases, onChoice) {
   });
   return h("div", { class: "switch", role: "radiogroup", "aria-label": "Scale of the chart" }, choices);
 }
-
-/** @param {number | null} nanoseconds */
-const time = (nanoseconds) => nanoseconds !== null && formatNanoseconds(nanoseconds);
 
 /**
  * @param {number | null | undefined} perSecond
@@ -96,6 +94,8 @@ export function timings(key, cases) {
       { title: "Case", kind: "name", cell: (one) => specElement(nameOfCase(one)) },
       { title: "Chart", kind: "plot", head: axis, cell: plot },
       { title: "Mean ± error", kind: "number", cell: (one) => h("b", {}, formatMeasurement(one.mean_ns, one.err_ns)) },
+      SPEEDUP_COLUMN,
+      { title: "Baseline", kind: "number", cell: (one) => time(one.speedup?.baseline_ns) },
       { title: "Median", kind: "number", cell: (one) => time(one.median_ns) },
       { title: "Best", kind: "number", cell: (one) => time(one.best_ns) },
       { title: "Worst", kind: "number", cell: (one) => time(one.worst_ns) },
