@@ -3,13 +3,13 @@
 import urllib.parse
 from pathlib import Path
 
-from browser import PHONE, Tab
+from browser import Tab
 from launching import scripted_config, wait_until
 from pages import (
     NewTab,
     Site,
-    assert_fits_a_phone,
     assert_quiet,
+    assert_whole_words,
     full_result,
     poll_quickly,
     running_site,
@@ -113,22 +113,6 @@ def test_the_operator_pages_filters_and_cancels(new_tab, tmp_path):
         tab.wait("#jobs-problem:empty", "attached")
 
 
-# Those of 16 characters or fewer, which any column of a phone has room for.
-BROKEN_WORDS = """(() => {
-  const broken = [], walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
-  for (let node; (node = walker.nextNode()); ) {
-    for (const { 0: word, index } of node.data.matchAll(/\\b\\w{2,16}\\b/g)) {
-      const range = new Range();
-      range.setStart(node, index);
-      range.setEnd(node, index + word.length);
-      const lines = new Set([...range.getClientRects()].map((box) => Math.round(box.top)));
-      if (lines.size > 1 && !node.parentElement.closest(".unseen, thead")) broken.push(word);
-    }
-  }
-  return broken;
-})()"""
-
-
 def test_a_local_job_has_a_queue_and_plain_names(new_tab: NewTab, tmp_path: Path) -> None:
     config = scripted_config(
         mode="profile", benchmarks=[{"size": 1}], sources={"eval.py": "import time; time.sleep(99)"}
@@ -149,7 +133,7 @@ def test_a_local_job_has_a_queue_and_plain_names(new_tab: NewTab, tmp_path: Path
 def test_the_operator_is_told_of_a_refused_token_and_the_tiles_keep_up(new_tab: NewTab, tmp_path: Path) -> None:
     with running_site(tmp_path) as site, new_tab(site.service.url) as tab:
         sign_in(tab, site.service.url, site.service.token)
-        tab.wait("#queues li")
+        tab.wait("#queues:has-text('No jobs for')")
         site.submit()
         tab.wait("#queues li:has(h3:text-is('CPU')) dd:text-is('1')")
         site.github.tokens = {"renewed"}
@@ -196,20 +180,14 @@ def test_paging_keeps_its_place_and_filters_take_a_part_or_an_id(new_tab: NewTab
         wait_for_tasks(52)
 
 
-def test_no_word_breaks_in_the_middle_on_a_phone(site: Site, tab: Tab) -> None:
+def test_no_word_breaks_in_the_middle(site: Site, tab: Tab) -> None:
     result = full_result(lambda label: f"{label} misconfiguration unrecoverable")
     job = site.finished(result, mode="leaderboard", task="matrix multiplication", user="Konstantinopoulo", gpu="MI300")
 
-    def assert_whole_words() -> None:
-        for width in (320, 360, 414):
-            tab.setViewportSize(PHONE | {"width": width})
-            assert tab.evaluate(BROKEN_WORDS) == []
-        assert_fits_a_phone(tab)
-
     show(tab, job)
-    assert_whole_words()
+    assert_whole_words(tab)
     sign_in(tab, site.service.url, site.service.token)
     tab.fill("[name=id]", job["id"])
     wait_until(lambda: len(tab.rows("#jobs")) == 1)
-    tab.wait("#queues li")
-    assert_whole_words()
+    tab.wait("#queues > *")
+    assert_whole_words(tab)

@@ -1,18 +1,31 @@
 // Calls the service with the operator's token, which is kept for this tab only and travels only in a header.
 
-// Services under different prefixes of one host share their storage.
-const STORAGE_KEY = `kernelpad-token:${location.pathname}`;
 const ANSWER_TIME_MS = 60_000;
 
-export const token = {
-  get: () => sessionStorage.getItem(STORAGE_KEY),
-  /** @param {string} value */
-  set: (value) => sessionStorage.setItem(STORAGE_KEY, value),
-  forget: () => sessionStorage.removeItem(STORAGE_KEY),
-};
+/**
+ * A text that the tab keeps. Services under different prefixes of one host share their storage.
+ * @param {string} name
+ */
+export function stored(name) {
+  const key = `kernelpad-${name}:${location.pathname}`;
+  return {
+    get: () => sessionStorage.getItem(key),
+    /** @param {string} value */
+    set: (value) => sessionStorage.setItem(key, value),
+    forget: () => sessionStorage.removeItem(key),
+  };
+}
 
-/** Fires the event "refused" when the service does not take the token. */
+export const token = stored("token");
+
+/** Fires the event "refused" when the service does not take the token. Its `detail` says so in a sentence. */
 export const session = new EventTarget();
+
+/**
+ * URLSearchParams writes a space as "+", which is only a space in forms.
+ * @param {URLSearchParams | Record<string, string>} parameters
+ */
+export const queryOf = (parameters) => String(new URLSearchParams(parameters)).replaceAll("+", "%20");
 
 /**
  * Throws an Error whose message is a sentence for the operator.
@@ -26,7 +39,12 @@ export async function call(method, path) {
     throw new Error("The service cannot be reached.");
   });
   if (response.ok) return response.json();
-  if (response.status === 401 && sent === token.get()) session.dispatchEvent(new Event("refused"));
   const problem = await response.json().catch(() => null);
+  if (response.status === 401 && sent === token.get()) {
+    const detail = /revoked/.test(problem?.detail)
+      ? "That token has been revoked. Ask an admin for a new one."
+      : "The service does not accept that token.";
+    session.dispatchEvent(new CustomEvent("refused", { detail }));
+  }
   throw new Error(`The service answered ${response.status}${problem?.detail ? `: ${problem.detail}` : ""}.`);
 }

@@ -2,32 +2,33 @@
 
 /** @import { Column } from "../table.js" */
 /** @import { ListedJob } from "../types.js" */
-import { byId, fill, h, link, say } from "../dom.js";
-import { formatElapsed, formatNanoseconds, timeElement } from "../format.js";
-import { badge, lookOf, statusOf } from "../status.js";
+import { byId, fill, h, link, say, showConnection } from "../dom.js";
+import { DAY_AND_TIME, formatElapsed, formatNanoseconds, timeElement } from "../format.js";
+import { badge, lookOf, outranCancel, statusOf } from "../status.js";
 import { tableAround, tableRow } from "../table.js";
 import { fromAddress, keepInAddress } from "./address.js";
-import { askToCancel, describe } from "./cancel.js";
-import { chosenFilters, setUpFilters } from "./filters.js";
+import { queryOf } from "./api.js";
+import { askToCancel, askToCancelUsersJobs, describe } from "./cancel.js";
+import { causeOf } from "./cause.js";
+import { chosenFilters, readFiltersFromAddress, setUpFilters } from "./filters.js";
+import { returnToPlace } from "./place.js";
 import { Poller } from "./poller.js";
 import { queues } from "./queues.js";
 
 const PAGE_SIZE = 25;
 
-/** @type {Intl.DateTimeFormatOptions} */
-const SUBMITTED = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+function refreshAfterCancel() {
+  byId("jobs-title").focus({ preventScroll: true });
+  jobs.refresh();
+  queues.refresh();
+}
 
 /** @param {ListedJob} job */
 function cancelButton(job) {
   if (job.state === "finished") return null;
   if (job.cancel_requested) return h("span", { class: "muted" }, "Cancelling…");
   const button = h("button", { type: "button", "aria-label": `Cancel ${describe(job)}` }, "Cancel");
-  button.onclick = () =>
-    askToCancel(job, () => {
-      byId("jobs-title").focus({ preventScroll: true });
-      jobs.refresh();
-      queues.refresh();
-    });
+  button.onclick = () => askToCancel(job, refreshAfterCancel);
   return button;
 }
 
@@ -36,8 +37,19 @@ function cancelButton(job) {
  * @param {ListedJob} job
  */
 function remarkOn(job) {
-  const words = job.phase !== job.state ? statusOf(job) : job.position && `number ${job.position} in line`;
-  return Boolean(words) && h("p", { class: "remark muted" }, String(words));
+  const remarks = [
+    job.phase !== job.state && statusOf(job),
+    job.position && `number ${job.position} in line`,
+    job.verdict === "passed" && job.discarded_runs.length > 0 && "measured again",
+    outranCancel(job) && "finished before it could be cancelled",
+  ].filter(Boolean);
+  return remarks.length > 0 && h("p", { class: "small muted" }, remarks.join("; "));
+}
+
+/** @param {ListedJob} job */
+function placeOf({ gpu, local, machine }) {
+  const name = machine && h("p", { class: "machine small muted", title: machine }, machine);
+  return h("div", {}, local ? `${gpu} local`.trim() : gpu, name);
 }
 
 /** @type {Column<ListedJob>[]} */
@@ -53,14 +65,15 @@ const COLUMNS = [
         " ",
         h("code", { class: "muted", title: job.id }, job.id.slice(0, 8)),
         remarkOn(job),
+        causeOf(job),
       ),
   },
   { title: "State", kind: "bare", cell: (job) => badge(lookOf(job)) },
   { title: "User", kind: "text", cell: (job) => job.user },
-  { title: "GPU", kind: "text", cell: (job) => (job.local ? `${job.gpu} local`.trim() : job.gpu) },
+  { title: "GPU", kind: "text", cell: placeOf },
   { title: "Mode", kind: "text", cell: (job) => job.mode },
   { title: "Score", kind: "number", cell: (job) => job.score !== null && formatNanoseconds(job.score * 1e9) },
-  { title: "Submitted", kind: "number", cell: (job) => timeElement(job.created_at, SUBMITTED) },
+  { title: "Submitted", kind: "number", cell: (job) => timeElement(job.created_at, DAY_AND_TIME) },
   {
     title: "Took",
     kind: "number",
@@ -79,11 +92,12 @@ const older = /** @type {HTMLButtonElement} */ (byId("older"));
  * @type {Map<string, HTMLElement>}
  */
 let rows = new Map();
-/**
- * These cursors lead from the first page to this one.
- * @type {string[]}
- */
-let cursors = fromAddress("pages").match(/\d+/g)?.slice() ?? [];
+/** @type {ListedJob[]} */
+let shown = [];
+let answeredAt = new Date();
+
+// These lead from the first page to this one.
+const cursors = () => fromAddress("pages").match(/\d+/g)?.slice() ?? [];
 
 /**
  * Touches only the rows that changed, so that a refresh takes away neither focus nor a selection.
@@ -94,7 +108,7 @@ function showRows(listed) {
   rows = new Map(
     listed.map((job) => {
       const key = JSON.stringify(job);
-      return [key, before.get(key) ?? tableRow(COLUMNS, job)];
+      return [key, before.get(key) ?? Object.assign(tableRow(COLUMNS, job), { id: `job-${job.id}` })];
     }),
   );
   for (const [key, row] of before) {
@@ -105,25 +119,20 @@ function showRows(listed) {
   }
 }
 
-/** @param {string[]} path */
-function turnTo(path) {
-  cursors = path;
-  keepInAddress({ pages: path.join("-") });
-  jobs.refresh();
-}
-
 /**
  * The buttons are below the list, and the one that was pressed may become disabled.
  * @param {string[]} path
  */
-function turnAndRead(path) {
-  turnTo(path);
+function turnTo(path) {
+  keepInAddress({ pages: path.join("-") }, "pushState");
+  jobs.refresh();
   byId("jobs-title").focus({ preventScroll: true });
   byId("jobs-title").scrollIntoView({ block: "nearest" });
 }
 
 /** @param {{jobs: ListedJob[], next_cursor: string | null}} page */
 function show({ jobs: listed, next_cursor: next }) {
+  shown = listed;
   showRows(listed);
   if (listed.length === 0) {
     const words = chosenFilters().size > 0 ? "No job matches these filters." : "There are no jobs.";
@@ -132,12 +141,13 @@ function show({ jobs: listed, next_cursor: next }) {
     fill(byId("jobs"), table);
   }
 
-  const here = cursors;
+  const here = cursors();
   say(byId("page-number"), `Page ${here.length + 1}`);
   newer.disabled = here.length === 0;
-  newer.onclick = () => turnAndRead(here.slice(0, -1));
+  newer.onclick = () => turnTo(here.slice(0, -1));
   older.disabled = next === null;
-  older.onclick = () => next && turnAndRead([...here, next]);
+  older.onclick = () => next && turnTo([...here, next]);
+  returnToPlace();
 }
 
 function path() {
@@ -145,11 +155,29 @@ function path() {
   query.set("match", "part");
   query.set("limit", String(PAGE_SIZE));
   query.set("results", "false");
-  if (cursors.length > 0) query.set("cursor", cursors[cursors.length - 1]);
-  // URLSearchParams writes a space as "+", which is only a space in forms.
-  return `jobs?${String(query).replaceAll("+", "%20")}`;
+  const cursor = cursors().at(-1);
+  if (cursor) query.set("cursor", cursor);
+  return `jobs?${queryOf(query)}`;
 }
 
-export const jobs = new Poller({ path, show, problem: byId("jobs-problem") });
+/** @param {"live" | "lost"} connection */
+function onConnection(connection) {
+  if (connection === "live") answeredAt = new Date();
+  const since = answeredAt.toLocaleTimeString();
+  say(byId("stale"), connection === "live" ? "" : `The service does not answer. This page is as it was at ${since}.`);
+  showConnection(connection);
+}
 
-setUpFilters(() => turnTo([]));
+export const jobs = new Poller({ path, show, problem: byId("jobs-problem"), onConnection });
+
+setUpFilters(() => jobs.refresh());
+
+addEventListener("popstate", () => {
+  readFiltersFromAddress();
+  if (!byId("board").hidden) jobs.refresh();
+});
+
+byId("cancel-user").onclick = () => {
+  const known = new Set(shown.flatMap(({ user, verdict }) => (user && !verdict ? [user] : [])));
+  askToCancelUsersJobs({ suggested: chosenFilters().get("user") ?? "", known: [...known] }, refreshAfterCancel);
+};

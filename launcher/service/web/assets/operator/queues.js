@@ -1,8 +1,8 @@
 // The queue of each GPU.
 
-/** @import { Queue } from "../types.js" */
+/** @import { Queue, Queues } from "../types.js" */
 import { byId, fill, h, say } from "../dom.js";
-import { formatCount } from "../format.js";
+import { capitalized, formatCount } from "../format.js";
 import { badge, VERDICTS } from "../status.js";
 import { Poller } from "./poller.js";
 
@@ -23,17 +23,37 @@ function tile(queue) {
   );
 }
 
-/** @param {{queues: Queue[], local: Queue | null, troubles: string[]}} answer */
-function show({ queues, local, troubles }) {
-  say(byId("troubles"), troubles.length > 0 ? `Jobs cannot be carried out now: ${troubles.join("; ")}.` : "");
+/** @param {Queues} answer */
+function troubleOf({ local, troubles, trouble_scope: scope }) {
+  const causes = troubles.join("; ");
+  if (scope === null) return "";
+  if (scope === "all") return `The service takes no new jobs: ${causes}.`;
+  if (scope === "queues") return `${capitalized(causes)}. The other queues are not held up by this.`;
+  return `Jobs on GitHub cannot be carried out now: ${causes}.${local ? " Local jobs still run." : ""}`;
+}
+
+/**
+ * Most services use few of the GPUs that they know, so the others get no tile.
+ * @param {Queue} queue
+ */
+function isInUse({ queued_jobs, running_jobs, available_runners, error }) {
+  return queued_jobs + running_jobs > 0 || available_runners !== null || error !== null;
+}
+
+/** @param {Queues} answer */
+function show(answer) {
+  const { queues, local } = answer;
+  say(byId("troubles"), troubleOf(answer));
   // An error that all queues share is shown once.
   const [error, ...others] = new Set(queues.map((queue) => queue.error));
-  const shared = error && others.length === 0 && h("p", { class: "note muted" }, `No GPU is available: ${error}.`);
-  const tiles = [...(local ? [local] : []), ...(shared ? [] : queues)].map(tile);
-  fill(byId("queues"), tiles.length > 0 && h("ul", {}, tiles), shared);
+  const isShared = Boolean(error) && others.length === 0;
+  const tiles = [...(local ? [local] : []), ...(isShared ? [] : queues.filter(isInUse))].map(tile);
+  const unused = queues.filter((queue) => !isInUse(queue)).map((queue) => queue.gpu);
+  const note = isShared ? `No GPU is available: ${error}.` : unused.length > 0 && `No jobs for ${unused.join(", ")}.`;
+  fill(byId("queues"), tiles.length > 0 && h("ul", {}, tiles), note && h("p", { class: "note muted" }, note));
   fill(
     byId("gpus"),
-    queues.map((queue) => h("option", { value: queue.gpu })),
+    [...queues.map((queue) => queue.gpu), ...(local ? ["local"] : [])].map((value) => h("option", { value })),
   );
 }
 
