@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "common/text/text.hpp"
 #include "runner/sandbox/variables.hpp"
 
@@ -28,6 +31,27 @@ constexpr std::array k_compiler_caches{
     "home/.triton", "home/.cache/torchinductor", "tmp/torchinductor_kernelpad", "home/.cache/torch_extensions",
     "home/.nv",     "home/.cache/comgr",         "home/.cache/miopen",
 };
+
+// Nothing shows which variables a native library reads as it loads, but each library names its own after itself.
+// clang-format off
+constexpr std::array k_prefixes_of_libraries{
+    "PATH", "HOME", "USER", "LANG", "LC_", "TZ", "TMP", "XDG_", "LD_", "MALLOC_", "GLIBC", "GLOG", "PYTHON", "KERNELPAD_",
+    "OMP_", "GOMP_", "KMP_", "TBB_", "MKL", "OPENBLAS", "GOTO", "BLIS_", "DNNL_", "ONEDNN_", "FBGEMM", "NPY_", "NUMPY",
+    "TORCH", "PYTORCH", "ATEN_", "C10_", "CAFFE2_", "THP_", "KINETO", "GLOO", "TRITON", "LLVM", "MLIR",
+    "CU", "NV", "NCCL", "RCCL", "HIP", "HSA_", "ROC", "AMD", "MIOPEN", "GPU_",
+};
+// clang-format on
+
+std::shared_ptr<WarmBox> box_for(const Sandbox& sandbox, const fs::path& root, WarmBoxes* shared) {
+    if (shared != nullptr && shared->contains(root)) {
+        return shared->at(root);
+    }
+    auto box = std::make_shared<WarmBox>(sandbox, root);
+    if (shared != nullptr) {
+        shared->emplace(root, box);
+    }
+    return box;
+}
 
 bool is_submodule(const std::string& module) {
     return contains(module, ".");
@@ -86,40 +110,50 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
             plan.modules.emplace_back(name);
         }
     }
+    for (const Define& define : config.defines) {
+        const auto starts_it = [&](std::string_view prefix) { return define.name.starts_with(prefix); };
+        if (std::ranges::none_of(k_prefixes_of_libraries, starts_it)) {
+            plan.own_variables.push_back(define.name);
+        }
+    }
     plan.why_cold = plan.modules.empty() ? "the job uses no package that is slow to import" : "";
     return plan;
 }
 
-ProgramStarter::ProgramStarter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan)
-    : m_sandbox(sandbox), m_program(std::move(program)), m_plan(std::move(plan)), m_box(m_program.box_path()) {
+ProgramStarter::ProgramStarter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan, WarmBoxes* shared)
+    : m_sandbox(sandbox),
+      m_program(std::move(program)),
+      m_plan(std::move(plan)),
+      m_box(box_for(sandbox, m_program.box_path(), shared)),
+      m_is_shared(shared != nullptr) {
     fs::create_directories(m_program.cases_folder());
     m_program.command.read_only.push_back(m_program.cases_folder());
+    if (!m_is_shared) {
+        m_plan.own_variables.clear();
+    }
     start_fork_server();
 }
 
 void ProgramStarter::start_fork_server() {
-    m_server.reset();
-    m_is_importing = !m_plan.modules.empty();
-    if (m_is_importing) {
-        // A package may lie in a private folder.
-        m_box.clear();
-        m_sandbox.copy_private_folders(m_program.command, m_box.copies());
-        m_server = std::make_unique<ForkServer>(m_sandbox, m_box, m_program, m_plan.modules);
+    if (wants_server()) {
+        HarnessProgram program = m_program;
+        for (const std::string& name : m_plan.own_variables) {
+            program.command.environment.erase(name);
+        }
+        m_box->require_server(program, m_plan.modules, m_plan.import_limit);
     }
 }
 
 void ProgramStarter::wait_for_imports() {
     const auto began = std::chrono::steady_clock::now();
-    while (std::exchange(m_is_importing, false)) {
-        if (std::optional<ForkServer::ColdReason> cold = m_server->wait_for_imports(m_plan.import_limit)) {
-            fall_back(*std::move(cold));
-        } else {
-            // An import may make a folder that it needs later.
-            remove_tree(imported());
-            fs::create_directories(imported());
-            copy_untrusted(m_box.home(), Box::home_of(imported()));
-            copy_untrusted(m_box.tmp(), imported() / m_box.tmp().filename());
+    while (true) {
+        start_fork_server();
+        m_box->wait_for_imports();
+        std::optional<ForkServer::ColdReason> cold = wants_server() ? m_box->take_import_failure() : std::nullopt;
+        if (!cold) {
+            break;
         }
+        fall_back(*std::move(cold));
     }
     m_import_seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
 }
@@ -130,8 +164,8 @@ void ProgramStarter::fall_back(ForkServer::ColdReason cold) {
     };
     if (cold.scope == ForkServer::Scope::submodules && std::erase_if(m_plan.modules, must_go) > 0) {
         m_plan.why_cold = std::move(cold.reason);
-        start_fork_server();
-    } else if (m_server->is_alive()) {
+        restart_fork_server();
+    } else if (m_box->server() != nullptr) {
         m_plan.why_cold = std::move(cold.reason);
         m_next_is_cold = true;
     } else {
@@ -140,39 +174,44 @@ void ProgramStarter::fall_back(ForkServer::ColdReason cold) {
 }
 
 void ProgramStarter::restart_fork_server() {
-    if (m_server && !m_server->is_alive()) {
-        start_fork_server();
-    }
+    m_has_ended_server = false;
+    start_fork_server();
 }
 
 void ProgramStarter::go_cold(std::string reason) {
     m_plan = {.why_cold = std::move(reason)};
-    start_fork_server();
+    m_has_ended_server = false;
+    if (!m_is_shared) {
+        m_box->end_server();
+    }
 }
 
 std::optional<StartOutcome> ProgramStarter::try_start(ConfinedCommand command, StartKind kind) {
     wait_for_imports();
-    if (kind != StartKind::cold && m_server && !m_server->is_alive()) {
+    if (kind != StartKind::cold && m_has_ended_server) {
         go_cold("an earlier start left a process or shared memory behind");
     }
-    StartOutcome started{.is_warm = m_server && kind != StartKind::cold && !std::exchange(m_next_is_cold, false)};
-    m_box.clear(can_start_warm() ? m_sandbox.mount_points(m_program.command) : std::set<fs::path>());
-    copy_untrusted(m_program.start, m_box.root());
-    if (started.is_warm) {
-        copy_untrusted(imported(), m_box.root());
-    }
-    const TaskLinks links = m_program.link_files(m_box);
+    StartOutcome started{.is_warm = wants_server() && kind != StartKind::cold && !std::exchange(m_next_is_cold, false)};
+    m_box->clear();
+    copy_untrusted(m_program.start, box().root());
+    const TaskLinks links = m_program.link_files(box());
     merge_variables(command.environment, m_program.startup_variables);
 
-    if (!started.is_warm) {
-        started.outcome = m_sandbox.run(m_box, command);
-    } else if (auto answer = m_server->run(command, m_plan.may_spawn);
-               auto* run = std::get_if<ForkServer::Run>(&answer)) {
-        started.outcome = std::move(run->outcome);
-        started.has_cold_workers = run->has_cold_workers;
+    if (started.is_warm) {
+        m_box->restore_imported_files();
+        if (!m_plan.own_variables.empty()) {
+            command.environment["KERNELPAD_OWN_VARIABLES"] = fmt::format("{}", fmt::join(m_plan.own_variables, " "));
+        }
+        std::variant<ForkServer::Run, ForkServer::ColdReason> answer = m_box->server()->run(command, m_plan.may_spawn);
+        m_has_ended_server = m_box->server() == nullptr;
+        if (auto* cold = std::get_if<ForkServer::ColdReason>(&answer)) {
+            fall_back(std::move(*cold));
+            return std::nullopt;
+        }
+        started.outcome = std::move(std::get<ForkServer::Run>(answer).outcome);
+        started.has_cold_workers = std::get<ForkServer::Run>(answer).has_cold_workers;
     } else {
-        fall_back(std::get<ForkServer::ColdReason>(std::move(answer)));
-        return std::nullopt;
+        started.outcome = m_sandbox.run(box(), command);
     }
     if (started.has_cold_workers) {
         m_plan.why_cold = "the harness changed a variable, a limit or a signal before it started its workers";
@@ -183,12 +222,12 @@ std::optional<StartOutcome> ProgramStarter::try_start(ConfinedCommand command, S
 
 void ProgramStarter::keep_box() {
     remove_tree(m_program.start);
-    copy_untrusted(m_box.root(), m_program.start);
+    copy_untrusted(box().root(), m_program.start);
 }
 
 void ProgramStarter::keep_caches() {
     for (const char* cache : k_compiler_caches) {
-        const fs::path from = m_box.root() / cache;
+        const fs::path from = box().root() / cache;
         const fs::path to = m_program.start / cache;
         std::error_code trouble;
         if (fs::is_directory(from, trouble) && is_free_of_links(from) && is_free_of_links(to) && !holds_lock(from)) {

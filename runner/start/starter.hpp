@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "common/job/config.hpp"
-#include "runner/start/fork_server.hpp"
 #include "runner/start/program.hpp"
+#include "runner/start/warm_box.hpp"
 #include "runner/system/gpu.hpp"
 
 namespace kernelpad {
@@ -20,6 +20,8 @@ struct WarmPlan {
     bool may_spawn = false;
     std::chrono::seconds import_limit{};
     std::string why_cold;
+    // These defines are named like no library's variable, so a fork server that is shared can be started without them.
+    std::vector<std::string> own_variables;
 };
 
 // Whether a line of the sources looks like an import of the package.
@@ -45,21 +47,22 @@ struct StartOutcome {
 // Starts one program again and again, each time in a box that is emptied and filled anew, and warm if it can.
 class ProgramStarter {
 public:
-    // Returns while the fork server is still importing.
-    ProgramStarter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan = {});
+    // Returns while the fork server is still importing. With `shared`, it uses the box and the fork server in there,
+    // and leaves them to the next program.
+    ProgramStarter(const Sandbox& sandbox, HarnessProgram program, WarmPlan plan = {}, WarmBoxes* shared = nullptr);
 
     [[nodiscard]] const HarnessProgram& program() const { return m_program; }
     // The box holds what the last start left.
-    [[nodiscard]] const Box& box() const { return m_box; }
+    [[nodiscard]] const Box& box() const { return m_box->box(); }
 
     // Returns nothing if a warm start would not have behaved as a cold one does. The caller must then discard what the
     // command wrote, and call this again.
     [[nodiscard]] std::optional<StartOutcome> try_start(ConfinedCommand command, StartKind kind = StartKind::warm);
     void wait_for_imports();
-    [[nodiscard]] bool can_start_warm() const { return m_server && m_server->is_alive(); }
+    [[nodiscard]] bool can_start_warm() const { return wants_server() && m_box->server() != nullptr; }
     // Makes a warm start possible again after one that ended the fork server, as a crash does.
     void restart_fork_server();
-    // Ends the fork server, so that all later starts are cold.
+    // Makes all later starts cold, and ends the fork server unless it is shared.
     void go_cold(std::string reason);
 
     // These make later starts begin with what the last one left: the whole box, or only the compilers' caches.
@@ -72,17 +75,17 @@ public:
     [[nodiscard]] double import_seconds() const { return m_import_seconds; }
 
 private:
+    [[nodiscard]] bool wants_server() const { return !m_plan.modules.empty() && !m_has_ended_server; }
     void start_fork_server();
     void fall_back(ForkServer::ColdReason cold);
-    // This folder keeps the files that the imports made, for each warm start.
-    [[nodiscard]] fs::path imported() const { return m_box.root().native() + "-imported"; }
 
     const Sandbox& m_sandbox;
     HarnessProgram m_program;
     WarmPlan m_plan;
-    Box m_box;
-    std::unique_ptr<ForkServer> m_server;
-    bool m_is_importing = false;
+    std::shared_ptr<WarmBox> m_box;
+    bool m_is_shared;
+    // Whether a start of this program ended the fork server. One that another program ended is simply started again.
+    bool m_has_ended_server = false;
     bool m_next_is_cold = false;
     double m_import_seconds = 0;
 };

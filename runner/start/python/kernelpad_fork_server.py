@@ -47,8 +47,7 @@ def load(packages: Packages, name: str) -> None:
     with contextlib.suppress(ChildProcessError):
         os.waitpid(-1, os.WNOHANG)
         raise CannotForkError("it starts a process")
-    ours = {file.partition(".")[0] for file in os.listdir(kernelpad_hooks.TASK_FOLDER)}
-    if shadows := ours & (packages.sought | {module.partition(".")[0] for module in sys.modules}):
+    if shadows := packages.shadowed_by(kernelpad_hooks.TASK_FOLDER):
         raise CannotForkError(f"the task has a module of its own named {min(shadows)}")
 
 
@@ -67,7 +66,7 @@ class Leftovers:
         for table in filter(os.path.exists, self.tables):
             with open(table, "rb") as file:
                 texts.append(file.read())
-        return set(os.listdir(self.shared_memory)), (texts, inherited_limits())
+        return set(os.listdir(self.shared_memory)), (texts, os.stat(self.shared_memory).st_mode, inherited_limits())
 
     def clear(self) -> bool:
         """Removes new shared memory, and returns whether all is as it was at first."""
@@ -139,6 +138,9 @@ def start(descriptors: list[int], will_spawn: bool, link: socket.socket, package
     os.setsid()
     prctl(SET_DUMPABLE, 1, 0, 0, 0)
     prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+    # The task may be another than it was at the imports.
+    if packages.shadowed_by(kernelpad_hooks.TASK_FOLDER):
+        packages.ask_for_restart(NEEDS_FRESH_PACKAGES)
     kept = [Spawner(packages, unwanted=[*streams, spec_file]).link] if will_spawn else []
     # The spec holds the seed, so it is read only after the spawn server has been forked.
     with open(spec_file, "rb") as file:

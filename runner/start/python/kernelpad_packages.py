@@ -128,6 +128,7 @@ class Packages:
         with recording_variables(package.reads if name == top else self.watched), recording_output(package.printed):
             if name == top or importlib.util.find_spec(name):
                 importlib.import_module(name)
+        self.sought |= {module.partition(".")[0] for module in sys.modules}
         imported = self.all.keys() & sys.modules.keys()
         # A fresh process might import these only later, when it has changed what they read.
         for other in imported - package.imports if name != top else ():
@@ -148,7 +149,13 @@ class Packages:
         writes = {pair for package in self.all.values() for pair in package.writes.items()}
         changed = {variable for variable, _ in (environment.items() ^ self.environment.items()) - writes}
         reads = self.watched.union(*(self.all[name].reads for name in names))
-        return not changed & reads and all(variable.startswith(READ_ONLY_ON_USE) for variable in changed)
+        # A fork server that several jobs share is started without the variables that each has for itself.
+        others = changed - set(environment.get("KERNELPAD_OWN_VARIABLES", "").split())
+        return not changed & reads and all(variable.startswith(READ_ONLY_ON_USE) for variable in others)
+
+    def shadowed_by(self, folder: str) -> set[str]:
+        """Returns the names that the imports looked for, and that a fresh process would have found in that folder."""
+        return {file.partition(".")[0] for file in os.listdir(folder)} & self.sought
 
     def watch(self) -> None:
         """Starts to watch for changed variables. A fork calls this before its program runs."""

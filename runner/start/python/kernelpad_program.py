@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import atexit
 import builtins
+import contextlib
+import ctypes
 import fcntl
+import gc
 import importlib
 import os
 import signal
 import sys
+import threading
+import weakref
 from collections.abc import Iterable
 from importlib.machinery import BuiltinImporter, SourceFileLoader
+from types import ModuleType
 from typing import NoReturn
 
 import kernelpad_hooks
@@ -25,6 +31,43 @@ def renumber(descriptors: dict[int, int], kept: Iterable[int] = ()) -> None:
         os.dup2(descriptor, number)
     for number in {int(name) for name in os.listdir("/proc/self/fd")} - descriptors.keys() - set(kept):
         os.closerange(number, number + 1)
+
+
+def empty_namespace(namespace: dict[str, object]) -> None:
+    """The newest names go first, so that a destructor still finds what was imported before its object was made."""
+    for name in reversed([name for name in namespace if not name.startswith("__")]):
+        namespace.pop(name, None)
+
+
+def finalize_own_modules() -> None:
+    folders = (kernelpad_hooks.TASK_FOLDER + "/", os.path.dirname(kernelpad_hooks.SUBMISSION_COPY or "?/") + "/")
+    names = [
+        name
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType and name != "__main__" and str(vars(module).get("__file__")).startswith(folders)
+    ]
+    modules = [weakref.ref(sys.modules.pop(name)) for name in names]
+    empty_namespace(vars(sys.modules["__main__"]))
+    gc.collect()
+    for reference in reversed(modules):
+        if (module := reference()) is not None:
+            empty_namespace(vars(module))
+
+
+def exit_quickly(code: object) -> NoReturn:
+    """Ends the program as Python would, but does not take the packages apart, which takes longer than a short stage."""
+    if code is None or isinstance(code, int):
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        # Only Python itself can stop a daemon thread before the modules go, or report a stream that fails.
+        with contextlib.suppress(Exception):
+            if len(sys._current_frames()) == 1:
+                finalize_own_modules()
+                for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+                    stream.flush()  # type: ignore[union-attr]
+                ctypes.CDLL(None).fflush(None)
+                os._exit((code or 0) & 0xFF)
+    raise SystemExit(code)
 
 
 def run_as_main(arguments: list[str], environment: dict[str, str], packages: Packages) -> NoReturn:
@@ -54,13 +97,14 @@ def run_as_main(arguments: list[str], environment: dict[str, str], packages: Pac
     try:
         source = main["__loader__"].get_data(arguments[0]) if is_script else arguments[1]
         exec(compile(source, arguments[0] if is_script else "<string>", "exec", dont_inherit=True), main)
-    except SystemExit:
-        raise
+        code = None
+    except SystemExit as request:
+        code = request.code
     except BaseException as error:
         trace = error.__traceback__ and error.__traceback__.tb_next
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         if isinstance(error, KeyboardInterrupt):
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)
-        sys.exit(1)
-    sys.exit()
+        code = 1
+    exit_quickly(code)
