@@ -70,6 +70,7 @@ Config config_of_baseline(const Config& job) {
     own.profile = {};
     own.emit.clear();
     own.explore = 0;
+    own.checks_task = false;
     own.variants.clear();
     own.baseline.reset();
     own.batch.reset();

@@ -7,9 +7,12 @@
 
 #include "common/job/config_changes.hpp"
 #include "common/job/variants.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {
+
+constexpr std::size_t k_max_candidate_reason_bytes = 1000;
 
 // These keys are the same for all candidates, or are not for a batch at all.
 constexpr std::array<std::string_view, 7> k_keys_of_whole_batch{
@@ -95,6 +98,14 @@ void for_each_inner_job(const Config& config, const std::function<void(const Con
             visit(jobs.at(index));
         }
     }
+}
+
+std::string brief_reason(std::string_view reason) {
+    std::string line = printable_line(reason, k_max_candidate_reason_bytes);
+    for (std::size_t width = k_max_candidate_reason_bytes / 2; line.size() > k_max_candidate_reason_bytes; width /= 2) {
+        line = printable_line(reason, width);
+    }
+    return line;
 }
 
 void validate_batch(const Config& config) {

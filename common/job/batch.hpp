@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <span>
+#include <string>
+#include <string_view>
 
 #include "common/job/config.hpp"
 
@@ -10,8 +12,8 @@
 namespace kernelpad {
 
 inline constexpr std::size_t k_max_candidates = 1000;
-// A candidate's reason is cut to this many bytes, which keeps a batch's result small.
-inline constexpr std::size_t k_max_candidate_reason_bytes = 1000;
+// Up to this many candidates are timed in the same rounds, beside one baseline.
+inline constexpr std::size_t k_candidates_in_group = 10;
 
 // Packs at least one job, each of them without variants. The first gives all of them its mode, runtime and rounds. The
 // mode is benchmark or leaderboard. Call validate() on the answer.
@@ -33,6 +35,9 @@ private:
 
 // Calls `visit` with the job of each variant and each candidate. A plain job has none.
 void for_each_inner_job(const Config& config, const std::function<void(const Config&)>& visit);
+
+// Makes a candidate's reason one line of at most 1000 bytes, which keeps a batch's result small.
+[[nodiscard]] std::string brief_reason(std::string_view reason);
 
 // validate() calls this.
 void validate_batch(const Config& config);

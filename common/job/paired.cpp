@@ -49,6 +49,16 @@ PairedChange paired_change(std::span<const double> before, std::span<const doubl
     return change;
 }
 
+Speedup speedup_from(const PairedChange& change, double baseline_ns) {
+    const auto factor = [](double percent) { return 100 / (100 + percent); };
+    Speedup speedup{.value = factor(change.percent), .baseline_ns = baseline_ns};
+    if (change.low_percent && change.high_percent) {
+        speedup.low = factor(*change.high_percent);
+        speedup.high = factor(*change.low_percent);
+    }
+    return speedup;
+}
+
 Change judge_change(const PairedChange& change, double threshold_percent) {
     if (change.low_percent && *change.low_percent > threshold_percent) {
         return Change::slower;

@@ -20,6 +20,9 @@ inline constexpr std::size_t k_fewest_deciding_rounds = 7;
 // and an outlier weighs no more than any other round. Each side must have at least one time, and all must be positive.
 [[nodiscard]] PairedChange paired_change(std::span<const double> before, std::span<const double> after);
 
+// Turns the change from a baseline to a submission into how many times quicker the submission is.
+[[nodiscard]] Speedup speedup_from(const PairedChange& change, double baseline_ns);
+
 // The answer is `undecided` while the threshold lies between the bounds.
 [[nodiscard]] Change judge_change(const PairedChange& change, double threshold_percent);
 

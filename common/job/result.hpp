@@ -266,6 +266,10 @@ struct VariantResult {
 struct CandidateResult {
     // Its place in the config's batch.
     std::uint64_t index = 0;
+    // These are the names of its task and its file, and its label.
+    std::string task;
+    std::string submission;
+    std::string label;
     Verdict verdict = Verdict::error;
     // Why it did not pass or, if it did, why it has no speed-up though one was asked for.
     std::string reason;

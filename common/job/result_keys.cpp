@@ -290,6 +290,9 @@ static void declare(Keys& keys, VariantResult& variant) {
 
 void declare(Keys& keys, CandidateResult& candidate) {
     keys.require("index", candidate.index);
+    keys.add_if_set("task", candidate.task);
+    keys.add_if_set("submission", candidate.submission);
+    keys.add_if_set("label", candidate.label);
     keys.require("verdict", candidate.verdict);
     keys.add("reason", candidate.reason);
     keys.add("time_ns", candidate.time_ns);

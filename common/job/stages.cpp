@@ -130,11 +130,13 @@ std::chrono::seconds longest_job_time(const Config& config) {
         return longest_stages_time(config);
     }
     if (config.batch) {
-        // The last candidate may begin just before the time limit.
+        // The last candidate may begin just before the time limit, and its group's baseline and rounds come after it.
         std::chrono::seconds longest{};
-        for_each_inner_job(config,
-                           [&](const Config& job) { longest = std::max(longest, longest_time_in_rounds(job)); });
-        return config.batch->time_limit + config.rounds.time_limit + (2 * longest);
+        for_each_inner_job(config, [&](const Config& job) {
+            const auto others = static_cast<int>(std::min(config.batch->candidates.size(), k_candidates_in_group));
+            longest = std::max(longest, (2 * longest_time_in_rounds(job)) + (others * job.ranked_timeout));
+        });
+        return config.batch->time_limit + config.rounds.time_limit + longest;
     }
     std::chrono::seconds all = config.rounds.time_limit;
     for_each_inner_job(config, [&](const Config& variant) { all += longest_time_in_rounds(variant); });
