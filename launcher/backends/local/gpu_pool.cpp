@@ -21,13 +21,12 @@ std::string variable_that_chooses(bool is_rocm, const Environment& environment) 
 
 GpuPool::Lease::Lease(GpuPool& pool, Semaphore::Permit permit, std::vector<std::string> devices)
     : m_pool(pool), m_permit(std::move(permit)), m_devices(std::move(devices)) {
-    m_pool.m_leased.insert(m_devices.begin(), m_devices.end());
+    std::erase_if(m_pool.m_idle,
+                  [this](const std::string& device) { return std::ranges::count(m_devices, device) > 0; });
 }
 
 GpuPool::Lease::~Lease() {
-    for (const std::string& device : m_devices) {
-        m_pool.m_leased.erase(device);
-    }
+    m_pool.m_idle.insert(m_pool.m_idle.end(), m_devices.begin(), m_devices.end());
 }
 
 void GpuPool::Lease::apply_to(Environment& environment) const {
@@ -56,13 +55,16 @@ std::unique_ptr<GpuPool> GpuPool::of_machine(const json::value& description, con
 }
 
 GpuPool::GpuPool(std::string variable, std::vector<std::string> devices)
-    : m_variable(std::move(variable)), m_devices(std::move(devices)), m_free(m_devices.size()) {}
+    : m_variable(std::move(variable)), m_devices(std::move(devices)), m_idle(m_devices), m_free(m_devices.size()) {}
+
+std::vector<std::string> GpuPool::longest_idle() const {
+    return m_idle.empty() ? m_idle : std::vector{m_idle.front()};
+}
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<std::unique_ptr<GpuPool::Lease>> GpuPool::lease(std::size_t count, std::vector<std::string> preferred) {
     Semaphore::Permit permit = co_await m_free.acquire(count);
-    std::vector<std::string> devices = m_devices;
-    std::erase_if(devices, [this](const std::string& device) { return m_leased.contains(device); });
+    std::vector<std::string> devices = m_idle;
     // The preferred GPUs come first, and the others follow in the machine's order.
     std::ranges::sort(devices, {}, [&](const std::string& device) {
         return std::pair(std::ranges::count(preferred, device) == 0, std::ranges::find(m_devices, device));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -40,13 +39,16 @@ public:
     GpuPool(std::string variable, std::vector<std::string> devices);
 
     [[nodiscard]] std::size_t size() const { return m_devices.size(); }
+    // Returns the free GPU that has been idle for longest, or none.
+    [[nodiscard]] std::vector<std::string> longest_idle() const;
     // Waits until `count` GPUs are free, first come first served. It takes those of `preferred` that are free.
     Async<std::unique_ptr<Lease>> lease(std::size_t count, std::vector<std::string> preferred = {});
 
 private:
     std::string m_variable;
     std::vector<std::string> m_devices;
-    std::set<std::string> m_leased;
+    // These are the GPUs that are not leased, in the order in which they were returned.
+    std::vector<std::string> m_idle;
     Semaphore m_free;
 };
 

@@ -13,6 +13,7 @@
 
 #include "common/base/process.hpp"
 #include "common/job/payload.hpp"
+#include "common/job/stages.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
@@ -349,6 +350,10 @@ private:
         const json::value sends = job.earlier.sends;
         auto earlier = Fields(sends, "the job's start").get_or<std::vector<std::string>>("gpus", {});
         const std::size_t count = job.config.multi_gpu ? m_gpus->size() : 1;
+        // Ranked jobs go round the GPUs. A job that is measured again would otherwise get the same slow one.
+        if (earlier.empty() && count == 1 && is_ranked(job.config.mode)) {
+            earlier = m_gpus->longest_idle();
+        }
         co_return co_await m_gpus->lease(count, std::move(earlier));
     }
 
