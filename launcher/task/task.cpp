@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "common/base/embedded.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/text_file.hpp"
+#include "common/job/exploration.hpp"
 #include "common/text/spelling.hpp"
 #include "common/text/text.hpp"
 #include "launcher/task/kernelbench.hpp"
@@ -238,6 +240,12 @@ void read_evaluation(const YamlNode& root, Config& config) {
     if (const YamlNode* node = root.find("audit")) {
         config.audit = read_audit(*node, config);
     }
+    if (const YamlNode* node = root.find("explore")) {
+        if (node->integer() < 0 || std::cmp_greater(node->integer(), k_max_explored_inputs)) {
+            throw node->error(fmt::format("explore must be 0 to {} inputs", k_max_explored_inputs));
+        }
+        config.ranked_explore = node->integer();
+    }
     config.tests = read_task_cases(root.find("tests"), config.multi_gpu);
     config.benchmarks = read_task_cases(root.find("benchmarks"), config.multi_gpu);
     config.work = read_work(root.find("benchmarks"));
@@ -286,7 +294,7 @@ Task load_task(const fs::path& path, std::span<const std::string> sizes) {
     // description and templates are for a bot to show; they play no part in a job.
     root.allow_only({"name", "category", "description", "templates", "gpus", "lang", "files", "config", "libraries",
                      "tests", "benchmarks", "test_timeout", "benchmark_timeout", "ranked_timeout", "ranking_by", "seed",
-                     "multi_gpu", "audit"});
+                     "multi_gpu", "audit", "explore"});
 
     Config& config = task.config;
     const YamlNode* name = root.find("name");
