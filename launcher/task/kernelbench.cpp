@@ -47,11 +47,15 @@ bool is_size_value(std::string_view text) {
         std::ranges::count(text, '[') != std::ranges::count(text, ']')) {
         return false;
     }
-    std::string words(text);
+    // An exponent stays in its number.
+    std::string words = replace_all(replace_all(text, "e-", "e"), "e+", "e");
     std::ranges::replace_if(words, [](char letter) { return contains("()[],+-*/<", {&letter, 1}); }, ' ');
     const auto is_value = [](std::string_view word) {
-        // An exponent's sign has become a space.
-        const std::string number = replace_all(word.ends_with('e') ? word.substr(0, word.size() - 1) : word, "_", "");
+        const std::string number = replace_all(word, "_", "");
+        // Python refuses an integer with a leading zero.
+        if (is_digits(word) && word.size() > 1 && word.front() == '0') {
+            return false;
+        }
         return word.empty() || word == "True" || word == "False" || word == "None" ||
                ((is_ascii_digit(word.front()) || word.front() == '.') && parse_number<double>(number));
     };
