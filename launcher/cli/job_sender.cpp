@@ -59,19 +59,24 @@ private:
 };
 
 Async<RemoteResult> run_on_backend(Backend& backend, const PreparedJob& prepared, JobOptions options,
-                                   CommandLoop& loop) {
+                                   JobObserver& observer, StopSignal& stop) {
     Job job{.config = prepared.config, .gpu = prepared.gpu};
     job.set_result_key(new_result_key(job.config.mode));
     RemoteResult remote;
-    remote.result = co_await run_job(backend, job, options, loop, loop.stop_signal());
+    remote.result = co_await run_job(backend, job, options, observer, stop);
     co_return remote;
 }
 
 Async<RemoteResult> run_on_service(ServiceClient& service, const PreparedJob& prepared, JobOptions options,
-                                   CommandLoop& loop) {
-    RemoteResult remote = co_await run_remote_job(service, prepared, options, loop, loop.stop_signal());
+                                   JobObserver& observer, StopSignal& stop) {
+    RemoteResult remote = co_await run_remote_job(service, prepared, options, observer, stop);
     refuse_if_unheeded(remote.result, prepared.config);
     co_return remote;
+}
+
+Async<Result> without_links(Async<RemoteResult> job) {
+    RemoteResult remote = co_await std::move(job);
+    co_return std::move(remote.result);
 }
 
 }  // namespace
@@ -103,10 +108,7 @@ JobSender::JobSender(const SendFlags& flags, bool wants_job_id, Console& console
 
 PreparedJob JobSender::prepare(const JobRequest& request) const {
     PreparedJob prepared = prepare_with_history(request, gpus(), std::bind_front(&Console::warn, &m_console));
-    if (prepared.backend.empty()) {
-        throw bad_input("neither the submission nor the task names a GPU that is known here",
-                        fmt::format("use --gpu with one of {}, or --local", gpu_names(gpus())));
-    }
+    require_backend(prepared, gpus());
     return prepared;
 }
 
@@ -115,11 +117,34 @@ RemoteResult JobSender::send(const PreparedJob& prepared) const {
     const HistoryRecorder recorder(prepared, m_flags.server.value_or(prepared.backend), m_console);
     if (m_flags.server) {
         ServiceConnection service(*m_flags.server, m_flags.settings, m_console);
-        return recorder.run(service.loop, run_on_service(service.client, prepared, m_options, service.loop));
+        CommandLoop& loop = service.loop;
+        return recorder.run(loop, run_on_service(service.client, prepared, m_options, loop, loop.stop_signal()));
     }
     CommandLoop loop(m_console);
     const std::unique_ptr<Backend> backend = open_backend(prepared.backend, loop.backend_setup(m_settings));
-    return recorder.run(loop, run_on_backend(*backend, prepared, m_options, loop));
+    return recorder.run(loop, run_on_backend(*backend, prepared, m_options, loop, loop.stop_signal()));
+}
+
+void JobSender::send_many(const std::function<Async<>(const RunJob&, JobObserver&, StopSignal&)>& work) const {
+    if (m_flags.server) {
+        ServiceConnection service(*m_flags.server, m_flags.settings, m_console);
+        StopSignal& stop = service.loop.stop_signal();
+        const RunJob run = [&](const PreparedJob& job, JobObserver& observer) {
+            return without_links(run_on_service(service.client, job, m_options, observer, stop));
+        };
+        service.loop.run_stoppable(work(run, service.loop, stop));
+        return;
+    }
+    CommandLoop loop(m_console);
+    std::map<std::string, std::unique_ptr<Backend>> backends;
+    const RunJob run = [&](const PreparedJob& job, JobObserver& observer) {
+        std::unique_ptr<Backend>& backend = backends[job.backend];
+        if (!backend) {
+            backend = open_backend(job.backend, loop.backend_setup(m_settings));
+        }
+        return without_links(run_on_backend(*backend, job, m_options, observer, loop.stop_signal()));
+    };
+    loop.run_stoppable(work(run, loop, loop.stop_signal()));
 }
 
 }  // namespace kernelpad

@@ -3,13 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "launcher/batch/batch_driver.hpp"
 #include "launcher/cli/flags.hpp"
 #include "launcher/launch/job_driver.hpp"
 #include "launcher/remote/remote_job.hpp"
 #include "launcher/settings/settings.hpp"
 #include "launcher/task/prepared_job.hpp"
 
-// `run`, `sweep` and `gate` send their jobs through this, either to the GPU's backend or to a service.
+// `run`, `sweep`, `gate` and `batch` send their jobs through this, either to the GPU's backend or to a service.
 namespace kernelpad {
 
 struct SendFlags {
@@ -31,6 +32,8 @@ public:
     [[nodiscard]] PreparedJob prepare(const JobRequest& request) const;
     // Runs the job, shows its progress and adds it to the history. Only a service's job has a page.
     [[nodiscard]] RemoteResult send(const PreparedJob& prepared) const;
+    // Runs `work`, which may have several jobs going at once. They are not added to the history.
+    void send_many(const std::function<Async<>(const RunJob&, JobObserver&, StopSignal&)>& work) const;
 
 private:
     Console& m_console;

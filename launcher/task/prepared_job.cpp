@@ -250,6 +250,13 @@ PreparedJob prepare_job(Config config, const std::optional<Gpu>& gpu, bool local
     return {std::move(config), gpu, backend_for(gpu, local)};
 }
 
+void require_backend(const PreparedJob& job, const std::vector<Gpu>& gpus) {
+    if (job.backend.empty()) {
+        throw bad_input("neither the submission nor the task names a GPU that is known here",
+                        fmt::format("use --gpu with one of {}, or --local", gpu_names(gpus)));
+    }
+}
+
 std::string backend_for(const std::optional<Gpu>& gpu, bool local) {
     return local ? k_local_backend : gpu ? gpu->backend : "";
 }

@@ -66,6 +66,9 @@ void set_define(Config& config, const Define& define);
 // validated, since not every task suits every GPU. The service calls this for the configs that it is sent.
 [[nodiscard]] PreparedJob prepare_job(Config config, const std::optional<Gpu>& gpu, bool local);
 
+// Throws bad input if the job has nowhere to go.
+void require_backend(const PreparedJob& job, const std::vector<Gpu>& gpus);
+
 [[nodiscard]] std::string backend_for(const std::optional<Gpu>& gpu, bool local);
 
 }  // namespace kernelpad
