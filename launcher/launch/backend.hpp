@@ -163,10 +163,6 @@ public:
 
     virtual Async<std::optional<std::uint64_t>> find_job_id(RunId /*id*/) { co_return std::nullopt; }
     virtual Async<std::optional<RunnerCounts>> count_runners(const Gpu& /*gpu*/) { co_return std::nullopt; }
-    Async<std::optional<std::size_t>> count_idle_runners(const Gpu& gpu) {
-        const std::optional<RunnerCounts> counts = co_await count_runners(gpu);
-        co_return counts ? std::optional(counts->idle) : std::nullopt;
-    }
     // These two remove runs that are kept on this machine, except for any that is still running.
     virtual Async<> remove_run(RunId /*id*/) { co_return; }
     virtual Async<> remove_runs_before(WallTime /*time*/) { co_return; }
