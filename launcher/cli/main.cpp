@@ -12,6 +12,7 @@ namespace {
 const std::array k_verbs{
     Verb{"run", "Run a job and report it", verbs::run},
     Verb{"sweep", "Rank kernels and their parameters in one job", verbs::sweep},
+    Verb{"batch", "Evaluate the many kernels of a manifest in a few runs", verbs::batch},
     Verb{"gate", "Measure the working tree beside a git revision, and fail on a regression", verbs::gate},
     Verb{"new", "Write a small task that passes", verbs::new_task},
     Verb{"pack", "Print the config that run would send", verbs::pack},
