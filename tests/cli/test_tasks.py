@@ -138,7 +138,7 @@ def test_a_bad_task_names_file_line_and_cause(kernelpad, task, old, new, message
         (["add", "--mode", "fast"], "unknown mode 'fast'"),
         (["add", "--gpu", "H9000"], "unknown GPU 'H9000'"),
         (["add", "--seed", "1.5"], "--seed must be a whole number"),
-        (["add", "--benchmark", "0"], "apply to profile runs"),
+        (["add", "--profile-source"], "apply to profile runs"),
         (["add", "--mode", "profile", "--benchmark", "1"], "no benchmark 1"),
         (["add", "--mode", "profile", "--trace-metadata", "launch,colour"], "unknown metadata group 'colour'"),
         (["add", "--no-such-flag"], "--no-such-flag"),
@@ -292,3 +292,10 @@ def test_a_wrong_name_for_the_audit_is_refused(kernelpad, task, text, problem):
 def test_the_audit_can_be_turned_off(kernelpad, task):
     (task / "task.yml").write_text(f"{TASK}audit: false\n")
     assert json.loads(kernelpad("pack", task, expect=0).stdout)["audit"] is False
+
+
+def test_a_task_can_have_its_ranked_jobs_explore(kernelpad, task):
+    (task / "task.yml").write_text(f"{TASK}explore: 50\n")
+    assert json.loads(kernelpad("pack", task, expect=0).stdout)["ranked_explore"] == 50
+    (task / "task.yml").write_text(f"explore: -1\n{TASK}")
+    assert "task.yml:1: explore must be 0 to" in kernelpad("pack", task, expect=2).stderr
