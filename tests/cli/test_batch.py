@@ -12,7 +12,10 @@ from support import EXAMPLES
 TASK = """
 lang: py
 gpus: [CPU]
-files: [{name: submission.py, source: "@SUBMISSION@"}, {name: eval.py, source: eval.py}, {name: reference.py, source: reference.py}]
+files:
+  - {name: submission.py, source: "@SUBMISSION@"}
+  - {name: reference.py, source: reference.py}
+  - {name: eval.py, source: eval.py}
 config: {main: eval.py}
 tests: [{size: 1}]
 benchmarks: [{size: 2}]
