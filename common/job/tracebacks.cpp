@@ -52,7 +52,7 @@ public:
             m_part = Part::none;
         } else if (m_part == Part::frames && frame) {
             m_found.back().frames.push_back(*std::move(frame));
-        } else if (m_part == Part::frames && !line.empty() && !line.starts_with(' ')) {
+        } else if (m_part == Part::frames && !trim(line).empty() && !line.starts_with(' ')) {
             m_found.back().exception = line;
             m_part = Part::message;
             m_lines_to_show = k_exception_lines_shown;

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "runner/sandbox/stack_request.hpp"
+
 namespace kernelpad {
 namespace {
 
@@ -17,6 +19,7 @@ constexpr std::array k_starts_after_hang{StartKind::warm, StartKind::cold, Start
 
 HarnessStart start_once(ProgramStarter& starter, ConfinedCommand command, StartKind kind) {
     ResultParser parser;
+    command.environment[k_stacks_variable] = "1";
     command.read_result = [&parser](std::string_view bytes) { return parser.feed(bytes); };
     while (true) {
         parser = {};

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
+#include "runner/toolchain/job_files.hpp"
 #include "runner/toolchain/tools.hpp"
 
 namespace kernelpad {
@@ -20,7 +22,7 @@ EvalResult run_with_asan(const Stage& stage, StageRunner& runner) {
     return runner.run(stage, options).result;
 }
 
-EvalResult run_under_compute_sanitizer(const Stage& stage, StageRunner& runner) {
+EvalResult run_under_compute_sanitizer(const Config& config, const Stage& stage, StageRunner& runner) {
     const std::optional<fs::path> found = locate_tool(k_compute_sanitizer);
     if (!found) {
         throw failure("compute-sanitizer is not installed on this machine", "it comes with the CUDA Toolkit");
@@ -38,9 +40,12 @@ EvalResult run_under_compute_sanitizer(const Stage& stage, StageRunner& runner) 
         return run;
     }
     // It has the same exit code for a device that it does not support.
-    if (contains(run.run->out, "========= Invalid ")) {
+    if (const std::size_t start = run.run->out.find("========= Invalid "); start != std::string::npos) {
+        const std::string_view report = std::string_view(run.run->out).substr(start);
         run.verdict = Verdict::crashed;
-        run.reason = "compute-sanitizer found an invalid memory access";
+        run.reason = fmt::format("compute-sanitizer found an invalid memory access: {}{}",
+                                 printable_line(first_line(report.substr(report.find(' ') + 1)), k_quote_width),
+                                 at_place(JobFiles(config).find_place(report)));
         return run;
     }
     EvalResult plain = runner.run(stage, {}).result;
@@ -59,7 +64,7 @@ std::string sanitizer_name(const Config& config) {
 }
 
 EvalResult run_sanitized(const Config& config, const Stage& stage, StageRunner& runner) {
-    return config.lang == Lang::cpp ? run_with_asan(stage, runner) : run_under_compute_sanitizer(stage, runner);
+    return config.lang == Lang::cpp ? run_with_asan(stage, runner) : run_under_compute_sanitizer(config, stage, runner);
 }
 
 }  // namespace kernelpad

@@ -137,6 +137,11 @@ Stage as_reported(const Stage& stage, const ResultLines& lines) {
     return !reported.cases.empty() && reported_count(stage, lines) == reported.cases.size() ? reported : stage;
 }
 
+std::string whereabouts(const Stage& stage, const ResultLines& lines) {
+    const Stage reported = as_reported(stage, lines);
+    return StageReport(reported, lines).whereabouts();
+}
+
 Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines) {
     const Stage reported = as_reported(stage, lines);
     const StageReport report(reported, lines);

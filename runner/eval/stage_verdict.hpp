@@ -22,6 +22,9 @@ struct Judgement {
 // each reported case names one of the stage's by its spec.
 [[nodiscard]] Stage as_reported(const Stage& stage, const ResultLines& lines);
 
+// How far the harness got, as in "in the test stage, in test 2 (n: 128)".
+[[nodiscard]] std::string whereabouts(const Stage& stage, const ResultLines& lines);
+
 // A complete report of only some cases passes here. Control::review decides whether the harness may leave the rest out.
 [[nodiscard]] Judgement judge_stage(const Stage& stage, const Ending& ending, const ResultLines& lines);
 

@@ -10,6 +10,8 @@
 namespace kernelpad {
 namespace {
 
+constexpr std::size_t k_long_tail_bytes = std::size_t{256} * 1024;
+
 std::string tidy_output(std::string_view bytes) {
     return replace_all(replace_all(clean_utf8(bytes), "\r\n", "\n"), "\r", "\n");
 }
@@ -50,16 +52,21 @@ void Excerpt::append(std::string_view bytes) {
     m_head.append(bytes.substr(0, for_head));
     bytes.remove_prefix(for_head);
 
-    m_tail.append(bytes.substr(bytes.size() - std::min(bytes.size(), m_half)));
-    m_tail.erase(0, m_tail.size() - std::min(m_tail.size(), m_half));
+    const std::size_t kept = std::max(m_half, k_long_tail_bytes);
+    m_tail.append(bytes);
+    // The tail is cut only now and then, so that a flood of short writes costs little.
+    if (m_tail.size() > 2 * kept) {
+        m_tail.erase(0, m_tail.size() - kept);
+    }
 }
 
-std::string Excerpt::text() const {
-    if (m_total == m_head.size() + m_tail.size()) {
+std::string Excerpt::with_tail(std::size_t bytes) const {
+    const std::string_view end = std::string_view(m_tail).substr(m_tail.size() - std::min(m_tail.size(), bytes));
+    if (m_total == m_head.size() + end.size()) {
         return tidy_output(m_head + m_tail);
     }
     const std::string_view head = whole_head(m_head);
-    const std::string_view tail = whole_tail(m_tail);
+    const std::string_view tail = whole_tail(end);
     return fmt::format("{}{}[...] {} bytes omitted\n{}", tidy_output(head), head.ends_with('\n') ? "" : "\n",
                        m_total - head.size() - tail.size(), tidy_output(tail));
 }

@@ -18,9 +18,13 @@ public:
     void append(std::string_view bytes);
 
     // Returns valid UTF-8 without NUL, with LF for CR and CRLF. One line in the middle says how much was left out.
-    [[nodiscard]] std::string text() const;
+    [[nodiscard]] std::string text() const { return with_tail(m_half); }
+    // The same with a far longer tail, in which a long message does not push its own traceback out.
+    [[nodiscard]] std::string long_text() const { return with_tail(m_tail.size()); }
 
 private:
+    [[nodiscard]] std::string with_tail(std::size_t bytes) const;
+
     std::size_t m_half;
     std::string m_head;
     std::string m_tail;

@@ -42,6 +42,13 @@ TEST_CASE("compute-sanitizer blames a submission only for what it names") {
     CHECK(verdict(crashed, "========= Error: Device not supported", passed) == error);
     CHECK(verdict(timed_out, "", passed) == error);
     CHECK(verdict(crashed, "", wrong_answer) == wrong_answer);
+    TwoFacedStages stages(crashed,
+                          "========= Invalid __global__ write of size 4 bytes\n"
+                          "=========     at scale(float *)+0x70 in /job/task/submission.cu:12\n",
+                          passed);
+    const Config config{
+        .lang = Lang::cu, .sources = {{"submission.cu", ""}}, .submission_name = "k.cu", .sanitize = true};
+    CHECK(run_sanitized(config, {}, stages).reason.ends_with("Invalid __global__ write of size 4 bytes, at k.cu:12"));
     before ? setenv("CUDA_HOME", before->c_str(), 1) : unsetenv("CUDA_HOME");
 }
 
