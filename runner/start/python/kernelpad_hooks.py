@@ -16,6 +16,8 @@ TASK_FOLDER = os.path.dirname(HARNESS)
 START_PATH: "list[str]" = []
 # The task's own file, and its copy in the working folder.
 SUBMISSION, _, SUBMISSION_COPY = os.environ.get("KERNELPAD_SUBMISSION", "").partition("\n")
+# This is SIGURG, with which the runner asks a process where it hangs. See sandbox/stack_request.hpp.
+STACK_REQUEST = 23
 
 
 class PoolWatcher:
@@ -63,6 +65,7 @@ def end_with_pool_workers(pool: "Any") -> None:
 def die_as(exit_code: int) -> None:
     import contextlib
     import faulthandler
+    import signal
 
     how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
     with contextlib.suppress(OSError):
@@ -70,7 +73,8 @@ def die_as(exit_code: int) -> None:
     if exit_code < 0:
         # The worker has printed the true traceback.
         faulthandler.disable()
-        os.kill(os.getpid(), -exit_code)
+        # This thread must get the signal itself, or it might exit first.
+        signal.raise_signal(-exit_code)
     os._exit(1)
 
 
@@ -159,6 +163,10 @@ def report_on_precompile() -> None:
 
 def install() -> None:
     """Chooses the hooks by sys.argv, so a forked process calls this after it has set its own."""
+    if "KERNELPAD_STACKS" in os.environ:
+        import faulthandler
+
+        faulthandler.register(STACK_REQUEST, file=2)
     if sys.argv[:1] in (["-c"], ["-m"]):
         sys.meta_path.insert(0, WorkingFolderGuard())
     if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", "") != "":
