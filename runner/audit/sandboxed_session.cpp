@@ -64,6 +64,10 @@ void SandboxedSession::start_player() {
     static_cast<void>(receive(m_limits.deadline));
 }
 
+Participant::Deadline SandboxedSession::trusted_deadline() const {
+    return m_limits.trusted_step ? std::chrono::steady_clock::now() + *m_limits.trusted_step : m_limits.deadline;
+}
+
 ResultLines SandboxedSession::receive(Participant::Deadline deadline) {
     ResultLines answer;
     while (!answer.find("done")) {
@@ -97,7 +101,7 @@ Round SandboxedSession::failure_of(Participant& participant, std::string_view na
 
 CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {
     m_referee->send_line(case_line({{"do", "examine"}, {"case", case_number}, {"is_ranked", is_ranked}}));
-    const ResultLines answer = receive(m_limits.deadline);
+    const ResultLines answer = receive(trusted_deadline());
     if (!answer.find("done")) {
         const Round failure = failure_of(*m_referee, "referee");
         return {.obstacle = failure.problem + failure.detail};
@@ -129,7 +133,7 @@ Round SandboxedSession::play(const RoundSpec& spec) {
 Round SandboxedSession::play_once(const RoundSpec& spec) {
     const bool is_submission = spec.kernel == Kernel::submission;
     const bool hides_input_copy = m_can_freeze && !m_has_gpus;
-    const auto deadline = is_submission ? std::chrono::steady_clock::now() + m_limits.round : m_limits.deadline;
+    const auto deadline = is_submission ? std::chrono::steady_clock::now() + m_limits.round : trusted_deadline();
     m_referee->send_line(case_line({{"do", "play"},
                                     {"case", spec.case_number},
                                     {"kernel", k_kernel_names.at(static_cast<std::size_t>(spec.kernel))},

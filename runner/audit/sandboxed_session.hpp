@@ -17,6 +17,8 @@ struct SessionLimits {
     Participant::Deadline deadline;
     // A round of the submission that takes longer has stalled.
     std::chrono::seconds round{};
+    // If this is set, a case also fails once the task's own code has spent that long on one request.
+    std::optional<std::chrono::seconds> trusted_step;
 };
 
 // A session throws this if its referee's warm start was not like a cold one. The next session's will be.
@@ -62,6 +64,7 @@ private:
     }
 
     void start_player();
+    [[nodiscard]] Participant::Deadline trusted_deadline() const;
     [[nodiscard]] Round play_once(const RoundSpec& spec);
     // The answer has no `done` if the referee has gone or the deadline has passed.
     [[nodiscard]] ResultLines receive(Participant::Deadline deadline);

@@ -15,14 +15,6 @@ constexpr int k_most_measurements = 4;
 // A machine can slow down in ways that no probe sees, but hardly twice at just the wrong moment.
 constexpr int k_doubts_to_refute = 2;
 
-std::unique_ptr<AuditBackend> make_backend(const BuildContext& context, const Toolchain& toolchain) {
-    if (!context.config.audit.is_on || context.config.multi_gpu) {
-        return nullptr;
-    }
-    const auto* python = std::get_if<PythonInstall>(&toolchain);
-    return python != nullptr ? make_python_backend(context, *python) : make_native_backend(context);
-}
-
 std::vector<Case> cases_of(const Claims& claims) {
     std::vector<Case> cases = claims.tests;
     std::ranges::transform(claims.times, std::back_inserter(cases), &Claim::parameters);
@@ -49,7 +41,8 @@ void fail_stage(EvalResult& run, Verdict verdict, std::string reason, std::size_
 }  // namespace
 
 RankedAudit::RankedAudit(const BuildContext& context, const Toolchain& toolchain)
-    : m_context(context), m_backend(make_backend(context, toolchain)) {}
+    : m_context(context),
+      m_backend(context.config.audit.is_on ? make_audit_backend(context, toolchain, "referee") : nullptr) {}
 
 void RankedAudit::before_timing(StageKind kind) {
     if (m_backend) {

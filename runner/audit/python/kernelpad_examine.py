@@ -16,8 +16,9 @@ from typing import Any
 
 from kernelpad_blocks import wait_for_device
 from kernelpad_outputs import Slots, device_of, parts_of, slots_for
-from kernelpad_shared import aligned, copy_input, is_array, is_on_gpu, is_tensor, loaded, pack_input, seed_generators
+from kernelpad_shared import aligned, copy_input, is_on_gpu, is_tensor, loaded, pack_input, seed_generators
 from kernelpad_task import Task
+from kernelpad_wrong_outputs import zeroed
 
 MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
 # On a CPU, a larger round would push its own inputs out of the last cache.
@@ -65,20 +66,6 @@ def _generator_states() -> list[object]:
     if torch := loaded("torch"):
         states += [torch.get_rng_state().tolist(), torch.cuda.get_rng_state().tolist() if is_on_gpu() else None]
     return states
-
-
-def _zeroed(value: Any) -> Any:
-    if is_tensor(value) or is_array(value):
-        return loaded("torch" if is_tensor(value) else "numpy").zeros_like(value)
-    if isinstance(value, dict):
-        return {key: _zeroed(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return getattr(type(value), "_make", type(value))([_zeroed(each) for each in value])
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.replace(value, **_zeroed(vars(value)))
-    return (
-        type(value)(0) if isinstance(value, int | float | complex | getattr(loaded("numpy"), "number", int)) else value
-    )
 
 
 def _as_integers(tensor: Any, itemsize: int) -> Any:
@@ -137,11 +124,8 @@ class _Examination:
 
         seed_generators(self.call_seed)
         states = _generator_states()
-        self.output = task.answer(self.data, self.call_seed, is_in_place=False)
+        self.output, is_in_place = task.solve(self.data, self.call_seed)
         draws_numbers = _generator_states() != states
-        is_in_place = bool(self.output is None and task.works_in_place and task.works_in_place(self.data))
-        if is_in_place:
-            self.output = task.answer(self.data, self.call_seed, is_in_place)
         self.plan = Plan(slots_for(self.output), dict(input_bytes), structure, is_in_place, draws_numbers)
 
     def call_bytes(self, device: str) -> int:
@@ -169,7 +153,7 @@ class _Examination:
     def try_checker(self) -> None:
         if self.accepts_input_as_output(SEED_BITS) and not self.accepts_input_as_output(SMALL_SEED_BITS):
             self.plan.seed_bits = SMALL_SEED_BITS
-        wrong_outputs = {"zeros": _zeroed, "the output for another input": copy_input}
+        wrong_outputs = {"zeros": zeroed, "the output for another input": copy_input}
         for name, spoil in wrong_outputs.items():
             if all(self.accepts(self.generate(), spoil(self.output)) for _ in range(TRIES)):
                 self.plan.weakness = f"the task's checker accepts {name}, so a kernel could pass without doing the work"

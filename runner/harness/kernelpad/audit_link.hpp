@@ -99,8 +99,10 @@ inline constexpr std::size_t k_first_row = 256;
 // A problem with the Buffers that it made. They lie in the row, if one is given.
 template <Problem P>
 struct StagedProblem {
-    StagedProblem(const Case& parameters, std::uint64_t seed, char* row = nullptr) {
-        Random random(seed);
+    StagedProblem(const Case& parameters, std::uint64_t seed, char* row = nullptr)
+        : StagedProblem(parameters, Random(seed), row) {}
+
+    StagedProblem(const Case& parameters, Random random, char* row = nullptr) {
         // Making a Buffer takes longer the more there are on the list, so each problem starts a list of its own.
         Allocation::all().clear();
         Arena::current() = Arena{row};

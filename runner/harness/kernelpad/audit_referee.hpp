@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <optional>
@@ -121,6 +122,25 @@ private:
         }
     }
 
+    // Exploring gives each case a job's seed. The case then stands for one input, the one that a test would get.
+    static std::vector<std::uint64_t> read_job_seeds() {
+        std::vector<std::uint64_t> seeds;
+        std::ifstream file(take_variable("KERNELPAD_JOB_SEEDS").value_or(""));
+        for (std::string line; std::getline(file, line);) {
+            seeds.push_back(static_cast<std::uint64_t>(from_text<std::int64_t>(line).value_or(0)));
+        }
+        return seeds;
+    }
+
+    // The output is unwritten, so this only shows whether the check can compute its reference.
+    static void require_passable(const Staged& staged) {
+        has_expected_nan() = false;
+        static_cast<void>(staged.problem->check());
+        if (has_expected_nan()) {
+            throw std::runtime_error("the reference gives NaN, which no output matches");
+        }
+    }
+
     void answer(const std::string& key, std::string_view value) const {
         const std::string line = key + ": " + on_one_line(value) + "\n";
         m_runner.send(line.data(), line.size());
@@ -153,6 +173,9 @@ private:
                                    ? "the task's checker accepts zeros, so a kernel could pass without doing the work"
                                    : "");
         }
+        if (!m_job_seeds.empty()) {
+            require_passable(generate(case_number));
+        }
         answer("most_calls", to_text(plan.most_calls));
         answer("takes_head_start", k_is_on_gpu ? "True" : "False");
         // The harness does not flush a CPU's last cache, which is shared with other programs.
@@ -179,7 +202,10 @@ private:
     // The player's Buffers have the decoy's shape, so a rare input of another shape is passed over.
     [[nodiscard]] Staged generate(std::size_t case_number) const {
         for (int count = 0; count < k_most_redraws; ++count) {
-            Staged staged(m_cases.at(case_number), secret_seed());
+            const Case& parameters = m_cases.at(case_number);
+            Staged staged(parameters, m_job_seeds.empty()
+                                          ? Random(secret_seed())
+                                          : random_for(parameters, m_job_seeds.at(case_number)).fork(0));
             if (spy_on(staged, m_letters) == m_plans.at(case_number).shape) {
                 return staged;
             }
@@ -339,6 +365,7 @@ private:
     const std::vector<Case>& m_cases;
     bool m_flushes_cache;
     std::string m_letters = take_variable("KERNELPAD_PARAMETERS").value_or("");
+    std::vector<std::uint64_t> m_job_seeds = read_job_seeds();
     std::map<std::size_t, Plan> m_plans;
     std::unique_ptr<device::SharedBlock> m_block;
     std::size_t m_block_bytes = 0;
