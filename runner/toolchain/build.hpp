@@ -24,6 +24,8 @@ struct BuildContext {
     const RunnerSettings& settings;
     const Gpus& gpus;
     const Sandbox& sandbox;
+    // This is set if the job takes turns with others in the sandbox's folder, and shares their fork servers.
+    WarmBoxes* shared_boxes = nullptr;
 
     // Opens this machine's build cache. Relative inputs are taken from `task_folder`.
     [[nodiscard]] ObjectCache cache(const fs::path& task_folder,

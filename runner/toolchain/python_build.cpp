@@ -124,7 +124,7 @@ Build build_python(const BuildContext& context, const fs::path& task_folder, con
     }
     build.starter = std::make_unique<ProgramStarter>(
         context.sandbox, std::move(program),
-        plan_warm_start(context.config, context.settings, python.heavy_packages, context.gpus));
+        plan_warm_start(context.config, context.settings, python.heavy_packages, context.gpus), context.shared_boxes);
     if (has_script) {
         run_precompile_step(context, python, copy, headers, build);
     } else if (headers) {
