@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "common/base/embedded.hpp"
+#include "runner/sandbox/resident_sandbox.hpp"
 #include "runner/system/cancellation.hpp"
 #include "runner/system/gpu_library.hpp"
 #include "runner/system/kernel_files.hpp"
@@ -58,6 +59,21 @@ std::string try_amd_device_file(const Sandbox& sandbox, const Box& box, Confined
     return fails ? "/dev/kfd cannot be opened" : "";
 }
 
+std::string try_gpus(const Sandbox& sandbox, const ConfinedCommand& command, const Gpus& gpus) {
+    const Box box(sandbox.job_folder() / "gpu-access");
+    return gpus.runtime == Runtime::rocm && !gpus.are_listed_by_library ? try_amd_device_file(sandbox, box, command)
+                                                                        : try_gpu_library(sandbox, box, command, gpus);
+}
+
+bool works_through_gate(const Sandbox& sandbox, ConfinedCommand command, const Gpus& gpus) try {
+    const DeviceGate gate;
+    gate.set_open(true);
+    command.gate = &gate;
+    return try_gpus(sandbox, command, gpus).empty();
+} catch (const Error&) {
+    return false;
+}
+
 std::string_view cure_for_gpus(const Gpus& gpus) {
     if (gpus.are_listed_by_library) {
         return "the driver works outside the sandbox, so name the files or variables that it needs in "
@@ -92,10 +108,15 @@ void require_gpu_access(const Sandbox& sandbox, const Gpus& gpus, const PythonIn
         command.read_only = python->module_path;
         command.prefixes = python->prefixes;
     }
-    const Box box(sandbox.job_folder() / "gpu-access");
-    const std::string problem = gpus.runtime == Runtime::rocm && !gpus.are_listed_by_library
-                                    ? try_amd_device_file(sandbox, box, command)
-                                    : try_gpu_library(sandbox, box, command, gpus);
+    const DeviceLease lease(sandbox.device(), DeviceUse::untimed);
+    // A fork server has the device files behind a gate. A driver that works there also works without one.
+    if (python != nullptr && sandbox.isolation() == Isolation::bubblewrap && !gpu_device_nodes().empty()) {
+        if (works_through_gate(sandbox, command, gpus)) {
+            return;
+        }
+        DeviceGate::note_failure();
+    }
+    const std::string problem = try_gpus(sandbox, command, gpus);
     if (!problem.empty() && !cancellation_requested()) {
         throw failure(fmt::format("this machine has a {} device, but a job cannot use it in the sandbox ({}): {}",
                                   name_of(gpus.runtime), name_of(sandbox.isolation()), problem),
@@ -104,12 +125,12 @@ void require_gpu_access(const Sandbox& sandbox, const Gpus& gpus, const PythonIn
 }
 
 std::future<void> start_gpu_access_check(const BuildContext& context, const Toolchain& toolchain) {
-    if (!may_use_gpus(context) || g_gpus_were_reached) {
-        return std::async(std::launch::deferred, [] {});
-    }
-    return std::async(std::launch::async, [&context, &toolchain] {
-        require_gpu_access(context.sandbox, context.gpus, std::get_if<PythonInstall>(&toolchain));
-        g_gpus_were_reached = true;
+    // The check holds the lease, and a build beside it would count as the holder's.
+    return std::async(std::launch::deferred, [&context, &toolchain] {
+        if (may_use_gpus(context) && !g_gpus_were_reached) {
+            require_gpu_access(context.sandbox, context.gpus, std::get_if<PythonInstall>(&toolchain));
+            g_gpus_were_reached = true;
+        }
     });
 }
 

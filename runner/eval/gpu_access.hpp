@@ -12,8 +12,8 @@ namespace kernelpad {
 // interpreter, if it has one: who may read its files decides which user the sandbox runs as.
 void require_gpu_access(const Sandbox& sandbox, const Gpus& gpus, const PythonInstall* python);
 
-// Does that in the background if the job may use a GPU, so that the driver starts while the job is being built. Call
-// get() on the answer before any verdict is given. Both arguments must outlive it.
+// Does that if the job may use a GPU, when get() is called on the answer. Call it after the build, and before any
+// verdict is given. Both arguments must outlive it.
 [[nodiscard]] std::future<void> start_gpu_access_check(const BuildContext& context, const Toolchain& toolchain);
 
 }  // namespace kernelpad

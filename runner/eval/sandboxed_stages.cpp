@@ -65,13 +65,10 @@ ConfinedCommand SandboxedStages::command_for(const Stage& stage, const Instrumen
 }
 
 StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& instrumentation) {
-    std::optional<DeviceLease> lease;
-    if (row_of(stage.kind).is_timed) {
-        // A line between a private job's stages would tell how long they took.
-        lease.emplace(
-            m_starter.program().command.uses_gpus ? m_context.gpus : Gpus(),
-            m_context.config.mode == Mode::private_ ? DeviceLease::Waiting::silent : DeviceLease::Waiting::announced);
-    }
+    m_starter.wait_for_imports();
+    // A profile holds times too.
+    std::optional<DeviceLease> lease(std::in_place, m_context.sandbox.device(),
+                                     stage.kind == StageKind::test ? DeviceUse::untimed : DeviceUse::timed);
     EvalResult result{.key = stage.key,
                       .start = std::chrono::system_clock::now(),
                       .compilation = m_build.compilation,
@@ -79,7 +76,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     const ConfinedCommand command = command_for(stage, instrumentation);
     const Box& box = m_starter.box();
 
-    const Gpus gpus = command.uses_gpus ? m_context.gpus : Gpus();
+    const Gpus gpus = command.uses_gpus && instrumentation.reads_gpu_state ? m_context.gpus : Gpus();
     const bool timed = row_of(stage.kind).is_timed;
     if (stage.kind == StageKind::leaderboard && m_context.settings.device != Runtime::cpu) {
         wait_for_idle_gpus(gpus, m_context.settings.busy_timeout);
@@ -92,6 +89,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     m_was_warm = started.is_warm && !started.has_cold_workers;
     const ConfinedOutcome& outcome = started.outcome;
     const GpuReadings after = read_gpu_state(gpus);
+    lease.reset();
 
     if (!instrumentation.capture_folder.empty() && std::holds_alternative<OverLimit>(outcome.ending)) {
         // The capture may be what broke the limit, so the runner must not go on to read it.

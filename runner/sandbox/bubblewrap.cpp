@@ -12,6 +12,7 @@
 #include "common/base/limits.hpp"
 #include "common/json/fields.hpp"
 #include "common/text/text.hpp"
+#include "runner/sandbox/resident_sandbox.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
@@ -20,6 +21,7 @@ namespace {
 constexpr int k_info_descriptor = 6;
 constexpr int k_start_signal_descriptor = 7;
 constexpr int k_first_file_descriptor = 8;
+constexpr const char* k_gate_in_sandbox = "/dev/.lease";
 constexpr int k_columns_before_socket_name = 7;
 constexpr std::uint64_t k_max_copied_file_bytes = 256 * k_kib;
 
@@ -164,8 +166,16 @@ void Bubblewrap::wrap(Command& command) {
 void Bubblewrap::add_mounts(std::vector<std::string>& argv) {
     add_words(argv, {"--proc", "/proc", "--dev", "/dev", "--bind", m_layout.tmp, "/tmp"});
     add_words(argv, {"--perms", "1777", "--tmpfs", "/dev/shm"});
-    for (const std::string& device : m_spec.devices) {
-        add_words(argv, {"--dir", fs::path(device).parent_path(), "--dev-bind", device, device});
+    if (!m_layout.gate.empty()) {
+        add_words(argv, {"--ro-bind", m_layout.gate, k_gate_in_sandbox});
+    }
+    for (const fs::path device : m_spec.devices) {
+        const fs::path seen =
+            m_layout.gate.empty() ? device : fs::path(k_gate_in_sandbox) / DeviceGate::name_for(device);
+        add_words(argv, {"--dir", device.parent_path(), "--dev-bind", device, seen});
+        if (seen != device) {
+            add_words(argv, {"--symlink", seen, device});
+        }
     }
 
     const std::map<fs::path, fs::path> links = m_view.links();

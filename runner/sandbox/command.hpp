@@ -12,6 +12,9 @@
 
 namespace kernelpad {
 
+class DeviceGate;
+class ResidentSandbox;
+
 // This callback gets the bytes of the result pipe as they arrive. Returning false ends the command.
 using ResultReader = std::function<bool(std::string_view)>;
 
@@ -33,7 +36,12 @@ struct ConfinedCommand {
     // In place of these folders of the machine, the command sees writable copies that Sandbox::copy_private_folders()
     // made.
     std::vector<fs::path> private_folders;
+    // A command that may open the GPU runs under the lease. Any other is background work, unless its job holds one.
     bool uses_gpus = false;
+    // If this is set, the command reaches the GPU only through this gate. That takes bubblewrap.
+    const DeviceGate* gate = nullptr;
+    // This is set for a fork server. It takes no lease itself, and its forks get the GPU one by one.
+    ResidentSandbox* resident = nullptr;
     // Without namespaces, loopback can be had only together with the rest of the network.
     bool needs_loopback = false;
     std::chrono::seconds timeout{};

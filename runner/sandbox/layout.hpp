@@ -17,6 +17,8 @@ struct Layout {
     // These map the path that the command uses to the real one.
     std::map<fs::path, fs::path> writable;
     std::map<fs::path, fs::path> read_only;
+    // The folder of a DeviceGate, if the GPU's device files go behind one.
+    fs::path gate;
 };
 
 // Returns all that the command sees under its real path: the view's trees and links, and the writable folders.

@@ -50,7 +50,7 @@ std::optional<std::uint64_t> memory_total(pid_t pid, std::string_view file, std:
 
 }  // namespace
 
-std::vector<ProcessInfo> living_descendants() {
+std::vector<ProcessInfo> living_descendants(pid_t ancestor) {
     std::multimap<pid_t, ProcessInfo> by_parent;
     for (const pid_t pid : numbered_entries("/proc")) {
         if (const std::optional<ProcessInfo> process = read_process(pid)) {
@@ -63,7 +63,7 @@ std::vector<ProcessInfo> living_descendants() {
             found.push_back(child.mapped());
         }
     };
-    take_children_of(getpid());
+    take_children_of(ancestor);
     for (std::size_t done = 0; done < found.size();) {
         take_children_of(found[done++].pid);
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <sys/types.h>
+#include <unistd.h>
 
 namespace kernelpad {
 
@@ -15,8 +16,8 @@ struct ProcessInfo {
     std::uint64_t threads = 0;
 };
 
-// Lists the descendants of this process. A subreaper adopts orphans, so it finds all that it ever started.
-[[nodiscard]] std::vector<ProcessInfo> living_descendants();
+// Lists the descendants of a process. A subreaper adopts orphans, so it finds all that it ever started.
+[[nodiscard]] std::vector<ProcessInfo> living_descendants(pid_t ancestor = getpid());
 
 // Counts what RLIMIT_NPROC counts, as far as /proc shows it.
 [[nodiscard]] std::uint64_t threads_of_user(uid_t user);

@@ -12,6 +12,7 @@
 #include "runner/sandbox/landlock.hpp"
 #include "runner/sandbox/nobody.hpp"
 #include "runner/sandbox/obstacles.hpp"
+#include "runner/sandbox/resident_sandbox.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/sandbox/watchdog.hpp"
 #include "runner/system/gpu.hpp"
@@ -34,7 +35,8 @@ constexpr std::array k_folder_variables{"LD_LIBRARY_PATH",    "LIBRARY_PATH",   
 
 std::vector<fs::path> secret_paths(const fs::path& job_folder) {
     std::vector<fs::path> secrets{job_folder, fs::current_path(), cache_folder(), state_folder()};
-    for (const char* name : {"HOME", "GITHUB_WORKSPACE", "GITHUB_EVENT_PATH", "RUNNER_TEMP"}) {
+    for (const char* name :
+         {"HOME", "GITHUB_WORKSPACE", "GITHUB_EVENT_PATH", "RUNNER_TEMP", "KERNELPAD_LEASE_FOLDER"}) {
         if (const std::optional<std::string> path = get_env(name)) {
             secrets.emplace_back(*path);
         }
@@ -91,6 +93,7 @@ ConfinedCommand trial_command() {
 Sandbox::Sandbox(const RunnerSettings& settings, fs::path job_folder)
     : m_job_folder(std::move(job_folder)),
       m_settings(settings),
+      m_device(settings),
       m_environment(allowed_variables(current_environment(), settings.extra_variables)),
       m_view(common_view(settings, m_environment, m_job_folder)),
       m_can_become_nobody(admit_nobody(m_job_folder)) {
@@ -267,7 +270,8 @@ void Sandbox::copy_private_folders(const ConfinedCommand& command, const fs::pat
 
 Layout Sandbox::layout_for(const Box& box, const ConfinedCommand& command) const {
     Layout layout{.tmp = m_shm_folder ? short_name(box.tmp()) : box.tmp(),
-                  .read_only = {{"/etc/hosts", m_job_folder / "hosts"}}};
+                  .read_only = {{"/etc/hosts", m_job_folder / "hosts"}},
+                  .gate = command.gate != nullptr ? command.gate->path() : fs::path()};
     if (!m_shm_folder) {
         layout.writable = {{short_name(box.work()), box.work()}, {short_name(box.home()), box.home()}};
         for (const fs::path& folder : command.short_named) {
@@ -346,7 +350,14 @@ std::optional<OverLimit> Sandbox::check_disk(SandboxSpec spec) {
 }
 
 ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
+    const std::unique_ptr<DeviceLease> lease = command.input < 0 ? lease_for(m_device, command) : nullptr;
+    // The trials that choose the level are brief, and come before the job's device is known.
+    const bool is_background = (command.resident != nullptr || !m_device.is_held()) && m_disk_share;
+    auto background = is_background ? std::make_unique<BackgroundWork>(m_device, command.stop) : nullptr;
+    const Cpus cpus = m_device.cpus();
+
     SandboxSpec spec = prepare(box, command);
+    spec.cpus = cpus;
     const View view = view_for(command);
     Layout layout = layout_for(box, command);
     std::optional<TempDir> shared_memory;
@@ -376,8 +387,19 @@ ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) con
     if (bubblewrap) {
         bubblewrap->release();
     }
+    if (background) {
+        background->watch(supervisor.pid(), m_isolation, cpus);
+    }
+    if (command.resident != nullptr) {
+        command.resident->note_start(supervisor.pid(), cpus, std::exchange(background, nullptr));
+    }
+    const auto wait = [&] {
+        // The process's id is free for others once it has been waited for.
+        command.resident != nullptr ? command.resident->note_end_of_imports() : background.reset();
+        return supervisor.wait();
+    };
     ConfinedOutcome outcome = pipes.finish(
-        {supervisor.exit_descriptor(), [&] { supervisor.signal(SIGKILL); }, [&] { return supervisor.wait(); }});
+        {supervisor.exit_descriptor(), [&] { supervisor.signal(SIGKILL); }, wait, [this] { return m_device.now(); }});
     // The kernel may have taken the supervisor too, before it could name the limit.
     if (const std::optional<OverLimit> over = Watchdog(spec).check_control_group();
         over && std::holds_alternative<Signalled>(outcome.ending)) {

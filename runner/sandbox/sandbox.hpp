@@ -13,6 +13,7 @@
 #include "runner/sandbox/layout.hpp"
 #include "runner/sandbox/supervisor_pipes.hpp"
 #include "runner/sandbox/view.hpp"
+#include "runner/system/job_device.hpp"
 #include "runner/system/runner_settings.hpp"
 
 // The processes of one confined command:
@@ -55,6 +56,8 @@ public:
     // Lists the protections that were weaker than they should be in the commands so far.
     [[nodiscard]] std::vector<std::string> warnings() const;
 
+    // A DeviceLease on this decides whether the commands here run as the holder's or in the background.
+    [[nodiscard]] JobDevice& device() const { return m_device; }
     [[nodiscard]] const fs::path& job_folder() const { return m_job_folder; }
     // These are the environment variables that every command gets.
     [[nodiscard]] const Environment& environment() const { return m_environment; }
@@ -92,6 +95,7 @@ private:
 
     fs::path m_job_folder;
     const RunnerSettings& m_settings;
+    mutable JobDevice m_device;
     Environment m_environment;
     View m_view;
     bool m_can_become_nobody;

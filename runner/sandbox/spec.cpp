@@ -25,6 +25,19 @@ struct Codec<Environment> {
     }
 };
 
+template <>
+struct Codec<Cpus> {
+    static json::value write(const Cpus& cpus) { return json_array(cpus); }
+
+    static Cpus read(const Fields& fields, std::string_view key) {
+        Cpus cpus;
+        for (const json::value& cpu : fields.members().at(key).as_array()) {
+            cpus.push_back(cpu.to_number<int>());
+        }
+        return cpus;
+    }
+};
+
 static void declare(Keys& keys, SandboxSpec& spec) {
     keys.add("argv", spec.argv);
     keys.add("environment", spec.environment);
@@ -40,6 +53,8 @@ static void declare(Keys& keys, SandboxSpec& spec) {
     keys.add("writable", spec.writable);
     keys.add("disk_bytes_of_others", spec.disk_bytes_of_others);
     keys.add("devices", spec.devices);
+    keys.add("gives_up_devices", spec.gives_up_devices);
+    keys.add("cpus", spec.cpus);
     keys.add("internet_sockets", spec.internet_sockets);
     keys.add("become_nobody", spec.become_nobody);
     keys.add("logs_lookups", spec.logs_lookups);

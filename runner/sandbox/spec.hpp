@@ -9,6 +9,7 @@
 #include "common/base/environment.hpp"
 #include "common/job/result.hpp"
 #include "runner/sandbox/ending.hpp"
+#include "runner/system/cores.hpp"
 #include "runner/system/sandbox_policy.hpp"
 
 // The runner sends its supervisor a spec of the sandbox, and gets a report back. Both travel as JSON.
@@ -36,6 +37,10 @@ struct SandboxSpec {
     // The other variants of the job hold this much of that limit.
     std::uint64_t disk_bytes_of_others = 0;
     std::vector<std::string> devices;
+    // A fork of a process that may open the GPU must give that up.
+    bool gives_up_devices = false;
+    // If this is empty, the command has the runner's CPUs.
+    Cpus cpus;
     bool internet_sockets = false;
     bool become_nobody = false;
     // If this is set, the result pipe carries the log that read_lookups() parses.

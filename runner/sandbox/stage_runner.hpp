@@ -21,6 +21,8 @@ struct Instrumentation {
     fs::path capture_folder;
     // Files in the working folder whose names start with one of these are moved to the capture folder at the end.
     std::vector<std::string> keep_prefixes;
+    // Reading the GPU's clocks and load takes longer than a round of a sweep.
+    bool reads_gpu_state = true;
 };
 
 // Records when a key of the result lines arrived, which is all that a harness tells of its progress.

@@ -124,6 +124,9 @@ ResourceUsage usage_of_children(const Watchdog& watchdog) {
 }
 
 SupervisorReport run_and_watch(const SandboxSpec& spec) {
+    if (!spec.cpus.empty()) {
+        set_affinity(0, spec.cpus);
+    }
     const Descriptor child_ended = become_subreaper();
     Watchdog watchdog(spec);
     const pid_t command = start_command(spec);

@@ -101,7 +101,11 @@ ConfinedOutcome SupervisorPipes::finish(const SupervisorHandle& supervisor) {
 
 void SupervisorPipes::read_until_exit(const SupervisorHandle& supervisor) {
     const std::array sources{&m_out.read_end, &m_err.read_end, &m_result.read_end, &m_control.ours};
-    m_deadline = std::chrono::steady_clock::now() + m_command.timeout;
+    const auto deadline = supervisor.now() + m_command.timeout;
+    const auto time_left = [&] {
+        return std::chrono::ceil<std::chrono::milliseconds>(
+            m_stopped ? m_end_of_grace - std::chrono::steady_clock::now() : deadline - supervisor.now());
+    };
     while (true) {
         std::vector<pollfd> events;
         events.reserve(sources.size() + 3);
@@ -111,8 +115,7 @@ void SupervisorPipes::read_until_exit(const SupervisorHandle& supervisor) {
         events.push_back({m_stopped ? -1 : m_command.stop, POLLIN, 0});
         events.push_back({m_stopped ? -1 : cancellation_descriptor(), POLLIN, 0});
         events.push_back({supervisor.exit_descriptor, POLLIN, 0});
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(m_deadline - std::chrono::steady_clock::now());
-        poll(events.data(), events.size(), static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, 60'000)));
+        poll(events.data(), events.size(), static_cast<int>(std::clamp<std::int64_t>(time_left().count(), 0, 60'000)));
 
         for (std::size_t i = 0; i < sources.size(); ++i) {
             if (events[i].revents != 0) {
@@ -125,7 +128,7 @@ void SupervisorPipes::read_until_exit(const SupervisorHandle& supervisor) {
         if (cancellation_requested() || events[sources.size()].revents != 0) {
             stop(Cancelled{});
         }
-        if (std::chrono::steady_clock::now() >= m_deadline) {
+        if (time_left().count() <= 0) {
             if (m_stopped) {
                 supervisor.kill();
                 return;
@@ -160,7 +163,7 @@ bool SupervisorPipes::read_once(Descriptor& source) {
 void SupervisorPipes::stop(Ending ending) {
     if (!m_stopped) {
         m_stopped = std::move(ending);
-        m_deadline = std::chrono::steady_clock::now() + k_stop_grace;
+        m_end_of_grace = std::chrono::steady_clock::now() + k_stop_grace;
         shutdown(m_control.ours.get(), SHUT_WR);
     }
 }

@@ -17,6 +17,8 @@ struct SupervisorHandle {
     std::function<void()> kill;
     // This returns the exit code, or minus the signal's number.
     std::function<int()> wait;
+    // The command's time-out goes by this clock.
+    std::function<std::chrono::steady_clock::time_point()> now = std::chrono::steady_clock::now;
 };
 
 // Owns the pipes and the control socket between the runner and one supervisor, and reads all that comes back.
@@ -47,7 +49,7 @@ private:
     std::string m_report;
     // If the runner stopped the command, this says why.
     std::optional<Ending> m_stopped;
-    std::chrono::steady_clock::time_point m_deadline;
+    std::chrono::steady_clock::time_point m_end_of_grace;
 };
 
 }  // namespace kernelpad

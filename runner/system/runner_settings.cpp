@@ -134,7 +134,15 @@ RunnerSettings read_runner_settings(const Environment& environment) {
         .starts_warm = reader.is_on("KERNELPAD_WARM_START"),
         .device = reader.choice<Runtime>("KERNELPAD_DEVICE").value_or(Runtime::cpu),
         .busy_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUSY_TIMEOUT", 60, 600)),
+        .lease_folder = reader.text("KERNELPAD_LEASE_FOLDER"),
+        .lease_cores = reader.choice<LeaseCores>("KERNELPAD_LEASE_CORES"),
     };
+    // A folder that was made here would be this container's own, and keep no other runner out.
+    if (std::error_code missing;
+        !settings.lease_folder.empty() &&
+        (settings.lease_folder.is_relative() || !fs::is_directory(settings.lease_folder, missing))) {
+        throw reader.invalid("KERNELPAD_LEASE_FOLDER", "the absolute path of a folder that exists");
+    }
     if (!settings.shares_network && !reader.text("KERNELPAD_SANDBOX_NETWORK").empty()) {
         throw reader.invalid("KERNELPAD_SANDBOX_NETWORK", "'machine', or not set");
     }

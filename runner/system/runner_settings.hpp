@@ -12,6 +12,15 @@
 
 namespace kernelpad {
 
+// The cores on which a job runs while it holds the device lease. With `half`, builds get the other half.
+enum class LeaseCores { all, half };
+
+template <>
+struct EnumNames<LeaseCores> {
+    static constexpr std::string_view noun = "share of the cores";
+    static constexpr std::array names{"all", "half"};
+};
+
 // Holds what the operator of a machine decides. docs/runner.md explains each setting.
 struct RunnerSettings {
     // If this is absent, the runner uses the strongest level that works.
@@ -31,6 +40,10 @@ struct RunnerSettings {
     // If this names a kind of GPU, no job runs without one, and none is ranked while other work keeps it busy.
     Runtime device = Runtime::cpu;
     std::chrono::seconds busy_timeout{};
+    // If this is empty, the lease's lock files are in the state folder.
+    fs::path lease_folder;
+    // If this is absent, a job for one GPU gets half, and any other all.
+    std::optional<LeaseCores> lease_cores;
 };
 
 // Reads the KERNELPAD_* variables. Throws bad input that names the variable.

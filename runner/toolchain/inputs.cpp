@@ -118,8 +118,12 @@ LookupLog::LookupLog(ConfinedCommand& command) : m_command(command) {
     };
 }
 
+std::optional<std::set<std::string>> LookupLog::paths() const {
+    return m_log.size() < k_max_lookup_log_bytes ? read_lookups(m_log) : std::nullopt;
+}
+
 std::optional<Inputs> LookupLog::inputs(const Sandbox& sandbox, const Box& box, const fs::path& task_folder) const {
-    const auto lookups = m_log.size() < k_max_lookup_log_bytes ? read_lookups(m_log) : std::nullopt;
+    const auto lookups = paths();
     if (!lookups) {
         return std::nullopt;
     }

@@ -26,6 +26,8 @@ public:
     // Call this after the run, while the box is as the command left it. Returns nothing if a lookup may be missing.
     [[nodiscard]] std::optional<Inputs> inputs(const Sandbox& sandbox, const Box& box,
                                                const fs::path& task_folder) const;
+    // Returns all the paths as the command gave them, under the same condition.
+    [[nodiscard]] std::optional<std::set<std::string>> paths() const;
 
 private:
     const ConfinedCommand& m_command;

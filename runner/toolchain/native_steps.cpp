@@ -69,7 +69,7 @@ NativeSteps::NativeSteps(const BuildContext& context, const fs::path& task_folde
       m_compiler(std::move(compiler)),
       m_arch(target_arch(context.config, context.gpus)),
       m_cache(context.cache(task_folder)),
-      m_deadline(std::chrono::steady_clock::now() + context.settings.build_timeout) {
+      m_deadline(context.sandbox.device().now() + context.settings.build_timeout) {
     refuse_folders_not_allowed(m_config, context.sandbox, m_compiler);
     for (const SourceFile& source : m_config.sources) {
         if (std::ranges::find(k_header_extensions, fs::path(source.name).extension()) == k_header_extensions.end()) {
@@ -182,7 +182,7 @@ ConfinedCommand NativeSteps::compiler_command() const {
         .environment = compiler_variables(m_config),
         .folder = m_task,
         .read_only = {m_task, m_task / k_harness_include_folder},
-        .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - std::chrono::steady_clock::now()),
+        .timeout = std::chrono::ceil<std::chrono::seconds>(m_deadline - m_context.sandbox.device().now()),
         .output_bytes = k_compiler_output_bytes,
     };
     std::ranges::copy(named_folders(m_config), std::back_inserter(command.read_only));

@@ -12,6 +12,7 @@
 #include "runner/system/progress.hpp"
 #include "runner/toolchain/precompile_cache.hpp"
 #include "runner/toolchain/python_build.hpp"
+#include "runner/toolchain/without_device.hpp"
 
 namespace kernelpad {
 namespace {
@@ -21,8 +22,10 @@ constexpr std::size_t k_max_precompile_report_bytes = 4 * k_kib;
 constexpr double k_least_cached_seconds = 0.5;
 
 // Returns why PyTorch cannot build even an empty source with that suffix, or "".
-std::string try_empty_extension(const BuildContext& context, const HarnessProgram& program, const std::string& suffix) {
+std::string try_empty_extension(const BuildContext& context, const HarnessProgram& program, const std::string& suffix,
+                                bool uses_gpus) {
     ConfinedCommand command = program.command;
+    command.uses_gpus = uses_gpus;
     command.argv.back() = context.sandbox.job_folder() / "python/empty_extension.py";
     write_file(command.argv.back(), python_script("empty_extension.py"));
     command.argv.push_back(suffix);
@@ -34,6 +37,15 @@ std::string try_empty_extension(const BuildContext& context, const HarnessProgra
                ? ""
                : fmt::format("PyTorch on this machine cannot build even an empty {} extension: {}", suffix,
                              last_exception(outcome.err));
+}
+
+bool was_stopped(const Ending& ending) {
+    return std::holds_alternative<TimedOut>(ending) || std::holds_alternative<OverLimit>(ending);
+}
+
+// This decides only whether the result shows the output.
+bool has_compiled(std::string_view output) {
+    return contains(output, "-DTORCH_EXTENSION_NAME");
 }
 
 class PrecompileStep {
@@ -58,7 +70,7 @@ public:
         bool is_restored = m_cache.restore(m_starter.program().start);
         if (is_restored) {
             log_progress("what this submission builds is in the cache");
-            outcome = start_script(m_command, StartKind::warm);
+            outcome = run_script(Lookups::unlogged);
             is_restored = exited_cleanly(outcome.ending);
         }
         // The cache must not be the cause of a failure.
@@ -70,10 +82,10 @@ public:
             judge(outcome.ending);
         }
         if (m_build.verdict == Verdict::passed && std::holds_alternative<Exited>(outcome.ending)) {
-            keep_files(outcome, is_restored);
+            keep_files(outcome, is_restored && !m_was_repeated);
         }
         if (m_build.verdict == Verdict::compile_error || m_context.config.mode == Mode::compile ||
-            contains(outcome.out, "-DTORCH_EXTENSION_NAME")) {
+            has_compiled(outcome.out)) {
             m_build.compilation = CompileResult{.nvcc_found = true,
                                                 .success = m_build.verdict == Verdict::passed,
                                                 .command = shell_join(m_command.argv),
@@ -84,22 +96,87 @@ public:
     }
 
 private:
+    enum class Lookups { logged, unlogged };
+
     ConfinedOutcome build_from_scratch() {
         remove_tree(m_starter.program().start);
         m_context.sandbox.copy_private_folders(m_command, Box::copies_of(m_starter.program().start));
         if (m_headers) {
             m_headers->fetch();
         }
-        if (!should_log_lookups()) {
-            return start_script(m_command, StartKind::warm);
-        }
+        return run_script(should_log_lookups() ? Lookups::logged : Lookups::unlogged);
+    }
+
+    // Runs the script without the GPU, and again with it if that could end differently. The second run finds what the
+    // first has compiled, so it holds the lease only briefly.
+    ConfinedOutcome run_script(Lookups lookups) {
+        m_was_repeated = false;
+        const bool has_gpu = machine_has_gpu(m_context);
         ConfinedCommand command = m_command;
+        command.uses_gpus = has_gpu;
+        if (has_gpu && can_build_without_gpu(m_context)) {
+            withhold_gpu(command, m_context, m_starter.box());
+        }
+        ConfinedOutcome outcome = run_once(command, lookups);
+        if (!has_gpu || command.uses_gpus || !may_need_gpu(outcome.ending)) {
+            return outcome;
+        }
+
+        log_progress("the pre-compile step runs again, with the GPU");
+        m_was_repeated = true;
+        m_build.wants_preparation = m_headers && m_headers->learn_from(m_starter.box());
+        std::optional<Inputs> inputs;
+        if (std::holds_alternative<Exited>(outcome.ending)) {
+            m_starter.keep_caches();
+            inputs = std::move(m_inputs);
+        }
+        const std::string compiler_output = std::move(outcome.out);
+        outcome = run_once(m_command, Lookups::unlogged);
+        // Only the first run's lookups are known, so only its work is cached.
+        if (inputs && exited_cleanly(outcome.ending)) {
+            store_in_cache(*std::move(inputs));
+        }
+        if (has_compiled(compiler_output) && !has_compiled(outcome.out)) {
+            outcome.out = compiler_output;
+        }
+        return outcome;
+    }
+
+    ConfinedOutcome run_once(ConfinedCommand command, Lookups lookups) {
+        m_had_gpu = command.uses_gpus;
+        m_inputs.reset();
+        m_lookups.reset();
+        if (lookups == Lookups::unlogged) {
+            return start_script(command, StartKind::warm);
+        }
         LookupLog log(command);  // NOLINT(misc-const-correctness): the command's reader changes it.
         ConfinedOutcome outcome = start_script(command, StartKind::cold);
+        m_lookups = log.paths();
         if (outcome.seconds >= k_least_cached_seconds) {
             m_inputs = log.inputs(m_context.sandbox, m_starter.box(), m_starter.program().files);
         }
         return outcome;
+    }
+
+    // A submitter is blamed for a run without the GPU only if that run is known not to have looked for one.
+    [[nodiscard]] bool may_need_gpu(const Ending& ending) const {
+        if (std::holds_alternative<Cancelled>(ending) || says("unparsable")) {
+            return false;
+        }
+        if (has_asked_for_gpu(m_starter.box()) || (m_lookups && has_gpu_file(*m_lookups))) {
+            return true;
+        }
+        if (says("did not compile") || (was_stopped(ending) && m_context.config.mode == Mode::compile)) {
+            return !m_lookups;
+        }
+        return !exited_cleanly(ending) && !was_stopped(ending);
+    }
+
+    void store_in_cache(Inputs inputs) const {
+        if (m_headers) {
+            inputs.insert(m_headers->inputs().begin(), m_headers->inputs().end());
+        }
+        m_cache.store(m_starter.program().start, std::move(inputs));
     }
 
     // Lookups can be logged only from the start of a process. A job that has a fork server pays for that with one more
@@ -128,17 +205,16 @@ private:
     // The submission's own files are kept all together or not at all, since it may note in one folder what it has put
     // into another. They must be the work of one whole run. The compilers look after their caches themselves.
     void keep_files(const ConfinedOutcome& outcome, bool is_restored) {
-        m_build.wants_preparation = !is_restored && m_headers && m_headers->learn_from(m_starter.box());
+        if (!is_restored && m_headers && m_headers->learn_from(m_starter.box())) {
+            m_build.wants_preparation = true;
+        }
         if (is_restored || m_build.failed_as_script || !says("at rest") || outcome.left_processes) {
             m_starter.keep_caches();
             return;
         }
         m_starter.keep_box();
         if (m_inputs) {
-            if (m_headers) {
-                m_inputs->insert(m_headers->inputs().begin(), m_headers->inputs().end());
-            }
-            m_cache.store(m_starter.program().start, *std::move(m_inputs));
+            store_in_cache(*std::move(m_inputs));
         } else if (m_build.is_warm && m_context.settings.cache_bytes > 0 && outcome.seconds >= k_least_cached_seconds) {
             m_cache.note_as_slow();
         }
@@ -152,16 +228,15 @@ private:
     void judge(const Ending& ending) {
         const std::string what =
             describe_ending(ending) + " in the pre-compile step, which runs the submission as a script";
-        const bool was_stopped = std::holds_alternative<TimedOut>(ending) || std::holds_alternative<OverLimit>(ending);
         if (std::holds_alternative<Cancelled>(ending)) {
             m_build.verdict = Verdict::cancelled;
-        } else if (std::string fault = was_stopped ? "" : find_machine_fault(); !fault.empty()) {
+        } else if (std::string fault = was_stopped(ending) ? "" : find_machine_fault(); !fault.empty()) {
             m_build.verdict = Verdict::error;
             m_build.reason = std::move(fault);
         } else if (says("unparsable") || says("did not compile") || m_context.config.mode == Mode::compile) {
             m_build.verdict = Verdict::compile_error;
             m_build.reason = what;
-        } else if (was_stopped) {
+        } else if (was_stopped(ending)) {
             m_build.warnings.push_back(
                 what + "; each stage starts without what that built, so shorten the import and any __main__ block");
         }
@@ -172,8 +247,9 @@ private:
             if (!says("failed in " + suffix)) {
                 continue;
             }
-            return is_disk_full(m_starter.box().root()) ? std::string(k_disk_is_full)
-                                                        : try_empty_extension(m_context, m_starter.program(), suffix);
+            return is_disk_full(m_starter.box().root())
+                       ? std::string(k_disk_is_full)
+                       : try_empty_extension(m_context, m_starter.program(), suffix, m_had_gpu);
         }
         return {};
     }
@@ -187,6 +263,10 @@ private:
     std::string m_report;
     // What the step looked up, if that was logged and the step was slow enough to be cached.
     std::optional<Inputs> m_inputs;
+    // Every path that the last run looked up, if that was logged.
+    std::optional<std::set<std::string>> m_lookups;
+    bool m_had_gpu = false;
+    bool m_was_repeated = false;
 };
 
 }  // namespace

@@ -16,13 +16,18 @@ namespace {
 
 constexpr std::size_t k_max_quoted_exception_width = 500;
 
-// PyTorch asks the device what to build for unless it is told, and then leaves out the device's own instructions.
+// PyTorch asks the device what to build for unless it is told, and then leaves out the device's own instructions. Every
+// start is told the same, so that a stage finds fresh what was built without the device.
 Environment torch_arch_variables(const BuildContext& context) {
     std::string arch = own_arch(context.gpus);
+    const char* variable = arch.starts_with("gfx") ? "PYTORCH_ROCM_ARCH" : "TORCH_CUDA_ARCH_LIST";
     if (context.config.arch && (context.gpus.devices.empty() || context.config.mode == Mode::compile)) {
         arch = bare_arch(*context.config.arch);
-    } else if (arch == context.gpus.arch() || context.sandbox.environment().contains("TORCH_CUDA_ARCH_LIST")) {
+    } else if (arch.empty() || context.sandbox.environment().contains(variable)) {
         return {};
+    } else if (parse_number<int>(arch)) {
+        // PyTorch adds this when it asks the device.
+        arch += "+PTX";
     }
     if (arch.starts_with("gfx")) {
         return {{"PYTORCH_ROCM_ARCH", arch}};
