@@ -6,6 +6,7 @@
 
 #include "common/text/text.hpp"
 #include "runner/eval/harness_start.hpp"
+#include "runner/eval/stage_cause.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/sandbox/variables.hpp"
 #include "runner/system/device_lease.hpp"
@@ -117,6 +118,7 @@ StageOutcome SandboxedStages::run(const Stage& stage, const Instrumentation& ins
     result.run->passed = judgement.verdict == Verdict::passed;
     result.verdict = judgement.verdict;
     result.reason = std::move(judgement.reason);
+    add_cause(result, {m_context, m_build, stage, outcome.ending, outcome.long_err, outcome.stacks});
     result.usage = outcome.usage;
     result.gpu_state = gpu_state_json(gpus, before, after);
     if (timed) {

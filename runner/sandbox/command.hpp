@@ -64,6 +64,10 @@ struct ConfinedOutcome {
     double seconds = 0;
     WallTime start;
     WallTime end;
+    // This has more of stderr than `err`. It serves to find the cause of a failure.
+    std::string long_err;
+    // What the command's processes printed when they were asked for their stacks. See stack_request.hpp.
+    std::string stacks;
 };
 
 }  // namespace kernelpad

@@ -13,6 +13,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/text/text.hpp"
+#include "runner/sandbox/stack_request.hpp"
 #include "runner/system/cancellation.hpp"
 
 namespace kernelpad {
@@ -81,6 +82,8 @@ ConfinedOutcome SupervisorPipes::finish(const SupervisorHandle& supervisor) {
     outcome.end = std::chrono::system_clock::now();
     outcome.out = m_out_text.text();
     outcome.err = m_err_text.text();
+    outcome.long_err = m_err_text.long_text();
+    outcome.stacks = m_stacks;
 
     SupervisorReport report{.seconds = std::chrono::duration<double>(outcome.end - outcome.start).count()};
     // A supervisor that was killed leaves no report. One that exits without a report never started the command.
@@ -133,6 +136,9 @@ void SupervisorPipes::read_until_exit(const SupervisorHandle& supervisor) {
                 supervisor.kill();
                 return;
             }
+            if (m_command.environment.contains(k_stacks_variable)) {
+                m_stacks = request_stacks(m_err.read_end.get());
+            }
             stop(TimedOut{m_command.timeout});
         }
     }
@@ -154,7 +160,7 @@ bool SupervisorPipes::read_once(Descriptor& source) {
         m_err_text.append(bytes);
     } else if (&source == &m_control.ours) {
         m_report.append(bytes);
-    } else if (m_command.read_result && !m_command.read_result(bytes)) {
+    } else if (m_stacks.empty() && m_command.read_result && !m_command.read_result(bytes)) {
         stop(ResultPipeOverflow{});
     }
     return true;

@@ -47,6 +47,8 @@ private:
     Excerpt m_out_text;
     Excerpt m_err_text;
     std::string m_report;
+    // Asking for these may wake a command from its hang, so no result line counts afterwards.
+    std::string m_stacks;
     // If the runner stopped the command, this says why.
     std::optional<Ending> m_stopped;
     std::chrono::steady_clock::time_point m_end_of_grace;

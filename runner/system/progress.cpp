@@ -2,12 +2,14 @@
 
 #include <iostream>
 
+#include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 
 namespace kernelpad {
 
 void log_progress(std::string_view line) {
-    std::cerr << printable_line(line) + "\n";
+    // A line may quote a submission, and GitHub's runner takes these characters for a command anywhere in its log.
+    std::cerr << replace_all(printable_line(line), "##[", "## [") + "\n";
 }
 
 }  // namespace kernelpad

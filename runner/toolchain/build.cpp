@@ -1,5 +1,7 @@
 #include "runner/toolchain/build.hpp"
 
+#include "runner/toolchain/build_cause.hpp"
+#include "runner/toolchain/job_files.hpp"
 #include "runner/toolchain/native_build.hpp"
 #include "runner/toolchain/python_build.hpp"
 
@@ -21,22 +23,7 @@ ObjectCache BuildContext::cache(const fs::path& task_folder, FileComparison comp
 }
 
 std::set<std::string> BuildContext::submission_names() const {
-    std::vector<const SourceFile*> files;
-    for (const auto* some : {&config.sources, &config.headers}) {
-        std::ranges::transform(*some, std::back_inserter(files), [](const SourceFile& file) { return &file; });
-    }
-    // kernelbot does not say which file is the submission. A task may also have the submission under several names.
-    const auto submission = std::ranges::find_if(files, [this](const SourceFile* file) {
-        return config.submission.empty() ? fs::path(file->name).stem() == "submission"
-                                         : file->name == config.submission;
-    });
-    std::set<std::string> names;
-    for (const SourceFile* file : files) {
-        if (submission != files.end() && file->text == (*submission)->text) {
-            names.insert(file->name);
-        }
-    }
-    return names;
+    return JobFiles(config).submission_names();
 }
 
 Toolchain find_toolchain(Lang lang) {
@@ -58,10 +45,10 @@ Build build_job(const BuildContext& context, const Toolchain& toolchain) {
     const fs::path task_folder = context.sandbox.job_folder() / "task";
     write_task(context.config, task_folder);
     if (const auto* python = std::get_if<PythonInstall>(&toolchain)) {
-        return build_python(context, task_folder, *python);
+        return with_cause(build_python(context, task_folder, *python), context.config);
     }
     if (const auto* compiler = std::get_if<Tool>(&toolchain)) {
-        return build_native(context, task_folder, *compiler);
+        return with_cause(build_native(context, task_folder, *compiler), context.config);
     }
     return missing_tool(row_of(context.config.lang).tool);
 }

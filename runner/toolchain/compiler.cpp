@@ -71,14 +71,14 @@ struct Dialect {
 Dialect dialect_of(const Config& config) {
     switch (config.lang) {
     case Lang::cu: {
-        Dialect nvcc{
-            .default_arch = "80",
-            .arch_flag = "-gencode=arch=compute_{0},code=sm_{0}",
-            .for_both_steps = {"-forward-unknown-to-host-compiler"},
-            .for_compiling = {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing", "--expt-extended-lambda",
-                              "--expt-relaxed-constexpr", "-Xptxas=--verbose", "-Xptxas=--warn-on-spills"},
-            .for_listing = {"-ptx"},
-            .escape_macro = escape_for_nvcc};
+        Dialect nvcc{.default_arch = "80",
+                     .arch_flag = "-gencode=arch=compute_{0},code=sm_{0}",
+                     .for_both_steps = {"-forward-unknown-to-host-compiler"},
+                     .for_compiling = {"-Xcompiler=-Wno-psabi", "-Xcompiler=-fno-strict-aliasing",
+                                       "--expt-extended-lambda", "--expt-relaxed-constexpr", "-Xptxas=--verbose",
+                                       "-Xptxas=--warn-on-spills", "-Xcompiler=-g1"},
+                     .for_listing = {"-ptx"},
+                     .escape_macro = escape_for_nvcc};
         // This lets Nsight Compute show source lines. It does not change the code.
         if (!task_gives(config, {"-G", "--device-debug"})) {
             nvcc.for_compiling.emplace_back("-lineinfo");
@@ -97,7 +97,8 @@ Dialect dialect_of(const Config& config) {
             return {.for_both_steps = {"-fsanitize=address,undefined", "-fno-sanitize-recover=all",
                                        "-fno-omit-frame-pointer", "-g1"}};
         }
-        return {};
+        // Line tables give a crash its place. They do not change the code.
+        return {.for_compiling = {"-g1"}, .for_listing = {"-S", "-g0"}};
     case Lang::py:
         return {};
     }

@@ -85,6 +85,7 @@ NativeSteps::NativeSteps(const BuildContext& context, const fs::path& task_folde
         write_file(m_task / k_harness_include_folder / header.name, header.bytes);
     }
     fs::create_directory(m_job / "objects");
+    write_file(m_job / "objects/stack-dump.o", stack_dump_files().front().bytes);
     fs::create_directory(m_job / "program");
 }
 
@@ -169,6 +170,7 @@ BuildStep NativeSteps::link(const std::set<std::string>& left_out, const std::ve
             step.argv.push_back(object_path(index));
         }
     }
+    step.argv.push_back(m_job / "objects/stack-dump.o");
     step.argv.insert(step.argv.end(), flags.begin(), flags.end());
     std::ranges::copy(link_flags(m_config, m_arch), std::back_inserter(step.argv));
     step.argv.insert(step.argv.end(), {"-o", linked});
