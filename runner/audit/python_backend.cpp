@@ -32,7 +32,7 @@ public:
     PythonBackend(const BuildContext& context, const PythonInstall& python, const std::string& folder_name)
         : m_context(context),
           m_python(python),
-          m_referee(context.sandbox, referee_program(folder_name), referee_plan()) {}
+          m_referee(context.sandbox, referee_program(folder_name), referee_plan(), context.shared_boxes) {}
 
     void wait_until_quiet() override { m_referee.wait_for_imports(); }
 
