@@ -11,7 +11,6 @@
 #include "common/job/candidate_line.hpp"
 #include "common/job/judge.hpp"
 #include "common/text/text.hpp"
-#include "common/text/utf8.hpp"
 #include "launcher/batch/batch_report.hpp"
 #include "launcher/batch/run_plan.hpp"
 
@@ -193,8 +192,7 @@ private:
     // Returns the candidates that are sent again. The others are given up.
     CandidateIndices after_loss(const CandidateIndices& lost, CandidateResult loss) {
         const std::string cause = loss.reason;
-        loss.reason =
-            printable_line("lost in two runs: " + replace_all(trim(cause), "\n", " "), k_max_candidate_reason_bytes);
+        loss.reason = brief_reason("lost in two runs: " + replace_all(trim(cause), "\n", " "));
         CandidateIndices again;
         for (const std::size_t index : lost) {
             if (m_was_lost[index]) {
