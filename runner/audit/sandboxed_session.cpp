@@ -34,7 +34,7 @@ SandboxedSession::SandboxedSession(const BuildContext& context, AuditPrograms pr
       m_limits(limits),
       m_isolation(context.sandbox.isolation()),
       m_has_gpus(m_programs.player.command.uses_gpus && !context.gpus.devices.empty()),
-      m_lease(m_has_gpus ? context.gpus : Gpus(), DeviceLease::Waiting::silent) {
+      m_lease(context.sandbox.device(), DeviceUse::timed) {
     for (const AuditProgram* program : {&m_programs.referee, &m_programs.player}) {
         write_file(program->starter.program().cases_folder() / "cases.txt", cases_file(cases));
     }

@@ -44,11 +44,16 @@ RankedAudit::RankedAudit(const BuildContext& context, const Toolchain& toolchain
     : m_context(context),
       m_backend(context.config.audit.is_on ? make_audit_backend(context, toolchain, "referee") : nullptr) {}
 
-void RankedAudit::before_timing(StageKind kind) {
+std::unique_ptr<DeviceLease> RankedAudit::before_timing(StageKind kind) {
     if (m_backend) {
         m_backend->wait_until_quiet();
-        m_contention = kind == StageKind::leaderboard ? measure_contention() : 0;
     }
+    if (!m_backend || kind != StageKind::leaderboard) {
+        return nullptr;
+    }
+    auto lease = std::make_unique<DeviceLease>(m_context.sandbox.device(), DeviceUse::timed);
+    m_contention = measure_contention();
+    return lease;
 }
 
 std::optional<Audit> RankedAudit::review(const AuditedJob& job, EvalResult& run) {

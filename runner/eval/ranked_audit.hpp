@@ -27,8 +27,9 @@ public:
     // Call this before the build.
     RankedAudit(const BuildContext& context, const Toolchain& toolchain);
 
-    // Call this before each stage that is timed.
-    void before_timing(StageKind kind);
+    // Call this before each stage that is timed. For the ranked one it returns a lease. Keep that until after review(),
+    // so that the reference is timed right beside the stage.
+    std::unique_ptr<DeviceLease> before_timing(StageKind kind);
 
     // Fails `run` if it is refuted, and replaces it if it is measured again. Returns nothing if the stage then fails
     // for another reason than the audit's, or if the machine does not let the audit decide.
