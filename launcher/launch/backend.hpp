@@ -81,6 +81,8 @@ struct RunFeed {
     // These are lines that the runner printed, and that nobody has taken yet.
     std::vector<std::string> output;
 
+    // The runner has waited this long for other jobs' use of its device. Only a local run can tell.
+    std::chrono::seconds held_up{};
     // This is when the last poll that showed the run's state began.
     SteadyTime seen_at;
     // Set this to have the run's state polled soon.

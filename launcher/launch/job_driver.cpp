@@ -48,6 +48,7 @@ public:
     Async<> await_result() {
         std::optional<RunState> timed_state;
         SteadyTime deadline = k_never;
+        std::chrono::seconds excused{};
         while (!m_stop.is_requested()) {
             report_progress();
             if (current_artifact(*m_feed, k_result_artifact) != nullptr) {
@@ -60,6 +61,9 @@ public:
             if (timed_state != m_feed->state) {
                 timed_state = m_feed->state;
                 deadline = deadline_from_now();
+            }
+            if (deadline != k_never) {
+                deadline += m_feed->held_up - std::exchange(excused, m_feed->held_up);
             }
             const bool is_overdue = steady_now() >= deadline;
             if (is_overdue &&
