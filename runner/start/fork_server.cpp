@@ -3,7 +3,6 @@
 #include <array>
 
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "common/job/stages.hpp"
@@ -30,7 +29,7 @@ bool send_descriptors(int socket, char request, const std::map<int, int>& descri
 
 ForkServer::ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProgram& program,
                        const std::vector<std::string>& modules)
-    : m_sandbox(sandbox), m_box(box) {
+    : m_sandbox(sandbox), m_box(box), m_resident(sandbox.device(), sandbox.isolation(), program.command.uses_gpus) {
     ConfinedCommand command = program.command;
     command.argv = {command.argv.front(), fs::path(program.startup_variables.at("PYTHONPATH")) / "warm_start.py"};
     command.argv.insert(command.argv.end(), modules.begin(), modules.end());
@@ -38,6 +37,7 @@ ForkServer::ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProg
     command.timeout = k_max_job_time;
     command.input = m_link.theirs.get();
     command.stop = m_stop.read_end.get();
+    m_resident.attach(command);
     m_run = std::async(std::launch::async, [this, command = std::move(command)] {
         const Descriptor closed_at_the_end = std::move(m_link.theirs);
         return m_sandbox.run(m_box, command);
@@ -45,9 +45,8 @@ ForkServer::ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProg
 }
 
 std::optional<ForkServer::ColdReason> ForkServer::wait_for_imports(std::chrono::seconds limit) {
-    pollfd answer{m_link.ours.get(), POLLIN, 0};
-    const int millis = static_cast<int>(std::chrono::milliseconds(limit).count());
-    const std::string line = TEMP_FAILURE_RETRY(poll(&answer, 1, millis)) > 0 ? read_line() : "packages it is too slow";
+    const std::string line =
+        m_resident.wait_for_imports(m_link.ours.get(), limit) ? read_line() : "packages it is too slow";
     if (line == "ready") {
         return std::nullopt;
     }
@@ -64,12 +63,19 @@ std::optional<ForkServer::ColdReason> ForkServer::wait_for_imports(std::chrono::
 }
 
 std::variant<ForkServer::Run, ForkServer::ColdReason> ForkServer::run(const ConfinedCommand& command, bool may_spawn) {
-    const SandboxSpec spec = m_sandbox.prepare(m_box, command);
+    if (!m_resident.can_serve(command)) {
+        end();
+        return ColdReason{Scope::packages, "the GPU's driver does not work in a fork server's sandbox"};
+    }
+    const ResidentSandbox::Service service = m_resident.serve(command);
+    SandboxSpec spec = m_sandbox.prepare(m_box, command);
+    spec.gives_up_devices = m_resident.must_give_up_devices(command);
     SupervisorPipes pipes(spec, command);
     std::map<int, int> descriptors = pipes.supervisor_command().descriptors;
     const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
     descriptors.emplace(STDIN_FILENO, nothing.get());
-    if (!send_descriptors(m_link.ours.get(), may_spawn ? 's' : '-', descriptors)) {
+    // The spawn server is forked before the spec is read, so it would keep the GPU.
+    if (!send_descriptors(m_link.ours.get(), may_spawn && !spec.gives_up_devices ? 's' : '-', descriptors)) {
         end();
     }
 
@@ -82,7 +88,8 @@ std::variant<ForkServer::Run, ForkServer::ColdReason> ForkServer::run(const Conf
         }
         return -SIGKILL;
     };
-    ConfinedOutcome outcome = pipes.finish({m_link.ours.get(), [this] { end(); }, wait});
+    const auto now = [this] { return m_sandbox.device().now(); };
+    ConfinedOutcome outcome = pipes.finish({m_link.ours.get(), [this] { end(); }, wait, now});
 
     if (words.starts_with("packages") || words.starts_with("submodules")) {
         return ColdReason{words.starts_with("submodules") ? Scope::submodules : Scope::packages,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/sandbox/resident_sandbox.hpp"
 #include "runner/start/program.hpp"
 
 // The fork server is a Python process that imports the machine's slow packages once, and then forks for each command:
@@ -62,6 +63,7 @@ private:
 
     const Sandbox& m_sandbox;
     const Box& m_box;
+    ResidentSandbox m_resident;
     SocketPair m_link = make_socket_pair();
     Pipe m_stop = make_pipe();
     std::future<ConfinedOutcome> m_run;

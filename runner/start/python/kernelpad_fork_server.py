@@ -17,6 +17,7 @@ import warnings
 from typing import NoReturn
 
 import kernelpad_hooks
+from kernelpad_no_device import give_up_devices
 from kernelpad_packages import COLD_WORKER, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES, Packages, inherited_limits
 from kernelpad_program import renumber, run_as_main
 from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
@@ -136,6 +137,8 @@ def start(descriptors: list[int], will_spawn: bool, link: socket.socket, package
     link.close()
     os.close(control)
     os.setsid()
+    # The runner moves the fork server between the build's cores and the lease's, which are as many.
+    packages.limits = inherited_limits()
     prctl(SET_DUMPABLE, 1, 0, 0, 0)
     prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
     # The task may be another than it was at the imports.
@@ -145,6 +148,8 @@ def start(descriptors: list[int], will_spawn: bool, link: socket.socket, package
     # The spec holds the seed, so it is read only after the spawn server has been forked.
     with open(spec_file, "rb") as file:
         spec = json.load(file)
+    if spec["gives_up_devices"]:
+        give_up_devices(spec)
     renumber(dict(enumerate(streams)), kept)
     os.chdir(spec["folder"])
     run_as_main(spec["argv"][1:], {**os.environ, **spec["environment"]}, packages)
@@ -170,7 +175,6 @@ def main() -> None:
     gc.freeze()
     gc.enable()
 
-    leftovers = Leftovers()
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
     prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     prctl(SET_DUMPABLE, 0, 0, 0, 0)
@@ -180,6 +184,7 @@ def main() -> None:
         request, descriptors, _, _ = socket.recv_fds(link, 1, 6)
         if not request:
             os._exit(0)
+        leftovers = Leftovers()
         if not (command := os.fork()):
             start(descriptors, request == b"s", link, packages)
         for descriptor in descriptors[:-1]:

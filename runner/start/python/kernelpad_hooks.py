@@ -167,6 +167,10 @@ def install() -> None:
         import faulthandler
 
         faulthandler.register(STACK_REQUEST, file=2)
+    if description := os.environ.get("KERNELPAD_ABSENT_DEVICE"):
+        from kernelpad_no_device import AbsentDevice
+
+        AbsentDevice(description).install()
     if sys.argv[:1] in (["-c"], ["-m"]):
         sys.meta_path.insert(0, WorkingFolderGuard())
     if sys.argv[:1] == [SUBMISSION_COPY] and os.environ.pop("KERNELPAD_PRECOMPILE", "") != "":
