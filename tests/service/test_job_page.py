@@ -390,4 +390,4 @@ def test_a_local_job_shows_no_path_and_its_page_says_how_to_fetch_its_listings(n
         assert tab.innerText("#summary .reason") == f"cancelled on request; run {cancelled['run']['id']} was cancelled"
         show(tab, built)
         kernelpad(*tab.innerText("#artifacts pre").split()[1:], "--dir", "out", env=service.env, expect=0)
-        assert ["main" in listing.read_text() for listing in (tmp_path / "out").rglob("*.s")] == [True]
+        assert ["main" in listing.read_text() for listing in (tmp_path / "out").rglob("*.asm")] == [True]

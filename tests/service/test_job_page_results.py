@@ -128,14 +128,21 @@ def test_a_gate_that_failed_says_so_first_and_shows_each_case(site, tab):
 def test_a_batch_lists_its_candidates(site, tab):
     candidates = [
         {"index": 0, "verdict": "passed", "time_ns": 2000, "speedup": SPEEDUP | {"low": None, "high": None}},
-        {"index": 2, "verdict": "timed_out", "reason": HOSTILE},
+        {
+            "index": 2,
+            "task": "1_Square",
+            "submission": "b.py",
+            "label": "second try",
+            "verdict": "timed_out",
+            "reason": HOSTILE,
+        },
     ]
     job = site.finished(kernelbot_result({}) | {"verdict": "passed", "candidates": candidates}, mode="benchmark")
     show(tab, job)
 
     assert tab.rows("#candidates") == [
-        ["Candidate 0", "Passed", "2.00 µs", f"2.31{TIMES}", ""],
-        ["Candidate 2", "Timed out", "", "", HOSTILE],
+        ["Candidate 0", "", "Passed", "2.00 µs", f"2.31{TIMES}", ""],
+        ["second try", "1_Square", "Timed out", "", "", HOSTILE],
     ]
     assert "2 candidates" in tab.innerText("#summary") and "Every stage" not in tab.innerText("#summary")
 

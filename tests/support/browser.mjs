@@ -60,6 +60,8 @@ const methods = {
   texts: ({ page }, selector) => page.locator(selector).allInnerTexts(),
   wait: ({ page }, selector, state) => page.locator(selector).first().waitFor({ state }),
   goto: async ({ page }, url) => (await page.goto(url)).status(),
+  back: async ({ page }) => void (await page.goBack()),
+  picture: async ({ page }, options) => void (await page.screenshot(options)),
   log: ({ log }) => log,
   close: ({ page }) => page.context().close(),
 };

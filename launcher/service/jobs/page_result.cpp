@@ -24,6 +24,12 @@ Result outline_of(const Result& result) {
                    .baseline = cut(result.baseline),
                    .warnings = {"the rest of the result is too large for this page"},
                    .gate = result.gate};
+    if (const std::optional<Audit>& audit = result.audit) {
+        outline.audit = Audit{.status = audit->status, .reason = cut(audit->reason), .max_gain = audit->max_gain};
+    }
+    if (result.task_check) {
+        outline.task_check = TaskCheck{.status = result.task_check->status};
+    }
     for (const EvalResult& stage : result.runs) {
         if (stage.verdict != Verdict::passed && outline.runs.size() < k_outline_stages) {
             outline.runs.push_back({.key = cut(stage.key),
