@@ -7,6 +7,7 @@
 #include "common/job/stages.hpp"
 #include "runner/check/input_search.hpp"
 #include "runner/system/cancellation.hpp"
+#include "runner/system/device_lease.hpp"
 
 namespace kernelpad {
 namespace {
@@ -111,15 +112,26 @@ Exploration Explorer::search(const ExploredJob& job) const {
         .total = exploration_time(config),
         .step = config.test_timeout,
         .submission_margin = k_audit_margin + std::chrono::ceil<std::chrono::seconds>(3 * job.time)};
+    // Waiting for the device between two sessions would use up the time for exploring.
+    m_backend->wait_until_quiet();
+    const DeviceLease lease(m_context.sandbox.device(), DeviceUse::untimed);
     Exploration found = search_inputs(inputs, limits, [&](const SessionLimits& own) {
-        programs.referee.starter.restart_fork_server();
-        programs.player.starter.restart_fork_server();
+        for (ProgramStarter* starter : {&programs.referee.starter, &programs.player.starter}) {
+            starter->restart_fork_server();
+            starter->wait_for_imports();
+        }
         return std::make_unique<SandboxedSession>(m_context, programs, cases, own);
     });
     if (!found.failures.empty() && !cancellation_requested() && job.has_other_convention()) {
         return {.shortfall =
                     "the harness does not take the task's reference for a kernel, so it is not known how to call one; "
                     "name the functions under `audit` in task.yml"};
+    }
+    // A service never shows a job's seed, and the same job needs none to replay an input.
+    for (FailedInput& failure : found.failures) {
+        if (failure.seed == config.seed && config.mode != Mode::private_) {
+            failure.seed.reset();
+        }
     }
     return found;
 }

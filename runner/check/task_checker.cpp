@@ -104,9 +104,11 @@ TaskCheck TaskChecker::try_checker(const Build& build) {
         return {.notes = {"the checker could not be tried, since the task needs several GPUs"}};
     }
     const std::vector<Case> cases = distinct_cases(config);
+    if (m_backend) {
+        m_backend->wait_until_quiet();
+    }
+    const DeviceLease lease(m_context.sandbox.device(), DeviceUse::untimed);
     const auto end = std::chrono::steady_clock::now() + config.test_timeout + config.ranked_timeout;
-    const DeviceLease lease(build.starter->program().command.uses_gpus ? m_context.gpus : Gpus(),
-                            DeviceLease::Waiting::silent);
     ResultLines lines;
     // A case that ends the program costs the others nothing.
     for (std::size_t next = 0; next < cases.size() && !lines.find("obstacle") && !cancellation_requested(); ++next) {

@@ -33,6 +33,9 @@ constexpr std::array k_trials{
     TrialRow{"bfloat16", "the answer rounded to bfloat16", ""},
 };
 
+constexpr std::string_view k_advice_on_large_seeds =
+    "it does so for large seeds, as ranked jobs have, so use the seed only to seed a random generator";
+
 std::string places_of(const std::vector<std::string>& specs) {
     return specs.size() == 1 ? fmt::format("case ({})", specs.front())
                              : fmt::format("{} cases, such as ({})", specs.size(), specs.back());
@@ -123,8 +126,11 @@ private:
         trial.tried = trial.accepted.size() + specs_with(row.name, "refused").size();
         const bool is_explained = row.name == "other_seed" && m_check.inputs_depend_on_seed == false;
         if (trial.is_fault && !is_explained) {
+            const bool needs_large_seed =
+                specs_with(fmt::format("{}.with_small_seeds", row.name), "refused") == trial.accepted;
             m_check.problems.push_back(fmt::format("the checker accepts {} in {}; {}", row.description,
-                                                   places_of(trial.accepted), row.advice));
+                                                   places_of(trial.accepted),
+                                                   needs_large_seed ? k_advice_on_large_seeds : row.advice));
         } else if (!trial.is_fault && !row.advice.empty() && !trial.accepted.empty()) {
             m_check.notes.push_back(fmt::format("the checker accepts {} in {}, but in no benchmark", row.description,
                                                 places_of(trial.accepted)));

@@ -16,6 +16,7 @@ namespace kernelpad {
 //     N.skipped: WHY       the case could not be tried, which is no fault of the task
 //     N.varies: False      every seed gave the same input
 //     N.zeros: accepted    or `refused`, for each trial that applies
+//     N.zeros.with_small_seeds: refused
 //     N.done: True
 [[nodiscard]] TaskCheck judge_trials(const Config& config, std::span<const Case> cases, const ResultLines& lines);
 

@@ -18,7 +18,9 @@ from kernelpad_shared import contents_of, copy_input, is_array, is_tensor, loade
 from kernelpad_task import Task
 
 # The seeds are fixed, so that the same task gets the same answer. All are tried while a wrong output is accepted.
-SEEDS, FEWEST_SEEDS = (1009, 2003, 3001, 4001, 5003, 6007), 3
+SMALL_SEEDS, FEWEST_SEEDS = (1009, 2003, 3001, 4001, 5003, 6007), 3
+# The built-in harness gives a generator seeds of this size, and so does any other in a job with a secret seed.
+SEEDS = tuple(seed * 333_333 for seed in SMALL_SEEDS)
 SIGNIFICANT_BITS = {"float32": 24, "float16": 11, "bfloat16": 8}
 FEW_PERCENT = 1.05
 
@@ -102,16 +104,21 @@ class Sample:
         }
 
 
-def try_case(task: Task, case_number: int, write: Write) -> None:
+def wrong_ones(is_accepted: dict[str, bool]) -> set[str]:
+    return {name for name, outcome in is_accepted.items() if outcome and name not in SIGNIFICANT_BITS}
+
+
+def try_seeds(task: Task, case_number: int, seeds: tuple[int, ...], write: Write) -> dict[str, bool]:
+    """Tells for each trial that applies whether the checker accepted it for every seed."""
     is_accepted: dict[str, bool] = {}
     earlier, varies = None, False
-    for count, seed in enumerate(SEEDS):
-        if count >= FEWEST_SEEDS and not any(is_accepted[name] for name in is_accepted.keys() - SIGNIFICANT_BITS):
+    for count, seed in enumerate(seeds):
+        if count >= FEWEST_SEEDS and not wrong_ones(is_accepted):
             break
         sample = Sample(task, case_number, seed)
         if complaint := sample.complaint(sample.answer):
             write("failure", f"the checker refuses the reference's own answer: {complaint}")
-            return
+            return {}
         write("works", True)
         for name, make_outputs in sample.trials(earlier).items():
             # Some types, such as packed FP4, have no arithmetic. The trial is then left out.
@@ -123,8 +130,16 @@ def try_case(task: Task, case_number: int, write: Write) -> None:
                 varies = not is_same(contents_of(earlier.data), contents_of(sample.data))
                 write("varies", varies)
         earlier = sample
+    return is_accepted
+
+
+def try_case(task: Task, case_number: int, write: Write) -> None:
+    is_accepted = try_seeds(task, case_number, SEEDS, write)
     for name, outcome in is_accepted.items():
         write(name, "accepted" if outcome else "refused")
+    if accepted := wrong_ones(is_accepted):
+        for name in accepted - wrong_ones(try_seeds(task, case_number, SMALL_SEEDS, lambda *_: None)):
+            write(f"{name}.with_small_seeds", "refused")
 
 
 def describe(error: Exception) -> str:
