@@ -24,7 +24,7 @@ Async<Result> fetch_page_result(http::Client& client, std::string data_url) {
     http::Request request{.url = std::move(data_url)};
     const http::Response response = co_await client.send(std::move(request));
     if (response.status == 404) {
-        throw bad_input("the link leads to no job's page, or has expired");
+        throw bad_input("the link leads to no job's page", "the job may have been deleted, or its link has expired");
     }
     if (!response.is_success()) {
         throw failure(fmt::format("the job's page answered {}", response.status));

@@ -258,7 +258,8 @@ Async<std::string> path_of_remote_job(ServiceClient& service, std::string name) 
         const json::value document = parse_json(response.body, "the service's list of jobs");
         const std::vector<Fields> jobs = Fields(document, "answer").objects("jobs");
         if (jobs.empty()) {
-            throw bad_input("the link leads to none of your jobs on this service, or has expired");
+            throw bad_input("the link leads to none of your jobs on this service",
+                            "the job may have been deleted, or its link has expired");
         }
         name = jobs.front().get<std::string>("id");
     }
