@@ -196,7 +196,7 @@ def test_a_gpu_profile_has_its_tables(site, tab):
         ["kernel", "25.0%", "2.00 µs", "1", "2.00 µs", "", ""],
     ]
     assert tab.rows("[aria-label^=Nsight]") == [["softmax<256>", "1.60 µs", "88.4%"]]
-    assert tab.rows("#build") == [["resource", "255", "4 KiB", "48 B"]]
+    assert tab.rows("#build") == [["resource", "255", "4 KiB", "48 B", "64 B"]]
     assert "need a login" in tab.innerText("#artifacts")
     assert tab.audit() == []
 

@@ -1,9 +1,9 @@
 """The service's artifact index, against the stand-in."""
 
 import contextlib
+import hashlib
 import http.client
 import io
-import hashlib
 import json
 import os
 import random

@@ -125,7 +125,9 @@ def full_result(text):
     test = stage({"test.0.spec": text("spec"), "test.0.status": "pass", "test.0.message": text("message")}, **output)
     test |= {
         "compilation": BUILT | {"command": text("command"), "stderr": text("compiler")},
-        "resources": [{"name": text("resource"), "registers": 255, "shared_bytes": 4096, "spills": 48}],
+        "resources": [
+            {"name": text("resource"), "registers": 255, "shared_bytes": 4096, "spills": 48, "stack_bytes": 64}
+        ],
         "warnings": [text("stage warning")],
     }
     report = base64.b64encode(text("report").encode()).decode()

@@ -292,7 +292,7 @@ export interface Stage {
   verdict: Verdict;
   warnings: string[];
   cases: Case[];
-  resources: { name: string; registers: number; shared_bytes: number; spills: number }[];
+  resources: { name: string; registers: number; shared_bytes: number; spills: number; stack_bytes?: number | null }[];
   usage: { cpu_seconds: number; peak_memory_bytes: number } | null;
   trace_id?: string | null;
   kernels?: Kernel[];

@@ -26,6 +26,11 @@ export function buildCard({ summary, runs }) {
         kind: "number",
         cell: ({ spills }) => (spills > 0 ? badge(VERDICTS.error, formatBytes(spills)) : "None"),
       },
+      {
+        title: "Stack",
+        kind: "number",
+        cell: ({ stack_bytes: bytes }) => typeof bytes === "number" && formatBytes(bytes),
+      },
     ]),
     spilling && warnings(["registers spill to memory; use fewer live values or smaller blocks"]),
     output("Compiler output", [stdout, stderr].filter((text) => text.trim()).join("\n"), !success),
