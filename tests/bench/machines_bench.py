@@ -7,6 +7,7 @@ job's run queued, and the results arrive while it is away.
 """
 
 import contextlib
+import itertools
 import math
 
 from launching import wait_until
@@ -14,6 +15,12 @@ from measuring import Row, at_most
 from played_machines import PlayedMachines, ranked_config, run_all
 from serving import Service
 from standin import StandIn
+
+SEEDS = itertools.count(1)
+
+
+def new_job(task=0, route=()):
+    return ranked_config(task, route, seed=next(SEEDS))
 
 
 @contextlib.contextmanager
@@ -25,8 +32,8 @@ def contest(folder):
 
 def slow_machine(folder, trials):
     with contest(folder) as (_, _, service):
-        run_all(service, [ranked_config(task) for task in range(trials) for _ in range(8)])
-        rounds = [run_all(service, [ranked_config(task, ["slow"]) for task in range(trials)]) for _ in range(4)]
+        run_all(service, [new_job(task) for task in range(trials) for _ in range(8)])
+        rounds = [run_all(service, [new_job(task, ["slow"]) for task in range(trials)]) for _ in range(4)]
     scored = [sum(job["machine"] == "slow" for job in jobs) for jobs in rounds]
     yield Row(
         f"Scores from the first job of a machine that is 5% slow, in {trials} trials", "", scored[:1], (), at_most(0)
@@ -36,7 +43,7 @@ def slow_machine(folder, trials):
 
 def equal_machines(folder, count):
     with contest(folder) as (_, _, service):
-        jobs = run_all(service, [ranked_config()] * count)
+        jobs = run_all(service, [new_job() for _ in range(count)])
     assert all(job["score"] for job in jobs)
     again = sum(bool(job["discarded_runs"]) for job in jobs)
     yield Row(f"Jobs that are run again, of {count} on equal machines", "", [again], (), at_most(2))
@@ -52,9 +59,9 @@ def is_settled(job, runs):
 
 def restarts(folder, count):
     with contest(folder) as (machines, github, service):
-        run_all(service, [ranked_config()] * 8)
+        run_all(service, [new_job() for _ in range(8)])
         machines.is_open.clear()
-        jobs = [service.submit(ranked_config(0, ["slow"] * (number % 4))) for number in range(count)]
+        jobs = [service.submit(new_job(0, ["slow"] * (number % 4))) for number in range(count)]
 
         def is_waiting_or_over(job):
             queued = {run.id for run in github.runs if run.status == "queued"}

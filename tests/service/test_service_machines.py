@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
+import shutil
 import sys
 from types import SimpleNamespace
 
 import pytest
-from played_machines import KERNEL_NS, PlayedMachines, ranked_config, run_all
+import serving
+from played_machines import KERNEL_NS, PlayedMachines, ranked_config, ranked_result, run_all
 from serving import Service, parse_events, refusal
 from standin import StandIn, kernelbot
 from support import ROOT
@@ -117,3 +119,20 @@ def test_an_admin_can_forget_a_machine(contest):
     assert "retired" not in [machine["name"] for machine in service.get("/v1/machines")["machines"]]
     assert "no such machine" in refusal(service.request("DELETE", "/v1/machines?name=retired"), 404)
     assert "?name=NAME" in refusal(service.request("DELETE", "/v1/machines"), 400)
+
+
+def test_a_discarded_local_run_leaves_nothing_on_the_disk(tmp_path, monkeypatch):
+    """The service takes the runner that lies beside it, and this one gives prepared results in turn."""
+    results = [ranked_result("a", 1)] * 8 + [ranked_result("slow", SLOWNESS), ranked_result("a", 1)]
+    (tmp_path / "results").write_text("".join(json.dumps(result) + "\n" for result in results))
+    runner = tmp_path / "kernelpad-runner"
+    runner.write_text(f"#!/bin/sh\nhead -n 1 '{tmp_path}/results' > result.json && sed -i 1d '{tmp_path}/results'\n")
+    runner.chmod(0o755)
+    monkeypatch.setattr(serving, "KERNELPAD", shutil.copy(serving.KERNELPAD, tmp_path))
+
+    with Service(tmp_path, "--allow-local") as service:
+        *_, job = (service.wait(service.submit(ranked_config(), local=True)) for _ in range(9))
+    [discarded] = job["discarded_runs"]
+    assert (job["machine"], discarded["machine"], discarded["run"]["html_url"]) == ("a", "slow", None)
+    assert (service.data / "runs" / str(job["run"]["id"])).exists()
+    assert not (service.data / "runs" / str(discarded["run"]["id"])).exists()

@@ -40,7 +40,6 @@ class PlayedMachines:
         self.is_open.set()
         # For each job's id, (run id, machine, score in seconds) of its runs.
         self.runs = {}
-        self._random = random.Random(1)
         self._lock = threading.Lock()
 
     def __call__(self, _github, run):
@@ -50,8 +49,10 @@ class PlayedMachines:
         with self._lock:
             earlier = self.runs.setdefault(run.inputs["run_id"][:36], [])
             route = run.config.get("label", "").split()[len(earlier) :]
-            machine = route[0] if route else self.usual[run.id % len(self.usual)]
-            slowness = self.off.get(machine, 1) * self._random.gauss(1, self.noise)
+            # A job's seed fixes its machines and its noise, in whichever order the runs arrive.
+            seed = run.config["seed"] or run.id
+            machine = route[0] if route else self.usual[(seed + len(earlier)) % len(self.usual)]
+            slowness = self.off.get(machine, 1) * random.Random(f"{seed} {len(earlier)}").gauss(1, self.noise)
             earlier.append((run.id, machine, KERNEL_NS * slowness / 1e9))
         run.start()
         run.upload("run-result", {"result.json": json.dumps(ranked_result(machine, slowness))})
