@@ -1,8 +1,11 @@
 #include "common/job/labels.hpp"
 
+#include <climits>
+
 #include "common/base/crypto.hpp"
 #include "common/job/stages.hpp"
 #include "common/job/task_digest.hpp"
+#include "common/text/utf8.hpp"
 
 namespace kernelpad {
 namespace {
@@ -50,7 +53,7 @@ void label_result(Result& result, const Config& config) {
     }
     // Other runners name only the host.
     if (result.machine.name.empty()) {
-        result.machine.name = result.system.hostname;
+        result.machine.name = printable_line(result.system.hostname, HOST_NAME_MAX);
     }
     if (!result.submission) {
         result.submission = submission_label(config);

@@ -1,4 +1,4 @@
-"""What only a database of version 2 holds. tests/project/test_released.py opens the samples of every version."""
+"""What only one version of the database holds. tests/project/test_released.py opens the samples of every version."""
 
 import json
 import sqlite3
@@ -30,3 +30,12 @@ def test_a_result_that_was_cut_into_rows_and_a_token_are_kept(tmp_path, github):
         assert service.request("GET", "/v1/tokens").status == 403
     with closing(sqlite3.connect(file)) as database:
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+
+
+def test_a_job_of_version_3_gets_its_host_as_its_machine(tmp_path, github):
+    with tarfile.open(ROOT / "tests/released/service-3/data.tar.gz") as archive:
+        archive.extractall(tmp_path)
+    with Service(tmp_path, env=github.env) as service:
+        [job] = service.get("/v1/jobs?machine=finished")["jobs"]
+    assert job["machine"] == job["result"]["system"]["hostname"] == "finished"
+    assert job["discarded_runs"] == []

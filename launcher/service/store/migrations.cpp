@@ -110,7 +110,8 @@ constexpr std::string_view k_version_4 = R"(
     UPDATE results SET whole = upgrade_result(whole), for_page = upgrade_result(for_page);
 
     ALTER TABLE jobs ADD COLUMN machine TEXT NOT NULL DEFAULT '';
-    UPDATE jobs SET machine = coalesce(json_extract(whole, '$.machine.name'), json_extract(whole, '$.system.hostname'), '')
+    UPDATE jobs SET machine = substr(
+        coalesce(json_extract(whole, '$.machine.name'), json_extract(whole, '$.system.hostname'), ''), 1, 256)
     FROM results WHERE job = sequence AND json_valid(whole);
     UPDATE jobs SET record = json_set(record, '$.machine', machine) WHERE machine != '';
     CREATE INDEX jobs_by_machine ON jobs (machine);
