@@ -17,7 +17,9 @@ HIP_UUID = """
 int hipDeviceGetUuid(char* bytes, int device) { strncpy(bytes, getenv("UUID"), 16); return 0; }
 """
 NVIDIA_SMI = """
-[ "$1" = --query-gpu=pci.bus_id,uuid ] && printf '00000000:2B:00.0, GPU-of-another\\n00000000:0B:00.0, GPU-of-the-tool\\n'
+[ "$1" = --query-gpu=pci.bus_id,uuid ] || exit 1
+echo '00000000:2B:00.0, GPU-of-another'
+echo '00000000:0B:00.0, GPU-of-the-tool'
 """
 
 

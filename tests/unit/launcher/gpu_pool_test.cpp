@@ -21,4 +21,18 @@ TEST_CASE("a job's GPU is chosen through the variable that has the last word") {
     CHECK_FALSE(GpuPool::of_machine({{"system", {{"runtime", "CUDA"}, {"device_count", 1}}}}, {}));
 }
 
+TEST_CASE("jobs that ask for the GPU that has been idle for longest go round, and others get the first") {
+    EventLoop loop;
+    GpuPool pool("CUDA_VISIBLE_DEVICES", {"0", "1", "2"});
+    std::string order;
+    for (int i = 0; i < 4; ++i) {
+        order += loop.run(pool.lease(1, pool.longest_idle()))->devices().front();
+    }
+    CHECK(order == "0120");
+    CHECK(loop.run(pool.lease(1))->devices().front() == "0");
+    const std::unique_ptr<GpuPool::Lease> all = loop.run(pool.lease(3));
+    CHECK(all->devices() == std::vector<std::string>{"0", "1", "2"});
+    CHECK(pool.longest_idle().empty());
+}
+
 }  // namespace kernelpad
