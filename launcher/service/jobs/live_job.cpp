@@ -201,8 +201,9 @@ Async<> LiveJob::save_later(std::shared_ptr<LiveJob> self, Millis delay) {
     }
 }
 
-Async<bool> LiveJob::try_to_save(JobRecord record, std::shared_ptr<const StoredResult> result,
-                                 std::shared_ptr<const MachineRun> run) {
+Async<bool> LiveJob::try_to_save(
+    JobRecord record, std::shared_ptr<const StoredResult> result,
+    std::shared_ptr<const MachineRun> run) {  // NOLINT(performance-unnecessary-value-param)
     try {
         co_await m_shared.store.update_job(record, std::move(result), run);
         if (run) {

@@ -121,6 +121,7 @@ void Machines::add(const MachineRun& run) {
     }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<bool> Machines::forget(std::string name) {
     co_await m_store.remove_machine_runs(name);
     for (auto& [key, baseline] : m_baselines) {
