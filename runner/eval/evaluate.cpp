@@ -11,18 +11,19 @@
 #include "common/job/labels.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "runner/eval/batch_job.hpp"
+#include "runner/eval/compared_jobs.hpp"
 #include "runner/eval/control.hpp"
 #include "runner/eval/gpu_access.hpp"
+#include "runner/eval/job_host.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/eval/private_result.hpp"
 #include "runner/eval/ranked_audit.hpp"
 #include "runner/eval/redact.hpp"
-#include "runner/eval/rounds.hpp"
 #include "runner/eval/sandboxed_stages.hpp"
 #include "runner/eval/sanitizer.hpp"
 #include "runner/eval/timing_warnings.hpp"
 #include "runner/profile/profile_stage.hpp"
-#include "runner/sandbox/job_folder.hpp"
 #include "runner/system/cancellation.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"
@@ -48,6 +49,11 @@ EvalResult stage_not_run(const std::string& key, Verdict verdict, const std::str
             .run = RunResult{.err = reason, .exit_code = 1},
             .verdict = verdict,
             .reason = reason};
+}
+
+std::string verdict_in_words(Verdict verdict, const std::string& reason) {
+    const bool says_more = !reason.empty() && verdict != Verdict::cancelled;
+    return fmt::format("{}{}", name_of(verdict), says_more ? ", " + reason : "");
 }
 
 std::uint64_t bulk_of(const EvalResult& run) {
@@ -81,24 +87,40 @@ std::string lack_of_devices(const Config& config, const Gpus& gpus, Runtime runt
                                                        name_of(runtime), gpus.devices.size());
 }
 
-// Where a job is carried out.
-struct Workplace {
-    explicit Workplace(const RunnerSettings& settings) : sandbox(settings, folder.path()) {}
-
-    JobFolder folder;
-    Sandbox sandbox;
-};
-
-class Evaluation final : public VariantJob {
+class Evaluation final : public BuiltJob {
 public:
-    Evaluation(const Config& config, fs::path folder, bool& wants_preparation)
+    Evaluation(const Config& config, fs::path folder, JobHost& host, std::optional<std::string> sharing_key)
         : m_config(config),
           m_folder(std::move(folder)),
-          m_stages(plan_stages(config)),
-          m_wants_preparation(wants_preparation) {}
+          m_host(host),
+          m_sharing_key(std::move(sharing_key)),
+          m_stages(plan_stages(config)) {}
+
+    Evaluation(const Evaluation&) = delete;
+    Evaluation& operator=(const Evaluation&) = delete;
+    ~Evaluation() override {
+        if (m_place) {
+            m_place->leave();
+        }
+    }
+
+    void build() override {
+        m_noted_until = std::chrono::steady_clock::now();
+        record_errors_of([this] { set_up_and_build(); });
+    }
+
+    void get_ready() override {
+        try {
+            m_place->enter();
+            m_build.starter->restart_fork_server();
+            m_build.starter->wait_for_imports();
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next stage meets it, and reports it.
+        }
+    }
 
     EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) override {
         try {
+            m_place->enter();
             EvalResult run = m_runner->run(stage, instrumentation).result;
             m_control->review(stage, run);
             return run;
@@ -110,13 +132,18 @@ public:
     void save_memory() override { m_build.starter->go_cold("the job has too many variants to keep all warm"); }
 
     Result run() override {
-        try {
-            build_and_run();
-        } catch (const std::exception& error) {
-            m_result.error = message_with_hint(error);
-            if (m_result.runs.size() < m_stages.size()) {
-                record(stage_not_run(next_stage().key, Verdict::error, m_result.error));
-            }
+        m_noted_until = std::chrono::steady_clock::now();
+        if (m_result.runs.empty()) {
+            record_errors_of([this] {
+                m_place->enter();
+                run_stages(*m_context, m_build, m_audit);
+            });
+        }
+        m_audit.reset();
+        if (m_context) {
+            m_result.timing.start = std::ranges::any_of(m_result.timing.phases, &TimedPhase::is_warm) ? "warm" : "cold";
+            m_result.timing.why_cold = m_build.starter ? m_build.starter->why_cold() : "";
+            std::ranges::copy(m_context->sandbox.warnings(), std::back_inserter(m_result.warnings));
         }
         m_result.verdict = m_result.error.empty() ? overall_verdict(m_result.runs) : Verdict::error;
         if (m_result.verdict == Verdict::error && m_result.error.empty()) {
@@ -124,7 +151,6 @@ public:
         }
         if (cancellation_requested()) {
             m_result.verdict = Verdict::cancelled;
-            m_result.error = "the job was cancelled";
         }
         m_result.success = m_result.error.empty();
         m_result.score_seconds = score_of(m_result, m_config.ranking_by);
@@ -133,15 +159,25 @@ public:
     }
 
 private:
-    void build_and_run() {
-        const RunnerSettings& settings = m_settings = read_runner_settings(current_environment());
+    void record_errors_of(const std::function<void()>& step) {
+        try {
+            step();
+        } catch (const std::exception& error) {
+            m_result.error = message_with_hint(error);
+            if (m_result.runs.size() < m_stages.size()) {
+                record(stage_not_run(next_stage().key, Verdict::error, m_result.error));
+            }
+        }
+    }
+
+    // If the job ends here, it has its one run afterwards.
+    void set_up_and_build() {
+        const RunnerSettings& settings = m_host.settings();
         // Each of these three starts programs and waits for them.
-        auto toolchain = std::async(std::launch::async, find_toolchain, m_config.lang);
-        auto prepared = std::async(std::launch::async, [&] { return std::make_unique<const Workplace>(settings); });
-        // kernelbot names no runtime, and leaves it to the workflow.
-        const Runtime runtime =
-            m_config.runtime || row_of(m_config.lang).runtime ? required_runtime(m_config) : settings.device;
-        const Gpus& gpus = m_gpus = find_gpus(runtime);
+        auto toolchain = std::async(std::launch::async, [this] { return &m_host.toolchain(m_config.lang); });
+        auto place = std::async(std::launch::async, [this] { return m_host.place_for(m_sharing_key); });
+        const Runtime runtime = m_host.runtime_for(m_config);
+        const Gpus& gpus = m_host.gpus(runtime);
         m_result.system = describe_system(gpus);
         m_result.machine = describe_machine(gpus);
         m_lack = lack_of_devices(m_config, gpus, runtime);
@@ -154,18 +190,19 @@ private:
             return;
         }
 
-        m_workplace = prepared.get();
-        const Sandbox& sandbox = m_workplace->sandbox;
+        m_place = place.get();
+        m_place->enter();
+        const Sandbox& sandbox = m_place->sandbox();
         m_result.isolation = name_of(sandbox.isolation());
-        const BuildContext& context = m_context.emplace(BuildContext{m_config, settings, gpus, sandbox});
+        const BuildContext& context =
+            m_context.emplace(BuildContext{m_config, settings, gpus, sandbox, m_place->shared_boxes()});
 
         log_progress("building");
         const WallTime start = std::chrono::system_clock::now();
-        const Toolchain& tools = m_toolchain = toolchain.get();
+        const Toolchain& tools = *toolchain.get();
         std::future<void> gpu_access = start_gpu_access_check(context, tools);
-        std::optional<RankedAudit> audit;
         if (is_ranked(m_config.mode)) {
-            audit.emplace(context, tools);
+            m_audit.emplace(context, tools);
         }
         note_time("set-up");
         const Build& build = m_build = build_job(context, tools);
@@ -173,7 +210,9 @@ private:
         const double imports = build.starter ? build.starter->import_seconds() : 0;
         m_result.timing.phases.push_back({"imports", imports});
         note_time("build", build.is_warm).seconds -= imports;
-        m_wants_preparation = m_wants_preparation || build.wants_preparation;
+        if (build.wants_preparation) {
+            m_host.wants_preparation = true;
+        }
         m_finished_steps.push_back({"build", start, std::chrono::system_clock::now()});
         m_result.system.torch = build.torch_version;
         m_result.machine.compiler = build.compiler;
@@ -188,12 +227,7 @@ private:
             end_at_build(build, build.verdict, build.reason);
         } else if (is_refused) {
             end_at_build(build, Verdict::no_device, m_lack);
-        } else {
-            run_stages(context, build, audit);
         }
-        m_result.timing.start = std::ranges::any_of(m_result.timing.phases, &TimedPhase::is_warm) ? "warm" : "cold";
-        m_result.timing.why_cold = build.starter ? build.starter->why_cold() : "";
-        std::ranges::copy(sandbox.warnings(), std::back_inserter(m_result.warnings));
     }
 
     // Of all that has happened since the last call.
@@ -216,7 +250,7 @@ private:
 
     void run_stages(const BuildContext& context, const Build& build, std::optional<RankedAudit>& audit) {
         SandboxedStages& runner = m_runner.emplace(context, build);
-        m_control.emplace(context, m_toolchain, build);
+        m_control.emplace(context, m_host.toolchain(m_config.lang), build);
         std::uint64_t bulk = 0;
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
@@ -317,46 +351,67 @@ private:
             m_result.private_failure = run.verdict == Verdict::passed ? "" : describe_failure(run);
             run = redacted(run, next_stage());
         }
-        log_stage(fmt::format("{}: {}{}{}", run.key, name_of(run.verdict), run.reason.empty() ? "" : ", ", run.reason));
+        log_stage(fmt::format("{}: {}", run.key, verdict_in_words(run.verdict, run.reason)));
         m_result.runs.push_back(std::move(run));
     }
 
     const Config& m_config;
     fs::path m_folder;
+    JobHost& m_host;
+    std::optional<std::string> m_sharing_key;
     std::vector<Stage> m_stages;
     std::vector<FinishedStep> m_finished_steps;
-    std::chrono::steady_clock::time_point m_noted_until = std::chrono::steady_clock::now();
+    std::chrono::steady_clock::time_point m_noted_until;
     std::string m_lack;
-    bool& m_wants_preparation;
     Result m_result;
 
     // Each refers to those before it.
-    RunnerSettings m_settings;
-    Gpus m_gpus;
-    std::unique_ptr<const Workplace> m_workplace;
+    std::unique_ptr<JobPlace> m_place;
     std::optional<BuildContext> m_context;
-    Toolchain m_toolchain;
     Build m_build;
+    std::optional<RankedAudit> m_audit;
     std::optional<SandboxedStages> m_runner;
     std::optional<Control> m_control;
 };
+
+Result evaluate_on(JobHost& host, const Config& config, const fs::path& folder) {
+    const auto make_job = [&](const Config& one, const std::optional<std::string>& sharing_key) {
+        return std::make_unique<Evaluation>(one, folder, host, sharing_key);
+    };
+    if (config.batch) {
+        return evaluate_batch(config, host, make_job);
+    }
+    if (!config.variants.empty()) {
+        return evaluate_variants(config, host, make_job);
+    }
+    if (config.baseline) {
+        return evaluate_beside_baseline(config, host, make_job);
+    }
+    Evaluation job(config, folder, host, std::nullopt);
+    job.build();
+    return job.run();
+}
 
 }  // namespace
 
 Result evaluate(const Config& config, const fs::path& folder) {
     Descriptor no_preparation = hold_off_preparation();
-    bool wants_preparation = false;
-    const auto make_job = [&](const Config& one) {
-        return std::make_unique<Evaluation>(one, folder, wants_preparation);
-    };
-    Result result = config.variants.empty() ? make_job(config)->run() : evaluate_variants(config, make_job);
+    auto host = std::make_unique<JobHost>();
+    Result result = evaluate_on(*host, config, folder);
+    const bool wants_preparation = host->wants_preparation;
+    host.reset();
     no_preparation.close();
     if (wants_preparation) {
         start_preparing_when_idle();
     }
+    if (cancellation_requested()) {
+        result.verdict = Verdict::cancelled;
+        result.error = "the job was cancelled";
+        result.success = false;
+    }
     if (config.mode == Mode::private_) {
         result = fit_to_publish(result, config);
-        log_progress(fmt::format("verdict: {}{}{}", name_of(result.verdict), result.success ? "" : ", ", result.error));
+        log_progress("verdict: " + verdict_in_words(result.verdict, result.error));
     }
     return result;
 }
