@@ -8,13 +8,6 @@ from reported_times import commit_all, git, write_kernel, write_task
 
 
 @pytest.fixture
-def checkout(tmp_path):
-    write_task(tmp_path / "checkout/tasks/one")
-    commit_all(tmp_path / "checkout")
-    return tmp_path / "checkout"
-
-
-@pytest.fixture
 def gate(kernelpad, checkout):
     def run(*arguments, expect):
         done = kernelpad("gate", "--against", "HEAD", "--local", "--json", *arguments, cwd=checkout, expect=expect)

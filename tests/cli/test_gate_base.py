@@ -11,13 +11,6 @@ SLOW = "10000 * n"
 
 
 @pytest.fixture
-def checkout(tmp_path):
-    write_task(tmp_path / "checkout/tasks/one")
-    commit_all(tmp_path / "checkout")
-    return tmp_path / "checkout"
-
-
-@pytest.fixture
 def gate(kernelpad, checkout):
     def run(*arguments, expect, cwd=checkout, env=None):
         flags = ("--against", "HEAD", "--local", "--json")
