@@ -25,6 +25,7 @@
 #include "runner/eval/timing_warnings.hpp"
 #include "runner/profile/profile_stage.hpp"
 #include "runner/system/cancellation.hpp"
+#include "runner/system/device_lease.hpp"
 #include "runner/system/host.hpp"
 #include "runner/system/progress.hpp"
 
@@ -118,6 +119,8 @@ public:
         }
     }
 
+    JobDevice& device() override { return m_place->sandbox().device(); }
+
     EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) override {
         try {
             m_place->enter();
@@ -191,6 +194,7 @@ private:
         }
 
         m_place = place.get();
+        m_place->assign_device(m_config, gpus);
         m_place->enter();
         const Sandbox& sandbox = m_place->sandbox();
         m_result.isolation = name_of(sandbox.isolation());
@@ -255,9 +259,7 @@ private:
         for (bool go_on = true; go_on && m_result.runs.size() < m_stages.size();) {
             const Stage& stage = next_stage();
             log_stage("running " + stage.key);
-            if (audit && row_of(stage.kind).is_timed) {
-                audit->before_timing(stage.kind);
-            }
+            const auto lease = audit && row_of(stage.kind).is_timed ? audit->before_timing(stage.kind) : nullptr;
             EvalResult run = run_stage(context, stage, runner);
             m_finished_steps.push_back({stage.key, run.start, run.end});
             note_time(stage.key, runner.was_warm());
@@ -398,6 +400,7 @@ Result evaluate(const Config& config, const fs::path& folder) {
     Descriptor no_preparation = hold_off_preparation();
     auto host = std::make_unique<JobHost>();
     Result result = evaluate_on(*host, config, folder);
+    result.timing.device_seconds = leased_seconds();
     const bool wants_preparation = host->wants_preparation;
     host.reset();
     no_preparation.close();

@@ -6,6 +6,7 @@
 
 #include "common/job/paired.hpp"
 #include "runner/system/cancellation.hpp"
+#include "runner/system/device_lease.hpp"
 #include "runner/system/progress.hpp"
 
 namespace kernelpad {
@@ -29,7 +30,7 @@ bool wants_another_round(std::span<TimedJob* const> jobs, std::optional<double> 
 }
 
 // Every second round goes backwards, and the start moves on, so that no job always follows the same one. Returns the
-// time that went to jobs which failed.
+// time that went to waiting for the device, and to jobs which failed.
 std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std::size_t round, const Rounds& rounds) {
     std::ranges::rotate(order, order.begin() + static_cast<std::ptrdiff_t>(round / 2 % order.size()));
     if (round % 2 == 1) {
@@ -38,7 +39,10 @@ std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std:
     std::erase_if(order, [](const TimedJob* job) { return !job->has_passed(); });
     std::ranges::for_each(order, &TimedJob::get_ready);
 
-    std::chrono::steady_clock::duration lost{};
+    // With one lease for the whole round, no stage of a stranger comes between a job and its baseline.
+    const auto waited_before = lease_wait_time();
+    std::optional<DeviceLease> lease(std::in_place, order.front()->device(), DeviceUse::timed);
+    auto lost = lease_wait_time() - waited_before;
     for (TimedJob* job : order) {
         if (cancellation_requested()) {
             break;
@@ -47,8 +51,13 @@ std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std:
         job->time_round(rounds.threshold_percent ? k_time_for_case_in_gate : k_time_for_case);
         if (!job->has_passed()) {
             log_progress(fmt::format("{} in round {}: {}", name_of(job->verdict()), round + 1, job->reason()));
-            job->release();
             lost += std::chrono::steady_clock::now() - began;
+        }
+    }
+    lease.reset();
+    for (TimedJob* job : order) {
+        if (!job->has_passed()) {
+            job->release();
         }
     }
     return lost;

@@ -7,6 +7,7 @@
 #include "common/job/judge.hpp"
 #include "common/job/paired.hpp"
 #include "runner/eval/stage_verdict.hpp"
+#include "runner/system/device_lease.hpp"
 
 namespace kernelpad {
 namespace {
@@ -39,13 +40,22 @@ void TimedJob::run_stages() {
 }
 
 void TimedJob::time_round(std::chrono::milliseconds time_for_case) {
-    const Instrumentation brief{.environment = {{"KERNELPAD_ROUND_MS", std::to_string(time_for_case.count())}}};
+    const Instrumentation brief{.environment = {{"KERNELPAD_ROUND_MS", std::to_string(time_for_case.count())}},
+                                .reads_gpu_state = m_scores.empty()};
+    // The round may hold the lease in another job's name, and this job's imports would then be paused.
+    const DeviceLease lease(device(), DeviceUse::timed);
     // Each round has inputs of its own, which are the same for all jobs in it. The job reads this config.
     const auto seed = m_config.seed;
     if (!m_scores.empty()) {
         m_config.seed = seed.value_or(0) ^ static_cast<std::int64_t>(m_scores.size());
     }
-    m_last_round = m_job->run_more(m_stage, brief);
+    EvalResult round = m_job->run_more(m_stage, brief);
+    // Reading a GPU's state takes longer than a round, so the first reading stands for all.
+    if (m_last_round) {
+        round.gpu_state = std::move(m_last_round->gpu_state);
+        round.warnings = round.warnings.empty() ? std::move(m_last_round->warnings) : round.warnings;
+    }
+    m_last_round = std::move(round);
     m_config.seed = seed;
     if (has_passed()) {
         add_times(*m_last_round);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runner/sandbox/stage_runner.hpp"
+#include "runner/system/job_device.hpp"
 
 namespace kernelpad {
 
@@ -19,6 +20,7 @@ public:
     virtual void build() = 0;
     // Runs the job's own stages. Call it once, and call the functions below only if the job passed.
     [[nodiscard]] virtual Result run() = 0;
+    [[nodiscard]] virtual JobDevice& device() = 0;
     // Does beforehand what the next stage would have to wait for.
     virtual void get_ready() = 0;
     [[nodiscard]] virtual EvalResult run_more(const Stage& stage, const Instrumentation& instrumentation) = 0;
@@ -43,6 +45,7 @@ public:
     void run_stages();
     void save_memory() { m_job->save_memory(); }
     void get_ready() { m_job->get_ready(); }
+    [[nodiscard]] JobDevice& device() { return m_job->device(); }
     void time_round(std::chrono::milliseconds time_for_case);
     // Removes its files and its processes. Its results stay.
     void release() { m_job.reset(); }

@@ -69,6 +69,12 @@ void Workplace::move_out(const fs::path& from, const fs::path& to) const {
     }
 }
 
+void JobPlace::assign_device(const Config& config, const Gpus& gpus) const {
+    if (!std::exchange(m_workplace->m_has_device, true)) {
+        sandbox().device().assign(config, gpus);
+    }
+}
+
 void JobPlace::enter() {
     if (m_use == Use::alone || m_workplace->m_present == this) {
         return;

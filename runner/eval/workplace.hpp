@@ -37,6 +37,7 @@ private:
     std::set<fs::path> m_fixtures;
     WarmBoxes m_boxes;
     JobPlace* m_present = nullptr;
+    bool m_has_device = false;
     bool m_is_spoilt = false;
 };
 
@@ -54,6 +55,8 @@ public:
     // It is null for a job that is alone.
     [[nodiscard]] WarmBoxes* shared_boxes() const { return m_use == Use::shared ? &m_workplace->m_boxes : nullptr; }
 
+    // Call this before the job starts anything. Jobs that share a workplace have the same device.
+    void assign_device(const Config& config, const Gpus& gpus) const;
     // Call this before the job reads or writes its folder, or starts a command.
     void enter();
     // Call this before the job removes its files, or it would remove those of another.
