@@ -49,7 +49,9 @@ def test_the_job_may_come_from_the_event_file(plain):
 def test_a_time_out_keeps_finished_cases_and_names_the_one_that_hung(machine):
     body = "signal.signal(signal.SIGTERM, signal.SIG_IGN); print('started'); time.sleep(case['n'])"
     outcome = machine.evaluate(python_job(body, tests=[{"n": 0}, {"n": 120}], test_timeout=3)).expect("timed_out")
-    assert outcome.last["reason"] == "timed out after 3 s in the test stage, in test 1 (n: 120)"
+    assert (
+        outcome.last["reason"] == "timed out after 3 s in the test stage, in test 1 (n: 120), at submission.py:4 in run"
+    )
     assert (outcome.run["exit_code"], outcome.run["duration"], outcome.run["success"]) == (114, 3, False)
     assert outcome.run["result"]["test.0.status"] == "pass"
     assert outcome.run["stdout"] == "started\n" * 2
@@ -66,7 +68,7 @@ def test_a_time_out_keeps_finished_cases_and_names_the_one_that_hung(machine):
 def test_a_crash_is_told_from_an_exit(machine, body, exit_code, reason):
     outcome = machine.evaluate(python_job(body)).expect("crashed")
     assert (outcome.exit_code, outcome.run["exit_code"]) == (0, exit_code)
-    assert outcome.last["reason"] == f"{reason} in the test stage, in test 0 (n: 1)"
+    assert outcome.last["reason"].startswith(f"{reason} in the test stage, in test 0 (n: 1)")
 
 
 @pytest.mark.parametrize(
