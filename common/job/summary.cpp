@@ -96,6 +96,13 @@ std::string partial_caveat(const Result& result, const std::vector<JobFailure>& 
                        failures.size() > 1 ? fmt::format(", and so did {} more", failures.size() - 1) : "");
 }
 
+std::string task_caveat(const Result& result) {
+    const TaskStatus status = result.task_check ? result.task_check->status : TaskStatus::untried;
+    return status == TaskStatus::blind    ? "the task's checker accepts a wrong output"
+           : status == TaskStatus::broken ? "the task is broken"
+                                          : "";
+}
+
 void set_outcome(Summary& summary, const Result& result) {
     summary.title = title_of(result.verdict);
     if (result.verdict != Verdict::passed) {
@@ -105,10 +112,10 @@ void set_outcome(Summary& summary, const Result& result) {
         summary.outcome = is_slower ? JobOutcome::gate_failed : JobOutcome::gate_undecided;
         summary.title = is_slower ? "Gate failed" : "Gate undecided";
         summary.caveat = gate_caveat(result);
-    } else if (!summary.failures.empty()) {
+    } else if (const std::string fault = task_caveat(result); !fault.empty() || !summary.failures.empty()) {
         summary.outcome = JobOutcome::partly_passed;
         summary.title = "Partly passed";
-        summary.caveat = partial_caveat(result, summary.failures);
+        summary.caveat = !fault.empty() ? fault : partial_caveat(result, summary.failures);
     } else {
         summary.outcome = JobOutcome::passed;
     }

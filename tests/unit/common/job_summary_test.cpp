@@ -204,6 +204,16 @@ TEST_CASE("a gate passes only if no case is slower or undecided") {
     CHECK(summarize(result).caveat == "the base failed (compile error), so nothing could be compared");
 }
 
+TEST_CASE("a task whose checker is blind is no plain pass") {
+    Result result = passing_result();
+    result.task_check = TaskCheck{.status = TaskStatus::sound};
+    CHECK(summarize(result).outcome == JobOutcome::passed);
+
+    result.task_check->status = TaskStatus::blind;
+    CHECK(summarize(result).outcome == JobOutcome::partly_passed);
+    CHECK(summarize(result).caveat == "the task's checker accepts a wrong output");
+}
+
 TEST_CASE("a gate has its cases side by side, and no winner") {
     Result result = passing_result();
     result.gate = Change::same;
