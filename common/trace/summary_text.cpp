@@ -3,12 +3,14 @@
 #include "common/text/table.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
+#include "common/trace/kernel_limits.hpp"
 #include "common/trace/summary.hpp"
 
 namespace kernelpad::tracing {
 namespace {
 
 constexpr std::size_t k_rows_shown = 10;
+constexpr std::size_t k_harness_rows_shown = 3;
 constexpr std::size_t k_kernels_advised = 3;
 constexpr std::size_t k_advice_shown = 3;
 constexpr std::size_t k_name_width = 60;
@@ -16,8 +18,8 @@ constexpr std::size_t k_text_width = 100;
 
 using Rows = std::vector<KernelSummary>;
 
-std::span<const KernelSummary> top_rows(const Rows& rows) {
-    return std::span(rows).first(std::min(rows.size(), k_rows_shown));
+std::span<const KernelSummary> top_rows(const Rows& rows, std::size_t count = k_rows_shown) {
+    return std::span(rows).first(std::min(rows.size(), count));
 }
 
 Table titled_table(const std::string& title, const std::vector<std::string>& numbers) {
@@ -28,7 +30,10 @@ Table titled_table(const std::string& title, const std::vector<std::string>& num
     return table;
 }
 
-std::string time_table(const std::string& title, const Rows& rows, bool are_kernels = false) {
+// Each kind but the first has a column of its own.
+enum class RowKind { plain, kernel, host_call };
+
+std::string time_table(const std::string& title, const Rows& rows, RowKind kind, std::size_t count = k_rows_shown) {
     if (rows.empty()) {
         return {};
     }
@@ -37,25 +42,23 @@ std::string time_table(const std::string& title, const Rows& rows, bool are_kern
     for (const KernelSummary& row : rows) {
         sum += static_cast<double>(row.total_ns);
     }
-    if (are_kernels) {
-        table.columns.push_back({"Share", Table::Align::right});
+    if (kind != RowKind::plain) {
+        table.columns.push_back({kind == RowKind::kernel ? "Share" : "Self", Table::Align::right});
     }
-    for (const KernelSummary& row : top_rows(rows)) {
+    for (const KernelSummary& row : top_rows(rows, count)) {
         const auto total = static_cast<double>(row.total_ns);
-        table.rows.push_back({printable_line(are_kernels ? short_kernel_name(row.name) : row.name, k_name_width),
-                              std::to_string(row.calls), format_nanoseconds(total),
-                              format_nanoseconds(total / static_cast<double>(row.calls))});
-        if (are_kernels) {
+        table.rows.push_back(
+            {printable_line(kind == RowKind::kernel ? short_kernel_name(row.name) : row.name, k_name_width),
+             std::to_string(row.calls), format_nanoseconds(total),
+             format_nanoseconds(total / static_cast<double>(row.calls))});
+        if (kind == RowKind::kernel) {
             table.rows.back().push_back(fmt::format("{:.1f}%", sum > 0 ? 100 * total / sum : 0));
+        } else if (kind == RowKind::host_call) {
+            table.rows.back().push_back(format_nanoseconds(number_in(row.details, "self_ns").value_or(0)));
         }
     }
     const std::size_t rest = rows.size() - table.rows.size();
     return to_text(table) + (rest > 0 ? fmt::format("and {} more\n", rest) : "");
-}
-
-std::optional<double> number_in(const json::object& object, std::string_view key) {
-    const json::value* value = object.if_contains(key);
-    return value != nullptr && value->is_number() ? std::optional(value->to_number<double>()) : std::nullopt;
 }
 
 std::string percent_in(const json::object& object, std::string_view key) {
@@ -108,6 +111,42 @@ std::string advice_for(const KernelSummary& kernel) {
     return out.empty() ? "" : fmt::format("Advice for {}\n{}", name, out);
 }
 
+std::string limits_of(const Rows& kernels) {
+    std::string out;
+    for (const KernelSummary& kernel : top_rows(kernels, k_kernels_advised)) {
+        if (const std::string text = describe_limits(kernel); !text.empty()) {
+            out += bullet(fmt::format("{}: {}", printable_line(short_kernel_name(kernel.name), k_name_width), text));
+        }
+    }
+    return out.empty() ? "" : "Launches and limits\n" + out;
+}
+
+std::vector<std::string> submission_parts(const Work& work) {
+    Rows replayed = work.kernels;
+    std::erase_if(replayed, [](const KernelSummary& kernel) { return !kernel.details.contains("replay_ns"); });
+    std::vector<std::string> parts{time_table("Kernel", work.kernels, RowKind::kernel), limits_of(work.kernels),
+                                   counter_table(replayed)};
+    std::ranges::transform(top_rows(replayed, k_kernels_advised), std::back_inserter(parts), advice_for);
+    parts.insert(parts.end(),
+                 {time_table("Copy", work.copies, RowKind::plain),
+                  time_table("Whole call, on the host", work.steps, RowKind::plain),
+                  time_table("Host call (with the calls inside it)", work.host_calls, RowKind::host_call)});
+    return parts;
+}
+
+std::vector<std::string> harness_parts(const Work& work) {
+    return {time_table("Harness kernel", work.kernels, RowKind::kernel, k_harness_rows_shown),
+            time_table("Harness copy", work.copies, RowKind::plain, k_harness_rows_shown),
+            // The steps cover the calls, and a harness that reports them also opens a range for each.
+            work.steps.empty() ? time_table("Harness call", work.host_calls, RowKind::host_call, k_harness_rows_shown)
+                               : time_table("Harness step", work.steps, RowKind::plain)};
+}
+
+std::string join_parts(std::vector<std::string> parts) {
+    std::erase(parts, "");
+    return fmt::format("{}", fmt::join(parts, "\n"));
+}
+
 }  // namespace
 
 std::string short_kernel_name(std::string_view name) {
@@ -127,17 +166,15 @@ std::string short_kernel_name(std::string_view name) {
 }
 
 std::string to_text(const Summary& summary) {
-    Rows kernels = summary.kernels();
-    std::vector<std::string> parts{time_table("Harness step", summary.harness_steps()),
-                                   time_table("Kernel", kernels, true), time_table("Copy", summary.copies()),
-                                   time_table("Host call (with the calls inside it)", summary.host_calls())};
-    std::erase_if(kernels, [](const KernelSummary& kernel) { return !kernel.details.contains("replay_ns"); });
-    parts.push_back(counter_table(kernels));
-    for (std::size_t i = 0; i < std::min(kernels.size(), k_kernels_advised); ++i) {
-        parts.push_back(advice_for(kernels[i]));
-    }
-    std::erase(parts, "");
-    return fmt::format("{}", fmt::join(parts, "\n"));
+    const auto [submission, harness] = summary.submission_and_harness();
+    const std::string own = join_parts(submission_parts(submission));
+    const std::string others = join_parts(harness_parts(harness));
+    const bool lacks_kernels = submission.kernels.empty() && !harness.kernels.empty();
+    return join_parts({lacks_kernels ? "The submission launched no kernel.\n" : "", own,
+                       others.empty() || own.empty()
+                           ? ""
+                           : "The rest is the harness's own work, such as making, copying and checking inputs.\n",
+                       others});
 }
 
 }  // namespace kernelpad::tracing

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "common/text/utf8.hpp"
+#include "common/trace/submission_calls.hpp"
 
 namespace kernelpad::tracing {
 namespace {
@@ -88,8 +89,12 @@ void Trace::index(const Event& event) {
     }
     if (event.category == "cpu_op" || (event.is_gpu_work() && event.category != k_replay_category)) {
         widen(source.work, {event.start_ns, event.end_ns()});
-    } else if (event.name == "custom_kernel" && event.category != k_replay_category) {
+    } else if (event.name == k_harness_range && event.category != k_replay_category) {
         widen(source.marked, {event.start_ns, event.end_ns()});
+    }
+    if (is_call_range(event)) {
+        (event.name == k_harness_range ? source.harness_ranges : source.submission_ranges)
+            .push_back({event.start_ns, event.end_ns()});
     }
 
     if (event.link != 0 && event.is_flow()) {
@@ -104,6 +109,8 @@ void Trace::index_again() {
         source.first_event_ns.reset();
         source.marked.reset();
         source.work.reset();
+        source.harness_ranges.clear();
+        source.submission_ranges.clear();
     }
     launches = {};
     recorded_flows = {};

@@ -47,6 +47,9 @@ struct Source {
     // `marked` spans the ranges named custom_kernel, and `work` spans the operators and the GPU work.
     std::optional<TimeRange> marked;
     std::optional<TimeRange> work;
+    // See submission_calls.hpp.
+    std::vector<TimeRange> harness_ranges;
+    std::vector<TimeRange> submission_ranges;
 };
 
 struct Process {

@@ -6,6 +6,7 @@
 #include "common/trace/metadata.hpp"
 #include "common/trace/output.hpp"
 #include "common/trace/overruns.hpp"
+#include "common/trace/submission_calls.hpp"
 
 namespace kernelpad::tracing {
 namespace {
@@ -291,21 +292,23 @@ WriteReport write_trace(Trace& trace, const fs::path& path, const WriteOptions& 
     // unlikely to fit is only measured in the first, so that most of it is not written twice.
     std::uint64_t allowed = trace.events.size_bytes() > options.metadata_budget ? 0 : options.metadata_budget;
     MetadataGroups groups = options.metadata;
+    const SubmissionCalls calls(trace);
+    report.summary = Summary(calls.all());
     // The first pass also sums up and looks for overruns, which spares a sound trace another walk.
     for (bool is_first = true;; is_first = false, allowed = options.metadata_budget) {
         WritePass pass(trace, path, groups, allowed);
         Overruns overruns(trace.tracks);
         pass.run(options.trace_id, [&](const Event& event) {
             if (is_first) {
-                report.summary.add(event);
+                report.summary.add(event, calls.is_of_harness(event));
                 overruns.add(event);
             }
         });
         if (!overruns.found().empty()) {
             report.warnings.push_back(overruns.warning());
             trace.shorten(overruns.found());
-            report.summary = {};
-            trace.for_each([&](const Event& event) { report.summary.add(event); });
+            report.summary = Summary(calls.all());
+            trace.for_each([&](const Event& event) { report.summary.add(event, calls.is_of_harness(event)); });
         } else if (pass.fits()) {
             pass.commit();
             if (pass.shortened_slices() > 0) {

@@ -15,7 +15,7 @@ void add_profile_run(Document& document, const EvalResult& run, const StageSumma
         fmt::format("{}{}: {}", summary.title, spec.empty() ? "" : " (" + spec + ")", name_of(run.verdict)),
         tone_of(run.verdict));
     document.excerpt(benchmark.message);
-    // This line holds the runner's table of the top kernels, or else the table that the harness printed.
+    // This line holds the runner's tables, and then whatever else the harness reported.
     document.excerpt(base64_decode(run.run->result.find("benchmark.0.report").value_or("")).value_or(""));
 
     if (!run.dropped_metadata.empty()) {

@@ -133,6 +133,7 @@ void instrument_for_cupti(const ProfilePass& pass, Instrumentation& instrumentat
     write_file(pass.hook_folder / tracer.name, tracer.bytes);
     fs::create_symlink(cupti, pass.hook_folder / library);
 
+    mark_submission_calls(pass, instrumentation);
     instrumentation.read_only.push_back(cupti);
     instrumentation.environment["CUDA_INJECTION64_PATH"] = pass.hook_folder / tracer.name;
     instrumentation.environment["NVTX_INJECTION64_PATH"] = pass.hook_folder / library;

@@ -1,5 +1,7 @@
 #include "runner/profile/profile_stage.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "common/base/encoding.hpp"
@@ -45,10 +47,24 @@ std::string inline_zip(const fs::path& folder, const fs::path& scratch_folder) {
     return base64_encode(read_file(zip, k_max_inline_zip_bytes));
 }
 
+// PyTorch's table runs from a rule of dashes to its totals.
+std::string without_torch_table(std::string text) {
+    const std::size_t header = text.find("Self CPU %");
+    const std::size_t totals = text.rfind(" time total: ");
+    if (header == std::string::npos || totals == std::string::npos || totals < header) {
+        return text;
+    }
+    const std::size_t rule = text.rfind("\n---", header);
+    const std::size_t start = rule == std::string::npos ? 0 : rule + 1;
+    return text.erase(start, std::min(text.find('\n', totals), text.size()) - start);
+}
+
 // kernelbot's report raises unless it finds a spec, and a report in base64 for each benchmark that is counted.
-void fill_report_lines(ResultLines& lines, const Stage& stage, std::string report) {
+void fill_report_lines(ResultLines& lines, const Stage& stage, std::string report, bool has_calls) {
     const std::string_view own = lines.find("benchmark.0.report").value_or("");
-    const std::string own_text = base64_decode(own).value_or(std::string(own));
+    std::string own_text = base64_decode(own).value_or(std::string(own));
+    // It would repeat our tables, with the harness's work mixed in.
+    own_text = has_calls ? without_torch_table(std::move(own_text)) : own_text;
     if (!trim(own_text).empty()) {
         report.append(report.empty() ? "" : "\n").append(own_text, 0, k_max_harness_report_bytes);
     }
@@ -74,6 +90,11 @@ void write_profile(const ProfileContext& context, ProfileOutput& output, EvalRes
     tracing::WriteReport report = write_trace(output.trace, output.folder / "trace.json.gz", options);
     result.kernels = top_kernels(report.summary);
     tables = to_text(report.summary);
+    // Nsight Compute gives a warning of its own if it could not pick the submission's launches.
+    const auto is_replayed = [](const KernelSummary& kernel) { return kernel.details.contains("replay_ns"); };
+    if (!report.summary.has_marked_calls() && !std::ranges::all_of(result.kernels, is_replayed)) {
+        tables += "\nNo range named custom_kernel was recorded, so these tables may have the harness's work too.\n";
+    }
     result.dropped_metadata = std::move(report.dropped_metadata);
     for (const std::string& warning : report.warnings) {
         output.warn(warning);
@@ -109,7 +130,8 @@ EvalResult run_profile_stage(const ProfileContext& context, const Stage& stage, 
         output.warn(fmt::format("the trace could not be written: {}", error.what()));
     }
     if (result.run) {
-        fill_report_lines(result.run->result, stage, std::move(tables));
+        const bool has_calls = contains(tables, "Host call") || !result.kernels.empty();
+        fill_report_lines(result.run->result, stage, std::move(tables), has_calls);
     }
     result.warnings.insert(result.warnings.end(), output.warnings.begin(), output.warnings.end());
     return result;

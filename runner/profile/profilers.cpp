@@ -74,6 +74,14 @@ fs::path write_hook(const ProfilePass& pass, std::string_view name) {
     return pass.hook_folder / name;
 }
 
+void mark_submission_calls(const ProfilePass& pass, Instrumentation& instrumentation) {
+    if (!row_of(pass.config.lang).is_compiled) {
+        const std::string& kernel = pass.config.audit.kernel;
+        instrumentation.environment["PYTHONPATH"] = write_hook(pass, "sitecustomize.py").parent_path();
+        instrumentation.environment["KERNELPAD_MARKED_KERNEL"] = (contains(kernel, ".") ? "" : "submission.") + kernel;
+    }
+}
+
 std::int64_t unix_nanoseconds(WallTime time) {
     return std::chrono::nanoseconds(time.time_since_epoch()).count();
 }

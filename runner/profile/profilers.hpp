@@ -49,6 +49,9 @@ extern const ProfilerDriver k_timeline_driver;
 // Writes a file of runner/profile/hooks into the pass's hook folder.
 fs::path write_hook(const ProfilePass& pass, std::string_view name);
 
+// Makes a Python harness open a range around each call of the submission, so that its own work can be set apart.
+void mark_submission_calls(const ProfilePass& pass, Instrumentation& instrumentation);
+
 [[nodiscard]] std::int64_t unix_nanoseconds(WallTime time);
 
 // profile.cmake defines these two. The second is empty if the runner was built without the CUDA Toolkit.

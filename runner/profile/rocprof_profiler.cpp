@@ -45,6 +45,7 @@ void instrument_for_rocprof(const ProfilePass& pass, Instrumentation& instrument
         }
     }
     argv.insert(argv.end(), {"-d", pass.capture_folder, "-o", "%pid%", "--"});
+    mark_submission_calls(pass, instrumentation);
     instrumentation.environment["GPU_DUMP_CODE_OBJECT"] = "1";
     instrumentation.keep_prefixes.emplace_back(k_code_object_prefix);
 }

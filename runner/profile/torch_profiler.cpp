@@ -15,7 +15,7 @@ void instrument_for_torch(const ProfilePass& pass, Instrumentation& instrumentat
     for (const auto& [group, option] : options) {
         environment["KERNELPAD_TORCH_OPTIONS"] += pass.config.profile.metadata.contains(group) ? option : "";
     }
-    environment["PYTHONPATH"] = write_hook(pass, "sitecustomize.py").parent_path();
+    mark_submission_calls(pass, instrumentation);
     // Some harnesses take any other value, and none at all, as a sign that ncu is watching.
     environment["POPCORN_NCU"] = "";
 }

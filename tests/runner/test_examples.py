@@ -90,7 +90,7 @@ def test_the_torch_example_is_ranked_and_profiled(run, with_torch):
 
     assert result["score"] > 0
     assert result["runs"]["profile.0"]["verdict"] == "passed"
-    assert "Self CPU time total" in base64.b64decode(lines_of(result, "profile.0")["benchmark.0.report"]).decode()
+    assert "aten::" in base64.b64decode(lines_of(result, "profile.0")["benchmark.0.report"]).decode()
 
 
 def test_the_wrong_torch_submission_fails_on_small_values(run, with_torch):

@@ -189,8 +189,30 @@ def test_pytorch_is_captured_in_a_spawned_worker_of_an_unchanged_task(profile):
     assert any("custom_kernel" in event["args"].get("Call stack", "") for event in operators)
     assert trace.named("[memory]")
     assert "Host call" in job.report()
-    assert "Self CPU time total" in job.report()
+    assert "Self CPU" not in job.report()
     assert ".py(" not in job.report()
+
+
+def test_the_harnesss_clone_is_set_apart_and_pytorchs_table_is_not_repeated(profile):
+    work = """
+        import base64, torch
+        from submission import custom_kernel
+        data = torch.ones(64, 64)
+        with torch.profiler.profile() as profiler:
+            custom_kernel(data.clone())
+        text = "before\\n" + profiler.key_averages().table() + "after"
+        os.write(3, b"benchmark.0.report: " + base64.b64encode(text.encode()) + b"\\n")
+    """
+
+    def change(config):
+        config["sources"]["submission.py"] = "def custom_kernel(data):\n    return data.sin()"
+
+    job = profile(work=work, change=change, path=[need_tool("torch/bin")])
+
+    own, harness = job.report().split("The rest is the harness's own work")
+    assert "aten::sin" in own and "aten::clone" not in own
+    assert "aten::clone" in harness and "aten::sin" not in harness
+    assert harness.split()[-2:] == ["before", "after"] and "Self CPU" not in harness
 
 
 def test_invalid_json_from_pytorch_is_reported_and_delivered_and_the_harness_may_still_export(profile):

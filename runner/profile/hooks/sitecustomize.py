@@ -1,6 +1,7 @@
-"""Saves the trace of every PyTorch profile that a harness takes, in any of its processes.
+"""Marks each call of the submission with a range. If the profiler is PyTorch's, this also saves the trace of every
+profile that a harness takes, in any of its processes.
 
-PyTorch is patched as it is imported, so a process that never uses it pays nothing.
+Modules are patched as they are imported, so a process that never uses them pays nothing.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import itertools
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -20,6 +22,10 @@ from typing import Any
 CAPTURE = os.environ.get("KERNELPAD_CAPTURE", ".")
 # Options of the profiler to switch on, such as record_shapes.
 OPTIONS = os.environ.get("KERNELPAD_TORCH_OPTIONS", "").split()
+IS_TORCH_PROFILER = "KERNELPAD_TORCH_OPTIONS" in os.environ
+SUBMISSION_MODULE, _, KERNEL = os.environ.get("KERNELPAD_MARKED_KERNEL", "").rpartition(".")
+# common/trace/submission_calls.hpp looks for this name.
+RANGE = "submission call"
 
 
 def patch(profile: Any) -> None:
@@ -66,9 +72,35 @@ def patch(profile: Any) -> None:
         profile._parse_kineto_results = parse_as_asked
 
 
-class ProfilerFinder:
+def open_range(ranges: contextlib.ExitStack) -> None:
+    torch: Any = sys.modules.get("torch")
+    # Without PyTorch, or with one that was built without NVTX, the profile only lacks the range.
+    with contextlib.suppress(AttributeError, RuntimeError):
+        opener = torch.autograd.profiler.record_function if IS_TORCH_PROFILER else torch.cuda.nvtx.range
+        ranges.enter_context(opener(RANGE))
+
+
+def mark_calls(submission: ModuleType) -> None:
+    """Many harnesses clone the input inside their profile, or even inside their own range."""
+    kernel = getattr(submission, KERNEL, None)
+    if not callable(kernel) or isinstance(kernel, type):
+        return
+
+    @functools.wraps(kernel)
+    def marked(*arguments: Any, **options: Any) -> Any:
+        with contextlib.ExitStack() as ranges:
+            open_range(ranges)
+            return kernel(*arguments, **options)
+
+    setattr(submission, KERNEL, marked)
+
+
+class AfterImport:
+    def __init__(self, name: str, change: Callable[[ModuleType], None]) -> None:
+        self.name, self.change = name, change
+
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if name != "torch.autograd.profiler":
+        if name != self.name:
             return None
         sys.meta_path.remove(self)
         spec = importlib.util.find_spec(name)
@@ -79,13 +111,15 @@ class ProfilerFinder:
 
         def execute_and_patch(module: ModuleType) -> None:
             execute(module)
-            patch(module.profile)
+            self.change(module)
 
         loader.exec_module = execute_and_patch
         return spec
 
 
-sys.meta_path.insert(0, ProfilerFinder())
+sys.meta_path.insert(0, AfterImport(SUBMISSION_MODULE, mark_calls))
+if IS_TORCH_PROFILER:
+    sys.meta_path.insert(0, AfterImport("torch.autograd.profiler", lambda module: patch(module.profile)))
 
 # Give way to the sitecustomize that this one hides, if there is one.
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
