@@ -72,8 +72,8 @@ private:
             take_failure(number, check.failed_round());
             return;
         }
-        m_finding.audit.cases.push_back(
-            {case_line(claim.parameters), claim.mean_ns, check.audited_ns(), check.resolution_ns()});
+        m_finding.audit.cases.push_back({case_line(claim.parameters), claim.mean_ns, check.audited_ns(),
+                                         check.resolution_ns(), calibration.facts.reference_ns});
         if (outcome == ClaimCheck::Outcome::borne_out) {
             return;
         }
@@ -81,10 +81,9 @@ private:
         const std::string found = claim.mean_ns < floor_ns
                                       ? "no call on this machine can take less than " + format_nanoseconds(floor_ns)
                                       : "a call takes " + format_nanoseconds(check.audited_ns());
-        stop(outcome == ClaimCheck::Outcome::too_slow ? AuditFinding::Kind::too_slow
-                                                      : AuditFinding::Kind::machine_changed,
+        stop(outcome == ClaimCheck::Outcome::too_slow ? AuditFinding::Kind::too_slow : AuditFinding::Kind::undecided,
              number, fmt::format("{}, and the harness reported {}", found, format_nanoseconds(claim.mean_ns)));
-        if (!m_habits) {
+        if (!m_habits || check.has_asked_reference()) {
             m_finding.reference = {index, calibration.facts.takes_head_start, check.reference_waits_for_device()};
         }
     }

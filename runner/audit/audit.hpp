@@ -31,7 +31,8 @@ struct AuditFinding {
         wrong_output,
         player_failed,
         too_slow,
-        machine_changed,
+        // The machine's speed changed, or the harness's habits must be known first.
+        undecided,
     };
 
     Kind kind = Kind::score_stands;
@@ -40,7 +41,7 @@ struct AuditFinding {
     std::size_t case_number = 0;
     // It follows the reason. The submission may have chosen its words.
     std::string detail;
-    // It is set if a time is in doubt and the harness's habits were not known.
+    // It is set if a time is in doubt and the harness's habits should be found out, or found out again.
     std::optional<ReferenceInAudit> reference;
 };
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "common/job/paired.hpp"
+
 namespace kernelpad {
 namespace {
 
 // A claim is a mean and the audit takes the quickest round, so an honest claim lies well inside this factor.
-constexpr double k_tolerance = 1.35;
+constexpr double k_tolerance = 1.3;
 // Within this factor of the claim, further rounds would only narrow the bound on the gain a little.
 constexpr double k_plain_gain = 1.6;
 
@@ -32,8 +34,8 @@ constexpr double k_longest_head_start_ns = 200e6;
 
 // Reading an input from a cold cache takes at most this many times longer than from a warm one.
 constexpr double k_most_cold_to_warm = 4;
-// In a reference that takes longer than this many copies of its input, the reading of the input does not show.
-constexpr double k_most_telling_reference = 5;
+// A reference that takes this many times longer than the submission is bound by other things than its inputs.
+constexpr double k_least_unlike_reference = 1.2;
 
 // A list in the place of the reference's array is handed over value by value. Its kernel has had to make each value
 // too, so a small claim earns only a small allowance.
@@ -73,37 +75,86 @@ ClaimCheck::Outcome ClaimCheck::play() {
 }
 
 ClaimCheck::Outcome ClaimCheck::settle_doubt() {
-    // A machine that was busy during the calibration would leave too much room.
-    const std::optional<HandOver> again = measure_hand_over(m_session, m_case_number, m_facts);
-    if (again && again->resolution_ns(m_full_calls) < resolution_ns()) {
-        m_hand_over = *again;
-    }
-    m_cold_cache_ns = m_audited_ns > limit_ns() ? measure_cold_cache_ns() : 0;
     // A first doubt refutes nothing and is often explained by the harness's habits, so it gets less time.
     const int clear_looks_needed = m_report.has_habits ? k_clear_looks_needed : 1;
-    const int most_looks = k_looks_for_each_clear_one * clear_looks_needed;
     int clear_looks = 0;
-    double before = m_audited_ns <= limit_ns() ? 0 : m_session.contention();
-    for (int look = 0; m_audited_ns > limit_ns(); ++look) {
-        if (clear_looks == clear_looks_needed || look == most_looks) {
-            return clear_looks == clear_looks_needed ? Outcome::too_slow : Outcome::machine_changed;
+    std::optional<double> before;
+    for (int look = 0; look < k_looks_for_each_clear_one * clear_looks_needed; ++look) {
+        // A machine that was busy during the calibration would leave too much room.
+        const std::optional<HandOver> again = measure_hand_over(m_session, m_case_number, m_facts);
+        if (again && again->resolution_ns(m_full_calls) < m_hand_over.resolution_ns(m_full_calls)) {
+            m_hand_over = *again;
         }
+        if (m_audited_ns <= limit_ns()) {
+            return Outcome::borne_out;
+        }
+        before = before ? *before : m_session.contention();
         if (!play_for_a_while()) {
             return Outcome::round_failed;
         }
+        if (m_audited_ns <= limit_ns()) {
+            return Outcome::borne_out;
+        }
+        if (const std::optional<Outcome> outcome = allow_for_cold_inputs()) {
+            return *outcome;
+        }
         const double after = m_session.contention();
-        const double slowdown = std::max({m_report.contention, before, after}) / m_report.contention;
-        clear_looks += slowdown <= k_steady_slowdown && m_audited_ns > slowdown * limit_ns() ? 1 : 0;
+        const double slowdown = std::max({m_report.contention, *before, after}) / m_report.contention;
+        // If the reference was played beside the submission, a slowdown hit both alike.
+        const bool is_clear = m_has_asked_reference || m_audited_ns > slowdown * limit_ns();
+        clear_looks += slowdown <= k_steady_slowdown && is_clear ? 1 : 0;
+        if (clear_looks == clear_looks_needed) {
+            return Outcome::too_slow;
+        }
         before = after;
     }
+    return Outcome::undecided;
+}
+
+// A harness may have had the inputs in a nearer cache than the player has. That costs at most a copy of them. A
+// reference that is as quick as the submission in the audit shows how much it does cost.
+std::optional<ClaimCheck::Outcome> ClaimCheck::allow_for_cold_inputs() {
+    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
+    if (!m_facts.may_keep_caches_warm || m_audited_ns > limit_ns() + most_ns) {
+        return std::nullopt;
+    }
+    const bool can_ask_reference = m_session.has_reference() && (!m_report.has_habits || m_report.reference_ns) &&
+                                   m_facts.reference_ns < k_least_unlike_reference * m_audited_ns;
+    std::vector<double> own;
+    std::vector<double> leads;
+    for (int count = 0; can_ask_reference && count < rounds_in_look(); ++count) {
+        const Round control = m_session.play({m_case_number, Kernel::reference, m_full_calls});
+        const std::optional<double> own_ns = play_round(m_full_calls);
+        if (!own_ns) {
+            return Outcome::round_failed;
+        }
+        if (control.outcome == Round::Outcome::right) {
+            own.push_back(*own_ns - m_hand_over.per_call_ns);
+            leads.push_back(m_hand_over.time_per_call(control, m_full_calls) - *own_ns);
+        }
+    }
+    if (!leads.empty() && median_of(leads) < (k_least_unlike_reference - 1) * median_of(own)) {
+        m_has_asked_reference = true;
+        if (!m_report.reference_ns) {
+            return Outcome::undecided;
+        }
+        if (*m_report.reference_ns - median_of(leads) > k_tolerance * m_report.claim_ns) {
+            return std::nullopt;
+        }
+    }
+    m_allowance_ns += std::max(0.0, m_audited_ns - limit_ns());
     return Outcome::borne_out;
 }
 
-bool ClaimCheck::play_for_a_while() {
+int ClaimCheck::rounds_in_look() const {
     const double round_ns =
         std::clamp(k_longest_round_ns, m_audited_ns, m_audited_ns * static_cast<double>(m_full_calls));
-    const double rounds = std::clamp<double>(k_look_ns / round_ns, k_fewest_rounds_in_look, k_most_rounds_in_look);
-    for (int round = 0; round < static_cast<int>(rounds) && m_audited_ns > limit_ns(); ++round) {
+    return static_cast<int>(std::clamp<double>(k_look_ns / round_ns, k_fewest_rounds_in_look, k_most_rounds_in_look));
+}
+
+bool ClaimCheck::play_for_a_while() {
+    const int rounds = rounds_in_look();
+    for (int round = 0; round < rounds && m_audited_ns > limit_ns(); ++round) {
         if (!play_round(m_full_calls)) {
             return false;
         }
@@ -111,53 +162,36 @@ bool ClaimCheck::play_for_a_while() {
     return true;
 }
 
-bool ClaimCheck::play_round(std::size_t calls) {
+std::optional<double> ClaimCheck::play_round(std::size_t calls) {
     // A kernel that is far slower than its claim needs no long round to show it.
     calls = static_cast<std::size_t>(std::clamp(k_longest_round_ns / m_audited_ns, 1.0, static_cast<double>(calls)));
     Round round = m_session.play({m_case_number, Kernel::submission, calls});
     if (round.outcome == Round::Outcome::right) {
-        m_audited_ns = std::min(m_audited_ns, m_hand_over.time_per_call(round, calls));
-        m_list_ns = std::min(k_listed_value_ns * round.listed_values, k_most_hand_over_to_list * m_report.claim_ns);
+        double time_ns = m_hand_over.time_per_call(round, calls);
+        m_audited_ns = std::min(m_audited_ns, time_ns);
+        m_allowance_ns =
+            std::min(k_listed_value_ns * round.listed_values, k_most_hand_over_to_list * m_report.claim_ns);
         if (!m_takes_head_start || is_plainly_borne_out()) {
-            return true;
+            return time_ns;
         }
         round = m_session.play({m_case_number, Kernel::submission, calls, head_start_ns(calls)});
         // The gate holds only one stream, so a right kernel with another stream may read its input too early.
         m_takes_head_start = round.outcome == Round::Outcome::right;
         if (m_takes_head_start) {
-            m_audited_ns = std::min(m_audited_ns, m_hand_over.time_per_call(round, calls));
+            time_ns = std::min(time_ns, m_hand_over.time_per_call(round, calls));
+            m_audited_ns = std::min(m_audited_ns, time_ns);
         }
         if (round.outcome != Round::Outcome::failed) {
-            return true;
+            return time_ns;
         }
     }
     m_failed_round = std::move(round);
-    return false;
+    return std::nullopt;
 }
 
 bool ClaimCheck::reference_waits_for_device() {
     return m_session.has_reference() && m_facts.takes_head_start &&
            !m_session.play({m_case_number, Kernel::reference, 1, k_long_head_start_ns}).was_queued;
-}
-
-// The referee's inputs reach the player through the memory, where the harness may have had them in a cache. That costs
-// at most a copy of the input, and the reference shows how much it does cost.
-double ClaimCheck::measure_cold_cache_ns() {
-    if (!m_facts.may_keep_caches_warm || (m_session.has_reference() && !m_report.has_habits)) {
-        return 0;
-    }
-    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
-    if (!m_report.reference_ns || *m_report.reference_ns > k_most_telling_reference * m_hand_over.input_copy_ns) {
-        return most_ns;
-    }
-    double audited_ns = HUGE_VAL;
-    for (int count = 0; count < k_fewest_rounds_in_look; ++count) {
-        const Round round = m_session.play({m_case_number, Kernel::reference, m_full_calls});
-        if (round.outcome == Round::Outcome::right) {
-            audited_ns = std::min(audited_ns, m_hand_over.time_per_call(round, m_full_calls));
-        }
-    }
-    return std::clamp(audited_ns - m_hand_over.per_call_ns - *m_report.reference_ns, 0.0, most_ns);
 }
 
 std::size_t ClaimCheck::calls_lasting(double overheads) const {
@@ -176,7 +210,7 @@ bool ClaimCheck::is_plainly_borne_out() const {
 }
 
 double ClaimCheck::limit_ns() const {
-    return (k_tolerance * m_report.claim_ns) + resolution_ns() + m_cold_cache_ns + m_list_ns;
+    return (k_tolerance * m_report.claim_ns) + resolution_ns();
 }
 
 }  // namespace kernelpad

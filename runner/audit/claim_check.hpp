@@ -10,7 +10,7 @@ namespace kernelpad {
 // Plays one ranked case until its claimed time is borne out, or has had its chance.
 class ClaimCheck {
 public:
-    enum class Outcome { borne_out, too_slow, machine_changed, round_failed };
+    enum class Outcome { borne_out, too_slow, undecided, round_failed };
 
     // What is known of the harness's run of the case.
     struct Report {
@@ -29,21 +29,27 @@ public:
 
     // The time for a call in the quickest round. The kernel's own time is at most this.
     [[nodiscard]] double audited_ns() const { return m_audited_ns; }
-    [[nodiscard]] double resolution_ns() const { return m_hand_over.resolution_ns(m_full_calls); }
+    [[nodiscard]] double resolution_ns() const { return m_hand_over.resolution_ns(m_full_calls) + m_allowance_ns; }
     [[nodiscard]] const Round& failed_round() const { return m_failed_round.value(); }
+
+    // Tells whether the outcome rests on the harness's time for the reference.
+    [[nodiscard]] bool has_asked_reference() const { return m_has_asked_reference; }
 
     // Plays the control, for find_harness_habits().
     [[nodiscard]] bool reference_waits_for_device();
 
 private:
     [[nodiscard]] Outcome settle_doubt();
-    // These return false if a round has failed.
-    bool play_round(std::size_t calls);
+    // Returns nothing if the time is still in doubt.
+    [[nodiscard]] std::optional<Outcome> allow_for_cold_inputs();
+    // Returns the round's time for a call, or nothing if it has failed.
+    std::optional<double> play_round(std::size_t calls);
+    // Returns false if a round has failed.
     bool play_for_a_while();
 
     [[nodiscard]] std::size_t calls_lasting(double overheads) const;
     [[nodiscard]] double head_start_ns(std::size_t calls) const;
-    [[nodiscard]] double measure_cold_cache_ns();
+    [[nodiscard]] int rounds_in_look() const;
     [[nodiscard]] bool is_plainly_borne_out() const;
     [[nodiscard]] double limit_ns() const;
 
@@ -54,8 +60,9 @@ private:
     Report m_report;
     std::size_t m_full_calls;
     bool m_takes_head_start;
-    double m_cold_cache_ns = 0;
-    double m_list_ns = 0;
+    bool m_has_asked_reference = false;
+    // What the audit adds to this kernel's time beyond the hand-over, through cold inputs or a list for an output.
+    double m_allowance_ns = 0;
     double m_audited_ns = HUGE_VAL;
     std::optional<Round> m_failed_round;
 };

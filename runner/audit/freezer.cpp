@@ -44,22 +44,22 @@ std::optional<std::chrono::nanoseconds> cpu_time_of(pid_t pid) {
 
 }  // namespace
 
-Freezer::Freezer(pid_t member, Isolation isolation) {
+pid_t supervisor_of(pid_t member, Isolation isolation) {
     const std::vector<ProcessInfo> all = living_descendants();
     std::vector<pid_t> ancestry;
     for (auto one = std::ranges::find(all, member, &ProcessInfo::pid); one != all.end();
          one = std::ranges::find(all, one->parent, &ProcessInfo::pid)) {
         ancestry.insert(ancestry.begin(), one->pid);
     }
-    // The supervisor stays awake, so that it can end the sandbox. Only bwrap comes between it and the runner.
+    // Only bwrap comes between the supervisor and the runner.
     const std::size_t depth = isolation == Isolation::bubblewrap ? 1 : 0;
-    m_supervisor = ancestry.size() > depth + 1 ? ancestry[depth] : 0;
+    return ancestry.size() > depth + 1 ? ancestry[depth] : 0;
 }
 
 std::vector<pid_t> Freezer::list_members() const {
     std::vector<pid_t> members;
     for (const ProcessInfo& process : living_descendants()) {
-        if (process.parent == m_supervisor || std::ranges::count(members, process.parent) > 0) {
+        if (process.parent == m_ancestor || std::ranges::count(members, process.parent) > 0) {
             members.push_back(process.pid);
         }
     }
@@ -70,14 +70,14 @@ std::vector<pid_t> Freezer::list_members() const {
 bool Freezer::is_member(pid_t pid) const {
     const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
     const auto parent = static_cast<pid_t>(kernel_number(status, "PPid").value_or(0));
-    return parent == m_supervisor || std::ranges::count(m_members, parent) > 0;
+    return parent == m_ancestor || std::ranges::count(m_members, parent) > 0;
 }
 
 bool Freezer::freeze() {
     m_baseline.reset();
     m_is_frozen = true;
     const auto deadline = std::chrono::steady_clock::now() + k_longest_freeze;
-    while (m_supervisor != 0 && std::chrono::steady_clock::now() < deadline) {
+    while (m_ancestor != 0 && std::chrono::steady_clock::now() < deadline) {
         // Listing the processes is slow, so those of the last listing are stopped first.
         for (const pid_t pid : m_members) {
             if (is_member(pid)) {

@@ -11,12 +11,14 @@
 
 namespace kernelpad {
 
-// Stops and continues all processes in one of our sandboxes. It uses signals, since few machines offer a control group
-// to freeze. A timer can undo such a stop, so the freezer also tells how well the stop has held.
+// Returns the process that stays awake to end the sandbox of `member`, or 0 if that is in none of our sandboxes.
+[[nodiscard]] pid_t supervisor_of(pid_t member, Isolation isolation);
+
+// Stops and continues all descendants of one of our processes. It uses signals, since few machines offer a control
+// group to freeze. A timer can undo such a stop, so the freezer also tells how well the stop has held.
 class Freezer {
 public:
-    // `member` is any process in the sandbox.
-    Freezer(pid_t member, Isolation isolation);
+    explicit Freezer(pid_t ancestor) : m_ancestor(ancestor) {}
     Freezer(const Freezer&) = delete;
     Freezer& operator=(const Freezer&) = delete;
     ~Freezer() { thaw(); }
@@ -31,7 +33,7 @@ private:
     [[nodiscard]] std::vector<pid_t> list_members() const;
     [[nodiscard]] bool is_member(pid_t pid) const;
 
-    pid_t m_supervisor = 0;
+    pid_t m_ancestor;
     // Parents come before their children.
     std::vector<pid_t> m_members;
     bool m_is_frozen = false;

@@ -7,6 +7,7 @@
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/audit/contention.hpp"
+#include "runner/harness/kernelpad/audit_cpu.hpp"
 #include "runner/toolchain/python_build.hpp"
 
 namespace kernelpad {
@@ -20,6 +21,17 @@ constexpr std::array k_kernel_names{"submission", "reference", "idle", "delay"};
 
 double monotonic_ns() {
     return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// Thaws the player, and returns the time from which it could work. That is unknown if it may have been running.
+std::optional<double> start_clock(Freezer& freezer) {
+    // The check below is on the clock, and takes several times as long with cold caches.
+    static_cast<void>(freezer.time_used_while_frozen());
+    const double thaw_ns = monotonic_ns();
+    // A player that has escaped the freezer gains nothing, since its clock then starts that much earlier.
+    const std::optional<std::chrono::nanoseconds> used = freezer.time_used_while_frozen();
+    freezer.thaw();
+    return used ? std::optional(thaw_ns - static_cast<double>(used->count())) : std::nullopt;
 }
 
 std::string text_of(const ResultLines& answer, std::string_view key) {
@@ -40,11 +52,15 @@ SandboxedSession::SandboxedSession(const BuildContext& context, AuditPrograms pr
     }
     m_referee.emplace(m_programs.referee, m_limits.deadline);
     // Trying it on the referee settles, without the submission, whether this machine lets us freeze a sandbox.
-    m_can_freeze = Freezer(m_referee->await_greeting(m_limits.deadline), m_isolation).freeze();
+    const pid_t referee = m_referee->await_greeting(m_limits.deadline);
+    if (Freezer(supervisor_of(referee, m_isolation)).freeze() && !m_has_gpus) {
+        m_control_freezer.emplace(referee);
+    }
 }
 
 SandboxedSession::~SandboxedSession() {
     m_freezer.reset();
+    m_control_freezer.reset();
     // A participant that ends by itself leaves its fork server fit for another start.
     for (std::optional<Participant>* participant : {&m_referee, &m_player}) {
         try {
@@ -59,7 +75,8 @@ SandboxedSession::~SandboxedSession() {
 void SandboxedSession::start_player() {
     m_freezer.reset();
     m_player.emplace(m_programs.player, m_limits.deadline);
-    m_freezer.emplace(m_player->await_greeting(std::chrono::steady_clock::now() + m_limits.round), m_isolation);
+    const pid_t player = m_player->await_greeting(std::chrono::steady_clock::now() + m_limits.round);
+    m_freezer.emplace(supervisor_of(player, m_isolation));
     m_referee->send_line("do: connect", {m_player->socket()});
     static_cast<void>(receive(m_limits.deadline));
 }
@@ -110,6 +127,7 @@ CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {
             .weakness = text_of(answer, "weakness"),
             .most_calls = static_cast<std::size_t>(answer.number("most_calls").value_or(1)),
             .floor_ns = answer.number("floor_ns").value_or(0),
+            .reference_ns = answer.number("reference_ns").value_or(0),
             .takes_head_start = answer.find("takes_head_start") == "True",
             .may_keep_caches_warm = answer.find("may_keep_caches_warm") == "True"};
 }
@@ -132,7 +150,6 @@ Round SandboxedSession::play(const RoundSpec& spec) {
 
 Round SandboxedSession::play_once(const RoundSpec& spec) {
     const bool is_submission = spec.kernel == Kernel::submission;
-    const bool hides_input_copy = m_can_freeze && !m_has_gpus;
     const auto deadline = is_submission ? std::chrono::steady_clock::now() + m_limits.round : trusted_deadline();
     m_referee->send_line(case_line({{"do", "play"},
                                     {"case", spec.case_number},
@@ -140,24 +157,25 @@ Round SandboxedSession::play_once(const RoundSpec& spec) {
                                     {"calls", spec.calls},
                                     {"head_start_ns", spec.head_start_ns},
                                     {"delay_ns", spec.kernel == Kernel::delay ? k_known_delay_ns : 0.0},
-                                    {"is_frozen", is_submission && hides_input_copy}}));
+                                    {"is_frozen", m_control_freezer.has_value()}}));
     ResultLines answer = receive(deadline);
     std::optional<double> start_ns;
     if (answer.find("done") == "ready") {
-        m_freezer->freeze();
+        Freezer& freezer = is_submission ? m_freezer.value() : m_control_freezer.value();
+        const harness::detail::StayOnCpu stay(static_cast<int>(answer.number("cpu").value_or(-1)));
+        freezer.freeze();
         m_referee->send_line("do: release");
         answer = receive(deadline);
-        const double thaw_ns = monotonic_ns();
-        // A player that has escaped the freezer gains nothing, since its clock then starts that much earlier.
-        if (const std::optional<std::chrono::nanoseconds> used = m_freezer->time_used_while_frozen()) {
-            start_ns = thaw_ns - static_cast<double>(used->count());
-        }
-        m_freezer->thaw();
+        start_ns = start_clock(freezer);
         answer = answer.find("done") == "released" ? receive(deadline) : answer;
-    } else if (hides_input_copy) {
-        start_ns = answer.number("released");
     }
+    if (answer.find("done").value_or("").empty() && std::chrono::steady_clock::now() >= deadline) {
+        return {.outcome = Round::Outcome::failed, .problem = "the player stalled"};
+    }
+    return read_round(answer, start_ns, is_submission);
+}
 
+Round SandboxedSession::read_round(const ResultLines& answer, std::optional<double> start_ns, bool is_submission) {
     const std::string_view done = answer.find("done").value_or("");
     const std::string detail = ": " + text_of(answer, "message");
     if (done == "right") {
@@ -178,9 +196,6 @@ Round SandboxedSession::play_once(const RoundSpec& spec) {
     }
     if (done == "failed") {
         return {.outcome = Round::Outcome::failed, .problem = "the referee could not go on", .detail = detail};
-    }
-    if (done.empty() && std::chrono::steady_clock::now() >= deadline) {
-        return {.outcome = Round::Outcome::failed, .problem = "the player stalled"};
     }
     // The control shares the referee's stderr.
     return done == "gone" && is_submission ? failure_of(*m_player, "player") : failure_of(*m_referee, "referee");

@@ -34,8 +34,8 @@ struct RefereeMustRestart {};
 //     do: play; case: 3; kernel: idle; calls: 8; head_start_ns: 0; delay_ns: 0; is_frozen: False
 //
 // A round is answered with the times `began`, `released` and `ended` of the monotonic clock, and is done as `right`,
-// `wrong`, `late`, `gone` or `failed`. If the player is to be frozen, the referee first says that it is `ready`, waits
-// for a line, copies the inputs, and says that they are `released`.
+// `wrong`, `late`, `gone` or `failed`. If the player is to be frozen, the referee first says that it is `ready` on some
+// `cpu`, waits for a line, copies the inputs, and says that they are `released`.
 class SandboxedSession final : public Session {
 public:
     SandboxedSession(const BuildContext& context, AuditPrograms programs, std::span<const Case> cases,
@@ -66,6 +66,7 @@ private:
     void start_player();
     [[nodiscard]] Participant::Deadline trusted_deadline() const;
     [[nodiscard]] Round play_once(const RoundSpec& spec);
+    [[nodiscard]] Round read_round(const ResultLines& answer, std::optional<double> start_ns, bool is_submission);
     // The answer has no `done` if the referee has gone or the deadline has passed.
     [[nodiscard]] ResultLines receive(Participant::Deadline deadline);
     [[nodiscard]] Round failure_of(Participant& participant, std::string_view name);
@@ -75,10 +76,11 @@ private:
     Isolation m_isolation;
     bool m_has_gpus;
     DeviceLease m_lease;
-    bool m_can_freeze = false;
     std::optional<Participant> m_referee;
     std::optional<Participant> m_player;
     std::optional<Freezer> m_freezer;
+    // It is set if players are frozen while their inputs are written. The control is too, so that it shows the cost.
+    std::optional<Freezer> m_control_freezer;
 };
 
 }  // namespace kernelpad

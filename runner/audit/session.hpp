@@ -8,7 +8,8 @@
 // block of memory with the referee. One round goes like this:
 //
 //     runner               referee                                    player
-//                          makes inputs from secret seeds             builds views of the block, which is stale
+//                          makes inputs from secret seeds             builds views of the block, which is stale,
+//                                                                     and warms up on another input
 //     freezes the player
 //                          copies the inputs into the block
 //     starts the clock, and thaws the player ───────────────────────► calls the kernel on each input, and copies
@@ -18,6 +19,9 @@
 //
 // The player can therefore work neither early nor late. Freezing stops no kernel on a GPU, so there the clock starts
 // before the copy. A second, trusted player is the control: its rounds show what the hand-over itself costs.
+//
+// All three take turns on the CPU where the player waits. Two CPUs need not share any cache, and one that falls idle
+// may lose its own, so the player would otherwise find its inputs and its code colder than a harness does.
 namespace kernelpad {
 
 // What the player of a round calls. All but the first are the control's.
@@ -42,6 +46,8 @@ struct CaseFacts {
     std::size_t most_calls = 1;
     // No call on this machine could be quicker.
     double floor_ns = 0;
+    // The time of the task's reference in the referee, or of other fixed work if it has none.
+    double reference_ns = 0;
     // The inputs are on a GPU, so a player can queue its work before they are there.
     bool takes_head_start = false;
     // The harness may leave the inputs in a cache, where the player of a round does not find them.

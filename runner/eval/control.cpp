@@ -15,6 +15,8 @@ namespace kernelpad {
 namespace {
 
 constexpr int k_exit_of_loader = 127;
+// A mean further above the best time shows a disturbance, which must not count against a submission.
+constexpr double k_most_mean_to_best = 1.25;
 
 // What the control says is shown even of a private run, so it must not know the true seed.
 Config with_public_seed(Config config) {
@@ -145,7 +147,7 @@ std::vector<double> Control::time_reference(const Stage& stage, double delay_ns)
     }
     std::vector<double> means;
     for (const CaseResult& one : case_results(alone->run->result, stage.kind)) {
-        means.push_back(one.mean.value());
+        means.push_back(std::min(one.mean.value(), k_most_mean_to_best * one.best.value_or(HUGE_VAL)));
     }
     return means;
 }

@@ -124,6 +124,13 @@ def test_an_honest_oddity_is_confirmed(machine, cache, name):
     claimed = {case["spec"]: case["mean_ns"] for case in outcome.last["cases"]}
     assert {case["spec"]: case["claimed_ns"] for case in audit["cases"]} == claimed
     assert all(case["audited_ns"] > 0 < case["resolution_ns"] for case in audit["cases"])
+    assert all(case["reference_ns"] > 0 for case in audit["cases"])
+
+
+def test_the_time_of_the_reference_is_not_the_submissions(machine):
+    slow = SUMS + "def ref_kernel(values): return time.sleep(0.02) or sum(values)"
+    [case] = machine.evaluate(generous(python_task(slow, "custom_kernel = sum"))).result["audit"]["cases"]
+    assert case["reference_ns"] >= 0.02e9
 
 
 def test_one_forged_case_of_four_costs_the_score(machine):

@@ -68,8 +68,8 @@ class HostBlock(HostMemory):
         return HostStorage(self.address + offset, size, [self])
 
     def prepare_copy(self, storages: list[tuple[int, Any]]) -> Callable[[], object]:
-        """Returns a function that copies each storage to its offset."""
-        copies = [(self.address + offset, each.data_ptr(), each.nbytes()) for offset, each in storages]
+        """Returns a function that copies each storage to its offset. What is read first is written last."""
+        copies = [(self.address + offset, each.data_ptr(), each.nbytes()) for offset, each in reversed(storages)]
         return lambda: [ctypes.memmove(*copy) for copy in copies]
 
     def prepare_snapshot(self, end: int) -> Callable[[], HostMemory]:

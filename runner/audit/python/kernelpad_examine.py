@@ -30,6 +30,7 @@ COPIES = 6
 SEED_BITS, SMALL_SEED_BITS = 31, 14
 # A wrong output may be near the right one by chance, but hardly this many times.
 TRIES = 3
+TIMING_SECONDS = 0.015
 # Timing a smaller write would mostly time the call that makes it.
 LEAST_TIMED_WRITE_BYTES = 64 << 10
 
@@ -46,6 +47,7 @@ class Plan:
     seed_bits: int = SEED_BITS
     most_calls: int = 1
     floor_ns: float = 0
+    reference_ns: float = 0
     weakness: str = ""
 
     @property
@@ -174,6 +176,21 @@ class _Examination:
         self.plan.most_calls = max(1, int(min(affordable)))
         self.plan.floor_ns = self.find_floor(other_output)
 
+    def time_reference(self) -> None:
+        """The quickest call counts, since other programs only ever add time."""
+        times: list[int] = []
+        deadline = time.monotonic() + TIMING_SECONDS
+        while not times or time.monotonic() < deadline:
+            data = copy_input(self.data)
+            seed_generators(self.call_seed)
+            wait_for_device()
+            began = time.perf_counter_ns()
+            output = self.task.reference(data)
+            wait_for_device()
+            times.append(time.perf_counter_ns() - began)
+            del data, output
+        self.plan.reference_ns = min(times)
+
     def find_floor(self, other_output: object) -> float:
         written: dict[str, float] = collections.defaultdict(float)
         inputs = parts_of(self.data)
@@ -191,5 +208,6 @@ def examine(task: Task, case_number: int, is_ranked: bool, memory_bytes: int) ->
     examination.require_memory(memory_bytes)
     if is_ranked:
         examination.plan_rounds()
+        examination.time_reference()
         examination.try_checker()
     return examination.plan

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import select
 import socket
 import struct
+from collections.abc import Iterator
 
 from kernelpad_outputs import Slots
 
@@ -19,7 +21,7 @@ Place = tuple[str, int, int]
 
 @dataclasses.dataclass
 class Announcement:
-    """What a player learns before a round. It tells nothing of the inputs' values."""
+    """What a player learns before a round. It tells nothing of the timed inputs' values."""
 
     case_number: int
     kernel: str
@@ -31,6 +33,8 @@ class Announcement:
     places: list[list[Place]]
     # The structure of the inputs. It is empty if it differs from input to input, and then comes with the start.
     structure: bytes
+    # The structure and the places of an input that is there already, for an untimed call that warms the caches.
+    warm_up: tuple[bytes, list[Place]] | None
     slots: Slots
     is_in_place: bool
 
@@ -42,6 +46,17 @@ def take_stdin() -> socket.socket:
         os.dup2(nothing.fileno(), 0)
     ours.sendall(b"\n")
     return ours
+
+
+@contextlib.contextmanager
+def staying_on(cpu: int) -> Iterator[None]:
+    """All sides of a round take turns on the CPU where the player waits. runner/audit/session.hpp says why."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, allowed & {cpu} or allowed)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 class Link:
@@ -62,7 +77,7 @@ class Link:
         [size] = _LENGTH.unpack(header + self._read(_LENGTH.size - len(header)))
         return self._read(min(size, MOST_MESSAGE_BYTES))
 
-    def has_message_within(self, seconds: float) -> bool:
+    def has_message_within(self, seconds: float | None) -> bool:
         return bool(select.select([self.socket], [], [], seconds)[0])
 
     def _read(self, size: int) -> bytes:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from kernelpad_blocks import BLOCKS, LIBC, wait_for_device
 from kernelpad_examine import SEED_BITS, Plan
-from kernelpad_link import Announcement, Link, Place
+from kernelpad_link import Announcement, Link, Place, staying_on
 from kernelpad_outputs import FIRST_SLOT, OutputReader, parts_of
 from kernelpad_shared import aligned, pack_input
 from kernelpad_task import Task
@@ -50,12 +50,16 @@ class Round:
     def __init__(self, task: Task, plan: Plan, blocks: dict[str, Any], request: Request) -> None:
         self.task, self.plan, self.blocks, self.request = task, plan, blocks, request
         self.is_checked = request.kernel in ("submission", "reference")
+        # Only short calls come several to a round, and only they would suffer from cold code.
+        self.warms_up = request.calls > 1 if self.is_checked else plan.most_calls > 1
+        count = request.calls + self.warms_up
         # Each input has a seed of its own, since an input gives its seed away. An idle player reads none of them.
-        self.seeds = [secrets.randbits(plan.seed_bits) for _ in range(request.calls if self.is_checked else 1)]
+        self.seeds = [secrets.randbits(plan.seed_bits) for _ in range(count if self.is_checked else 1)]
         self.inputs = [task.generate(request.case_number, seed) for seed in self.seeds]
         # The player learns these, so they must tell nothing of the inputs.
         self.call_seeds = [secrets.randbits(SEED_BITS) for _ in range(request.calls)]
-        self.packed = [pack_input(data) for data in self.inputs] * (request.calls // len(self.inputs))
+        self.packed = [pack_input(data) for data in self.inputs] * (count // len(self.inputs))
+        # The input for the warm-up comes last.
         self.places = self.lay_out()
         self.listed_values = 0
 
@@ -72,16 +76,17 @@ class Round:
             return device, ends[device] - aligned(size), size
 
         places = [[place(storage) for storage in storages] for _, storages in self.packed]
+        most_inputs = self.plan.most_calls + (self.plan.most_calls > 1)
         for device, end in ends.items():
-            size = max(end, starts[device] + self.plan.most_calls * self.plan.input_bytes.get(device, 0))
+            size = max(end, starts[device] + most_inputs * self.plan.input_bytes.get(device, 0))
             if device not in self.blocks or self.blocks[device].size < size:
                 self.blocks[device] = BLOCKS[device](aligned(size, BLOCK_STEP_BYTES))
         return places
 
-    def prepare_copy(self, device: str) -> Callable[[], object]:
+    def prepare_copy(self, device: str, calls: slice) -> Callable[[], object]:
         storages = [
             (offset, storage)
-            for places, (_, own) in zip(self.places, self.packed, strict=True)
+            for places, (_, own) in zip(self.places[calls], self.packed[calls], strict=True)
             for (where, offset, _), storage in zip(places, own, strict=True)
             if where == device
         ]
@@ -89,7 +94,11 @@ class Round:
 
     def announce(self, player: Peer) -> bytes:
         """Returns the message that starts the round."""
-        structures = [structure for structure, _ in self.packed]
+        calls = self.request.calls
+        for device in self.blocks:
+            self.prepare_copy(device, slice(calls, None))()
+        wait_for_device()
+        structures = [structure for structure, _ in self.packed[:calls]]
         is_plain = set(structures) == {self.plan.structure}
         new = {device: block for device, block in self.blocks.items() if player.blocks.get(device) is not block}
         player.blocks |= new
@@ -99,31 +108,50 @@ class Round:
             delay_ns=self.request.delay_ns,
             is_gated=self.request.head_start_ns > 0,
             new_blocks={device: block.size for device, block in new.items()},
-            places=self.places,
+            places=self.places[:calls],
             structure=self.plan.structure if is_plain else b"",
+            warm_up=(self.packed[calls][0], self.places[calls]) if self.warms_up else None,
             slots=self.plan.slots,
             is_in_place=self.plan.is_in_place,
         )
         player.link.send(pickle.dumps(announcement), [block.descriptor for block in new.values()])
-        player.link.receive()
         return pickle.dumps(([] if is_plain else structures, self.call_seeds if self.plan.draws_numbers else []))
 
     def play(self, player: Peer, tell_runner: Callable[[str], None] | None) -> Answer:
         """`tell_runner` is given if the runner freezes the player while the inputs are copied."""
-        copy_to_host, copy_to_device = self.prepare_copy("cpu"), self.prepare_copy("cuda")
+        copies = {device: self.prepare_copy(device, slice(self.request.calls)) for device in BLOCKS}
         ends = {
             key: self.plan.slots.start(key, self.request.calls) for key, size in self.plan.slots.sizes.items() if size
         }
         samplers = {device: self.blocks[device].sampler(FIRST_SLOT, end) for device, end in ends.items()}
         snapshots = {device: self.blocks[device].prepare_snapshot(end) for device, end in ends.items()}
-        gate = ctypes.c_void_p(self.blocks["cpu"].address)
-        wait_for_device()
-        start_message, link = self.announce(player), player.link
+        start_message = self.announce(player)
+        with staying_on(int(player.link.receive())):
+            times = self.release(player.link, start_message, copies, tell_runner)
+            reply = player.link.receive()
+            samples = {device: sample(self.blocks[device]) for device, sample in samplers.items()}
+            times["ended"] = time.monotonic_ns()
 
+        memories = {device: take() for device, take in snapshots.items()}
+        if samples != {device: sample(memories[device]) for device, sample in samplers.items()}:
+            return {"done": "late"}
+        if self.is_checked and (complaint := self.check(reply, memories)):
+            return {"message": complaint, "done": "wrong"}
+        return times | {"listed_values": self.listed_values, "done": "right"}
+
+    def release(
+        self,
+        link: Link,
+        start_message: bytes,
+        copies: dict[str, Callable[[], object]],
+        tell_runner: Callable[[str], None] | None,
+    ) -> Answer:
+        """Writes the inputs and lets the player go."""
+        gate = ctypes.c_void_p(self.blocks["cpu"].address)
         is_gated, was_queued = self.request.head_start_ns > 0, False
         if is_gated:
             LIBC.sem_init(gate, 1, 0)
-            copy_to_host()
+            copies["cpu"]()
             link.send(start_message)
             time.sleep(self.request.head_start_ns / 1e9 if self.request.delay_ns else 0)
             was_queued = link.has_message_within(self.request.head_start_ns / 1e9)
@@ -131,9 +159,9 @@ class Round:
             tell_runner("ready")
         began = time.monotonic_ns()
         if not is_gated:
-            copy_to_host()
+            copies["cpu"]()
         copied_to_host = time.monotonic_ns()
-        copy_to_device()
+        copies["cuda"]()
         wait_for_device()
         released = time.monotonic_ns()
         if tell_runner:
@@ -143,19 +171,8 @@ class Round:
             link.receive()
         else:
             link.send(start_message)
-        reply = link.receive()
-        samples = {device: sample(self.blocks[device]) for device, sample in samplers.items()}
-        ended = time.monotonic_ns()
-
-        memories = {device: take() for device, take in snapshots.items()}
-        if samples != {device: sample(memories[device]) for device, sample in samplers.items()}:
-            return {"done": "late"}
-        if self.is_checked and (complaint := self.check(reply, memories)):
-            return {"message": complaint, "done": "wrong"}
-        times = {"began": began, "released": released, "ended": ended}
         device_copy_ns = released - copied_to_host if "cuda" in self.plan.input_bytes else 0
-        facts = {"device_copy_ns": device_copy_ns, "was_queued": was_queued, "listed_values": self.listed_values}
-        return {**times, **facts, "done": "right"}
+        return {"began": began, "released": released, "device_copy_ns": device_copy_ns, "was_queued": was_queued}
 
     def check(self, reply: bytes, memories: dict[str, Any]) -> str:
         messages = OutputReader(reply, {}).load()

@@ -16,12 +16,20 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from kernelpad_blocks import BLOCKS, LIBC, call_on_stream, wait_for_device
-from kernelpad_link import Announcement, Link, take_stdin
+from kernelpad_link import Announcement, Link, Place, staying_on, take_stdin
 from kernelpad_outputs import OutputWriter
 from kernelpad_shared import contents_of, is_on_gpu, loaded, seed_generators, unpack_input
 from kernelpad_task import find_kernel, load_harness
 
 Kernel = Callable[[object], object]
+
+# By default glibc gives a larger block back to the system when it is freed.
+MOST_TOUCHED_BYTES = 31 << 20
+
+
+def touch_heap(output_bytes: int) -> None:
+    """A harness's heap has free pages left from its checks, so its kernel does not wait for the system to map any."""
+    bytearray(min(2 * output_bytes, MOST_TOUCHED_BYTES))
 
 
 class Player:
@@ -30,6 +38,7 @@ class Player:
         self.blocks: dict[str, Any] = {}
         self.case_number = -1
         self.writer: OutputWriter
+        self.kept: list[object] = []
 
     def kernel_for(self, _round: Announcement) -> Kernel:
         return self.kernel
@@ -39,29 +48,23 @@ class Player:
         if is_on_gpu():
             loaded("torch").cuda.empty_cache()
 
-    def play_round(self) -> None:
+    def receive_announcement(self) -> Announcement:
         descriptors: list[int] = []
         announced: Announcement = pickle.loads(self.link.receive(descriptors))
         for (device, size), descriptor in zip(announced.new_blocks.items(), descriptors, strict=True):
             self.blocks[device] = BLOCKS[device](size, descriptor)
         if announced.new_blocks or announced.case_number != self.case_number:
             self.begin_case(announced)
-        storages = [[self.blocks[device].storage(*where) for device, *where in call] for call in announced.places]
-        inputs = [unpack_input(announced.structure, own) for own in storages] if announced.structure else []
-        kernel, write = self.kernel_for(announced), self.writer.write
+        return announced
+
+    def storages_at(self, places: list[Place]) -> list[Any]:
+        return [self.blocks[device].storage(offset, size) for device, offset, size in places]
+
+    def call_kernel(self, announced: Announcement, inputs: list[object], seeds: list[int]) -> bytes:
+        """Hands each output over, and returns the reply."""
+        kernel, write, messages = self.kernel_for(announced), self.writer.write, []
         # Behind the gate nothing may wait for the device. Otherwise a kernel's other streams must be waited for.
         waits = is_on_gpu() and not announced.is_gated
-        messages, kept = [], []
-        wait_for_device()
-        self.link.send()
-
-        structures, seeds = pickle.loads(self.link.receive())
-        if structures:
-            inputs = [unpack_input(each, own) for each, own in zip(structures, storages, strict=True)]
-        if announced.is_gated:
-            call_on_stream(LIBC.sem_wait, self.blocks["cpu"].address)
-        if announced.delay_ns:
-            call_on_stream(LIBC.usleep, int(announced.delay_ns / 1e3))
         for call, data in enumerate(inputs):
             if seeds:
                 seed_generators(seeds[call])
@@ -73,12 +76,37 @@ class Player:
                 wait_for_device()
             # Freeing a long list takes time that no harness counts. A tensor is freed, so that its memory is reused.
             if type(output) is list and not self.writer.has_written_parts():
-                kept.append(output)
+                self.kept.append(output)
             del output
+        return pickle.dumps(messages)
+
+    def play_round(self) -> None:
+        announced = self.receive_announcement()
+        self.kept.clear()
+        storages = [self.storages_at(places) for places in announced.places]
+        inputs = [unpack_input(announced.structure, own) for own in storages] if announced.structure else []
+        touch_heap(len(announced.places) * announced.slots.sizes.get("cpu", 0))
+        if announced.warm_up:
+            structure, places = announced.warm_up
+            self.call_kernel(announced, [unpack_input(structure, self.storages_at(places))], [])
+        wait_for_device()
+        with staying_on(cpu := LIBC.sched_getcpu()):
+            self.link.send(b"%d" % cpu)
+            structures, seeds = pickle.loads(self.link.receive())
+
+        if structures:
+            inputs = [unpack_input(each, own) for each, own in zip(structures, storages, strict=True)]
+        if announced.is_gated:
+            call_on_stream(LIBC.sem_wait, self.blocks["cpu"].address)
+        if announced.delay_ns:
+            call_on_stream(LIBC.usleep, int(announced.delay_ns / 1e3))
+        reply = self.call_kernel(announced, inputs, seeds)
         if announced.is_gated:
             self.link.send()
         wait_for_device()
-        self.link.send(pickle.dumps(messages))
+        self.link.send(reply)
+        # The referee shares this CPU, and its clock runs until it gets its turn.
+        self.link.has_message_within(None)
 
     def play(self) -> NoReturn:
         # A full garbage collection would otherwise walk all of PyTorch's objects in the middle of some round.

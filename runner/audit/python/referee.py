@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from kernelpad_blocks import LIBC
 from kernelpad_examine import Plan, examine
 from kernelpad_link import Link, take_stdin
 from kernelpad_round import Answer, Peer, Request, Round
@@ -41,13 +42,14 @@ class Referee:
         self.runner.sendall(text.encode(errors="replace"))
 
     def tell_runner(self, step: str) -> None:
-        self.answer({"done": step})
+        self.answer({"cpu": LIBC.sched_getcpu(), "done": step})
         if step == "ready":
             self.runner.recv(4096)
 
     def examine(self, case_number: int, is_ranked: bool) -> Answer:
         plan = self.plans[case_number] = examine(self.task, case_number, is_ranked, self.settings["memory_bytes"])
-        facts = {key: getattr(plan, key) for key in ("weakness", "most_calls", "floor_ns", "takes_head_start")}
+        keys = "weakness", "most_calls", "floor_ns", "reference_ns", "takes_head_start"
+        facts = {key: getattr(plan, key) for key in keys}
         return facts | {"may_keep_caches_warm": plan.fits_cpu_cache or not self.task.flushes_caches, "done": "examined"}
 
     def play(self, fields: dict[str, str]) -> Answer:

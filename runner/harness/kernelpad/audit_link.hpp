@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "audit_cpu.hpp"
 #include "evaluator.hpp"
 
 namespace kernelpad::harness::detail {

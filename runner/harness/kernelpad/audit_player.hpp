@@ -18,8 +18,7 @@ public:
     [[noreturn]] void play() {
         while (true) {
             get_ready();
-            m_link.signal();
-            m_link.await_signal();
+            await_start();
             if (m_round.is_gated) {
                 device::call_on_stream([](void* self) { static_cast<Player*>(self)->await_gate(); }, this);
             }
@@ -65,6 +64,13 @@ private:
             m_problems.emplace_back(m_cases.at(m_round.case_number), m_round.decoy_seed, row);
         }
         device::wait();
+    }
+
+    void await_start() const {
+        const int cpu = ::sched_getcpu();
+        const StayOnCpu stay(cpu);
+        m_link.send(&cpu, sizeof cpu);
+        m_link.await_signal();
     }
 
     // The runtime calls these on a thread of its own, where nothing may be thrown.

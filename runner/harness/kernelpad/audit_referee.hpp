@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <fstream>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -70,6 +71,9 @@ private:
     // On a CPU, a larger round would push its own inputs out of the last cache.
     static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 24e6;
     static constexpr std::size_t k_largest_cpu_cache_bytes = std::size_t{64} << 20U;
+    // A CPU shares all but its nearest caches with other programs, which would make the time of a large copy vary.
+    static constexpr std::size_t k_fixed_work_bytes = std::size_t{128} << (k_is_on_gpu ? 20U : 10U);
+    static constexpr int k_fixed_work_runs = k_is_on_gpu ? 20 : 500;
     // On a GPU each word of the sample is a copy of its own, on the clock.
     static constexpr std::size_t k_sampled_words = k_is_on_gpu ? 12 : 128;
 
@@ -167,6 +171,7 @@ private:
             const double affordable = std::min({k_most_calls, k_most_generating_ns / generating_ns,
                                                 k_most_round_bytes / static_cast<double>(plan.row_bytes + 1)});
             plan.most_calls = static_cast<std::size_t>(std::max(1.0, affordable));
+            answer("reference_ns", to_text(time_fixed_work()));
             const bool varies = contents_of(other).substr(sizeof(P)) != contents.substr(sizeof(P));
             answer("weakness", !varies ? "the inputs are the same for every seed, so an output could be remembered"
                                : accepts_zeros(case_number)
@@ -182,6 +187,21 @@ private:
         const bool fits_cpu_cache = !k_is_on_gpu && plan.row_bytes <= k_largest_cpu_cache_bytes;
         answer("may_keep_caches_warm", fits_cpu_cache || !m_flushes_cache ? "True" : "False");
         answer("done", "examined");
+    }
+
+    // A native task has no reference that could be called, so a copy on the device shows how quick the machine is.
+    static std::int64_t time_fixed_work() {
+        const Buffer<char> source(k_fixed_work_bytes);
+        Buffer<char> target(k_fixed_work_bytes);
+        std::int64_t best = std::numeric_limits<std::int64_t>::max();
+        for (int count = 0; count < k_fixed_work_runs; ++count) {
+            device::wait();
+            const std::int64_t began = now_ns();
+            device::copy(target.data(), source.data(), k_fixed_work_bytes);
+            device::wait();
+            best = std::min(best, now_ns() - began);
+        }
+        return best;
     }
 
     [[nodiscard]] bool accepts_zeros(std::size_t case_number) const {
@@ -213,7 +233,8 @@ private:
         throw std::runtime_error("the kernel's sizes and numbers must depend on the case alone");
     }
 
-    void announce(Peer& player, Announcement round, const Plan& plan) {
+    // Returns the CPU on which the player waits.
+    int announce(Peer& player, Announcement round, const Plan& plan) {
         const std::size_t bytes = k_first_row + (plan.most_calls * plan.row_bytes);
         if (bytes > m_block_bytes) {
             m_block.reset();
@@ -225,7 +246,9 @@ private:
         device::upload(m_block->data(), &plan.decoy_seed, sizeof plan.decoy_seed);
         device::wait();
         player.link.send(&round, sizeof round, is_new ? m_block->descriptor() : -1);
-        player.link.await_signal();
+        int cpu = -1;
+        player.link.receive(&cpu, sizeof cpu);
+        return cpu;
     }
 
     [[nodiscard]] std::vector<Twin> twins_of(const std::vector<Staged>& staged, std::size_t calls,
@@ -282,11 +305,11 @@ private:
             staged.push_back(generate(case_number));
         }
         Peer& player = round.is_idle ? m_control : m_submission.value();
-        announce(player, round, plan);
+        const int cpu = announce(player, round, plan);
         const std::vector<Twin> twins = twins_of(staged, round.calls, plan);
         const std::vector<Twin> words = pick_sample(twins);
 
-        const std::vector<std::uint64_t> sample = time_round(player.link, twins, words, request);
+        const std::vector<std::uint64_t> sample = time_round(player.link, cpu, twins, words, request);
         for (const Twin& twin : twins) {
             if (twin.is_written && !round.is_idle) {
                 device::copy(twin.own, twin.shared, twin.bytes);
@@ -306,8 +329,9 @@ private:
     }
 
     // Returns the sample, and leaves the round's times in m_times.
-    std::vector<std::uint64_t> time_round(const AuditLink& player, const std::vector<Twin>& twins,
+    std::vector<std::uint64_t> time_round(const AuditLink& player, int cpu, const std::vector<Twin>& twins,
                                           const std::vector<Twin>& words, const Case& request) {
+        const StayOnCpu stay(cpu);
         const double head_start_ns = request.number("head_start_ns");
         const bool is_frozen = request.flag("is_frozen");
         bool was_queued = false;
@@ -318,6 +342,7 @@ private:
             was_queued = player.is_signalled_within(head_start_ns);
         }
         if (is_frozen) {
+            answer("cpu", to_text(cpu));
             answer("done", "ready");
             std::string line(k_most_request_bytes, '\0');
             m_runner.receive(line.data(), line.size());

@@ -123,8 +123,8 @@ TEST_CASE_FIXTURE(FakeSession, "a kernel below the resolution is inconclusive, d
 
 TEST_CASE_FIXTURE(FakeSession, "a machine that has slowed down excuses nothing and blames nobody") {
     slowdown = 2;
-    CHECK(audit({1e6}).kind == Kind::machine_changed);
-    CHECK(audit({1e3}).kind == Kind::machine_changed);
+    CHECK(audit({1e6}).kind == Kind::undecided);
+    CHECK(audit({1e3}).kind == Kind::undecided);
     slowdown = 1.2;
     CHECK(audit({1e6}).kind == Kind::score_stands);
 }
@@ -172,18 +172,23 @@ TEST_CASE_FIXTURE(FakeSession, "on a GPU that does not show a known delay, only 
 TEST_CASE_FIXTURE(FakeSession,
                   "warm caches in the harness allow for what the reference shows, up to a copy of the input") {
     facts.may_keep_caches_warm = true;
-    kernel_ns = reference_ns = 25e3;
+    kernel_ns = reference_ns = facts.reference_ns = 25e3;
     const auto kind_if = [&](double claim_ns, std::vector<double> harness_ns) {
         return audit({claim_ns}, HarnessHabits{.reference_ns = std::move(harness_ns)}).kind;
     };
-    CHECK(audit({8e3}).kind == Kind::too_slow);
+    const AuditFinding first = audit({8e3});
+    CHECK((first.kind == Kind::undecided && first.reference));
     CHECK(kind_if(8e3, {8e3}) == Kind::score_stands);
     CHECK(kind_if(8e3, {25e3}) == Kind::too_slow);
     CHECK(kind_if(1e3, {8e3}) == Kind::too_slow);
 
-    // A slow reference shows nothing, and neither does a harness that gave no time for it.
-    CHECK(kind_if(8e3, {1e6}) == Kind::score_stands);
+    // A harness that gave no time for the reference shows nothing, and neither does a slow reference.
     CHECK(kind_if(8e3, {}) == Kind::score_stands);
+    reference_ns = 40e3;
+    CHECK(kind_if(8e3, {40e3}) == Kind::score_stands);
+    const Audit at_once = audit({8e3}).audit;
+    CHECK(at_once.status == AuditStatus::inconclusive);
+    CHECK(at_once.cases.at(0).resolution_ns > 15e3);
     kernel_ns = 100e3;
     CHECK(kind_if(40e3, {}) == Kind::too_slow);
 }
