@@ -7,8 +7,6 @@
 #include <random>
 #include <vector>
 
-#include "runner/system/host.hpp"
-
 namespace kernelpad {
 namespace {
 
@@ -18,7 +16,8 @@ constexpr int k_steps_in_piece = 5000;
 
 // Returns the time for a fixed piece of work. A share of the CPU would miss what only a virtual machine's host knows
 // of, such as a neighbour on the same core.
-double time_for_work() {
+double time_for_work(const Cpus& cpus) {
+    set_affinity(0, cpus);
     const auto used = [] {
         timespec time{};
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -38,10 +37,11 @@ double time_for_work() {
 
 }  // namespace
 
-double measure_contention() {
-    std::vector<std::future<double>> threads(usable_cpus());
+double measure_contention(const Cpus& cpus) {
+    const Cpus tried = cpus.empty() ? affinity_of() : cpus;
+    std::vector<std::future<double>> threads(std::max<std::size_t>(tried.size(), 1));
     for (std::future<double>& thread : threads) {
-        thread = std::async(std::launch::async, time_for_work);
+        thread = std::async(std::launch::async, time_for_work, tried);
     }
     // A parallel kernel waits for its slowest thread.
     double slowest = 0;

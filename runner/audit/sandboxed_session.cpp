@@ -46,6 +46,7 @@ SandboxedSession::SandboxedSession(const BuildContext& context, AuditPrograms pr
       m_limits(limits),
       m_isolation(context.sandbox.isolation()),
       m_has_gpus(m_programs.player.command.uses_gpus && !context.gpus.devices.empty()),
+      m_cpus(context.sandbox.device().cpus()),
       m_lease(context.sandbox.device(), DeviceUse::timed) {
     for (const AuditProgram* program : {&m_programs.referee, &m_programs.player}) {
         write_file(program->starter.program().cases_folder() / "cases.txt", cases_file(cases));
@@ -202,7 +203,7 @@ Round SandboxedSession::read_round(const ResultLines& answer, std::optional<doub
 }
 
 double SandboxedSession::contention() {
-    return while_frozen(measure_contention);
+    return while_frozen([&] { return measure_contention(m_cpus); });
 }
 
 }  // namespace kernelpad

@@ -75,6 +75,7 @@ private:
     SessionLimits m_limits;
     Isolation m_isolation;
     bool m_has_gpus;
+    Cpus m_cpus;
     DeviceLease m_lease;
     std::optional<Participant> m_referee;
     std::optional<Participant> m_player;

@@ -52,7 +52,7 @@ std::unique_ptr<DeviceLease> RankedAudit::before_timing(StageKind kind) {
         return nullptr;
     }
     auto lease = std::make_unique<DeviceLease>(m_context.sandbox.device(), DeviceUse::timed);
-    m_contention = measure_contention();
+    m_contention = measure_contention(m_context.sandbox.device().cpus());
     return lease;
 }
 
@@ -115,7 +115,7 @@ std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run,
                     return means.empty() ? std::nullopt : std::optional(means.front());
                 });
         }
-        before_timing(job.stage.kind);
+        const std::unique_ptr<DeviceLease> lease = before_timing(job.stage.kind);
         run = job.measure_again();
     }
     return std::nullopt;
@@ -141,7 +141,7 @@ Claims RankedAudit::claims_of(const Stage& stage, const EvalResult& run) const {
     // The quieter of the two moments around the stage is taken, so that a doubt falls on the machine first.
     Claims claims{.tests = m_context.config.tests,
                   .ranking_by = m_context.config.ranking_by,
-                  .contention = std::min(m_contention, measure_contention())};
+                  .contention = std::min(m_contention, measure_contention(m_context.sandbox.device().cpus()))};
     const Stage reported = as_reported(stage, run.run->result);
     for (const CaseResult& one : case_results(run.run->result, stage.kind)) {
         claims.times.push_back({reported.cases.at(one.index), one.mean.value()});
