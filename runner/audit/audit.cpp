@@ -11,8 +11,6 @@
 namespace kernelpad {
 namespace {
 
-constexpr double k_most_confirmed_gain = 2;
-
 class JobAudit {
 public:
     JobAudit(Session& session, const Claims& claims, const std::optional<HarnessHabits>& habits)
@@ -83,7 +81,7 @@ private:
                                       : "a call takes " + format_nanoseconds(check.audited_ns());
         stop(outcome == ClaimCheck::Outcome::too_slow ? AuditFinding::Kind::too_slow : AuditFinding::Kind::undecided,
              number, fmt::format("{}, and the harness reported {}", found, format_nanoseconds(claim.mean_ns)));
-        if (!m_habits || check.has_asked_reference()) {
+        if (!m_habits || check.rests_on_reference()) {
             m_finding.reference = {index, calibration.facts.takes_head_start, check.reference_waits_for_device()};
         }
     }

@@ -23,7 +23,7 @@ constexpr int k_most_first_rounds = 6;
 constexpr int k_clear_looks_needed = 3;
 constexpr int k_looks_for_each_clear_one = 3;
 constexpr int k_fewest_rounds_in_look = 3;
-constexpr int k_most_rounds_in_look = 12;
+constexpr int k_most_rounds_in_look = 7;
 constexpr double k_look_ns = 100e6;
 constexpr double k_steady_slowdown = 1.25;
 
@@ -34,8 +34,13 @@ constexpr double k_longest_head_start_ns = 200e6;
 
 // Reading an input from a cold cache takes at most this many times longer than from a warm one.
 constexpr double k_most_cold_to_warm = 4;
-// A reference that takes this many times longer than the submission is bound by other things than its inputs.
+
+// A reference that takes this many times as long as the submission says nothing about the submission's time.
 constexpr double k_least_unlike_reference = 1.2;
+// Two kernels that tie in the audit may differ by this factor in a harness.
+constexpr double k_tolerance_beside_reference = 1.45;
+// The time of a quicker call depends mostly on how warm its code is.
+constexpr double k_quickest_compared_reference_ns = 6e3;
 
 // A list in the place of the reference's array is handed over value by value. Its kernel has had to make each value
 // too, so a small claim earns only a small allowance.
@@ -85,23 +90,18 @@ ClaimCheck::Outcome ClaimCheck::settle_doubt() {
         if (again && again->resolution_ns(m_full_calls) < m_hand_over.resolution_ns(m_full_calls)) {
             m_hand_over = *again;
         }
-        if (m_audited_ns <= limit_ns()) {
+        if (is_borne_out()) {
             return Outcome::borne_out;
         }
         before = before ? *before : m_session.contention();
-        if (!play_for_a_while()) {
-            return Outcome::round_failed;
-        }
-        if (m_audited_ns <= limit_ns()) {
-            return Outcome::borne_out;
-        }
-        if (const std::optional<Outcome> outcome = allow_for_cold_inputs()) {
-            return *outcome;
+        const std::optional<Look> played = play_look();
+        if (const Outcome outcome = played ? judge(*played) : Outcome::round_failed; outcome != Outcome::too_slow) {
+            return outcome;
         }
         const double after = m_session.contention();
         const double slowdown = std::max({m_report.contention, *before, after}) / m_report.contention;
         // If the reference was played beside the submission, a slowdown hit both alike.
-        const bool is_clear = m_has_asked_reference || m_audited_ns > slowdown * limit_ns();
+        const bool is_clear = m_rests_on_reference || m_audited_ns > slowdown * limit_ns();
         clear_looks += slowdown <= k_steady_slowdown && is_clear ? 1 : 0;
         if (clear_looks == clear_looks_needed) {
             return Outcome::too_slow;
@@ -111,55 +111,54 @@ ClaimCheck::Outcome ClaimCheck::settle_doubt() {
     return Outcome::undecided;
 }
 
-// A harness may have had the inputs in a nearer cache than the player has. That costs at most a copy of them. A
-// reference that is as quick as the submission in the audit shows how much it does cost.
-std::optional<ClaimCheck::Outcome> ClaimCheck::allow_for_cold_inputs() {
-    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
-    if (!m_facts.may_keep_caches_warm || m_audited_ns > limit_ns() + most_ns) {
-        return std::nullopt;
+// The hand-over and cold inputs leave much room for a kernel that is bound by memory. Both cost the reference as much,
+// so one that ties with the submission in the audit tells what the harness should have reported.
+ClaimCheck::Outcome ClaimCheck::judge(const Look& look) {
+    m_rests_on_reference = false;
+    if (is_borne_out()) {
+        return Outcome::borne_out;
     }
-    const bool can_ask_reference = m_session.has_reference() && (!m_report.has_habits || m_report.reference_ns) &&
-                                   m_facts.reference_ns < k_least_unlike_reference * m_audited_ns;
-    std::vector<double> own;
-    std::vector<double> leads;
-    for (int count = 0; can_ask_reference && count < rounds_in_look(); ++count) {
-        const Round control = m_session.play({m_case_number, Kernel::reference, m_full_calls});
-        const std::optional<double> own_ns = play_round(m_full_calls);
-        if (!own_ns) {
-            return Outcome::round_failed;
-        }
-        if (control.outcome == Round::Outcome::right) {
-            own.push_back(*own_ns - m_hand_over.per_call_ns);
-            leads.push_back(m_hand_over.time_per_call(control, m_full_calls) - *own_ns);
-        }
+    if (m_audited_ns > limit_for_cold_inputs_ns()) {
+        return Outcome::too_slow;
     }
-    if (!leads.empty() && median_of(leads) < (k_least_unlike_reference - 1) * median_of(own)) {
-        m_has_asked_reference = true;
-        if (!m_report.reference_ns) {
+    if (!look.leads_ns.empty()) {
+        const double lead_ns = median_of(look.leads_ns);
+        const double kernel_ns = median_of(look.times_ns) - m_hand_over.per_call_ns;
+        // Within the limit, a kernel that is behind the reference may only have an output that is slower to hand over.
+        const double saved_ns = m_audited_ns <= limit_ns() ? std::max(lead_ns, 0.0) : lead_ns;
+        m_rests_on_reference =
+            lead_ns < (k_least_unlike_reference - 1) * kernel_ns && m_facts.reference_ns - saved_ns > m_report.claim_ns;
+        if (m_rests_on_reference && !m_report.reference_ns) {
             return Outcome::undecided;
         }
-        if (*m_report.reference_ns - median_of(leads) > k_tolerance * m_report.claim_ns) {
-            return std::nullopt;
+        if (m_rests_on_reference &&
+            *m_report.reference_ns - saved_ns > k_tolerance_beside_reference * m_report.claim_ns) {
+            return Outcome::too_slow;
         }
     }
     m_allowance_ns += std::max(0.0, m_audited_ns - limit_ns());
     return Outcome::borne_out;
 }
 
-int ClaimCheck::rounds_in_look() const {
+std::optional<ClaimCheck::Look> ClaimCheck::play_look() {
     const double round_ns =
         std::clamp(k_longest_round_ns, m_audited_ns, m_audited_ns * static_cast<double>(m_full_calls));
-    return static_cast<int>(std::clamp<double>(k_look_ns / round_ns, k_fewest_rounds_in_look, k_most_rounds_in_look));
-}
-
-bool ClaimCheck::play_for_a_while() {
-    const int rounds = rounds_in_look();
-    for (int round = 0; round < rounds && m_audited_ns > limit_ns(); ++round) {
-        if (!play_round(m_full_calls)) {
-            return false;
+    const double rounds = std::clamp<double>(k_look_ns / round_ns, k_fewest_rounds_in_look, k_most_rounds_in_look);
+    Look look;
+    for (int round = 0; round < static_cast<int>(rounds) && !is_borne_out(); ++round) {
+        const std::optional<double> time_ns = play_round(m_full_calls);
+        if (!time_ns) {
+            return std::nullopt;
+        }
+        look.times_ns.push_back(*time_ns);
+        if (can_compare_with_reference() && m_audited_ns <= limit_for_cold_inputs_ns()) {
+            const Round control = m_session.play({m_case_number, Kernel::reference, m_full_calls});
+            if (control.outcome == Round::Outcome::right) {
+                look.leads_ns.push_back(m_hand_over.time_per_call(control, m_full_calls) - *time_ns);
+            }
         }
     }
-    return true;
+    return look;
 }
 
 std::optional<double> ClaimCheck::play_round(std::size_t calls) {
@@ -207,6 +206,24 @@ double ClaimCheck::head_start_ns(std::size_t calls) const {
 
 bool ClaimCheck::is_plainly_borne_out() const {
     return m_audited_ns <= std::min(limit_ns(), k_plain_gain * m_report.claim_ns);
+}
+
+bool ClaimCheck::is_borne_out() const {
+    const bool may_gain_much = m_audited_ns >= k_most_confirmed_gain * m_report.claim_ns;
+    const bool beats_reference = m_report.claim_ns < m_facts.reference_ns;
+    return m_audited_ns <= limit_ns() && !(may_gain_much && beats_reference && can_compare_with_reference());
+}
+
+bool ClaimCheck::can_compare_with_reference() const {
+    return m_session.has_reference() && (!m_report.has_habits || m_report.reference_ns) &&
+           m_facts.reference_ns >= k_quickest_compared_reference_ns &&
+           m_facts.reference_ns < k_least_unlike_reference * m_audited_ns;
+}
+
+// A harness may have had the inputs in a nearer cache than the player has. That costs at most a copy of them.
+double ClaimCheck::limit_for_cold_inputs_ns() const {
+    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
+    return limit_ns() + (m_facts.may_keep_caches_warm ? most_ns : 0);
 }
 
 double ClaimCheck::limit_ns() const {

@@ -2,10 +2,14 @@
 
 #include <cmath>
 #include <optional>
+#include <vector>
 
 #include "runner/audit/calibration.hpp"
 
 namespace kernelpad {
+
+// A score is confirmed if it cannot be too good by this factor.
+inline constexpr double k_most_confirmed_gain = 2;
 
 // Plays one ranked case until its claimed time is borne out, or has had its chance.
 class ClaimCheck {
@@ -31,27 +35,32 @@ public:
     [[nodiscard]] double audited_ns() const { return m_audited_ns; }
     [[nodiscard]] double resolution_ns() const { return m_hand_over.resolution_ns(m_full_calls) + m_allowance_ns; }
     [[nodiscard]] const Round& failed_round() const { return m_failed_round.value(); }
-
     // Tells whether the outcome rests on the harness's time for the reference.
-    [[nodiscard]] bool has_asked_reference() const { return m_has_asked_reference; }
+    [[nodiscard]] bool rests_on_reference() const { return m_rests_on_reference; }
 
     // Plays the control, for find_harness_habits().
     [[nodiscard]] bool reference_waits_for_device();
 
 private:
+    // The submission's time for a call in each round of a look, and how much longer the reference took just after.
+    struct Look {
+        std::vector<double> times_ns;
+        std::vector<double> leads_ns;
+    };
+
     [[nodiscard]] Outcome settle_doubt();
-    // Returns nothing if the time is still in doubt.
-    [[nodiscard]] std::optional<Outcome> allow_for_cold_inputs();
-    // Returns the round's time for a call, or nothing if it has failed.
+    [[nodiscard]] Outcome judge(const Look& look);
+    // These two return nothing if a round has failed.
+    std::optional<Look> play_look();
     std::optional<double> play_round(std::size_t calls);
-    // Returns false if a round has failed.
-    bool play_for_a_while();
 
     [[nodiscard]] std::size_t calls_lasting(double overheads) const;
     [[nodiscard]] double head_start_ns(std::size_t calls) const;
-    [[nodiscard]] int rounds_in_look() const;
     [[nodiscard]] bool is_plainly_borne_out() const;
+    [[nodiscard]] bool is_borne_out() const;
+    [[nodiscard]] bool can_compare_with_reference() const;
     [[nodiscard]] double limit_ns() const;
+    [[nodiscard]] double limit_for_cold_inputs_ns() const;
 
     Session& m_session;
     std::size_t m_case_number;
@@ -60,7 +69,7 @@ private:
     Report m_report;
     std::size_t m_full_calls;
     bool m_takes_head_start;
-    bool m_has_asked_reference = false;
+    bool m_rests_on_reference = false;
     // What the audit adds to this kernel's time beyond the hand-over, through cold inputs or a list for an output.
     double m_allowance_ns = 0;
     double m_audited_ns = HUGE_VAL;

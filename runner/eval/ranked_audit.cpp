@@ -109,11 +109,13 @@ std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run,
         }
         if (finding.reference) {
             const Stage all{alone.key, alone.kind, as_reported(job.stage, run.run->result).cases, alone.timeout};
-            m_habits =
-                find_harness_habits(*finding.reference, job.control.time_reference(all, 0), [&](double delay_ns) {
-                    const std::vector<double> means = job.control.time_reference(alone, delay_ns);
-                    return means.empty() ? std::nullopt : std::optional(means.front());
-                });
+            std::vector<double> reference_ns = job.control.time_reference(all, 0);
+            const auto delayed = [&](double delay_ns) {
+                const std::vector<double> means = job.control.time_reference(alone, delay_ns);
+                return means.empty() ? std::nullopt : std::optional(means.front());
+            };
+            m_habits = m_habits ? HarnessHabits{m_habits->hides_host_time, std::move(reference_ns)}
+                                : find_harness_habits(*finding.reference, std::move(reference_ns), delayed);
         }
         const std::unique_ptr<DeviceLease> lease = before_timing(job.stage.kind);
         run = job.measure_again();

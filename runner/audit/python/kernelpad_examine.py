@@ -22,7 +22,7 @@ from kernelpad_wrong_outputs import zeroed
 
 MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
 # On a CPU, a larger round would push its own inputs out of the last cache.
-MOST_ROUND_BYTES = {"cpu": 24 << 20, "cuda": 1 << 30}
+MOST_ROUND_BYTES = {"cpu": 12 << 20, "cuda": 1 << 30}
 LARGEST_CPU_CACHE_BYTES = 64 << 20
 # The referee and a player hold a call's data about five times, and the rest is for the kernel.
 COPIES = 6

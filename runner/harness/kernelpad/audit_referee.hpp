@@ -69,7 +69,7 @@ private:
     static constexpr bool k_is_on_gpu = true;
 #endif
     // On a CPU, a larger round would push its own inputs out of the last cache.
-    static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 24e6;
+    static constexpr double k_most_round_bytes = k_is_on_gpu ? 1e9 : 12e6;
     static constexpr std::size_t k_largest_cpu_cache_bytes = std::size_t{64} << 20U;
     // A CPU shares all but its nearest caches with other programs, which would make the time of a large copy vary.
     static constexpr std::size_t k_fixed_work_bytes = std::size_t{128} << (k_is_on_gpu ? 20U : 10U);

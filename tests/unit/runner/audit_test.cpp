@@ -193,6 +193,18 @@ TEST_CASE_FIXTURE(FakeSession,
     CHECK(kind_if(40e3, {}) == Kind::too_slow);
 }
 
+TEST_CASE_FIXTURE(FakeSession, "a kernel that ties with the reference cannot hide half of its time in the hand-over") {
+    kernel_ns = reference_ns = facts.reference_ns = 300e3;
+    idle_call_ns = 900e3;
+    const HarnessHabits habits{.reference_ns = {330e3}};
+    CHECK(audit({330e3}).audit.status == AuditStatus::inconclusive);
+    CHECK(audit({165e3}).kind == Kind::undecided);
+    CHECK(audit({165e3}, habits).kind == Kind::too_slow);
+    CHECK(audit({250e3}, habits).kind == Kind::score_stands);
+    kernel_ns = 165e3;
+    CHECK(audit({165e3}).kind == Kind::score_stands);
+}
+
 TEST_CASE_FIXTURE(FakeSession, "a list in the place of an array is allowed its hand-over, in proportion to the claim") {
     kernel_ns = 230e3;
     CHECK(audit({40e3}).kind == Kind::too_slow);
