@@ -11,10 +11,14 @@
 #include "common/job/baseline.hpp"
 #include "common/job/variants.hpp"
 #include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "launcher/task/kernelbench.hpp"
 
 namespace kernelpad {
 namespace {
+
+// So many characters fit into the 255 bytes of a label.
+constexpr std::size_t k_shown_label_width = 63;
 
 Mode mode_of_batch(const JobRequest& request) {
     const Mode mode = request.mode ? parse_enum<Mode>(*request.mode) : Mode::benchmark;
@@ -80,8 +84,8 @@ CandidateJob prepare_candidate(const ManifestEntry& entry, const fs::path& folde
     own.sizes = entry.sizes;
     own.mode = name_of(mode_of_batch(own));
     own.wants_commit = false;
-    // The label stays here, so that it can be any text.
-    own.label.reset();
+    // A line's label may be any text, but a job's must be a short line.
+    own.label = entry.label.is_null() ? "" : printable_line(python_str(entry.label), k_shown_label_width);
     if (!names_baseline_file(own)) {
         own.baseline.reset();
     }
