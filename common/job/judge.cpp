@@ -64,6 +64,9 @@ void refuse_if_unheeded(Result& result, const Config& config) {
     result.hint = "update kernelpad on the runner, and on the service if there is one";
     result.runs.clear();
     result.variants.clear();
+    result.score_seconds.reset();
+    result.audit.reset();
+    result.speedup.reset();
 }
 
 double geometric_mean(std::span<const double> values) {
