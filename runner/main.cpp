@@ -9,6 +9,7 @@
 #include "common/text/spelling.hpp"
 #include "runner/eval/describe.hpp"
 #include "runner/eval/evaluate.hpp"
+#include "runner/eval/evaluation.hpp"
 #include "runner/eval/prepare.hpp"
 #include "runner/input/job_input.hpp"
 #include "runner/sandbox/spec.hpp"

@@ -8,9 +8,6 @@
 
 namespace kernelpad {
 
-inline constexpr const char* k_profile_folder = "profile_data";
-inline constexpr const char* k_listings_folder = "build_output";
-
 // Builds the submission and runs its stages. Profiles and compiler output go into their folders under `folder`.
 // Whatever goes wrong, the answer is a result that the job's sender can read.
 [[nodiscard]] Result evaluate(const Config& config, const fs::path& folder);
