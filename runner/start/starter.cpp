@@ -104,6 +104,10 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
             plan.modules.push_back(package);
         }
     }
+    // NumPy puts this off until its first use, and a harness seeds it for every input.
+    if (std::ranges::count(plan.modules, "numpy") > 0) {
+        plan.modules.emplace_back("numpy.random");
+    }
     for (const auto& [name, keyword, starts_gpu] : k_slow_submodules_of_torch) {
         if ((!starts_gpu || gpus.devices.empty()) && mentions(keyword) && is_wanted("torch") &&
             std::ranges::count(plan.modules, name) == 0) {

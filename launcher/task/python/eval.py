@@ -15,15 +15,12 @@ from __future__ import annotations
 import ast
 import base64
 import contextlib
-import cProfile
 import functools
 import gc
 import io
 import itertools
 import math
 import os
-import pstats
-import statistics
 import sys
 import time
 import zlib
@@ -259,6 +256,10 @@ class Evaluator:
             order = "self_cuda_time_total" if is_on_gpu() else "self_cpu_time_total"
             table = profiler.key_averages().table(sort_by=order, row_limit=20)
         else:
+            # Importing these takes a good part of a round, and only a profile needs them.
+            import cProfile
+            import pstats
+
             profiler, stream = cProfile.Profile(), io.StringIO()
             profiler.runcall(run_kernel, self.kernel, data)
             pstats.Stats(profiler, stream=stream).strip_dirs().sort_stats("cumulative").print_stats(10)
@@ -280,9 +281,12 @@ class Evaluator:
 
 
 def summary_of(times: list[float]) -> dict[str, float]:
-    mean, deviation = statistics.fmean(times), statistics.stdev(times)
+    """The statistics module works in exact fractions, which would take longer than a short kernel's whole run."""
+    mean, ordered = math.fsum(times) / len(times), sorted(times)
+    deviation = math.sqrt(math.fsum((each - mean) ** 2 for each in times) / (len(times) - 1))
+    median = (ordered[(len(times) - 1) // 2] + ordered[len(times) // 2]) / 2
     spread = {"std": deviation, "err": deviation / math.sqrt(len(times)), "best": min(times), "worst": max(times)}
-    return {"runs": len(times), "mean": mean, "median": statistics.median(times), **spread}
+    return {"runs": len(times), "mean": mean, "median": median, **spread}
 
 
 def is_enough(times: list[float], seconds: float, short: float, long: float) -> bool:
