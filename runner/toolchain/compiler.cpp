@@ -172,6 +172,11 @@ std::vector<std::string> compile_flags(const Config& config, const std::string& 
     return flags;
 }
 
+std::vector<std::string> preprocessing_flags(const Config& config, const std::string& header) {
+    // nvcc's -E leaves out the host's pass, and its own -include comes after cuda_runtime.h.
+    return config.lang == Lang::cu ? Flags{"-M", "-Xcompiler=-include," + header} : Flags{"-E", "-include", header};
+}
+
 std::vector<std::string> link_flags(const Config& config, const std::string& arch) {
     Flags flags = flags_of_both_steps(config, arch);
     for (std::size_t i = 0; i < config.compile_flags.size(); ++i) {

@@ -30,6 +30,8 @@ inline constexpr std::string_view k_harness_include_folder = "../include";
 
 // Returns the flags that go between the compiler and `-c SOURCE -o OBJECT`.
 [[nodiscard]] std::vector<std::string> compile_flags(const Config& config, const std::string& arch);
+// Returns the flags that take the place of -c to run every pass of the preprocessor, with `header` before all else.
+[[nodiscard]] std::vector<std::string> preprocessing_flags(const Config& config, const std::string& header);
 // Returns the flags that follow the objects.
 [[nodiscard]] std::vector<std::string> link_flags(const Config& config, const std::string& arch);
 // Returns the flags that take the place of -c to write PTX or assembly.

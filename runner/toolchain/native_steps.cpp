@@ -13,6 +13,7 @@
 #include "runner/toolchain/cache_key.hpp"
 #include "runner/toolchain/compiler.hpp"
 #include "runner/toolchain/resources.hpp"
+#include "runner/toolchain/unused_macros.hpp"
 
 namespace kernelpad {
 namespace {
@@ -130,16 +131,76 @@ std::vector<BuildStep> NativeSteps::compile_all() const {
     return steps;
 }
 
+std::vector<std::string> NativeSteps::flags_with(std::vector<Define> defines) const {
+    Config config = m_config;
+    config.defines = std::move(defines);
+    return compile_flags(config, m_arch);
+}
+
+std::vector<std::string> NativeSteps::flags_for(std::size_t index) const {
+    const std::set<std::string> submission = m_context.submission_names();
+    const auto is_submission = [&](const SourceFile* source) { return submission.contains(source->name); };
+    // A submission that is a header is compiled as a part of the task's sources.
+    if (m_context.settings.cache_bytes == 0 || is_submission(m_sources[index]) ||
+        std::ranges::none_of(m_sources, is_submission)) {
+        return compile_flags(m_config, m_arch);
+    }
+    std::vector<std::string_view> texts;
+    for (const auto* files : {&m_config.sources, &m_config.headers}) {
+        for (const SourceFile& file : *files) {
+            texts.push_back(is_submission(&file) ? std::string_view() : file.text);
+        }
+    }
+    std::vector<std::string> words = flags_with({});
+    for (const auto& [name, value] : m_context.sandbox.environment()) {
+        words.push_back(value);
+    }
+    const auto try_preprocessor = [&](const std::vector<Define>& defines, const std::string& header) {
+        return preprocesses(index, defines, header);
+    };
+    return flags_with(macros_in_use(m_config.defines, texts, words, try_preprocessor));
+}
+
+bool NativeSteps::preprocesses(std::size_t index, const std::vector<Define>& defines, const std::string& header) const {
+    const Box box(m_job / fmt::format("preprocess-{}", index));
+    const fs::path header_file = box.work() / "first.h";
+    const fs::path answer = m_job / "objects" / fmt::format("{}.preprocesses", index);
+    std::vector<std::string> argv = preprocessing_flags(m_config, header_file.lexically_relative(m_task));
+    std::ranges::copy(flags_with(defines), std::back_inserter(argv));
+    argv.push_back(header);
+    const std::string key = cache_key(*m_sources[index], argv);
+    argv.pop_back();
+    if (const std::optional<CacheHit> hit = m_cache.fetch(key, answer)) {
+        return fs::file_size(answer) > 0;
+    }
+
+    write_file(header_file, header);
+    ConfinedCommand command = compiler_command();
+    command.argv.insert(command.argv.end(), argv.begin(), argv.end());
+    command.argv.insert(command.argv.end(), {as_operand(m_sources[index]->name), "-o", box.work() / "preprocessed"});
+    const auto [outcome, inputs] = run_compiler(m_context.sandbox, box, command, m_task);
+    // A name that the compiler has defined itself only draws a warning.
+    const bool went_well = exited_cleanly(outcome.ending) && !contains(outcome.err, "first.h");
+    try {
+        if (inputs && std::holds_alternative<Exited>(outcome.ending)) {
+            write_file(answer, went_well ? "yes" : "");
+            m_cache.store(key, answer, *inputs, {});
+        }
+    } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): storing the object reports it.
+    }
+    return went_well;
+}
+
 BuildStep NativeSteps::compile(std::size_t index) const {
     const SourceFile& source = *m_sources[index];
     const Box box(m_job / fmt::format("compile-{}", index));
     const fs::path object = box.work() / "unit.o";
 
-    BuildStep step{.action = "compiling " + source.name, .argv = compile_flags(m_config, m_arch)};
+    BuildStep step{.action = "compiling " + source.name, .argv = flags_for(index)};
+    const std::string key = cache_key(source, step.argv);
     step.argv.insert(step.argv.begin(), m_compiler.program);
     step.argv.insert(step.argv.end(), {"-c", as_operand(source.name), "-o", object});
 
-    const std::string key = cache_key(source);
     if (std::optional<CacheHit> hit = m_cache.fetch(key, object_path(index))) {
         step.output = std::move(hit->output);
         step.inputs = std::move(hit->inputs);
@@ -218,9 +279,9 @@ void NativeSteps::run(const Box& box, BuildStep& step, const fs::path& product, 
     }
 }
 
-std::string NativeSteps::cache_key(const SourceFile& source) const {
+std::string NativeSteps::cache_key(const SourceFile& source, const std::vector<std::string>& flags) const {
     CacheKey key(m_compiler, m_context.sandbox, compiler_command());
-    for (const std::string& flag : compile_flags(m_config, m_arch)) {
+    for (const std::string& flag : flags) {
         key.add(flag);
     }
     key.add(source.name);

@@ -56,7 +56,12 @@ private:
     [[nodiscard]] std::vector<BuildStep> compile_all() const;
     [[nodiscard]] BuildStep compile(std::size_t index) const;
     void run(const Box& box, BuildStep& step, const fs::path& product, const fs::path& destination) const;
-    [[nodiscard]] std::string cache_key(const SourceFile& source) const;
+    [[nodiscard]] std::vector<std::string> flags_with(std::vector<Define> defines) const;
+    // Leaves out the macros that a source of the task does not use.
+    [[nodiscard]] std::vector<std::string> flags_for(std::size_t index) const;
+    [[nodiscard]] bool preprocesses(std::size_t index, const std::vector<Define>& defines,
+                                    const std::string& header) const;
+    [[nodiscard]] std::string cache_key(const SourceFile& source, const std::vector<std::string>& flags) const;
 
     [[nodiscard]] fs::path object_path(std::size_t index) const {
         return m_job / "objects" / fmt::format("{}.o", index);

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, NATIVE_HARNESS, machine_fixture, native_job, python_job
 from support import need_program
 
 machine = machine_fixture(*AS_IT_COMES)
@@ -78,7 +78,57 @@ def test_the_next_submission_recompiles_only_itself(either_user):
     assert build(1) == (2, 0)
     assert build(2) == (1, 1)
     assert build(1) == (0, 2)
-    assert build(1, defines={"OTHER": None}) == (2, 0)
+    assert build(1, defines={"OTHER": None}) == (1, 1)
+
+
+def harness_printing(expression, before=""):
+    return before + "\n" + NATIVE_HARNESS.replace('printf("%d", answer())', f'printf("%d", answer() + {expression})')
+
+
+def test_a_new_value_of_a_macro_recompiles_only_the_sources_that_use_it(machine):
+    def build(tile, base):
+        harness = harness_printing("BASE", "// The submission chooses its TILE_SIZE.")
+        config = native_job("int answer() { return TILE; }", harness=harness, defines={"TILE": tile, "BASE": base})
+        outcome = machine.evaluate(config)
+        return outcome.printed(), counts(outcome)
+
+    assert [build("1", "10"), build("2", "10"), build("2", "20")] == [(11, (2, 0)), (12, (1, 1)), (22, (2, 0))]
+
+
+@pytest.mark.parametrize(
+    ("before", "keys"),
+    [
+        ("#define JOIN(a, b) a##b\n#define USED JOIN(TI, LE)", {}),
+        ("#define USED TI\\\nLE", {}),
+        ("", {"defines": {"USED": "TILE"}}),
+        ("", {"compile_flags": ["-DUSED=TILE"]}),
+        ("", {"compile_flags": ["@flags.txt"], "headers": {"flags.txt": "-DUSED=TILE"}}),
+    ],
+    ids=["pasted", "split", "in a value", "in a flag", "in a file of flags"],
+)
+def test_a_macro_reaches_a_harness_that_uses_it_in_a_roundabout_way(machine, before, keys):
+    for tile in (1, 2):
+        defines = keys.get("defines", {}) | {"TILE": str(tile)}
+        config = native_job(harness=harness_printing("USED", before), **keys | {"defines": defines})
+        assert machine.evaluate(config).printed() == 42 + tile
+
+
+@pytest.mark.parametrize(("lang", "compiler"), [("cu", "nvcc"), ("hip", "hipcc")])
+def test_a_gpu_compilers_every_pass_counts_as_a_use_of_a_macro(machine, lang, compiler):
+    need_program(compiler)
+    harness = """
+    #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+    constexpr int value = ON_DEVICE;
+    #else
+    constexpr int value = ON_HOST;
+    #endif
+    int main() {}
+    """
+    for used, missing in [("ON_HOST", "ON_DEVICE"), ("ON_DEVICE", "ON_HOST")]:
+        config = native_job("", lang=lang, harness=harness.replace(missing, "0"), mode="compile")
+        outcome = machine.evaluate(config | {"defines": {used: "1", "TILE": "2"}}, PATH=os.environ["PATH"])
+        harness_command = outcome.expect("passed").last["compilation"]["command"].split(" && ")[0]
+        assert f"-D{used}=1" in harness_command and "-DTILE" not in harness_command
 
 
 @pytest.mark.parametrize(
