@@ -11,6 +11,7 @@
 #include "runner/system/cancellation.hpp"
 #include "runner/system/device_lease.hpp"
 #include "runner/system/kernel_files.hpp"
+#include "runner/system/progress.hpp"
 
 namespace kernelpad {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 constexpr std::chrono::milliseconds k_background_poll{10};
 // A process can widen its affinity or arrange to be continued, so both are imposed again this often.
 constexpr std::chrono::milliseconds k_enforcement_interval{500};
+constexpr std::chrono::seconds k_unannounced_pause{1};
 // Each listing finds the children that were forked during the last.
 constexpr int k_most_listings = 8;
 
@@ -53,6 +55,15 @@ void continue_processes(pid_t root, Isolation isolation) {
     }
 }
 
+// Call this after each sleep of a pause.
+void note_pause(const JobDevice& device, std::chrono::steady_clock::time_point slept_at) {
+    static std::atomic<bool> is_announced = false;
+    note_hold_up(slept_at);
+    if (device.announces_waiting() && slept_at - device.now() >= k_unannounced_pause && !is_announced.exchange(true)) {
+        log_progress("builds wait while another job is being timed on the same cores");
+    }
+}
+
 }  // namespace
 
 BackgroundWork::BackgroundWork(JobDevice& device, int stop) : m_device(device), m_marks(device) {
@@ -60,7 +71,7 @@ BackgroundWork::BackgroundWork(JobDevice& device, int stop) : m_device(device), 
         m_marks.withdraw();
         const auto began = std::chrono::steady_clock::now();
         poll(&event, 1, k_background_poll.count());
-        note_hold_up(began);
+        note_pause(m_device, began);
     }
 }
 
@@ -109,7 +120,7 @@ void BackgroundWork::follow(pid_t root, Isolation isolation, const std::future<v
         }
         if (m_is_paused) {
             m_marks.withdraw();
-            note_hold_up(slept_at);
+            note_pause(m_device, slept_at);
         }
         slept_at = std::chrono::steady_clock::now();
         enforced_at = is_due ? slept_at : enforced_at;

@@ -350,7 +350,7 @@ std::optional<OverLimit> Sandbox::check_disk(SandboxSpec spec) {
 }
 
 ConfinedOutcome Sandbox::run(const Box& box, const ConfinedCommand& command) const {
-    const std::unique_ptr<DeviceLease> lease = command.input < 0 ? lease_for(m_device, command) : nullptr;
+    const std::unique_ptr<DeviceLease> lease = command.resident == nullptr ? lease_for(m_device, command) : nullptr;
     // The trials that choose the level are brief, and come before the job's device is known.
     const bool is_background = (command.resident != nullptr || !m_device.is_held()) && m_disk_share;
     auto background = is_background ? std::make_unique<BackgroundWork>(m_device, command.stop) : nullptr;

@@ -28,16 +28,12 @@ constexpr std::chrono::seconds k_longest_unused_turn{2};
 
 thread_local std::set<std::string> g_held_by_thread;
 thread_local LeaseClock::duration g_thread_has_waited{};
-thread_local JobDevice* g_last_device = nullptr;
 std::atomic<int> g_holding_threads = 0;
 std::atomic<LeaseClock::rep> g_leased_ticks = 0;
 
 }  // namespace
 
-DeviceLease::DeviceLease(const Gpus& /*gpus*/, Waiting /*waiting*/) : DeviceLease(*g_last_device, DeviceUse::timed) {}
-
 DeviceLease::DeviceLease(JobDevice& device, DeviceUse use) : m_device(device) {
-    g_last_device = &device;
     const bool is_outermost = !is_held_by_this_thread();
     for (const auto& [name, description] : device.locks()) {
         if (!g_held_by_thread.contains(name)) {

@@ -22,9 +22,6 @@ class DeviceLease {
 public:
     // Waits for the lease, or until the job is cancelled.
     DeviceLease(JobDevice& device, DeviceUse use);
-    // This takes a timed lease for the job that this thread last took one for.
-    enum class Waiting { silent };
-    DeviceLease(const Gpus& gpus, Waiting waiting);
     DeviceLease(const DeviceLease&) = delete;
     DeviceLease& operator=(const DeviceLease&) = delete;
     ~DeviceLease();

@@ -59,12 +59,18 @@ void JobDevice::assign(const Config& config, const Gpus& gpus) {
     }
 
     const std::optional<LeaseCores> chosen = m_settings.lease_cores;
-    if (chosen ? chosen == LeaseCores::half : sees_gpus && wanted != Runtime::cpu && !config.multi_gpu) {
+    const bool is_for_gpu = wanted != Runtime::cpu || (!names_runtime && m_settings.has_neighbours);
+    if (chosen ? chosen == LeaseCores::half : sees_gpus && is_for_gpu && !config.multi_gpu) {
         m_halves = halve_cores(affinity_of());
     }
     if (!chosen && m_halves && m_halves->for_lease.size() < k_least_lease_cpus) {
         m_halves.reset();
     }
+}
+
+void JobDevice::do_without_lease() {
+    m_locks.clear();
+    ++m_leases;
 }
 
 Cpus JobDevice::cpus() const {

@@ -22,6 +22,8 @@ public:
 
     // Call this once, before anything of the job is started.
     void assign(const Config& config, const Gpus& gpus);
+    // Call this instead to describe the machine. That only lists the GPUs, and must not wait for the jobs on them.
+    void do_without_lease();
 
     // Maps the name of each lock to its device. They are sorted, so that all jobs take them in one order.
     [[nodiscard]] const std::map<std::string, std::string>& locks() const { return m_locks; }

@@ -136,6 +136,7 @@ RunnerSettings read_runner_settings(const Environment& environment) {
         .busy_timeout = std::chrono::seconds(reader.count("KERNELPAD_BUSY_TIMEOUT", 60, 600)),
         .lease_folder = reader.text("KERNELPAD_LEASE_FOLDER"),
         .lease_cores = reader.choice<LeaseCores>("KERNELPAD_LEASE_CORES"),
+        .has_neighbours = !reader.text("KERNELPAD_INTERNAL_NEIGHBOURS").empty(),
     };
     // A folder that was made here would be this container's own, and keep no other runner out.
     if (std::error_code missing;

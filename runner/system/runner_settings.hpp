@@ -44,6 +44,8 @@ struct RunnerSettings {
     fs::path lease_folder;
     // If this is absent, a job for one GPU gets half, and any other all.
     std::optional<LeaseCores> lease_cores;
+    // A service sets this if it runs local jobs side by side. Those that name no GPU then count as jobs for one.
+    bool has_neighbours = false;
 };
 
 // Reads the KERNELPAD_* variables. Throws bad input that names the variable.

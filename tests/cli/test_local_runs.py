@@ -1,8 +1,10 @@
 """The local backend: the real runner, and what is left of its runs."""
 
+import fcntl
 import json
 import shutil
 import signal
+import time
 import zipfile
 from urllib.parse import unquote, urlsplit
 
@@ -67,3 +69,15 @@ def test_a_runner_that_is_missing_or_dies_is_explained(tmp_path):
     error = json.loads(run_program([*command, "--json"], cwd=tmp_path, env=env, expect=3).stdout)["error"]
     assert "last words: no token" in error
     assert "killed by signal 9" in error
+
+
+def test_the_wait_for_the_device_does_not_count_towards_the_run_timeout(tmp_path):
+    arguments = ["run", TASK, "--local", "--run-timeout", "3"]
+    with open(tmp_path / "cpu", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with start_kernelpad(tmp_path, arguments, {"KERNELPAD_LEASE_FOLDER": tmp_path}) as process:
+            read_until(process, "waiting for the CPU")
+            time.sleep(4)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            _, log = process.communicate(timeout=60)
+    assert process.returncode == 0, log

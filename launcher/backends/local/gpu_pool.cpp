@@ -21,19 +21,25 @@ std::string variable_that_chooses(bool is_rocm, const Environment& environment) 
 
 GpuPool::Lease::Lease(GpuPool& pool, Semaphore::Permit permit, std::vector<std::string> devices)
     : m_pool(pool), m_permit(std::move(permit)), m_devices(std::move(devices)) {
-    std::erase_if(m_pool.m_idle,
-                  [this](const std::string& device) { return std::ranges::count(m_devices, device) > 0; });
+    for (const std::string& device : m_devices) {
+        ++m_pool.m_jobs.at(device);
+    }
 }
 
 GpuPool::Lease::~Lease() {
-    m_pool.m_idle.insert(m_pool.m_idle.end(), m_devices.begin(), m_devices.end());
+    for (const std::string& device : m_devices) {
+        --m_pool.m_jobs[device];
+        const auto place = std::ranges::find(m_pool.m_by_return, device);
+        std::rotate(place, place + 1, m_pool.m_by_return.end());
+    }
 }
 
 void GpuPool::Lease::apply_to(Environment& environment) const {
     environment[m_pool.m_variable] = fmt::to_string(fmt::join(m_devices, ","));
 }
 
-std::unique_ptr<GpuPool> GpuPool::of_machine(const json::value& description, const Environment& environment) {
+std::unique_ptr<GpuPool> GpuPool::of_machine(const json::value& description, const Environment& environment,
+                                             std::size_t jobs_at_once) {
     const Fields system = Fields(description, "the runner's description").object("system");
     const auto count = system.get_or<std::uint64_t>("device_count", 0);
     std::string variable = variable_that_chooses(system.text("runtime") == name_of(Runtime::rocm), environment);
@@ -51,23 +57,35 @@ std::unique_ptr<GpuPool> GpuPool::of_machine(const json::value& description, con
             }
         }
     }
-    return devices.size() > 1 ? std::make_unique<GpuPool>(std::move(variable), std::move(devices)) : nullptr;
+    if (devices.size() <= 1) {
+        return nullptr;
+    }
+    const std::size_t places = std::max<std::size_t>(jobs_at_once / devices.size(), 1);
+    return std::make_unique<GpuPool>(std::move(variable), std::move(devices), places);
 }
 
-GpuPool::GpuPool(std::string variable, std::vector<std::string> devices)
-    : m_variable(std::move(variable)), m_devices(std::move(devices)), m_idle(m_devices), m_free(m_devices.size()) {}
+GpuPool::GpuPool(std::string variable, std::vector<std::string> devices, std::size_t places)
+    : m_variable(std::move(variable)),
+      m_devices(std::move(devices)),
+      m_places(places),
+      m_by_return(m_devices),
+      m_free(m_devices.size() * places) {
+    for (const std::string& device : m_devices) {
+        m_jobs.emplace(device, 0);
+    }
+}
 
 std::vector<std::string> GpuPool::longest_idle() const {
-    return m_idle.empty() ? m_idle : std::vector{m_idle.front()};
+    return {std::ranges::min(m_by_return, {}, [this](const std::string& device) { return m_jobs.at(device); })};
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments
 Async<std::unique_ptr<GpuPool::Lease>> GpuPool::lease(std::size_t count, std::vector<std::string> preferred) {
     Semaphore::Permit permit = co_await m_free.acquire(count);
-    std::vector<std::string> devices = m_idle;
-    // The preferred GPUs come first, and the others follow in the machine's order.
+    std::vector<std::string> devices = m_devices;
     std::ranges::sort(devices, {}, [&](const std::string& device) {
-        return std::pair(std::ranges::count(preferred, device) == 0, std::ranges::find(m_devices, device));
+        const bool is_preferred = std::ranges::count(preferred, device) > 0 && m_jobs.at(device) < m_places;
+        return std::tuple(!is_preferred, count > 1 ? 0 : m_jobs.at(device), std::ranges::find(m_devices, device));
     });
     devices.resize(std::min(count, devices.size()));
     co_return std::make_unique<Lease>(*this, std::move(permit), std::move(devices));

@@ -34,7 +34,7 @@ constexpr LocalRetention k_service_retention{.runs = 1000, .bytes = 2 * k_gib, .
 
 // The runner gets no credentials, and no variable that would make it act as part of a workflow that the launcher runs
 // in.
-Environment runner_environment(const GpuPool::Lease* gpus) {
+Environment runner_environment(const GpuPool::Lease* gpus, const fs::path& wait_file, bool has_neighbours) {
     Environment environment = current_environment();
     std::erase_if(environment, [](const auto& variable) {
         const std::string& name = variable.first;
@@ -44,6 +44,10 @@ Environment runner_environment(const GpuPool::Lease* gpus) {
         // GITHUB_ACTIONS is kept, because it makes the runner insist on a sandbox.
         return is_services || (is_githubs && name != "GITHUB_ACTIONS");
     });
+    environment["KERNELPAD_INTERNAL_WAIT_FILE"] = fs::absolute(wait_file);
+    if (has_neighbours) {
+        environment["KERNELPAD_INTERNAL_NEIGHBOURS"] = "1";
+    }
     if (gpus != nullptr) {
         gpus->apply_to(environment);
     }
@@ -72,13 +76,14 @@ void publish_loss(RunFeed& feed, const Error& error) {
 // One runner process, from its start to its record.
 class LocalRun {
 public:
-    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner, std::unique_ptr<GpuPool::Lease> gpus)
+    LocalRun(LocalStore store, LocalStore::Claim claim, const fs::path& runner, std::unique_ptr<GpuPool::Lease> gpus,
+             bool has_neighbours)
         : m_store(std::move(store)), m_claim(std::move(claim)), m_gpus(std::move(gpus)), m_output(make_pipe()) {
         const int sink = m_output.write_end.get();
         // The runner inherits the lock, so that a later process can wait for a runner that outlives this one.
         m_child.emplace(Command{
             .argv = {runner},
-            .environment = runner_environment(m_gpus.get()),
+            .environment = runner_environment(m_gpus.get(), m_store.wait_file(m_claim.id), has_neighbours),
             .folder = m_store.work_folder(m_claim.id),
             .descriptors = {{STDOUT_FILENO, sink}, {STDERR_FILENO, sink}, {k_inherited_lock, m_claim.lock.get()}}});
         m_output.write_end.close();
@@ -136,6 +141,9 @@ private:
         RunFeed& feed = *run->m_feed;
         for (SteadyTime began = steady_now(); !run->has_exited(); began = steady_now()) {
             if (std::exchange(feed.needs_poll, false)) {
+                std::error_code missing;
+                const std::uintmax_t waited = fs::file_size(run->m_store.wait_file(feed.id), missing);
+                feed.held_up = missing ? feed.held_up : std::chrono::seconds(waited);
                 feed.seen_at = began;
                 feed.changed.notify();
             }
@@ -263,6 +271,7 @@ public:
         : m_executor(std::move(executor)),
           m_store(std::move(store)),
           m_permits(jobs_at_once),
+          m_runs_several(jobs_at_once > 1),
           m_gpus(std::move(gpus)) {}
 
     [[nodiscard]] Timeouts timeouts() const override { return {.cancel = std::chrono::seconds(10)}; }
@@ -299,7 +308,7 @@ public:
         }
         co_await job.save_start(StartStep::about_to_start, std::move(record));
         co_await in_background(write_payload);
-        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner, std::move(gpus));
+        const auto run = std::make_shared<LocalRun>(m_store, std::move(claim), runner, std::move(gpus), m_runs_several);
         std::erase_if(m_runs, [](const auto& entry) { return entry.second.expired(); });
         m_runs[run->feed()->id] = run;
         spawn(m_executor, LocalRun::supervise(run));
@@ -362,6 +371,7 @@ private:
     Executor m_executor;
     LocalStore m_store;
     Semaphore m_permits;
+    bool m_runs_several;
     std::unique_ptr<GpuPool> m_gpus;
     std::map<RunId, std::weak_ptr<LocalRun>> m_runs;
 };
@@ -396,7 +406,7 @@ OpenBackend open_local_backend(const BackendSetup& setup) {
     const std::size_t jobs_at_once = setup.service ? setup.service->local_jobs : 1;
     std::unique_ptr<GpuPool> gpus;
     if (jobs_at_once > 1) {
-        gpus = GpuPool::of_machine(ask_runner(find_runner()), current_environment());
+        gpus = GpuPool::of_machine(ask_runner(find_runner()), current_environment(), jobs_at_once);
     }
     OpenBackend local{std::make_unique<LocalBackend>(setup.executor, store, jobs_at_once, std::move(gpus))};
     if (jobs_at_once == 0) {

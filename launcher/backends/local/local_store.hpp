@@ -63,6 +63,8 @@ public:
     [[nodiscard]] fs::path folder(RunId id) const { return m_root / std::to_string(id); }
     [[nodiscard]] fs::path work_folder(RunId id) const { return folder(id) / "work"; }
     [[nodiscard]] fs::path pid_file(RunId id) const { return work_folder(id) / "runner.pid"; }
+    // The runner adds a byte to this file for each second that other jobs hold it up.
+    [[nodiscard]] fs::path wait_file(RunId id) const { return work_folder(id) / "waited"; }
     [[nodiscard]] fs::path zip_path(RunId id, std::string_view artifact_name) const;
 
 private:
