@@ -3,7 +3,8 @@
 The tasks are `matmul_py` and, for `torch.compile`, `vectoradd_py` of reference-kernels' `pmpp_v2`, moved to the CPU.
 KERNELBOT and REFERENCE_KERNELS name the checkouts. Each time is all of a runner's process. kernelbot's gets a new home
 and temporary folder for each job, as in a fresh container. kernelpad's includes the sandbox, and leaves out the audit
-unless the row says otherwise.
+unless the row says otherwise. Device time is `timing.device_seconds`; kernelbot holds its device for the whole job. Each
+of kernelbot's jobs runs once.
 """
 
 import json
@@ -55,40 +56,63 @@ def under_kernelbot(bench, config):
     return usage.seconds
 
 
-def measure(bench):
-    def ours(config, cache=None, **variables):
-        return evaluate(bench, config, cache or new_folder(bench), **VARIABLES, **variables)
+def ours(bench, config, cache=None, **variables):
+    return evaluate(bench, config, cache or new_folder(bench), **VARIABLES, **variables)
 
-    def unaudited(config, cache=None):
-        return ours(config | {"audit": False}, cache).seconds
 
+def unaudited(bench, config, cache=None):
+    return ours(bench, config | {"audit": False}, cache).seconds
+
+
+def audited_jobs(bench, config, cache=None, times=3):
+    [jobs] = bench.alternate(times, lambda: ours(bench, config, cache))
+    assert all(each.result["audit"]["status"] == "confirmed" for each in jobs)
+    return jobs
+
+
+def device_seconds(jobs):
+    return [each.result["timing"]["device_seconds"] for each in jobs]
+
+
+def plain_rows(bench):
     plain = job(bench, "matmul_py", PLAIN)
-    alone, audited, baseline = bench.alternate(
-        3, lambda: unaudited(plain), lambda: ours(plain), lambda: under_kernelbot(bench, plain)
-    )
-    assert all(each.result["audit"]["status"] == "confirmed" for each in audited)
+    baseline, audited = [under_kernelbot(bench, plain)], audited_jobs(bench, plain)
+    yield Row("Plain PyTorch, device time with the audit", "s", device_seconds(audited), baseline, times_less(8))
+    [alone] = bench.alternate(3, lambda: unaudited(bench, plain))
     yield Row("Plain PyTorch", "s", alone, baseline, times_less(4))
     yield Row("The same with the audit", "s", [each.seconds for each in audited], baseline, times_less(4))
 
     sizes = [{"m": size, "n": size, "k": size, "seed": size} for size in range(16, 304, 16)]
     many = plain | {"benchmarks": sizes, "ranking_by": "geom"}
-    audited, baseline = bench.alternate(3, lambda: ours(many), lambda: under_kernelbot(bench, many))
-    assert all(each.result["audit"]["status"] == "confirmed" for each in audited)
+    baseline, audited = [under_kernelbot(bench, many)], audited_jobs(bench, many)
     yield Row("The same with 18 cases, and the audit", "s", [each.seconds for each in audited], baseline, times_less(2))
 
-    compiled = job(bench, "vectoradd_py", COMPILED)
-    yield Row("`torch.compile`", "s", [unaudited(compiled)], [under_kernelbot(bench, compiled)], times_less(2.5))
 
+def inline_rows(bench):
     first, second = (job(bench, "matmul_py", INLINE % version) for version in (1, 2))
     baseline, cache = [under_kernelbot(bench, first)], new_folder(bench)
-    yield Row("`load_inline`, first job on a fresh machine", "s", [unaudited(first, cache)], baseline, times_less(1))
+    [fresh] = jobs = audited_jobs(bench, first, cache, times=1)
+    yield Row("`load_inline`, device time with the audit", "s", device_seconds(jobs), baseline, times_less(15))
+    yield Row("All of that job, the first on a fresh machine", "s", [fresh.seconds], baseline, times_less(1))
     bench.run([RUNNER, "--prepare"], env={**VARIABLES, "KERNELPAD_HOME": cache})
-    yield Row("A new submission on a prepared machine", "s", [unaudited(second, cache)], baseline, times_less(2.5))
-    yield Row("The same submission again", "s", [unaudited(second, cache)], baseline, times_less(8))
+    yield Row(
+        "A new submission on a prepared machine", "s", [unaudited(bench, second, cache)], baseline, times_less(2.5)
+    )
+    yield Row("The same submission again", "s", [unaudited(bench, second, cache)], baseline, times_less(8))
+
+
+def measure(bench):
+    yield from plain_rows(bench)
+    compiled = job(bench, "vectoradd_py", COMPILED)
+    baseline = [under_kernelbot(bench, compiled)]
+    yield Row("`torch.compile`", "s", [unaudited(bench, compiled)], baseline, times_less(2.5))
+    yield from inline_rows(bench)
+
+    config = job(bench, "matmul_py", PLAIN) | {"mode": "benchmark"}
 
     def microseconds(is_warm):
-        config = plain | {"mode": "benchmark"}
-        return ours(config, KERNELPAD_WARM_START=is_warm).result["runs"]["benchmark"]["cases"][0]["mean_ns"] / 1e3
+        result = ours(bench, config, KERNELPAD_WARM_START=is_warm).result
+        return result["runs"]["benchmark"]["cases"][0]["mean_ns"] / 1e3
 
     warm, cold = bench.alternate(5, lambda: microseconds(1), lambda: microseconds(0))
     noise = max(abs(each - statistics.median(cold)) for each in cold)
