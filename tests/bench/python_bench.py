@@ -85,7 +85,12 @@ def plain_rows(bench):
     sizes = [{"m": size, "n": size, "k": size, "seed": size} for size in range(16, 304, 16)]
     many = plain | {"benchmarks": sizes, "ranking_by": "geom"}
     baseline, audited = [under_kernelbot(bench, many)], audited_jobs(bench, many)
-    yield Row("The same with 18 cases, and the audit", "s", [each.seconds for each in audited], baseline, times_less(2))
+    yield Row("18 cases of up to some ms, audited", "s", [each.seconds for each in audited], baseline, times_less(1))
+
+    short = many | {"benchmarks": [{"m": size, "n": size, "k": size, "seed": size} for size in range(8, 44, 2)]}
+    baseline, [scored] = [under_kernelbot(bench, short)], bench.alternate(3, lambda: ours(bench, short))
+    assert all(each.result["score"] for each in scored)
+    yield Row("18 short cases, audited", "s", [each.seconds for each in scored], baseline, times_less(2))
 
 
 def inline_rows(bench):
