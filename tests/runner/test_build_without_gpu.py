@@ -1,6 +1,8 @@
 """Imports and the pre-compile step cannot open the GPU, unless the step needs it and holds the lease."""
 
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from runner_support import machine_fixture, python_job
@@ -167,7 +169,9 @@ def test_pytorchs_cuda_build_compiles_without_the_gpu_what_a_stage_then_finds_bu
     if not python.exists():
         pytest.skip("scripts/install-tools --torch-cuda installs what it needs")
     need_program("nvcc")
+    toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
     variables = add_gpu(one_level) | {"PYTHONPATH": "", "PATH": f"{python.parent}:{os.environ['PATH']}"}
+    variables |= {"CUDA_HOME": toolkit, "LD_LIBRARY_PATH": f"{variables['LD_LIBRARY_PATH']}:{toolkit}/lib64"}
     outcome = one_level.evaluate(python_job(module=REAL_EXTENSION), **variables).expect("passed")
     assert AGAIN not in outcome.log and "code=sm_89" in outcome.last["compilation"]["stdout"]
     assert "ninja: no work to do" in outcome.run["stdout"]
