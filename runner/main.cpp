@@ -38,6 +38,8 @@ Environment:
   KERNELPAD_KEY               Opens a sealed payload: the launcher's 64 hex digits
   KERNELPAD_DEVICE            CUDA or ROCm: refuse jobs while this machine lacks such a GPU
   KERNELPAD_BUSY_TIMEOUT      With it, seconds that a ranked stage waits for a busy GPU. Default: 60
+  KERNELPAD_LEASE_FOLDER      Holds the device lease's locks. Runners that share a GPU must share it
+  KERNELPAD_LEASE_CORES       auto, or the holder's cores: half, or all, which pauses other jobs' builds
   KERNELPAD_ISOLATION         auto, or the level to demand: bubblewrap, landlock or none
   KERNELPAD_SANDBOX_ENV       More variables for the sandbox, such as MY_FLAG,TRITON_*
   KERNELPAD_SANDBOX_PATHS     More read-only paths for the sandbox, such as /opt/cutlass:/data
