@@ -52,6 +52,7 @@ def run_benchmark(name, quick):
         with tempfile.TemporaryDirectory(prefix="kernelpad-bench-") as folder:
             for row in module.measure(Bench(Path(folder), quick)):
                 table["rows"].append(row_record(row, quick))
+                print(f"  {row.work}: {amount(row.figure, row.unit)}", file=sys.stderr)
     except Unavailable as reason:
         table["method"] += f"\n\n**Left out:** {reason}."
     except Exception as error:
