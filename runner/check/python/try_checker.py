@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -100,6 +101,7 @@ class Sample:
             "other_seed": lambda: [earlier.answer] if earlier else [],
             "last_row": lambda: changed(last_rows()),
             "few_percent": lambda: changed([wrong.scaled(answer, FEW_PERCENT)] if has_fractions else []),
+            "nan": lambda: [wrong.scaled(answer, math.nan)] if has_fractions else [],
             **{name: rounding(bits) for name, bits in SIGNIFICANT_BITS.items()},
         }
 

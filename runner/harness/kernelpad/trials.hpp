@@ -163,6 +163,7 @@ private:
         }
         attempt(sample, "last_row", sample.with_last_values_spoilt());
         attempt(sample, "few_percent", sample.with_fractions([](double value) { return value * k_few_percent; }));
+        attempt(sample, "nan", sample.with_fractions([](double) { return std::nan(""); }));
         for (const auto& format : {std::pair{"float32", 24}, {"float16", 11}, {"bfloat16", 8}}) {
             attempt(sample, format.first, sample.with_fractions([bits = format.second](double value) {
                 int exponent = 0;
