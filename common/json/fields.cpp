@@ -38,8 +38,9 @@ std::optional<T> Fields::find(std::string_view key) const {
             if constexpr (std::is_same_v<T, std::vector<std::string>>) {
                 items.emplace_back(item.is_string() ? item.get_string() : throw error(key, "must hold only strings"));
             } else {
-                const bool is_index = item.is_int64() && item.get_int64() >= 0;
-                items.push_back(is_index ? item.get_int64() : throw error(key, "must be a list of indices from 0"));
+                const bool is_index = item.is_uint64() || (item.is_int64() && item.get_int64() >= 0);
+                items.push_back(is_index ? item.to_number<std::uint64_t>()
+                                         : throw error(key, "must be a list of indices from 0"));
             }
         }
         return items;
