@@ -1,9 +1,13 @@
 #include "common/base/interrupts.hpp"
 
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <optional>
 #include <set>
 #include <thread>
+
+#include <unistd.h>
 
 #include "common/base/files.hpp"
 
@@ -45,13 +49,21 @@ Interrupts& interrupts() {
 
 [[noreturn]] void wait_for_interrupts(sigset_t signals) {
     Interrupts& state = interrupts();
-    for (bool is_first = true;; is_first = false) {
-        int number = 0;
-        sigwait(&signals, &number);
-        // A terminal that closes can send SIGHUP several times, which must not count as a second Ctrl-C.
-        if (number == SIGHUP && !is_first) {
+    std::optional<std::chrono::steady_clock::time_point> first;
+    while (true) {
+        siginfo_t signal{};
+        const int number = sigwaitinfo(&signals, &signal);
+        if (number < 0) {
             continue;
         }
+        // A terminal that closes can send SIGHUP several times, and timeout(1) sends SIGTERM to its child and then to
+        // the group that it leads. Neither must count as a second Ctrl-C.
+        const auto now = std::chrono::steady_clock::now();
+        const bool is_from_timeout = number == SIGTERM && signal.si_pid == getpgrp();
+        if (first && (number == SIGHUP || (is_from_timeout && now < *first + std::chrono::seconds(1)))) {
+            continue;
+        }
+        first = first.value_or(now);
         const std::scoped_lock lock(state.mutex);
         if (!state.listener) {
             clean_up_and_exit(Error(ErrorKind::interrupted, "interrupted"));

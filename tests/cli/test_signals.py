@@ -108,6 +108,26 @@ def test_a_second_hangup_does_not_cut_the_cancellation_short(github, tmp_path):
     assert (process.returncode, github.runs[0].conclusion) == (130, "cancelled")
 
 
+def test_a_command_that_timeout_ends_cancels_its_run(github, tmp_path):
+    github.runner = scripted(running=None)
+    # Like timeout(1), the shell leads the group and signals twice. It waits, so that the two cannot merge into one.
+    script = '"$@" & read _; kill $!; read _; kill $!; wait $!'
+    with subprocess.Popen(
+        ["sh", "-c", script, "sh", KERNELPAD, *map(str, job_arguments(tmp_path))],
+        cwd=tmp_path,
+        env=clean_environment(tmp_path / "home", **github.env),
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        for words in ("running", "stopping"):
+            read_until(process, words)
+            print(file=process.stdin, flush=True)
+        read_until(process, "was cancelled")
+    assert (process.returncode, github.runs[0].conclusion) == (130, "cancelled")
+
+
 def test_a_second_interrupt_neither_waits_for_a_background_thread_nor_frees_what_it_uses(kernelpad, tmp_path):
     arguments = [*job_arguments(tmp_path, sources={"eval.py": "import time; time.sleep(150)"}), "--local", "--json"]
     # A full pipe holds the process just before its exit, so that the thread can be made to finish then.
