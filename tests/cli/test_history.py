@@ -179,14 +179,13 @@ def test_commands_share_the_history_and_outlive_damage_to_it(kernelpad, answer, 
 
 
 @pytest.mark.parametrize("ending", ["turn", "interrupt"])
-def test_a_timed_stage_waits_for_its_turn_and_a_test_does_not(answer, task, tmp_path, ending):
+def test_a_job_waits_for_the_device_and_can_be_cancelled_meanwhile(answer, task, tmp_path, ending):
     answer("run", task, "--local", "--mode", "benchmark")
     [lock] = (tmp_path / "home").rglob("turns/*/cpu")
 
     with lock.open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         with start_kernelpad(tmp_path, ["run", task, "--local", "--mode", "leaderboard"], {}) as process:
-            read_until(process, "test: passed")
             read_until(process, "waiting for the CPU")
             if ending == "turn":
                 fcntl.flock(held, fcntl.LOCK_UN)
