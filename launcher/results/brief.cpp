@@ -14,10 +14,6 @@ std::string reason_in_a_line(const JobFailure& failure) {
     return text.empty() ? to_lower(title_of(failure.verdict)) : std::string(first_line(text));
 }
 
-std::string reason_in_a_line(const Result& result, const Summary& summary) {
-    return result.verdict == Verdict::passed ? summary.caveat : reason_in_a_line(summary.failures.front());
-}
-
 json::object brief_case(const CaseResult& one) {
     json::object object{{"spec", one.spec}, {"time_ns", *one.mean}};
     if (one.speedup) {
@@ -54,13 +50,10 @@ std::vector<std::string> all_warnings(const Result& result) {
 
 }  // namespace
 
-std::string brief_reason(const Result& result) {
-    return reason_in_a_line(result, summarize(result));
-}
-
 json::object brief_json(const Result& result) {
     const Summary summary = summarize(result);
-    const std::string reason = reason_in_a_line(result, summary);
+    const std::string reason =
+        result.verdict == Verdict::passed ? summary.caveat : reason_in_a_line(summary.failures.front());
     json::object brief{{"verdict", name_of(result.verdict)},
                        {"reason", reason.empty() ? json::value() : json::value(reason)},
                        {"time_ns", json_or_null(job_time_ns(result))},

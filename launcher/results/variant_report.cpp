@@ -61,9 +61,10 @@ void add_variants(Document& document, const std::vector<VariantResult>& variants
 
 void add_candidates(Document& document, const std::vector<CandidateResult>& candidates, const Summary& summary) {
     using enum Table::Align;
-    Table table{{{"candidate", right}, {"verdict"}, {"time", right}, {"speed-up", right}, {"reason"}}};
+    Table table{{{"task"}, {"submission"}, {"label"}, {"verdict"}, {"time", right}, {"speed-up", right}, {"reason"}}};
     for (const CandidateResult& one : candidates) {
-        table.rows.push_back({std::to_string(one.index), std::string(name_of(one.verdict)),
+        table.rows.push_back({printable_line(one.task, k_name_width), printable_line(one.submission, k_name_width),
+                              printable_line(one.label, k_name_width), std::string(name_of(one.verdict)),
                               one.time_ns ? format_nanoseconds(*one.time_ns) : "-", speedup_or_dash(one.speedup),
                               printable_line(one.reason, k_name_width)});
     }

@@ -19,7 +19,7 @@ void add_failure(Document& document, const JobFailure& failure);
 // Adds why each failed variant did so, and then a table of all.
 void add_variants(Document& document, const std::vector<VariantResult>& variants, const Summary& summary);
 
-// Adds a table of a batch's candidates. The result knows each only by its number.
+// Adds a table of a batch's candidates.
 void add_candidates(Document& document, const std::vector<CandidateResult>& candidates, const Summary& summary);
 
 }  // namespace kernelpad

@@ -133,6 +133,8 @@ def test_an_index_picks_what_is_timed_but_never_what_is_ranked(answer, task):
     assert specs_of(one["runs"]["benchmark"]) == ["n: 2"]
     assert specs_of(both["runs"]["benchmark"]) == ["n: 2", "n: 3"]
     assert one["task"]["sha256"] == both["task"]["sha256"] and one["score"] is None
+    swept = answer("sweep", task, "k.py", "--benchmark", 0, "--rounds", 1, "--local")
+    assert specs_of(swept["variants"][0]) == ["n: 2"]
     assert "timed_benchmarks" not in answer("pack", task, "--mode", "leaderboard", "--profile", "--benchmark", 0)
 
 

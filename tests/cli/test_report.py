@@ -96,13 +96,13 @@ def test_the_speed_up_leads_the_report_and_goes_into_the_records(report, kernelp
 
 def test_each_variant_and_each_candidate_has_its_speed_up(report):
     variants = [{"name": "a", "verdict": "passed", "time_ns": 1000, "speedup": SPEEDUP}]
-    candidates = [variants[0] | {"index": 0}, {"index": 1, "verdict": "crashed", "reason": "NameError"}]
+    candidates = [variants[0] | {"index": 0, "task": "add"}, {"index": 1, "verdict": "crashed", "reason": "NameError"}]
 
     sweep = report(timed_result({"n: 1": 1000.0}, variants=variants), expect=0)
     batch = report(kernelbot_result({}) | {"verdict": "passed", "candidates": candidates}, expect=0)
 
     assert "a 1.00 µs 2.50x (2.40 to 2.60)" in " ".join(sweep.split())
-    assert "0 passed 1.00 µs 2.50x (2.40 to 2.60) 1 crashed - - NameError" in " ".join(batch.split())
+    assert "add passed 1.00 µs 2.50x (2.40 to 2.60) crashed - - NameError" in " ".join(batch.split())
 
 
 def test_exploring_is_summed_up(report):

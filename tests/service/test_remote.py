@@ -10,10 +10,12 @@ from urllib.parse import quote
 
 import pytest
 from launching import job_arguments, read_until, start_kernelpad, wait_until
+from played_machines import PlayedMachines, ranked_config, run_all
 from serving import Service
 from standin import faults, scripted
 from standin.gateway import Gateway
 from standin.web import Reply
+from stored_results import store
 from support import EXAMPLES, NOWHERE
 from traces import kineto, training_step
 
@@ -96,6 +98,20 @@ def test_a_local_jobs_files_are_fetched_by_its_entry_its_id_or_its_link(remote, 
     assert listing == (tmp_path / "out" / files[0]).read_text() and ".text" in listing
     assert "it has: build-output, run-result" in remote("download", job["id"], "ptx", "--dir", "out", expect=3).stderr
     assert "add --server" in kernelpad("download", "@last", "build-output", "--dir", "out", expect=2).stderr
+
+
+def test_a_job_that_is_measured_again_says_so_and_is_listed_by_its_machine(remote, service, github, tmp_path):
+    github.runner = PlayedMachines(off={"slow": 1.5})
+    run_all(service, [ranked_config()] * 8)
+    store(tmp_path / "config.json", ranked_config(0, ["slow", "third"]))
+
+    done = remote("run", "--config", "config.json", "--gpu", "CPU", expect=0)
+
+    cause = "the machine slow was 50.0% slower than usual"
+    assert f"a run gave no score: {cause}\n" in done.stderr and f"measuring again (run 2 of 3): {cause}" in done.stderr
+    assert "machine: third" in done.stdout
+    [entry] = json.loads(remote("history", "--machine", "third", "--json", expect=0).stdout)["runs"]
+    assert entry["id"] == jobs_of(service)[0]["page_url"]
 
 
 def test_a_wrong_answer_exits_with_1(remote):
