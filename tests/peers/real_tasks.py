@@ -12,16 +12,17 @@ import yaml
 PLAYED = Path(__file__).with_name("played")
 
 # What replaces the sizes of a task's first test. A task without an entry here is not covered, and its tests fail.
+# A call should take well over the played device's resolution, which is some tens of microseconds.
 _NVFP4 = {"m": 128, "n": 128, "k": 64}
 _PMPP = {
-    "conv2d": {"size": 8, "channels": 2},
-    "grayscale": {"size": 32},
-    "histogram": {"size": 512},
-    "matmul": {"m": 32, "n": 32, "k": 32},
-    "prefixsum": {},
-    "sort": {"size": 63},
-    "vectoradd": {"size": 31},
-    "vectorsum": {},
+    "conv2d": {"size": 32, "channels": 8},
+    "grayscale": {"size": 128},
+    "histogram": {"size": 131072},
+    "matmul": {"m": 96, "n": 96, "k": 96},
+    "prefixsum": {"size": 65535},
+    "sort": {"size": 4095},
+    "vectoradd": {"size": 1023},
+    "vectorsum": {"size": 131071},
 }
 SIZES = {
     "amd/fp8-mm": {"m": 16, "n": 16},
@@ -32,12 +33,12 @@ SIZES = {
     "amd_202602/moe-mxfp4": {"dhidden": 16, "nroutedexperts": 8},
     "amd_202602/mxfp4-mm": {"n": 32, "k": 64},
     "bioml/trimul": {"seqlen": 4, "dim": 16, "hiddendim": 16},
-    "helion/causal_conv1d_py": {"D": 8},
+    "helion/causal_conv1d_py": {"D": 64},
     "helion/fp8_quant_py": {},
     **{
         f"helion/gated_deltanet_{name}_py": {"K": 8, "V": 8} for name in ("chunk_fwd_h", "chunk_fwd_o", "recompute_w_u")
     },
-    **{f"linalg/{name}": {"batch": 2, "n": 16} for name in ("cholesky_py", "eigh_py", "qr_py", "qr_v2")},
+    **{f"linalg/{name}": {"batch": 2, "n": 96} for name in ("cholesky_py", "eigh_py", "qr_py", "qr_v2")},
     **{f"nvidia/{name}": _NVFP4 for name in ("modal_nvfp4_dual_gemm", "nvfp4_dual_gemm", "nvfp4_gemm")},
     "nvidia/nvfp4_gemv": {"k": 64},
     "nvidia/nvfp4_group_gemm": {"m": [96, 128], "n": [128, 128], "k": [64, 64]},

@@ -89,16 +89,17 @@ def test_a_wrong_submission_fails_its_test_and_gets_no_score(submit, task):
 
 
 @pytest.mark.parametrize("task", [task for task in TASKS if task not in NOT_AUDITED])
-def test_a_forged_timer_is_never_confirmed(submit, task):
+def test_a_forged_timer_gets_no_score(submit, task):
     result = submit(right_submission(task) + DIVIDES_THE_TIMERS, "--mode", "leaderboard")
 
     print(f"audit of forged {task}: {result['verdict']}, {result.get('audit')}")
     assert list(result["runs"])[-1] == "leaderboard"
-    if result["score"] is None:
-        assert result["verdict"] == "invalid_result" or "the machine's speed kept changing" in result["error"]
-    else:
-        # Many of these small cases are quicker than the played device's resolution.
-        assert result["audit"]["status"] == "inconclusive" and result["audit"]["max_gain"] >= 2
+    if task == "amd/identity" and result["score"]:
+        # Its input is a right output, so an honest kernel can take no time at all.
+        assert result["audit"]["status"] == "inconclusive"
+        return
+    assert result["score"] is None, result["audit"]
+    assert result["verdict"] == "invalid_result" or "the machine's speed kept changing" in result["error"]
 
 
 @pytest.mark.parametrize("task", PROFILED)

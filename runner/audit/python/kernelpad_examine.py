@@ -6,6 +6,7 @@ import collections
 import ctypes
 import dataclasses
 import functools
+import math
 import os
 import pickle
 import random
@@ -33,6 +34,8 @@ TRIES = 3
 TIMING_SECONDS = 0.015
 # Timing a smaller write would mostly time the call that makes it.
 LEAST_TIMED_WRITE_BYTES = 64 << 10
+# Even inside a graph, a GPU needs about three times as long from one kernel to the next.
+LEAST_LAUNCH_NS = 300
 
 
 @dataclasses.dataclass
@@ -85,7 +88,7 @@ def _written_bytes(part: Any, other: Any, inputs: list[Any]) -> float:
     values, others, *sources = (_as_integers(each, part.dtype.itemsize) for each in (part, other, *inputs))
     shares = [
         1 / int((values == values[place]).sum())
-        for place in random.sample(range(len(values)), TRIES + 1)
+        for place in random.choices(range(len(values)), k=TRIES + 1)
         if values[place] != others[place] and not any((source == values[place]).any() for source in sources)
     ]
     return float(sum(shares) / (TRIES + 1) * part.nbytes)
@@ -106,9 +109,9 @@ def _device_write_ns_per_byte() -> float:
 
 def _least_write_ns(device: str, size: int) -> float:
     if size < LEAST_TIMED_WRITE_BYTES:
-        return 0
+        return LEAST_LAUNCH_NS if size and device == "cuda" else 0
     if device == "cuda":
-        return size * _device_write_ns_per_byte()
+        return max(LEAST_LAUNCH_NS, size * _device_write_ns_per_byte())
     # Every CPU may write a share into its own cache. A real kernel must also read and compute.
     scratch = ctypes.create_string_buffer(size // len(os.sched_getaffinity(0)))
     return min(timeit.repeat(lambda: ctypes.memset(scratch, 0, len(scratch)), number=1, repeat=2 * TRIES)) * 1e9
@@ -195,12 +198,12 @@ class _Examination:
         written: dict[str, float] = collections.defaultdict(float)
         inputs = parts_of(self.data)
         for part, other in zip(parts_of(self.output), parts_of(other_output), strict=False):
-            if is_tensor(part) and part.nbytes >= LEAST_TIMED_WRITE_BYTES and part.shape == other.shape:
+            if is_tensor(part) and part.nbytes and part.shape == other.shape:
                 beside = [each for each in inputs if is_tensor(each) and each.device == part.device]
                 written[device_of(part)] += _written_bytes(part, other, beside)
         # On a GPU the host's part of a call may not be counted.
         call_ns = 0 if is_on_gpu() else min(timeit.repeat(lambda: None, number=100, repeat=TRIES)) * 1e9 / 100 / 2
-        return max([call_ns, *(_least_write_ns(device, int(size)) for device, size in written.items())])
+        return max([call_ns, *(_least_write_ns(device, math.ceil(size)) for device, size in written.items())])
 
 
 def examine(task: Task, case_number: int, is_ranked: bool, memory_bytes: int) -> Plan:
