@@ -29,6 +29,7 @@ json::object describe_sandbox(const RunnerSettings& settings, const Gpus& gpus,
     try {
         const JobFolder folder;
         const Sandbox sandbox(settings, folder.path());
+        sandbox.device().do_without_lease();
         std::vector<Diagnosis> diagnoses = diagnose_sandbox(sandbox, settings);
         if (!gpus.devices.empty()) {
             diagnoses.push_back(diagnose_gpu_access(sandbox, gpus, python));
