@@ -49,8 +49,9 @@ def test_the_page_leads_with_the_speedup_and_says_what_was_measured(site, tab):
         "gpu-07",
     ]
     assert tab.innerText("#summary .outcome p") == "2.31 times as fast as the reference (2.28 to 2.35)."
-    assert [cell.split() for cell in tab.rows(".timings")[0][3:5]] == [
+    assert [cell.split() for cell in tab.rows(".timings")[0][3:6]] == [
         [f"2.31{TIMES}", "2.28", "to", "2.35"],
+        ["2.00", "µs"],
         ["4.63", "µs"],
     ]
     assert_whole_words(tab)

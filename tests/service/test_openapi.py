@@ -12,6 +12,7 @@ from launching import example_config, scripted_config, wait_until
 from runner_support import python_job
 from serving import Service, small_disk
 from standin import StandIn, faults, real_runner, scripted
+from stored_results import timed_result
 from support import ROOT
 
 DOCUMENT = json.loads((ROOT / "launcher/service/web/openapi.json").read_text())
@@ -345,6 +346,24 @@ def test_a_job_with_variants_is_as_documented(tmp_path, kernelpad):
     validate(config, {"$ref": "#/components/schemas/Config"})
     validate(result["variants"], {"$ref": "#/components/schemas/Result/properties/variants"})
     assert result["variants"][0]["time_ns"] == 4000
+
+
+def test_speedups_candidates_and_findings_are_as_documented(site):
+    speedup = {"value": 2, "baseline_ns": 4000}
+    candidate = {"index": 0, "verdict": "passed", "task": "a", "submission": "b", "label": "c", "audit": "confirmed"}
+    result = timed_result(
+        {"size: 1": 2000},
+        baseline="reference",
+        speedup=speedup,
+        candidates=[candidate | {"score": 2e-6, "speedup": speedup}],
+        exploration={"failures": [{"spec": "n: 3"}]},
+        task_check={"status": "blind", "trials": [{"name": "zeros"}]},
+    )
+    result["runs"]["benchmark"]["cases"] = [{"index": 0, "speedup": speedup}]
+    job = site.finished(result, mode="benchmark")
+
+    assert set(result) <= set(job["result"])
+    validate(job, {"$ref": "#/components/schemas/Job"})
 
 
 def test_the_check_notices_what_is_not_documented(tmp_path):

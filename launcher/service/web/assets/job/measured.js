@@ -17,7 +17,10 @@ function valuesOf(defines) {
 }
 
 /** @param {Result} result */
-export function whatWasMeasured({ submission, label, defines = {}, baseline, sanitizer, commit, machine, task }) {
+export function whatWasMeasured(result) {
+  const { submission, label, defines = {}, baseline, sanitizer, commit, machine, task } = result;
+  // A batch's own labels are only those of its first candidate.
+  if (result.candidates) return facts({ Machine: machine.name });
   return facts({
     File: submission && h("span", {}, submission.name, " ", digestElement(submission.sha256)),
     Label: label,
@@ -26,7 +29,7 @@ export function whatWasMeasured({ submission, label, defines = {}, baseline, san
     Sanitizer: sanitizer,
     Commit: commit && h("span", {}, digestElement(commit.sha), commit.dirty && ", edited"),
     Machine: machine.name,
-    Task: task.sha256 && digestElement(task.sha256),
+    "Task digest": task.sha256 && digestElement(task.sha256),
   });
 }
 

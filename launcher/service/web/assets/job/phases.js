@@ -19,7 +19,7 @@ const phase = (name, kind, ms) => ({ name, kind, ms: Math.max(ms, 0) });
 function reportedPhases({ timing, summary }) {
   const titles = new Map(summary.stages.map(({ key, title }) => [key, title]));
   return (timing?.phases ?? [])
-    .filter(({ seconds }) => seconds > 0)
+    .filter(({ seconds }) => seconds >= 0.001)
     .map(({ name, seconds }) => phase(titles.get(name) ?? capitalized(name), "work", seconds * 1000));
 }
 

@@ -33,7 +33,8 @@ const WAITS = {
 
 /** @param {Job | PrivateJob} job */
 export function nameOf(job) {
-  return job.mode === "private" ? "Private job" : job.task || "Job";
+  if (job.mode === "private") return "Private job";
+  return job.result?.candidates ? "Batch" : job.task || "Job";
 }
 
 /** @param {Job | PrivateJob} job */
