@@ -82,7 +82,7 @@ std::string JobFiles::place_of(const Stack& stack) const {
     const auto innermost = std::find_if(stack.rbegin(), stack.rend(), [&](const StackFrame& frame) {
         return is_inside ? is_submission(frame.file) : is_of_job(frame.file);
     });
-    return innermost == stack.rend() ? "" : describe(*innermost) + (is_inside ? "" : ", in the task's own code");
+    return innermost == stack.rend() ? "" : describe(*innermost) + (is_inside ? "" : ", outside the submission");
 }
 
 std::string JobFiles::find_place(std::string_view output) const {

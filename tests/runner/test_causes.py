@@ -197,7 +197,7 @@ NATIVE_CRASHES = {
         #include <stdio.h>
         int answer() { stdout = (FILE*)8; return 1; }
         """,
-        "in the task's own code; to look for the line at fault, run the tests with --sanitize",
+        "outside the submission; to look for the line at fault, run the tests with --sanitize",
     ),
 }
 

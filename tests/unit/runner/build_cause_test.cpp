@@ -48,7 +48,7 @@ TEST_CASE("a library's file is not taken for the job's file of the same name") {
     const Config config = job_with_submission("submission.py", "text");
     const Stack stack{{"/job/task/utils.py", 3, "check"}, {"/usr/lib/torch/utils.py", 9, "inner"}};
 
-    CHECK(JobFiles(config).place_of(stack) == "utils.py:3 in check, in the task's own code");
+    CHECK(JobFiles(config).place_of(stack) == "utils.py:3 in check, outside the submission");
 }
 
 TEST_CASE("odd tracebacks are read without harm") {
