@@ -72,12 +72,12 @@ def patch(profile: Any) -> None:
         profile._parse_kineto_results = parse_as_asked
 
 
-def open_range(ranges: contextlib.ExitStack) -> None:
+def open_range(ranges: contextlib.ExitStack, name: str) -> None:
     torch: Any = sys.modules.get("torch")
     # Without PyTorch, or with one that was built without NVTX, the profile only lacks the range.
     with contextlib.suppress(AttributeError, RuntimeError):
         opener = torch.autograd.profiler.record_function if IS_TORCH_PROFILER else torch.cuda.nvtx.range
-        ranges.enter_context(opener(RANGE))
+        ranges.enter_context(opener(name))
 
 
 def mark_calls(submission: ModuleType) -> None:
@@ -85,11 +85,15 @@ def mark_calls(submission: ModuleType) -> None:
     kernel = getattr(submission, KERNEL, None)
     if not callable(kernel) or isinstance(kernel, type):
         return
+    if IS_TORCH_PROFILER:
+        # PyTorch's first range takes long to close, which would count as the submission's time.
+        with contextlib.ExitStack() as ranges:
+            open_range(ranges, "warm-up")
 
     @functools.wraps(kernel)
     def marked(*arguments: Any, **options: Any) -> Any:
         with contextlib.ExitStack() as ranges:
-            open_range(ranges)
+            open_range(ranges, RANGE)
             return kernel(*arguments, **options)
 
     setattr(submission, KERNEL, marked)
