@@ -30,10 +30,6 @@ constexpr std::array k_device_faults{"illegal memory access", "misaligned addres
                                      "launch failure"};
 constexpr std::array k_waiting_modules{"/threading.py", "/selectors.py", "/multiprocessing/", "/concurrent/futures/"};
 
-bool mentions_any(std::string_view text, std::span<const char* const> parts) {
-    return std::ranges::any_of(parts, [&](const char* part) { return contains(text, part); });
-}
-
 std::string_view last_line_of(std::string_view text) {
     return split(trim(text), '\n').back();
 }
@@ -96,7 +92,7 @@ public:
         m_result.reason += at_place(m_files.place_of(stack));
         // The libraries speak before Python prints its stacks.
         const std::string_view words = last_line_of(std::string_view(err).substr(0, err.rfind("Fatal Python error")));
-        if (signal == SIGABRT && mentions_any(words, k_last_words)) {
+        if (signal == SIGABRT && contains_any(words, k_last_words)) {
             m_result.reason += ": " + m_files.quote(words);
         }
         // A spoilt heap is noticed long after the write that spoilt it.
@@ -115,7 +111,7 @@ public:
         } else if (const std::string death = find_dead_worker(); !death.empty()) {
             m_result.reason += ", after a worker had ended with " + death;
         }
-        if (mentions_any(m_result.reason, k_device_faults)) {
+        if (contains_any(m_result.reason, k_device_faults)) {
             point_to_sanitizer();
         }
     }
@@ -144,7 +140,7 @@ private:
             };
             const bool is_of_job = m_files.reaches_submission(stack) || std::ranges::any_of(stack, is_of_task);
             return std::tuple(m_files.reaches_submission(stack),
-                              is_of_job && !mentions_any(stack.back().file, k_waiting_modules),
+                              is_of_job && !contains_any(stack.back().file, k_waiting_modules),
                               std::ranges::any_of(stack, is_of_task));
         };
         const auto best = std::ranges::max_element(stacks, {}, rank);

@@ -16,10 +16,6 @@ constexpr std::array k_compiler_errors{": error:", ": error #", ": fatal error:"
 // These lines lead from an error in a header back to the code that caused it.
 constexpr std::array k_origins_of_errors{"required from", "instantiation of", "expansion of macro", "at line "};
 
-bool contains_any(std::string_view line, std::span<const char* const> parts) {
-    return std::ranges::any_of(parts, [&](const char* part) { return contains(line, part); });
-}
-
 bool is_compiler_error(std::string_view line) {
     const bool is_from_ptxas = line.starts_with("ptxas") && (contains(line, " error ") || contains(line, " fatal "));
     return is_from_ptxas || contains_any(line, k_compiler_errors) || contains_any(line, k_linker_errors);
@@ -66,6 +62,10 @@ std::string describe_traceback(const JobFiles& files, const Traceback& traceback
 }
 
 }  // namespace
+
+bool contains_any(std::string_view line, std::span<const char* const> parts) {
+    return std::ranges::any_of(parts, [&](const char* part) { return contains(line, part); });
+}
 
 std::string describe_compiler_error(const JobFiles& files, std::string_view output) {
     const std::vector<std::string_view> lines = split_lines(output);

@@ -11,6 +11,8 @@
 // These word the cause of a failure in one line, with its place in the submission. They change no verdict.
 namespace kernelpad {
 
+[[nodiscard]] bool contains_any(std::string_view line, std::span<const char* const> parts);
+
 // Gives the first error in a compiler's or a linker's output, or "".
 [[nodiscard]] std::string describe_compiler_error(const JobFiles& files, std::string_view output);
 
