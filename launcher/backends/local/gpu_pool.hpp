@@ -39,7 +39,7 @@ public:
                                                              const Environment& environment,
                                                              std::size_t jobs_at_once = 1);
     // `devices` are the names that the GPUs have in the environment variable `variable`.
-    GpuPool(std::string variable, std::vector<std::string> devices, std::size_t places);
+    GpuPool(std::string variable, std::vector<std::string> devices, std::size_t places = 1);
 
     [[nodiscard]] std::size_t size() const { return m_devices.size(); }
     // Returns the GPU with the fewest jobs, and of those the one whose last job ended longest ago.
