@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import warnings
+import weakref
 from typing import NoReturn
 
 import kernelpad_hooks
@@ -171,6 +172,9 @@ def main() -> None:
             word = "submodules" if "." in name else "packages"
             link.sendall(f"{word} {name} cannot be imported ahead: {error!s:.300}".replace("\n", " ").encode() + b"\n")
             os._exit(0)
+    # These undo the imports, and each fork would run them as it exits. PyTorch's take longer than a short stage.
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
     # Without this, each fork would copy every page that holds an object, at its first full collection.
     gc.freeze()
     gc.enable()

@@ -40,12 +40,11 @@ def empty_namespace(namespace: dict[str, object]) -> None:
 
 
 def finalize_own_modules() -> None:
-    folders = (kernelpad_hooks.TASK_FOLDER + "/", os.path.dirname(kernelpad_hooks.SUBMISSION_COPY or "?/") + "/")
-    names = [
-        name
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and name != "__main__" and str(vars(module).get("__file__")).startswith(folders)
-    ]
+    """Goes by the modules' names, since looking into each module would copy many pages of the fork server's."""
+    folders = filter(os.path.isdir, (kernelpad_hooks.TASK_FOLDER, os.path.dirname(kernelpad_hooks.SUBMISSION_COPY)))
+    own = {file.partition(".")[0] for folder in folders for file in os.listdir(folder)} - {"__main__"}
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in own]
+    names = [name for name in names if type(sys.modules[name]) is ModuleType]
     modules = [weakref.ref(sys.modules.pop(name)) for name in names]
     empty_namespace(vars(sys.modules["__main__"]))
     gc.collect()
