@@ -48,7 +48,8 @@ BatchPlan plan_batch(const Config& batch, const BatchJobs& jobs, JobHost& host) 
             plan.indices.emplace_back();
             Rounds rounds = batch.rounds;
             rounds.max = job.baseline ? rounds.max : std::min(rounds.max, k_rounds_without_baseline);
-            plan.groups.push_back({.baseline = plan_baseline(config, host), .rounds = rounds});
+            plan.groups.push_back(
+                {.baseline = plan_baseline(config, host), .rounds = rounds, .time_for_case = k_time_for_case_in_batch});
         }
         const std::string title = fmt::format("candidate {} of {}: {}", index + 1, jobs.size(),
                                               job.submission_name.empty() ? job.submission : job.submission_name);

@@ -72,7 +72,10 @@ void add_baseline_and_warnings(Result& result, const Config& job, const Measured
 }  // namespace
 
 Result evaluate_variants(const Config& job, JobHost& host, const MakeJob& make_job) {
-    PlannedGroup plan{.baseline = plan_baseline([&job] { return job; }, host), .rounds = job.rounds};
+    const bool is_gate = job.rounds.threshold_percent.has_value();
+    PlannedGroup plan{.baseline = plan_baseline([&job] { return job; }, host),
+                      .rounds = job.rounds,
+                      .time_for_case = is_gate ? k_time_for_case_in_gate : k_time_for_case};
     for (const Variant& variant : job.variants) {
         const auto config = [&job, &variant] { return config_of(job, variant); };
         const std::string title =
@@ -82,7 +85,6 @@ Result evaluate_variants(const Config& job, JobHost& host, const MakeJob& make_j
     Scheduler scheduler({std::move(plan)}, make_job);
     const MeasuredGroup group = scheduler.measure_next_group().value();
 
-    const bool is_gate = job.rounds.threshold_percent.has_value();
     std::vector<std::size_t> order(group.jobs.size());
     std::iota(order.begin(), order.end(), 0);
     if (!is_gate) {

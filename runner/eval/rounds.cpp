@@ -12,11 +12,6 @@
 namespace kernelpad {
 namespace {
 
-// A round times each case for this long. The built-in harnesses heed it, and a task's own may take its usual time. A
-// gate's rounds are longer, since its verdict must hold beside a busy neighbour.
-constexpr std::chrono::milliseconds k_time_for_case{25};
-constexpr std::chrono::milliseconds k_time_for_case_in_gate{50};
-
 bool wants_another_round(std::span<TimedJob* const> jobs, std::optional<double> threshold_percent) {
     if (!threshold_percent) {
         return std::ranges::any_of(jobs, &TimedJob::has_passed);
@@ -31,7 +26,8 @@ bool wants_another_round(std::span<TimedJob* const> jobs, std::optional<double> 
 
 // Every second round goes backwards, and the start moves on, so that no job always follows the same one. Returns the
 // time that went to waiting for the device, and to jobs which failed.
-std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std::size_t round, const Rounds& rounds) {
+std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std::size_t round,
+                                              std::chrono::milliseconds time_for_case) {
     std::ranges::rotate(order, order.begin() + static_cast<std::ptrdiff_t>(round / 2 % order.size()));
     if (round % 2 == 1) {
         std::ranges::reverse(order);
@@ -48,7 +44,7 @@ std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std:
             break;
         }
         const auto began = std::chrono::steady_clock::now();
-        job->time_round(rounds.threshold_percent ? k_time_for_case_in_gate : k_time_for_case);
+        job->time_round(time_for_case);
         if (!job->has_passed()) {
             log_progress(fmt::format("{} in round {}: {}", name_of(job->verdict()), round + 1, job->reason()));
             lost += std::chrono::steady_clock::now() - began;
@@ -65,7 +61,8 @@ std::chrono::steady_clock::duration run_round(std::vector<TimedJob*> order, std:
 
 }  // namespace
 
-std::string run_rounds(std::span<TimedJob* const> jobs, TimedJob* baseline, const Rounds& rounds) {
+std::string run_rounds(std::span<TimedJob* const> jobs, TimedJob* baseline, const Rounds& rounds,
+                       std::chrono::milliseconds time_for_case) {
     std::vector<TimedJob*> all(jobs.begin(), jobs.end());
     if (baseline != nullptr) {
         all.push_back(baseline);
@@ -74,7 +71,7 @@ std::string run_rounds(std::span<TimedJob* const> jobs, TimedJob* baseline, cons
     for (std::size_t done = 0; !cancellation_requested() && std::ranges::any_of(jobs, &TimedJob::has_passed);) {
         log_progress(fmt::format("round {} of {}{}", done + 1, rounds.threshold_percent ? "at most " : "", rounds.max));
         // A job that hangs must not cost the others their rounds.
-        deadline += run_round(all, done, rounds);
+        deadline += run_round(all, done, time_for_case);
         if (++done == rounds.max || !wants_another_round(jobs, rounds.threshold_percent)) {
             break;
         }

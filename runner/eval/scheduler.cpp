@@ -136,7 +136,7 @@ std::optional<MeasuredGroup> Scheduler::measure_next_group(const OnFailure& on_f
 
     const auto tested = std::chrono::steady_clock::now();
     if (!plan.is_only_for_speedup || (group.baseline && group.baseline->has_passed())) {
-        group.warning = run_rounds(jobs, group.baseline.get(), plan.rounds);
+        group.warning = run_rounds(jobs, group.baseline.get(), plan.rounds, plan.time_for_case);
     }
     std::ranges::for_each(jobs, &TimedJob::release);
     if (group.baseline) {

@@ -13,10 +13,17 @@
 // are built and tested one by one, and then timed in the same rounds. A batch has many groups, and the others have one.
 namespace kernelpad {
 
+// A round times each case for this long. The built-in harnesses heed it, and a task's own may take its usual time. A
+// gate's verdict must hold beside a busy neighbour, while a batch is there to get through many candidates.
+inline constexpr std::chrono::milliseconds k_time_for_case{25};
+inline constexpr std::chrono::milliseconds k_time_for_case_in_gate{50};
+inline constexpr std::chrono::milliseconds k_time_for_case_in_batch{10};
+
 struct PlannedGroup {
     std::vector<BuildQueue::Item> jobs;
     std::optional<BuildQueue::Item> baseline;
     Rounds rounds;
+    std::chrono::milliseconds time_for_case = k_time_for_case;
     // The jobs' own stages time them, so without a baseline that passed they need no rounds.
     bool is_only_for_speedup = false;
 };
