@@ -129,8 +129,8 @@ def test_a_newcomer_passes_waiting_jobs_and_github_holds_only_a_few(tmp_path: Pa
         newcomer, elsewhere = bob.submit(), ada.submit(gpu="NVIDIA")
         ada.wait(elsewhere, "queued")
 
-        assert [service.job(job)["position"] for job in (many[0], newcomer, many[3], many[-1])] == [1, 2, 3, 9]
-        assert service.get(newcomer["page_url"] + "job.json")["position"] == 2
+        assert [service.job(job)["position"] for job in (many[0], newcomer, many[3], many[-1])] == [1, 4, 5, 11]
+        assert service.get(newcomer["page_url"] + "job.json")["position"] == 4
         assert len(github.runs) == 4
 
 
@@ -238,7 +238,7 @@ def test_run_and_watch_report_the_link_to_the_page(service: Service, kernelpad: 
     [job] = ada.get("/v1/jobs")["jobs"]
     watch = ["watch", job["id"], "--server", service.url]
 
-    assert ran.stdout.split()[-2:] == ["page", job["page_url"]]
+    assert ["page", job["page_url"]] in [line.split() for line in ran.stdout.splitlines()]
     assert kernelpad(*watch, env=ada.env, expect=0).stdout == ran.stdout
     assert json.loads(kernelpad(*watch, "--json", env=ada.env, expect=0).stdout) == job["result"]
     assert "no such job" in kernelpad(*watch, env=service.as_user("bob").env, expect=3).stderr

@@ -113,7 +113,7 @@ export function formatChange(percent) {
  * @param {number} factor
  */
 export function formatFactor(factor) {
-  return factor < 0.1 ? factor.toPrecision(2) : fixed(factor, 2);
+  return factor < 0.1 ? String(Number(factor.toPrecision(2))) : fixed(factor, factor < 100 ? 2 : 0);
 }
 
 /**
