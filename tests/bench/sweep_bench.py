@@ -44,7 +44,7 @@ def measure(bench):
         command = [KERNELPAD, "sweep", task, task / "submission.py", "-D", "PASSES=3,1,4,2", "--local", "--json", *more]
         usage = bench.run(command, env={**VARIABLES, "KERNELPAD_HOME": new_folder(bench)})
         result = json.loads(usage.stdout)
-        assert [one["defines"]["PASSES"] for one in result["variants"]] == list("1234"), result["variants"]
+        assert [one["verdict"] for one in result["variants"]] == ["passed"] * 4
         return usage.seconds
 
     plain, beside = bench.alternate(3, sweep, lambda: sweep("--baseline", "reference"))
