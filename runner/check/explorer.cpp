@@ -5,12 +5,16 @@
 #include <fmt/format.h>
 
 #include "common/job/stages.hpp"
+#include "common/text/text.hpp"
+#include "common/text/utf8.hpp"
 #include "runner/check/input_search.hpp"
 #include "runner/system/cancellation.hpp"
 #include "runner/system/device_lease.hpp"
 
 namespace kernelpad {
 namespace {
+
+constexpr std::size_t k_max_reason_in_warning = 200;
 
 // The referee then makes each input as the harness's test stage would, in a job with the seed on that case's line.
 void give_job_seeds(AuditProgram& referee, std::span<const PlannedInput> inputs) {
@@ -39,7 +43,7 @@ void fail_tests(EvalResult& tests, const FailedInput& input) {
     lines.set("test-count", std::to_string(index + 1));
     lines.set(fmt::format("test.{}.spec", index), input.spec);
     lines.set(fmt::format("test.{}.status", index), "fail");
-    lines.set(fmt::format("test.{}.error", index), fmt::format("{}\\n{}", input.reason, how_to_replay(input)));
+    lines.set(fmt::format("test.{}.error", index), fmt::format("{}\n{}", input.reason, how_to_replay(input)));
     lines.set("check", "fail");
 }
 
@@ -47,8 +51,9 @@ std::vector<std::string> warnings_of(const Exploration& found) {
     std::vector<std::string> warnings;
     for (const FailedInput& input : found.failures) {
         if (input.is_mixed) {
-            warnings.push_back(fmt::format("the submission fails on a mixed case ({}), which the reference passes; {}",
-                                           input.spec, how_to_replay(input)));
+            warnings.push_back(
+                fmt::format("the submission fails on a mixed case ({}), which the reference passes: {}; {}", input.spec,
+                            printable_line(first_line(input.reason), k_max_reason_in_warning), how_to_replay(input)));
         }
     }
     if (!found.shortfall.empty()) {

@@ -240,6 +240,7 @@ std::vector<PlannedInput> plan_inputs(std::vector<Case> cases, std::size_t count
     }
     std::ranges::shuffle(cases, random);
     std::vector<PlannedInput> inputs;
+    inputs.reserve(count);
     for (std::size_t number = 0; number < count - mixed.size(); ++number) {
         inputs.push_back({cases[number % cases.size()], job_seed});
     }

@@ -84,9 +84,9 @@ private:
     }
 
     [[nodiscard]] static std::string reason_of(const Round& round) {
-        return round.outcome == Round::Outcome::wrong_output
-                   ? "the output is wrong" + round.detail
-                   : replace_all(round.problem, "the player", "the submission") + round.detail;
+        const bool is_wrong = round.outcome == Round::Outcome::wrong_output;
+        return (is_wrong ? "the output is wrong" : replace_all(round.problem, "the player", "the submission")) +
+               replace_all(round.detail, "\\n", "\n");
     }
 
     [[nodiscard]] bool is_known_to_fail(const PlannedInput& input) const {

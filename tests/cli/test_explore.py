@@ -103,7 +103,7 @@ def test_a_failure_on_a_mixed_case_is_a_warning(run, task, failure, reason):
     assert list(result["runs"]) == ["test", "benchmark"] and failures
     for each, warning in zip(failures, result["warnings"], strict=True):
         assert each["mixed"] and each["spec"].startswith("size: 3; kind: 1") and reason in each["reason"]
-        assert warning.endswith(each["replay"])
+        assert reason in warning and warning.endswith(each["replay"])
 
 
 @pytest.mark.parametrize("failure", ["raise MemoryError", "os.abort()", "time.sleep(99)", "return random.random()"])
@@ -181,7 +181,7 @@ def test_a_native_task_is_explored_and_replayed(run, replay, tmp_path):
 
     folder, found = explore("x[i] > 0 && i < 15 ? x[i] : 0", 1)
     [failure] = found["failures"]
-    assert failure["reason"].replace("\\n", "\n") == "the output is wrong: " + replay(folder, failure)
+    assert failure["reason"] == "the output is wrong: " + replay(folder, failure)
 
 
 @pytest.mark.parametrize("flags", [["--mode", "compile"], ["--mode", "profile"], ["--explore", 10001]])

@@ -37,6 +37,7 @@ struct FragileSession : Session {
 
 TEST_CASE("half of the planned inputs are the task's cases, and the others cover every pair of values") {
     std::vector<Case> cases;
+    cases.reserve(6);
     for (std::int64_t i = 0; i < 6; ++i) {
         cases.push_back({{"n", 64 << i}, {"kind", std::string(1, static_cast<char>('a' + i))}, {"k", 16}, {"seed", i}});
     }
