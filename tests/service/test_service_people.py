@@ -239,7 +239,7 @@ def test_run_and_watch_report_the_link_to_the_page(service: Service, kernelpad: 
     watch = ["watch", job["id"], "--server", service.url]
 
     assert ["page", job["page_url"]] in [line.split() for line in ran.stdout.splitlines()]
-    assert kernelpad(*watch, env=ada.env, expect=0).stdout == ran.stdout
+    assert kernelpad(*watch, env=ada.env, expect=0).stdout == ran.stdout.removesuffix("  history   @1\n")
     assert json.loads(kernelpad(*watch, "--json", env=ada.env, expect=0).stdout) == job["result"]
     assert "no such job" in kernelpad(*watch, env=service.as_user("bob").env, expect=3).stderr
     assert "no job's id" in kernelpad("watch", "../tokens", "--server", service.url, env=ada.env, expect=2).stderr
