@@ -70,7 +70,7 @@ class Sample:
         self.answer, self.is_in_place = task.solve(self.data, seed)
 
     def complaint(self, output: object) -> str:
-        return self.task.complaint(copy_input(self.data), copy_input(output), self.seed, self.is_in_place)
+        return str(self.task.complaint(copy_input(self.data), copy_input(output), self.seed, self.is_in_place))
 
     def trials(self, earlier: Sample | None) -> dict[str, Callable[[], Iterable[object]]]:
         """A trial gives no output if it does not apply, and several if the checker must refuse each."""
