@@ -76,7 +76,8 @@ GpuPool::GpuPool(std::string variable, std::vector<std::string> devices, std::si
 }
 
 std::vector<std::string> GpuPool::longest_idle() const {
-    return {std::ranges::min(m_by_return, {}, [this](const std::string& device) { return m_jobs.at(device); })};
+    const std::string device = std::ranges::min(m_by_return, {}, [this](const auto& each) { return m_jobs.at(each); });
+    return m_jobs.at(device) < m_places ? std::vector{device} : std::vector<std::string>();
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a coroutine owns its arguments

@@ -42,7 +42,8 @@ public:
     GpuPool(std::string variable, std::vector<std::string> devices, std::size_t places = 1);
 
     [[nodiscard]] std::size_t size() const { return m_devices.size(); }
-    // Returns the GPU with the fewest jobs, and of those the one whose last job ended longest ago.
+    // Returns the GPU with the fewest jobs, and of those the one whose last job ended longest ago, or none if all are
+    // full.
     [[nodiscard]] std::vector<std::string> longest_idle() const;
     // Waits until `count` places are free, first come first served. It takes those of `preferred` that have one, and
     // then the GPUs with the fewest jobs.
