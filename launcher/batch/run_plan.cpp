@@ -48,7 +48,7 @@ std::vector<CandidateIndices> share_out(std::span<const Candidate> candidates, C
         const ManifestEntry& entry = candidates[index].entry;
         task_of[index] = task_numbers.emplace(std::pair(entry.task, entry.sizes), task_numbers.size()).first->second;
     }
-    std::ranges::stable_sort(missing, {}, [&](std::size_t index) { return task_of[index]; });
+    std::ranges::sort(missing, {}, [&](std::size_t index) { return std::pair(task_of[index], index); });
     std::map<std::string, CandidateIndices> by_gpu;
     for (const std::size_t index : missing) {
         by_gpu[candidates[index].gpu].push_back(index);
