@@ -3,8 +3,8 @@
 The tasks are `matmul_py` and, for `torch.compile`, `vectoradd_py` of reference-kernels' `pmpp_v2`, moved to the CPU.
 KERNELBOT and REFERENCE_KERNELS name the checkouts. Each time is all of a runner's process. kernelbot's gets a new home
 and temporary folder for each job, as in a fresh container. kernelpad's includes the sandbox, and leaves out the audit
-unless the row says otherwise. Device time is `timing.device_seconds`; kernelbot holds its device for the whole job. Each
-of kernelbot's jobs runs once.
+unless the row says otherwise. Device time is `timing.device_seconds`; kernelbot holds its device for the whole job.
+Each of kernelbot's jobs runs once.
 """
 
 import json

@@ -26,7 +26,7 @@ int cuInit(unsigned flags) { return open("/dev/nvidia0", O_RDWR | O_CLOEXEC | %s
 int cuDeviceGetCount(int* count) { *count = 1; return 0; }
 int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char* name, int size, int device) { snprintf(name, size, "Stand-in L4"); return 0; }
-int cuDeviceGetAttribute(int* value, int which, int device) { *value = which == 75 ? 8 : which == 76 ? 9 : 1; return 0; }
+int cuDeviceGetAttribute(int* out, int which, int device) { *out = which == 75 ? 8 : which == 76 ? 9 : 1; return 0; }
 """
 
 # It goes around Python's own open(), as a driver does.
