@@ -88,8 +88,9 @@ Result evaluate_variants(const Config& job, JobHost& host, const MakeJob& make_j
     std::vector<std::size_t> order(group.jobs.size());
     std::iota(order.begin(), order.end(), 0);
     if (!is_gate) {
-        std::ranges::stable_sort(order, {},
-                                 [&](std::size_t index) { return group.jobs[index]->time_ns().value_or(HUGE_VAL); });
+        std::ranges::sort(order, {}, [&](std::size_t index) {
+            return std::pair(group.jobs[index]->time_ns().value_or(HUGE_VAL), index);
+        });
     }
     const TimedJob& shown = *group.jobs[is_gate ? order.back() : order.front()];
     Result result = result_of_variant(shown, group.baseline.get());

@@ -1,8 +1,8 @@
 """A sweep of four tiny PyTorch variants.
 
-`kernelpad sweep --local` with its defaults, so 11 rounds, on the built-in harness and with an empty cache. The kernel is
-a softmax of 64 by 64 values, which the variants compute one to four times. The second row adds the task's reference as
-a baseline.
+`kernelpad sweep --local` with its defaults, so 11 rounds, on the built-in harness and with an empty cache. The kernel
+is a softmax of 64 by 64 values, which the variants compute one to four times. The second row adds the task's reference
+as a baseline.
 """
 
 import json

@@ -1,5 +1,6 @@
 """How `kernelpad gate` finds the base of each task, in checkouts as people have them."""
 
+import csv
 import json
 import shutil
 
@@ -159,7 +160,7 @@ def test_records_of_an_edited_tree_are_marked(kernelpad, checkout, tmp_path, edi
 
     marks = {(one["head_sha"], one["benchmark"]["extra_info"].get("dirty")) for one in json.loads(written("*.json"))}
     assert marks == {(git(checkout, "rev-parse", "HEAD"), mark)}
-    assert written("*.csv").splitlines()[1].split(",")[-1] == (mark or "")
+    assert next(csv.DictReader(written("*.csv").splitlines()))["dirty"] == (mark or "")
     assert ("uncommitted changes" in written("github-action-benchmark/*")) == ("-dirty" in text) == bool(mark)
 
 
