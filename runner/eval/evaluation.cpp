@@ -87,6 +87,7 @@ public:
     Result run() override {
         m_noted_until = std::chrono::steady_clock::now();
         if (m_result.runs.empty()) {
+            DiskShare::set_waiting(m_place->sandbox().job_folder(), false);
             record_errors_of([this] {
                 m_place->enter();
                 run_stages(*m_context, m_build, m_audit);
@@ -154,6 +155,7 @@ private:
         }
 
         m_place = place.get();
+        DiskShare::set_waiting(m_place->sandbox().job_folder(), !m_sharing_key);
         m_place->assign_device(m_config, gpus);
         m_place->enter();
         const Sandbox& sandbox = m_place->sandbox();

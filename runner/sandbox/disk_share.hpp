@@ -17,6 +17,9 @@ public:
 
     // Returns the bytes in the other folders. Call it before each command that may write to this one.
     [[nodiscard]] std::uint64_t used_by_others() const;
+    // A job that is built ahead has the limit to itself until its turn comes. What another job writes at the same time
+    // could otherwise make either fail.
+    static void set_waiting(const fs::path& folder, bool is_waiting);
 
 private:
     fs::path m_folder;
