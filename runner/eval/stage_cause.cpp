@@ -110,6 +110,9 @@ public:
             m_result.reason += ": " + m_files.quote(replace_all(last_words, "kernelpad: ", ""));
         } else if (const std::string death = find_dead_worker(); !death.empty()) {
             m_result.reason += ", after a worker had ended with " + death;
+        } else if (!last_words.empty() && find_tracebacks(m_ended.err).empty()) {
+            // Code that checks for errors prints one and exits. After a traceback, the line may be a logged exception.
+            m_result.reason += "; stderr ends with: " + m_files.quote(last_words);
         }
         if (contains_any(m_result.reason, k_device_faults)) {
             point_to_sanitizer();

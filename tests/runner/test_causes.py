@@ -160,6 +160,8 @@ def test_a_private_job_and_the_log_give_nothing_away(plain):
     source = "def run(case):\n    raise ValueError('##[error]hunter' + '2')"
     assert "##[" not in plain.evaluate(job(source)).expect("crashed").log
     private = plain.evaluate(job(source, mode="private")).expect("crashed")
+    exited = plain.evaluate(job(source.replace("ValueError", "SystemExit"), mode="private")).expect("crashed")
+    assert "hunter2" not in exited.text + exited.log
     assert "hunter2" not in private.text + private.log and "kernel.py:" not in private.text + private.log
 
 
@@ -208,6 +210,18 @@ def test_a_native_crash_gives_its_line_or_points_to_the_sanitizer(plain, name):
     outcome = plain.evaluate(native(source))
     assert cause_of(outcome, "crashed").endswith(ending)
     assert outcome.run["exit_code"] == -11 and "kernelpad: stack" not in outcome.run["stderr"]
+
+
+def test_code_that_prints_an_error_and_exits_is_quoted(plain):
+    outcome = plain.evaluate(job("import sys\ndef run(case):\n    sys.exit('n must be even')"))
+    assert cause_of(outcome, "crashed").endswith("in test 0 (n: 1); stderr ends with: n must be even")
+    source = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    int answer() { fprintf(stderr, "launching\\nbad size at %s:%d\\n", __FILE__, __LINE__); exit(2); }
+    """
+    reason = cause_of(plain.evaluate(native(source)), "crashed")
+    assert reason.startswith("exited with code 2") and reason.endswith("; stderr ends with: bad size at kernel.cpp:3")
 
 
 def test_a_submission_keeps_its_own_signal_handler(plain):
