@@ -1,6 +1,7 @@
 #include "launcher/results/variant_report.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -33,9 +34,16 @@ void add_failure(Document& document, const JobFailure& failure) {
 }
 
 void add_variants(Document& document, const std::vector<VariantResult>& variants, const Summary& summary) {
+    // One mistake in a file fails it with each of its values, and one traceback explains them all.
+    std::set<std::string_view> explained;
     for (const JobFailure& failure : summary.failures) {
-        if (failure.variant) {
-            document.heading(fmt::format("{}: {}", *failure.variant, name_of(failure.verdict)), Document::Tone::bad);
+        if (!failure.variant) {
+            continue;
+        }
+        document.heading(fmt::format("{}: {}", *failure.variant, name_of(failure.verdict)), Document::Tone::bad);
+        if (failure.detail_kind == DetailKind::traceback && !explained.insert(failure.cause).second) {
+            document.lines(failure.cause);
+        } else {
             add_failure(document, failure);
         }
     }

@@ -86,6 +86,15 @@ def test_a_sweep_is_listed_compared_and_repeated_by_its_winner(kernelpad, answer
     assert "older than this version" in kernelpad("show", "@1", expect=2).stderr
 
 
+def test_a_sweep_prints_a_traceback_once_for_all_variants_that_it_explains(kernelpad, task, tmp_path):
+    write_kernel(tmp_path / "typo.py", "1 / 0 if os.environ['TILE'] == '4' else missing")
+    report = kernelpad("sweep", task, "typo.py", "-D", "TILE=1,2,4", "--local", expect=1).stdout
+
+    variants = report[report.index("typo.py TILE=1: crashed") : report.index("\nVariants")]
+    assert variants.count("Traceback (most") == 2
+    assert variants.count("NameError: name 'missing' is not defined, at typo.py:") == 2
+
+
 def test_the_history_is_filtered_before_it_is_cut(kernelpad, answer, task, tmp_path):
     other = write_task(tmp_path / "more" / "task-2")
     for folder, machine in ((task, "gpu-1"), (task, "gpu-11"), (other, "gpu-11")):
