@@ -47,6 +47,8 @@ public:
         } catch (const AuditTimedOut&) {  // NOLINT(bugprone-empty-catch): `number` tells how far it got.
         }
         if (m_found.checked == 0 && !m_first_obstacle.empty()) {
+            // No input is at fault, so none counts as one that the reference failed.
+            m_found.dropped = 0;
             m_found.shortfall = "the task cannot be run apart from its harness: " + m_first_obstacle;
         } else if (number < m_inputs.size() && !has_found_enough()) {
             m_found.shortfall = fmt::format("the limit of {} seconds was reached, which grows with test_timeout",
@@ -65,6 +67,10 @@ private:
 
     void explore(std::size_t number) {
         const PlannedInput& input = m_inputs[number];
+        // Another seed would only repeat the warning, and use up those that other cases could give.
+        if (std::ranges::count(m_reported, without_seed(input.parameters)) > 0) {
+            return;
+        }
         if (input.is_mixed != std::exchange(m_is_mixing, input.is_mixed)) {
             m_session.reset();
         }
@@ -80,6 +86,7 @@ private:
                                         .reason = reason_of(*round),
                                         .replay = replay_line(input.parameters),
                                         .seed = input.job_seed});
+            m_reported.push_back(without_seed(input.parameters));
         }
     }
 
@@ -167,6 +174,8 @@ private:
     bool m_is_mixing = false;
     Exploration m_found;
     std::string m_first_obstacle;
+    // These cases have a failure, and are kept without their seeds.
+    std::vector<Case> m_reported;
 
     // These are the times of trusted code. The quickest comes with the number of its input.
     Clock::duration m_slowest_own{};

@@ -97,10 +97,10 @@ def test_a_generator_without_a_seed_is_replayed_through_the_jobs(run, replay, tm
     [("return 0", "the output is wrong: got 0"), ("raise KeyError(5)", "KeyError: 5"), ("os.abort()", "SIGABRT")],
 )
 def test_a_failure_on_a_mixed_case_is_a_warning(run, task, failure, reason):
-    result = run(task(failing(IS_MIXED, failure)), "--explore", 8, "--mode", "benchmark", expect=0)
+    result = run(task(failing(IS_MIXED, failure)), "--explore", 24, "--mode", "benchmark", expect=0)
 
     failures = result["exploration"]["failures"]
-    assert list(result["runs"]) == ["test", "benchmark"] and failures
+    assert list(result["runs"]) == ["test", "benchmark"] and len(failures) == 1
     for each, warning in zip(failures, result["warnings"], strict=True):
         assert each["mixed"] and each["spec"].startswith("size: 3; kind: 1") and reason in each["reason"]
         assert reason in warning and warning.endswith(each["replay"])
@@ -158,6 +158,7 @@ def test_a_task_that_the_referee_cannot_run_gives_a_warning_and_blames_nobody(ru
 
     [warning] = result["warnings"]
     assert warning.startswith("only 0 of 6 further inputs were checked") and "no ref_kernel" in warning
+    assert result["exploration"]["dropped"] == 0
 
 
 def test_a_native_task_is_explored_and_replayed(run, replay, tmp_path):
