@@ -15,8 +15,6 @@ struct TrialRow {
     std::string_view description;
     // What to change if the checker accepts it. It is empty for an output that may well pass.
     std::string_view advice;
-    // Accepting it is worth a note, and does not make the checker blind.
-    bool is_only_noted = false;
 };
 
 constexpr std::array k_trials{
@@ -28,9 +26,10 @@ constexpr std::array k_trials{
              "tighten the tolerance, or generate inputs whose answers differ by more than it"},
     TrialRow{"last_row", "the answer with its last row spoilt",
              "compare every value of every output, with a tolerance well below the values, and let NaN fail"},
+    TrialRow{"cut_short", "the answer cut short", "compare the lengths too, since zip() stops at the shorter one"},
     TrialRow{"few_percent", "the answer 5% off",
              "lower the relative tolerance, and keep the absolute one well below 5% of the answer's values"},
-    TrialRow{"nan", "NaN", "test that the error is within the tolerance, since NaN is never above it", true},
+    TrialRow{"nan", "NaN", "test that the error is within the tolerance, since NaN is never above it"},
     TrialRow{"float32", "the answer rounded to float32", ""},
     TrialRow{"float16", "the answer rounded to float16", ""},
     TrialRow{"bfloat16", "the answer rounded to bfloat16", ""},
@@ -125,7 +124,7 @@ private:
         CheckerTrial trial{.name = std::string(row.name),
                            .description = std::string(row.description),
                            .accepted = specs_with(row.name, "accepted"),
-                           .is_fault = !row.advice.empty() && !row.is_only_noted && matters(row.name, "accepted")};
+                           .is_fault = !row.advice.empty() && matters(row.name, "accepted")};
         trial.tried = trial.accepted.size() + specs_with(row.name, "refused").size();
         const bool is_explained = row.name == "other_seed" && m_check.inputs_depend_on_seed == false;
         if (trial.is_fault && !is_explained) {
@@ -135,9 +134,8 @@ private:
                                                    places_of(trial.accepted),
                                                    needs_large_seed ? k_advice_on_large_seeds : row.advice));
         } else if (!trial.is_fault && !row.advice.empty() && !trial.accepted.empty()) {
-            m_check.notes.push_back(fmt::format("the checker accepts {} in {}{}{}", row.description,
-                                                places_of(trial.accepted), row.is_only_noted ? "; " : ", ",
-                                                row.is_only_noted ? row.advice : "but in no benchmark"));
+            m_check.notes.push_back(fmt::format("the checker accepts {} in {}, but in no benchmark", row.description,
+                                                places_of(trial.accepted)));
         }
         m_check.trials.push_back(std::move(trial));
     }

@@ -20,7 +20,7 @@ SQUARE = VALUES + "def ref_kernel(x): return [each * each for each in x]\n"
 SOFTMAX = VALUES + "def ref_kernel(x): return [math.exp(each) / sum(map(math.exp, x)) for each in x]\n"
 CHECKS_ALL_BUT = """
 def check_implementation(x, y):
-    return all(abs(a - b) < 1e-9 for a, b in zip(ref_kernel(x)[: len(x) - {}], y)), "mismatch"
+    return len(y) == len(x) and all(abs(a - b) < 1e-9 for a, b in zip(ref_kernel(x)[: len(x) - {}], y)), "mismatch"
 """
 
 
@@ -59,7 +59,21 @@ BLIND = {
     ),
     "an unchecked second output": (
         VALUES + "def ref_kernel(x): return sum(x), max(x)\ndef check_implementation(x, y): return y[0] == sum(x)",
-        {"last_row"},
+        {"last_row", "cut_short"},
+    ),
+    "an error that is never above the tolerance": (
+        SQUARE + "def check_implementation(x, y):\n"
+        "    return not any(abs(a - b) > 1e-9 for a, b in zip(ref_kernel(x), y, strict=True))",
+        {"nan"},
+    ),
+    "a zip() over the values": (
+        SQUARE + "def check_implementation(x, y): return all(a == b for a, b in zip(ref_kernel(x), y))",
+        {"cut_short"},
+    ),
+    "a zip() over each row": (
+        VALUES + "def ref_kernel(x): return [x[:9], x[9:]]\n"
+        "def check_implementation(x, y): return all(a == b for a, b in [*zip(x[:9], y[0]), *zip(x[9:], y[1])])",
+        {"cut_short"},
     ),
 }
 
@@ -99,11 +113,18 @@ def test_a_trivial_test_is_no_fault_but_a_trivial_benchmark_is(check):
     assert faults_of(check(SOFTMAX, expect=1, benchmarks=[trivial])) == {"other_seed"}
 
 
-def test_a_checker_that_accepts_nan_gets_a_note(check):
-    checker = "def check_implementation(x, y): return not any(abs(a - b) > 1e-9 for a, b in zip(ref_kernel(x), y))"
-    [note] = check(SQUARE + checker, expect=0)["notes"]
+def test_the_floats_that_a_kernel_in_place_only_reads_need_no_check(check):
+    histogram = VALUES.replace("return [", "return [0, 0], [") + (
+        "def ref_kernel(data):\n    for each in data[1]: data[0][each > 0] += 1"
+    )
 
-    assert note.startswith("the checker accepts NaN in case (size: 64; seed: 1); test that")
+    assert check(histogram, expect=0)["status"] == "sound"
+
+
+def test_a_misspelt_reference_is_named(kernelpad, tmp_path):
+    task = write_task(tmp_path / "task", {"reference.py": SQUARE.replace("ref_kernel", "ref_kernal")}, CASES)
+
+    assert "the task has no ref_kernel" in kernelpad("check", "--run", "--local", task, expect=2).stderr
 
 
 def test_an_answer_that_is_text_is_not_taken_for_zeros(check):

@@ -69,7 +69,10 @@ PreparedJob prepare_check(const Task& task, JobRequest request, const JobSender&
         try {
             request.submission = default_submission(task);
         } catch (const Error& error) {
-            throw bad_input(error.what(), "the task has no reference to submit, so put a right submission there");
+            const std::string missing =
+                row_of(task.config.lang).is_compiled ? "reference" : task.config.audit.reference;
+            throw bad_input(error.what(),
+                            fmt::format("the task has no {} to submit, so put a right submission there", missing));
         }
     }
     PreparedJob job = sender.prepare(request);

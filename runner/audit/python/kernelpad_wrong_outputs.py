@@ -135,3 +135,15 @@ def each_last_row_spoilt(output: Any) -> Iterator[Any]:
                 yield _with_members(output, [*members[:index], spoilt, *members[index + 1 :]])
     else:
         yield with_last_rows_spoilt(output)
+
+
+def each_cut_short(output: Any) -> Iterator[Any]:
+    """Drops the last member of one list or tuple at a time. Of a table's rows, only the last one is shortened."""
+    members = members_of(output)
+    if not members:
+        return
+    if type(output) in (list, tuple) and len(members) > 1 and any(map(has_numbers, leaves_of(members[-1]))):
+        yield output[:-1]
+    for index in range(len(members) - 1 if _is_table(output, members) else 0, len(members)):
+        for shorter in each_cut_short(members[index]):
+            yield _with_members(output, [*members[:index], shorter, *members[index + 1 :]])

@@ -61,6 +61,13 @@ def arguments_in(data: object) -> Iterator[object]:
         yield from arguments_in(member)
 
 
+def changed_leaves(before: object, after: object) -> list[Any]:
+    olds, news = wrong.members_of(before), wrong.members_of(after)
+    if olds is not None and news is not None and len(olds) == len(news):
+        return [leaf for old, new in zip(olds, news, strict=True) for leaf in changed_leaves(old, new)]
+    return [] if is_same(before, after) else wrong.leaves_of(after)
+
+
 class Sample:
     """One input of a case, with the reference's answer."""
 
@@ -75,7 +82,9 @@ class Sample:
     def trials(self, earlier: Sample | None) -> dict[str, Callable[[], Iterable[object]]]:
         """A trial gives no output if it does not apply, and several if the checker must refuse each."""
         answer, leaves = self.answer, wrong.leaves_of(self.answer)
-        has_numbers, has_fractions = any(map(wrong.has_numbers, leaves)), any(map(wrong.has_fractions, leaves))
+        # The arguments that a kernel does not change are no outputs, and need not be checked.
+        written = changed_leaves(contents_of(self.data), answer) if self.is_in_place else leaves
+        has_numbers, has_fractions = any(map(wrong.has_numbers, leaves)), any(map(wrong.has_fractions, written))
         if not has_numbers and not any(isinstance(leaf, str | bytes) and leaf for leaf in leaves):
             return {}
 
@@ -89,7 +98,6 @@ class Sample:
             return (each for each in arguments_in(self.data) if form_of(each) == form)
 
         def last_rows() -> Iterable[object]:
-            # The arguments that a kernel does not change are no outputs, and need not be checked.
             return [wrong.with_last_rows_spoilt(answer)] if self.is_in_place else wrong.each_last_row_spoilt(answer)
 
         def rounding(bits: int) -> Callable[[], Iterable[object]]:
@@ -100,8 +108,9 @@ class Sample:
             "input": inputs,
             "other_seed": lambda: [earlier.answer] if earlier else [],
             "last_row": lambda: changed(last_rows()),
+            "cut_short": lambda: [] if self.is_in_place else wrong.each_cut_short(answer),
             "few_percent": lambda: changed([wrong.scaled(answer, FEW_PERCENT)] if has_fractions else []),
-            "nan": lambda: [wrong.scaled(answer, math.nan)] if has_fractions else [],
+            "nan": lambda: changed([wrong.scaled(answer, math.nan)] if has_fractions else []),
             **{name: rounding(bits) for name, bits in SIGNIFICANT_BITS.items()},
         }
 
