@@ -20,7 +20,7 @@ constexpr double k_margin_on_cold_output = 2;
 constexpr double k_least_large_output_ns = 20e3;
 constexpr double k_least_hand_over_in_floors = 50;
 constexpr double k_noise_of_device_copy = 0.1;
-constexpr double k_slack_per_call_ns = 500;
+constexpr double k_slack_per_call_ns = 1200;
 // The first call of a round finds its code colder than the others do, which the idle kernel does not show.
 constexpr double k_slack_per_round_ns = 60e3;
 

@@ -21,6 +21,7 @@ import io
 import itertools
 import math
 import os
+import statistics
 import sys
 import time
 import zlib
@@ -281,12 +282,11 @@ class Evaluator:
 
 
 def summary_of(times: list[float]) -> dict[str, float]:
-    """The statistics module works in exact fractions, which would take longer than a short kernel's whole run."""
-    mean, ordered = math.fsum(times) / len(times), sorted(times)
+    """statistics.stdev() works in exact fractions, which would take longer than a short kernel's whole run."""
+    mean = statistics.fmean(times)
     deviation = math.sqrt(math.fsum((each - mean) ** 2 for each in times) / (len(times) - 1))
-    median = (ordered[(len(times) - 1) // 2] + ordered[len(times) // 2]) / 2
     spread = {"std": deviation, "err": deviation / math.sqrt(len(times)), "best": min(times), "worst": max(times)}
-    return {"runs": len(times), "mean": mean, "median": median, **spread}
+    return {"runs": len(times), "mean": mean, "median": statistics.median(times), **spread}
 
 
 def is_enough(times: list[float], seconds: float, short: float, long: float) -> bool:

@@ -16,7 +16,7 @@ import timeit
 from typing import Any
 
 from kernelpad_blocks import wait_for_device
-from kernelpad_outputs import Slots, device_of, parts_of, slots_for
+from kernelpad_outputs import Slots, device_of, is_dense, parts_of, slots_for
 from kernelpad_shared import aligned, copy_input, is_on_gpu, is_tensor, loaded, pack_input, seed_generators
 from kernelpad_task import Task
 from kernelpad_wrong_outputs import zeroed
@@ -76,7 +76,7 @@ def _generator_states() -> list[object]:
 def _as_integers(tensor: Any, itemsize: int) -> Any:
     torch = loaded("torch")
     kind = {1: torch.uint8, 2: torch.int16, 4: torch.int32}.get(itemsize, torch.int64)
-    whole = tensor.detach().reshape(-1).contiguous().view(torch.uint8)
+    whole = tensor.detach().resolve_conj().resolve_neg().reshape(-1).contiguous().view(torch.uint8)
     return whole[: len(whole) // kind.itemsize * kind.itemsize].view(kind)
 
 
@@ -198,8 +198,9 @@ class _Examination:
         written: dict[str, float] = collections.defaultdict(float)
         inputs = parts_of(self.data)
         for part, other in zip(parts_of(self.output), parts_of(other_output), strict=False):
-            if is_tensor(part) and part.nbytes and part.shape == other.shape:
-                beside = [each for each in inputs if is_tensor(each) and each.device == part.device]
+            least_bytes = 1 if device_of(part) == "cuda" else LEAST_TIMED_WRITE_BYTES
+            if is_tensor(part) and part.nbytes >= least_bytes and part.shape == other.shape:
+                beside = [each for each in inputs if is_dense(each) and each.device == part.device]
                 written[device_of(part)] += _written_bytes(part, other, beside)
         # On a GPU the host's part of a call may not be counted.
         call_ns = 0 if is_on_gpu() else min(timeit.repeat(lambda: None, number=100, repeat=TRIES)) * 1e9 / 100 / 2

@@ -113,10 +113,14 @@ def device_of(part: Any) -> str:
     return str(part.device.type) if is_tensor(part) else "cpu"
 
 
+def is_dense(part: Any) -> bool:
+    return is_tensor(part) and part.layout == loaded("torch").strided and not part.is_quantized and not part.is_nested
+
+
 def slots_for(output: object) -> Slots:
     slots = Slots()
     for part in parts_of(output):
-        if is_tensor(part) and (part.layout != loaded("torch").strided or part.is_quantized or part.is_nested):
+        if is_tensor(part) and not is_dense(part):
             raise TypeError("a sparse, quantized or nested tensor cannot be handed over as an output")
         size = aligned(math.prod(part.shape) * part.dtype.itemsize, _PART_ALIGNMENT)
         slots.sizes[device_of(part)] = slots.sizes.get(device_of(part), 0) + size

@@ -98,7 +98,8 @@ class Round:
         for device in self.blocks:
             self.prepare_copy(device, slice(calls, None))()
         wait_for_device()
-        structures = [structure for structure, _ in self.packed[:calls]]
+        # An idle round repeats one structure. Pickle would send that once, where a real round must send each.
+        structures = [bytes(memoryview(structure)) for structure, _ in self.packed[:calls]]
         is_plain = set(structures) == {self.plan.structure}
         new = {device: block for device, block in self.blocks.items() if player.blocks.get(device) is not block}
         player.blocks |= new
