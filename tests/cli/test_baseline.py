@@ -113,3 +113,27 @@ def test_a_baseline_that_cannot_be_had_is_refused(kernelpad, lang, mode, cause):
     kernelpad("new", "new", "--lang", lang, expect=0)
 
     assert cause in kernelpad("run", "new", "--baseline", "reference", "--mode", mode, "--local", expect=2).stderr
+
+
+TELLS_ITS_CALLERS_APART = """
+import sys, time
+
+def generate_input(size, seed): return [seed] * size
+
+def ref_kernel(data, factor=2, *, offset=1):
+    if sys._getframe().f_code is not ref_kernel.__code__:
+        time.sleep(0.005)
+    return sum(data) * factor + offset
+"""
+
+
+def test_the_reference_is_timed_on_code_that_the_checks_do_not_keep_warm(answer, tmp_path):
+    (tmp_path / "reference.py").write_text(TELLS_ITS_CALLERS_APART)
+    (tmp_path / "new.py").write_text("def custom_kernel(data): return sum(data) * 2 + 1")
+    (tmp_path / "task.yml").write_text(
+        'lang: py\nfiles: [{name: submission.py, source: "@SUBMISSION@"}, {name: reference.py, source: reference.py}]\n'
+        "tests: [{size: 2, seed: 1}]\nbenchmarks: [{size: 3, seed: 2}]\n"
+    )
+    result = answer("run", "task.yml", "new.py", "--baseline", "reference", "--rounds", 1, "--local", expect=0)
+
+    assert result["speedup"]["baseline_ns"] >= 5e6

@@ -168,3 +168,28 @@ def test_a_problem_with_a_model_new_is_its_own_submission(kernelpad, tmp_path):
     (tmp_path / "both.py").write_text(PROBLEM + REPEATS_SIZES)
     config = json.loads(kernelpad("pack", "both.py", expect=0).stdout)
     assert config["sources"][config["submission"]].startswith(PROBLEM + REPEATS_SIZES)
+
+
+COUNTS_ITS_CALLS = """
+import torch
+
+class Model(torch.nn.Module):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return x + self.calls
+
+def get_inputs(): return [torch.rand(4)]
+def get_init_inputs(): return []
+"""
+
+
+def test_the_baseline_is_not_the_model_that_checks(kernelpad, tmp_path, with_torch):
+    """One model for both would find its weights in the caches, and here it would be one call behind the check."""
+    (tmp_path / "counts.py").write_text(COUNTS_ITS_CALLS)
+    (tmp_path / "manifest.jsonl").write_text('{"task": "counts.py", "submission": "counts.py"}')
+    kernelpad("batch", "manifest.jsonl", "--out", "out.jsonl", "--local", "--rounds", 1, env=with_torch, expect=0)
+
+    line = json.loads((tmp_path / "out.jsonl").read_text())
+    assert line["speedup"] and line["reason"] is None, line

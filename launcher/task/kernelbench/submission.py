@@ -70,19 +70,24 @@ def build_with_same_weights(model_class: Any) -> Any:
     return min(copied, seeded, key=lambda model: distance(trial_output(model), expected))
 
 
+def kernel_of(model_class: Any) -> Any:
+    model = build_with_same_weights(model_class)
+
+    def forward(data: tuple[object, ...]) -> object:
+        return model(*data)
+
+    return forward
+
+
 def load_kernel() -> Any:
     module = load_submission("model_new", reference.problem)
     if "ModelNew" in vars(module):
-        model = build_with_same_weights(module.ModelNew)
-
-        def forward(data: tuple[object, ...]) -> object:
-            return model(*data)
-
-        return forward
+        return kernel_of(module.ModelNew)
     # The runner puts such a module in the submission's place when it tries the task alone, or times the reference.
     if (kernel := getattr(module, "custom_kernel", None)) is None:
         raise ImportError("the submission defines no class ModelNew")
-    return kernel
+    # Each check runs the reference's model, which keeps its weights in the caches. No ModelNew has that advantage.
+    return kernel_of(reference.problem.Model) if kernel is reference.ref_kernel else kernel
 
 
 custom_kernel = load_kernel()

@@ -24,6 +24,7 @@ import os
 import statistics
 import sys
 import time
+import types
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -120,6 +121,16 @@ def seed_for(job_seed: str, case: dict[str, object], use: object) -> int:
     return zlib.crc32(f"{job_seed} {case.get('seed')} {use}".encode())
 
 
+def apart_from_checks(kernel: Any) -> Any:
+    """Each check runs the reference and keeps its code warm, so a baseline would beat a submission with equal code."""
+    is_reference = kernel is getattr(reference, "ref_kernel", None)
+    if not (is_reference and isinstance(kernel, types.FunctionType) and kernel.__globals__ is vars(reference)):
+        return kernel
+    twin = types.FunctionType(kernel.__code__.replace(), vars(reference), None, kernel.__defaults__, kernel.__closure__)
+    twin.__kwdefaults__ = kernel.__kwdefaults__
+    return functools.update_wrapper(twin, kernel)
+
+
 @functools.cache
 def load_kernel() -> Any:
     """Call this only once the seed and the result pipe have left the environment."""
@@ -127,7 +138,7 @@ def load_kernel() -> Any:
 
     # A full garbage collection would otherwise walk all of PyTorch's objects in the middle of some timed call.
     gc.freeze()
-    return custom_kernel
+    return apart_from_checks(custom_kernel)
 
 
 class Evaluator:
