@@ -96,6 +96,25 @@ def test_a_later_task_may_have_a_module_that_hides_one_of_the_import(machine):
     assert column(done, "time_ns") == [1, 5]
 
 
+def test_the_built_in_harness_is_compiled_once_and_again_when_it_changes(machine):
+    def harness(factor):
+        names = ("kernelpad_compare.py", "kernelpad_inputs.py", "kernelpad_stopwatch.py")
+        text = f"import sys\nCODE, FACTOR = sys._getframe().f_code, {factor}"
+        return {"sources": dict.fromkeys(names, text)}
+
+    body = """
+        import kernelpad_compiled, kernelpad_inputs
+        kept = [code for _, code in kernelpad_compiled._compiled.values()]
+        assert any(code is kernelpad_inputs.CODE for code in kept)
+        return kernelpad_inputs.FACTOR
+    """
+    candidates = [candidate(body, task=task) for task in (0, 1, 0)]
+
+    done = evaluate(machine, batch(*candidates, tasks=[harness(2), harness(3)], baseline=None, rounds=1))
+
+    assert column(done, "time_ns") == [2, 3, 2]
+
+
 def test_a_candidate_finds_nothing_of_another_or_of_its_baseline(any_machine):
     # Each leaves a word wherever it can write, and counts the files that it can read with another's word in them.
     body = f"""

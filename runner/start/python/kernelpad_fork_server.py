@@ -18,6 +18,7 @@ import weakref
 from typing import NoReturn
 
 import kernelpad_hooks
+from kernelpad_compiled import compile_harness
 from kernelpad_no_device import give_up_devices
 from kernelpad_packages import COLD_WORKER, NEEDS_FRESH_PACKAGES, NEEDS_FRESH_SUBMODULES, Packages, inherited_limits
 from kernelpad_program import renumber, run_as_main
@@ -188,6 +189,7 @@ def main() -> None:
         request, descriptors, _, _ = socket.recv_fds(link, 1, 6)
         if not request:
             os._exit(0)
+        compile_harness()
         leftovers = Leftovers()
         if not (command := os.fork()):
             start(descriptors, request == b"s", link, packages)

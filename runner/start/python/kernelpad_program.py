@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import NoReturn
 
 import kernelpad_hooks
+from kernelpad_compiled import CompiledFinder, code_of
 from kernelpad_packages import Packages
 
 
@@ -89,13 +90,14 @@ def run_as_main(arguments: list[str], environment: dict[str, str], packages: Pac
     if is_script:
         main.update(__loader__=SourceFileLoader("__main__", arguments[0]), __file__=arguments[0], __cached__=None)
     atexit.register(packages.stop_checking)
+    sys.meta_path.insert(0, CompiledFinder())
     kernelpad_hooks.install()
     packages.watch()
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     try:
         source = main["__loader__"].get_data(arguments[0]) if is_script else arguments[1]
-        exec(compile(source, arguments[0] if is_script else "<string>", "exec", dont_inherit=True), main)
+        exec(code_of(source, arguments[0] if is_script else "<string>"), main)
         code = None
     except SystemExit as request:
         code = request.code
