@@ -53,8 +53,11 @@ private:
         void on_run(RunId id, std::string_view url) override { m_driver.m_observer.on_run(id, url); }
 
         void on_progress(const Progress& progress) override {
-            status = progress.words();
-            m_driver.show_progress();
+            // A service gives its runner's latest line as the status, and a candidate's line is not meant for people.
+            if (!progress.words().starts_with("candidate {")) {
+                status = progress.words();
+                m_driver.show_progress();
+            }
         }
 
         void on_line(std::string_view line) override {

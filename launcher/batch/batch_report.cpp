@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "common/job/paired.hpp"
+
 namespace kernelpad {
 
 BatchTally tally_of(std::span<const std::optional<CandidateResult>> results) {
@@ -19,6 +21,7 @@ BatchTally tally_of(std::span<const std::optional<CandidateResult>> results) {
         const std::optional<Speedup>& speedup = result->speedup;
         tally.right_without_speedup += speedup ? 0 : 1;
         if (speedup && speedup->low.value_or(speedup->value) > 1) {
+            tally.faster_without_bounds += speedup->low ? 0 : 1;
             for (std::size_t index = 0; index < k_speedup_thresholds.size(); ++index) {
                 tally.faster.at(index) += speedup->value > k_speedup_thresholds.at(index) ? 1 : 0;
             }
@@ -49,6 +52,10 @@ Document batch_report(const BatchTally& tally, const std::string& file) {
     if (tally.right_without_speedup > 0) {
         report.line(fmt::format("There is no speed-up for {} of the right ones, which had no working baseline.",
                                 tally.right_without_speedup));
+    }
+    if (tally.faster_without_bounds > 0) {
+        report.line(fmt::format("With fewer than {} rounds there are no bounds, so {} of the faster ones may be ties.",
+                                k_fewest_deciding_rounds, tally.faster_without_bounds));
     }
     report.detail("results", file);
     return report;

@@ -20,6 +20,8 @@ struct BatchTally {
     // These count the right candidates whose speed-up is above each threshold. A tie with the baseline is above none.
     std::array<std::size_t, k_speedup_thresholds.size()> faster{};
     std::size_t right_without_speedup = 0;
+    // These had too few rounds for bounds, so they count as faster by their value alone.
+    std::size_t faster_without_bounds = 0;
     std::map<Verdict, std::size_t> verdicts;
 };
 

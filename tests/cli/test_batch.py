@@ -38,7 +38,8 @@ def played_result(index, text):
     words = text.partition("\n")[0].split()
     if words[0].isidentifier():
         return {"index": index, "verdict": words[0], "reason": "played"}
-    speedup = {"value": float(words[0]), "low": float(words[-1]), "high": 99, "baseline_ns": 1000}
+    bounds = {} if words[-1] == "unbounded" else {"low": float(words[-1]), "high": 99}
+    speedup = {"value": float(words[0]), "baseline_ns": 1000} | bounds
     return {"index": index, "verdict": "passed", "time_ns": 1000 / speedup["value"], "speedup": speedup}
 
 
@@ -303,6 +304,14 @@ def test_an_interrupt_cancels_the_runs_and_keeps_what_is_done(batch, tmp_path):
     assert batch.sent == [["1", "3"]]
 
 
+def test_the_table_says_when_it_cannot_tell_a_tie(batch):
+    batch.write("1.01 unbounded", "0.99 unbounded", "3")
+    assert "no bounds, so 1 of the faster ones may be ties" in batch.run().stdout
+
+    batch.write("3")
+    assert "ties" not in batch.run().stdout
+
+
 def test_a_service_runs_a_batch(batch, service):
     batch.write("1", "wrong_answer", "3")
     done = batch.run("--server", service.url, "--runs", 2, env=service.env | {"GITHUB_TOKEN": ""})
@@ -348,3 +357,11 @@ def test_a_local_batch_that_is_killed_has_written_what_it_had_finished(real_batc
     (real_batch.folder / "1.py").write_text(RIGHT)
     assert "already has 1 of 2" in real_batch.run("--local").stderr
     assert real_batch.column("verdict") == ["wrong_answer", "passed"]
+
+
+def test_a_services_progress_shows_no_json(real_batch, service):
+    real_batch.write("def custom_kernel(values): return values", "def (")
+    done = real_batch.run("--local", "--server", service.url, env=service.env | {"GITHUB_TOKEN": ""})
+
+    assert real_batch.column("verdict") == ["wrong_answer", "compile_error"]
+    assert "candidate 2 of 2" in done.stderr and '"verdict"' not in done.stderr
