@@ -112,9 +112,13 @@ Round SandboxedSession::failure_of(Participant& participant, std::string_view na
         throw RefereeMustRestart();
     }
     const ConfinedOutcome outcome = started ? started->outcome : ConfinedOutcome();
+    const bool is_passive =
+        !std::holds_alternative<Exited>(outcome.ending) && !std::holds_alternative<TimedOut>(outcome.ending);
+    // The stack that Python prints for a signal ends in its outermost frame, which is ours.
+    const std::string words = last_exception(outcome.err);
     return {.outcome = Round::Outcome::failed,
-            .problem = fmt::format("the {} {}", name, describe_ending(outcome.ending)),
-            .detail = trim(outcome.err).empty() ? "" : ": " + last_exception(outcome.err)};
+            .problem = fmt::format("the {} {}{}", name, is_passive ? "was " : "", describe_ending(outcome.ending)),
+            .detail = words.empty() || words.starts_with("File ") ? "" : ": " + words};
 }
 
 CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {

@@ -10,6 +10,7 @@ from real_tasks import put_on_played_device, right_submission, single_gpu_tasks
 
 # The wrong outputs that these checkers accept at those sizes. All the others refuse each.
 BLIND = {task: {"input"} for task in ("amd/identity", "pmpp/sort_py", "pmpp_v2/sort_py")}
+BLIND["linalg/qr_py"] = {"last_row"}
 UNTRIED = {"princeton/cross_entropy_py"}
 
 

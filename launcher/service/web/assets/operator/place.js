@@ -21,8 +21,9 @@ byId("jobs-card").addEventListener(
   { capture: true },
 );
 
-/** Call this whenever rows have been shown. */
+/** Call this whenever the rows or the queues above them have been shown. Either may arrive first. */
 export function returnToPlace() {
+  if (rows().length === 0 || !byId("queues").hasChildNodes()) return;
   const row = wanted && document.getElementById(wanted.id);
   if (wanted && row) scrollBy(0, row.getBoundingClientRect().top - wanted.top);
   wanted = null;
