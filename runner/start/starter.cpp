@@ -108,10 +108,6 @@ WarmPlan plan_warm_start(const Config& config, const RunnerSettings& settings,
     if (std::ranges::count(plan.modules, "numpy") > 0) {
         plan.modules.emplace_back("numpy.random");
     }
-    // The built-in harness needs this, and importing it would take a good part of each round.
-    if (!plan.modules.empty()) {
-        plan.modules.emplace_back("statistics");
-    }
     for (const auto& [name, keyword, starts_gpu] : k_slow_submodules_of_torch) {
         if ((!starts_gpu || gpus.devices.empty()) && mentions(keyword) && is_wanted("torch") &&
             std::ranges::count(plan.modules, name) == 0) {
