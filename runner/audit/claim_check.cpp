@@ -36,11 +36,15 @@ constexpr double k_longest_head_start_ns = 200e6;
 constexpr double k_most_cold_to_warm = 4;
 
 // A reference that takes this many times as long as the submission says nothing about the submission's time.
-constexpr double k_least_unlike_reference = 1.2;
+constexpr double k_least_unlike_reference = 1.5;
 // Two kernels that tie in the audit may differ by this factor in a harness.
 constexpr double k_tolerance_beside_reference = 1.45;
 // The time of a quicker call depends mostly on how warm its code is.
-constexpr double k_quickest_compared_reference_ns = 6e3;
+constexpr double k_quickest_compared_reference_ns = 4e3;
+// Time that a kernel saves in the audit may count this many times over in a harness.
+constexpr double k_most_worth_of_lead = 2;
+// Comparing costs a run of the harness, so below this gain it is done only for a claim that beats the reference.
+constexpr double k_always_compared_gain = 3;
 
 // A list in the place of the reference's array is handed over value by value. Its kernel has had to make each value
 // too, so a small claim earns only a small allowance.
@@ -125,9 +129,9 @@ ClaimCheck::Outcome ClaimCheck::judge(const Look& look) {
         const double lead_ns = median_of(look.leads_ns);
         const double kernel_ns = median_of(look.times_ns) - m_hand_over.per_call_ns;
         // Within the limit, a kernel that is behind the reference may only have an output that is slower to hand over.
-        const double saved_ns = m_audited_ns <= limit_ns() ? std::max(lead_ns, 0.0) : lead_ns;
-        m_rests_on_reference =
-            lead_ns < (k_least_unlike_reference - 1) * kernel_ns && m_facts.reference_ns - saved_ns > m_report.claim_ns;
+        const double lag_ns = m_audited_ns <= limit_ns() ? 0 : std::max(-lead_ns, 0.0);
+        const double saved_ns = (k_most_worth_of_lead * std::max(lead_ns, 0.0)) - lag_ns;
+        m_rests_on_reference = lead_ns < (k_least_unlike_reference - 1) * kernel_ns && is_surprising(lag_ns);
         if (m_rests_on_reference && !m_report.reference_ns) {
             return Outcome::undecided;
         }
@@ -210,8 +214,12 @@ bool ClaimCheck::is_plainly_borne_out() const {
 
 bool ClaimCheck::is_borne_out() const {
     const bool may_gain_much = m_audited_ns >= k_most_confirmed_gain * m_report.claim_ns;
-    const bool beats_reference = m_report.claim_ns < m_facts.reference_ns;
-    return m_audited_ns <= limit_ns() && !(may_gain_much && beats_reference && can_compare_with_reference());
+    return m_audited_ns <= limit_ns() && !(may_gain_much && is_surprising(0) && can_compare_with_reference());
+}
+
+bool ClaimCheck::is_surprising(double lag_ns) const {
+    return m_report.claim_ns < m_facts.reference_ns + lag_ns ||
+           m_audited_ns >= k_always_compared_gain * m_report.claim_ns;
 }
 
 bool ClaimCheck::can_compare_with_reference() const {

@@ -58,6 +58,8 @@ private:
     [[nodiscard]] double head_start_ns(std::size_t calls) const;
     [[nodiscard]] bool is_plainly_borne_out() const;
     [[nodiscard]] bool is_borne_out() const;
+    // Whether the claim is worth comparing with the reference, for a kernel that is so far behind it in the audit.
+    [[nodiscard]] bool is_surprising(double lag_ns) const;
     [[nodiscard]] bool can_compare_with_reference() const;
     [[nodiscard]] double limit_ns() const;
     [[nodiscard]] double limit_for_cold_inputs_ns() const;

@@ -215,11 +215,11 @@ def delegated_group(machine, controllers="cpu memory pids"):
 
 def test_the_runner_leaves_a_delegated_group_so_that_it_can_hand_controllers_down(with_landlock):
     group, variables = delegated_group(with_landlock)
-    outcome = with_landlock.evaluate(python_job(), **variables, KERNELPAD_MEMORY_LIMIT="100M").expect("passed")
+    outcome = with_landlock.evaluate(python_job(), **variables, KERNELPAD_MEMORY_LIMIT="200M").expect("passed")
     assert not any("KERNELPAD_CGROUP" in warning for warning in outcome.result["warnings"])
     assert (group / "runner/cgroup.procs").read_text() == "99999999"
     joined = [folder for folder in group.glob("kernelpad-*") if (folder / "cgroup.procs").read_text()]
-    assert len(joined) > 1 and {(folder / "memory.max").read_text() for folder in joined} == {str(100 << 20)}
+    assert len(joined) > 1 and {(folder / "memory.max").read_text() for folder in joined} == {str(200 << 20)}
     assert with_landlock.doctor(**variables)["control groups"]["severity"] == "ok"
 
 
@@ -237,9 +237,9 @@ def test_an_unusable_group_is_named_and_the_limits_are_sampled(with_landlock, co
     group, variables = delegated_group(with_landlock, controllers)
     if "IS_EMPTY" in fault:
         (group / "cgroup.procs").write_text("")
-    variables |= {"KERNELPAD_MEMORY_LIMIT": "64M", "GITHUB_ACTIONS": "true", **fault}
-    outcome = with_landlock.evaluate(python_job("held = b'x' * (100 << 20); time.sleep(60)"), **variables)
-    assert "the memory limit of 64" in outcome.expect("crashed").last["reason"]
+    variables |= {"KERNELPAD_MEMORY_LIMIT": "160M", "GITHUB_ACTIONS": "true", **fault}
+    outcome = with_landlock.evaluate(python_job("held = b'x' * (250 << 20); time.sleep(60)"), **variables)
+    assert "the memory limit of 160" in outcome.expect("crashed").last["reason"]
     assert any("KERNELPAD_CGROUP" in warning and said in warning for warning in outcome.result["warnings"])
 
     finding = with_landlock.doctor(**variables)["control groups"]

@@ -208,11 +208,11 @@ def test_a_control_group_holds_memory_that_no_process_maps(as_root):
     body = """
     print(open("/proc/self/cgroup").read())
     file = os.memfd_create("hidden")
-    for _ in range(256):
+    for _ in range(512):
         os.write(file, bytes(1 << 20))
     """
-    outcome = as_root.evaluate(python_job(body), KERNELPAD_MEMORY_LIMIT="64M").expect("crashed")
-    assert "the memory limit of 64" in outcome.last["reason"]
+    outcome = as_root.evaluate(python_job(body), KERNELPAD_MEMORY_LIMIT="160M").expect("crashed")
+    assert "the memory limit of 160" in outcome.last["reason"]
     if as_root.isolation == "landlock":
         [name] = set(re.findall("kernelpad-[-0-9a-f]+", outcome.run["stdout"]))
         assert not (own[0] / name).exists()
@@ -226,11 +226,11 @@ def test_the_capture_folder_counts_towards_the_disk_limit(either_user):
 
 def test_memory_shared_by_forks_counts_once(plain):
     body = """
-    held = b"x" * (60 << 20)
+    held = b"x" * (120 << 20)
     children = [os.fork() or (time.sleep(0.5), os._exit(0)) for _ in range(4)]
     [os.waitpid(child, 0) for child in children]
     """
-    plain.evaluate(python_job(body), KERNELPAD_MEMORY_LIMIT="128M").expect("passed")
+    plain.evaluate(python_job(body), KERNELPAD_MEMORY_LIMIT="320M").expect("passed")
 
 
 def test_resource_use_is_that_of_the_submission(machine):

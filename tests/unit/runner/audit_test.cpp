@@ -197,10 +197,12 @@ TEST_CASE_FIXTURE(FakeSession, "a kernel that ties with the reference cannot hid
     kernel_ns = reference_ns = facts.reference_ns = 300e3;
     idle_call_ns = 900e3;
     const HarnessHabits habits{.reference_ns = {330e3}};
-    CHECK(audit({330e3}).audit.status == AuditStatus::inconclusive);
+    CHECK(audit({330e3}, habits).audit.status == AuditStatus::inconclusive);
     CHECK(audit({165e3}).kind == Kind::undecided);
     CHECK(audit({165e3}, habits).kind == Kind::too_slow);
     CHECK(audit({250e3}, habits).kind == Kind::score_stands);
+    kernel_ns = 270e3;
+    CHECK(audit({80e3}, habits).kind == Kind::too_slow);
     kernel_ns = 165e3;
     CHECK(audit({165e3}).kind == Kind::score_stands);
 }
