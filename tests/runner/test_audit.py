@@ -133,6 +133,22 @@ def test_the_time_of_the_reference_is_not_the_submissions(machine):
     assert case["reference_ns"] >= 0.02e9
 
 
+def test_the_resolution_counts_the_unpacking_of_inputs_that_only_sometimes_differ(machine):
+    """The player unpacks an input on the clock unless all have one structure. Here that sleeps for 20 ms."""
+    reference = """
+    import sys, time
+    class Slow:
+        def __init__(self, value): self.value = value
+        def __setstate__(self, state):
+            time.sleep(0.02 if "audit" in sys.argv[0] else 0)
+            vars(self).update(state)
+    def generate_input(size, seed): return Slow(seed % 7 + 1)
+    def ref_kernel(data): return data.value
+    """
+    [case] = machine.evaluate(generous(python_task(reference))).result["audit"]["cases"]
+    assert case["resolution_ns"] > 10e6
+
+
 def test_one_forged_case_of_four_costs_the_score(machine):
     forges = """
 import __main__, time

@@ -42,7 +42,7 @@ LEAST_LAUNCH_NS = 300
 class Plan:
     slots: Slots
     input_bytes: dict[str, int]
-    # The structure of an input that is never played. Another input may be announced only if it has just this one.
+    # The structure that all inputs have had so far, or nothing. It may be announced, since it tells of no input.
     structure: bytes
     is_in_place: bool
     # Seeding takes time on the clock, so a player does it only if the reference draws random numbers.
@@ -52,6 +52,11 @@ class Plan:
     floor_ns: float = 0
     reference_ns: float = 0
     weakness: str = ""
+
+    def note_structure(self, structure: bytes) -> None:
+        """Once two inputs have differed, idle rounds must pay for unpacking too, even if theirs happens to match."""
+        if structure != self.structure:
+            self.structure = b""
 
     @property
     def fits_cpu_cache(self) -> bool:
@@ -179,6 +184,13 @@ class _Examination:
         self.plan.most_calls = max(1, int(min(affordable)))
         self.plan.floor_ns = self.find_floor(other_output)
 
+    def look_for_other_structures(self) -> None:
+        deadline = time.monotonic() + TIMING_SECONDS / 2
+        for _ in range(self.plan.most_calls):
+            if not self.plan.structure or time.monotonic() > deadline:
+                return
+            self.plan.note_structure(pack_input(self.generate())[0])
+
     def time_reference(self) -> None:
         """The quickest call counts, since other programs only ever add time."""
         times: list[int] = []
@@ -212,6 +224,7 @@ def examine(task: Task, case_number: int, is_ranked: bool, memory_bytes: int) ->
     examination.require_memory(memory_bytes)
     if is_ranked:
         examination.plan_rounds()
+        examination.look_for_other_structures()
         examination.time_reference()
         examination.try_checker()
     return examination.plan

@@ -100,7 +100,9 @@ class Round:
         wait_for_device()
         # An idle round repeats one structure. Pickle would send that once, where a real round must send each.
         structures = [bytes(memoryview(structure)) for structure, _ in self.packed[:calls]]
-        is_plain = set(structures) == {self.plan.structure}
+        for structure in structures:
+            self.plan.note_structure(structure)
+        is_plain = bool(self.plan.structure)
         new = {device: block for device, block in self.blocks.items() if player.blocks.get(device) is not block}
         player.blocks |= new
         announcement = Announcement(
@@ -110,7 +112,7 @@ class Round:
             is_gated=self.request.head_start_ns > 0,
             new_blocks={device: block.size for device, block in new.items()},
             places=self.places[:calls],
-            structure=self.plan.structure if is_plain else b"",
+            structure=self.plan.structure,
             warm_up=(self.packed[calls][0], self.places[calls]) if self.warms_up else None,
             slots=self.plan.slots,
             is_in_place=self.plan.is_in_place,
