@@ -64,6 +64,10 @@ Inputs inputs_among(const std::set<std::string>& lookups, const Sandbox& sandbox
                     const fs::path& task_folder) {
     Inputs inputs;
     for (const std::string& asked_for : lookups) {
+        // This names a file that the command has looked up already. Here it would lead to one that the runner has open.
+        if (fs::path(asked_for).parent_path() == "/proc/self/fd") {
+            continue;
+        }
         const std::string lookup = follow_links_in_job(asked_for, sandbox, box, view);
         std::error_code unreachable;
         const fs::path real = fs::weakly_canonical(lookup, unreachable);
