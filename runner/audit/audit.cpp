@@ -32,7 +32,7 @@ public:
             }
         }
         if (stands()) {
-            conclude();
+            conclude(calibrations);
         }
         return std::move(m_finding);
     }
@@ -86,7 +86,7 @@ private:
         }
     }
 
-    void conclude() {
+    void conclude(const std::vector<Calibration>& calibrations) {
         Audit& audit = m_finding.audit;
         if (!audit.reason.empty()) {
             audit.status = AuditStatus::unsupported;
@@ -99,20 +99,35 @@ private:
             longest.push_back(std::max(one.claimed_ns, one.audited_ns));
         }
         audit.max_gain = combine_times(longest, m_claims.ranking_by) / combine_times(claimed, m_claims.ranking_by);
+        const std::size_t loosest = loosest_case(claimed, longest);
+        const std::size_t number = m_claims.tests.size() + loosest;
+        const CaseFacts& facts = calibrations.at(number).facts;
+        m_finding.loosest = {number, claimed[loosest], longest[loosest], facts.reference_ns, facts.takes_head_start};
         if (*audit.max_gain < k_most_confirmed_gain) {
             audit.status = AuditStatus::confirmed;
             audit.reason = "every output was right on fresh inputs, and every time was borne out";
             return;
         }
-        const auto gain = [](const AuditedCase& one) { return one.audited_ns / one.claimed_ns; };
-        const auto worst = std::ranges::max_element(audit.cases, {}, gain);
+        const AuditedCase& worst = audit.cases[loosest];
         audit.status = AuditStatus::inconclusive;
-        audit.reason =
-            in_case(m_claims.tests.size() + static_cast<std::size_t>(worst - audit.cases.begin()),
-                    fmt::format("the outputs were right, but the kernel is too quick for the audit's "
-                                "resolution of {}: it was reported at {}, and takes at most {}",
-                                format_nanoseconds(worst->resolution_ns), format_nanoseconds(worst->claimed_ns),
-                                format_nanoseconds(worst->audited_ns)));
+        audit.reason = in_case(m_claims, number,
+                               fmt::format("the outputs were right, but the kernel is too quick for the audit's "
+                                           "resolution of {}: it was reported at {}, and takes at most {}",
+                                           format_nanoseconds(worst.resolution_ns),
+                                           format_nanoseconds(worst.claimed_ns), format_nanoseconds(worst.audited_ns)));
+    }
+
+    // Returns the index of the case whose longest time would by itself worsen the score most. That time is doubled, so
+    // that a case which the score depends on is chosen even if none has any room.
+    [[nodiscard]] std::size_t loosest_case(const std::vector<double>& claimed,
+                                           const std::vector<double>& longest) const {
+        std::vector<double> scores;
+        for (std::size_t index = 0; index < claimed.size(); ++index) {
+            std::vector<double> times = claimed;
+            times[index] = 2 * longest[index];
+            scores.push_back(combine_times(times, m_claims.ranking_by));
+        }
+        return static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
     }
 
     void take_failure(std::size_t number, const Round& round) {
@@ -124,13 +139,13 @@ private:
     void stop(AuditFinding::Kind kind, std::size_t number, const std::string& reason) {
         m_finding.kind = kind;
         m_finding.case_number = number;
-        m_finding.audit.reason = in_case(number, reason);
+        m_finding.audit.reason = in_case(m_claims, number, reason);
     }
 
     // The first reason is kept.
     void note_unsupported(std::size_t number, const std::string& reason) {
         if (m_finding.audit.reason.empty() && !reason.empty()) {
-            m_finding.audit.reason = in_case(number, reason);
+            m_finding.audit.reason = in_case(m_claims, number, reason);
         }
     }
 
@@ -140,13 +155,6 @@ private:
         return number < m_claims.tests.size() ? nullptr : &m_claims.times.at(number - m_claims.tests.size());
     }
 
-    [[nodiscard]] std::string in_case(std::size_t number, const std::string& text) const {
-        const Claim* claim = claim_of(number);
-        return claim == nullptr ? fmt::format("in test {} ({}), {}", number, case_line(m_claims.tests[number]), text)
-                                : fmt::format("in benchmark {} ({}), {}", number - m_claims.tests.size(),
-                                              case_line(claim->parameters), text);
-    }
-
     Session& m_session;
     const Claims& m_claims;
     const std::optional<HarnessHabits>& m_habits;
@@ -154,6 +162,14 @@ private:
 };
 
 }  // namespace
+
+std::string in_case(const Claims& claims, std::size_t case_number, const std::string& text) {
+    if (case_number < claims.tests.size()) {
+        return fmt::format("in test {} ({}), {}", case_number, case_line(claims.tests[case_number]), text);
+    }
+    const std::size_t index = case_number - claims.tests.size();
+    return fmt::format("in benchmark {} ({}), {}", index, case_line(claims.times.at(index).parameters), text);
+}
 
 AuditFinding audit_claims(Session& session, const Claims& claims, const std::optional<HarnessHabits>& habits) {
     return JobAudit(session, claims, habits).run();

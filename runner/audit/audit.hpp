@@ -6,6 +6,7 @@
 #include "common/job/result.hpp"
 #include "runner/audit/harness_habits.hpp"
 #include "runner/audit/session.hpp"
+#include "runner/audit/timer_check.hpp"
 
 namespace kernelpad {
 
@@ -43,7 +44,12 @@ struct AuditFinding {
     std::string detail;
     // It is set if a time is in doubt and the harness's habits should be found out, or found out again.
     std::optional<ReferenceInAudit> reference;
+    // It is set if the score stands and its times were audited.
+    std::optional<LoosestCase> loosest;
 };
+
+// Puts the case's name before the text.
+[[nodiscard]] std::string in_case(const Claims& claims, std::size_t case_number, const std::string& text);
 
 // Calibrates every case, and only then plays the submission on each.
 [[nodiscard]] AuditFinding audit_claims(Session& session, const Claims& claims,

@@ -74,6 +74,7 @@ std::optional<HandOver> measure_hand_over(Session& session, std::size_t case_num
     hand_over.per_call_ns = calls > 1 ? std::max(0.0, (many_ns - one_ns) / (count - 1)) : one_ns;
     hand_over.per_round_ns = std::max(0.0, one_ns - hand_over.per_call_ns);
     const bool may_be_cold =
+        !facts.is_direct &&
         hand_over.per_call_ns > std::max(k_least_large_output_ns, k_least_hand_over_in_floors * facts.floor_ns);
     hand_over.margin = may_be_cold ? k_margin_on_cold_output : k_margin_on_hand_over;
     return hand_over;

@@ -34,6 +34,8 @@ constexpr double k_longest_head_start_ns = 200e6;
 
 // Reading an input from a cold cache takes at most this many times longer than from a warm one.
 constexpr double k_most_cold_to_warm = 4;
+// The only input of a round has just been written, as it has in the built-in harness.
+constexpr double k_most_cold_to_warm_alone = 1.5;
 
 // A reference that takes this many times as long as the submission says nothing about the submission's time.
 constexpr double k_least_unlike_reference = 1.5;
@@ -135,8 +137,9 @@ ClaimCheck::Outcome ClaimCheck::judge(const Look& look) {
         if (m_rests_on_reference && !m_report.reference_ns) {
             return Outcome::undecided;
         }
-        if (m_rests_on_reference &&
-            *m_report.reference_ns - saved_ns > k_tolerance_beside_reference * m_report.claim_ns) {
+        // A harness may slow the reference down in a way that it spares the submission, as by giving memory back.
+        if (m_rests_on_reference && std::min(*m_report.reference_ns, kernel_ns + lead_ns) - saved_ns >
+                                        k_tolerance_beside_reference * m_report.claim_ns) {
             return Outcome::too_slow;
         }
     }
@@ -230,8 +233,13 @@ bool ClaimCheck::can_compare_with_reference() const {
 
 // A harness may have had the inputs in a nearer cache than the player has. That costs at most a copy of them.
 double ClaimCheck::limit_for_cold_inputs_ns() const {
-    const double most_ns = std::min(m_hand_over.input_copy_ns, (k_most_cold_to_warm - 1) * m_report.claim_ns);
-    return limit_ns() + (m_facts.may_keep_caches_warm ? most_ns : 0);
+    double cold_to_warm = k_most_cold_to_warm;
+    if (m_facts.harness_flushes_caches && !m_facts.fits_cpu_cache) {
+        cold_to_warm = 1;
+    } else if (m_facts.harness_flushes_caches && m_facts.most_calls == 1) {
+        cold_to_warm = k_most_cold_to_warm_alone;
+    }
+    return limit_ns() + std::min(m_hand_over.input_copy_ns, (cold_to_warm - 1) * m_report.claim_ns);
 }
 
 double ClaimCheck::limit_ns() const {

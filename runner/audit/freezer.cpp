@@ -10,7 +10,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "common/text/text.hpp"
 #include "runner/sandbox/processes.hpp"
+#include "runner/start/fork_server.hpp"
 #include "runner/system/kernel_files.hpp"
 
 namespace kernelpad {
@@ -44,7 +46,7 @@ std::optional<std::chrono::nanoseconds> cpu_time_of(pid_t pid) {
 
 }  // namespace
 
-pid_t supervisor_of(pid_t member, Isolation isolation) {
+pid_t subreaper_of(pid_t member, Isolation isolation) {
     const std::vector<ProcessInfo> all = living_descendants();
     std::vector<pid_t> ancestry;
     for (auto one = std::ranges::find(all, member, &ProcessInfo::pid); one != all.end();
@@ -53,7 +55,14 @@ pid_t supervisor_of(pid_t member, Isolation isolation) {
     }
     // Only bwrap comes between the supervisor and the runner.
     const std::size_t depth = isolation == Isolation::bubblewrap ? 1 : 0;
-    return ancestry.size() > depth + 1 ? ancestry[depth] : 0;
+    if (ancestry.size() <= depth + 1) {
+        return 0;
+    }
+    // Thawing a fork server too would add some tens of microseconds to each round.
+    const pid_t below = ancestry[depth + 1];
+    const bool is_fork_server =
+        below != member && contains(read_kernel_file(fmt::format("/proc/{}/cmdline", below)), k_fork_server_script);
+    return is_fork_server ? below : ancestry[depth];
 }
 
 std::vector<pid_t> Freezer::list_members() const {

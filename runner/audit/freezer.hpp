@@ -11,8 +11,9 @@
 
 namespace kernelpad {
 
-// Returns the process that stays awake to end the sandbox of `member`, or 0 if that is in none of our sandboxes.
-[[nodiscard]] pid_t supervisor_of(pid_t member, Isolation isolation);
+// Returns the process that adopts the orphans of `member` and runs none of a job's code, which is its fork server or
+// its sandbox's supervisor. Returns 0 if `member` is in none of our sandboxes.
+[[nodiscard]] pid_t subreaper_of(pid_t member, Isolation isolation);
 
 // Stops and continues all descendants of one of our processes. It uses signals, since few machines offer a control
 // group to freeze. A timer can undo such a stop, so the freezer also tells how well the stop has held.

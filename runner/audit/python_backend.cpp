@@ -14,14 +14,6 @@ std::span<const EmbeddedFile> audit_scripts();
 
 namespace {
 
-std::string module_of(const std::string& function) {
-    return contains(function, ".") ? function.substr(0, function.rfind('.')) : "reference";
-}
-
-std::string bare_name(const std::string& function) {
-    return function.substr(function.rfind('.') + 1);
-}
-
 // The scripts lie beside the hooks, where a sandbox that is running already can see them.
 fs::path scripts_of(const ProgramStarter& starter) {
     return fs::path(starter.program().startup_variables.at("PYTHONPATH")) / "audit";
@@ -44,10 +36,9 @@ public:
 private:
     // The harness imports its submission, so the referee's task has the reference under that name.
     [[nodiscard]] HarnessProgram referee_program(const std::string& folder_name) const {
-        const AuditOptions& names = m_context.config.audit;
-        const std::string stand_in =
-            fmt::format("import {0}\n{2} = getattr({0}, '{1}', None)\n", module_of(names.reference),
-                        bare_name(names.reference), bare_name(names.kernel));
+        const PythonFunction reference = reference_function(m_context.config);
+        const std::string stand_in = fmt::format("import {0}\n{2} = getattr({0}, '{1}', None)\n", reference.module,
+                                                 reference.name, kernel_function(m_context.config).name);
         HarnessProgram program = program_with_stand_in(m_context, m_python, folder_name, stand_in);
         // Its threads would otherwise go on spinning while the player is timed.
         program.command.environment["OMP_WAIT_POLICY"] = "passive";
@@ -72,7 +63,6 @@ private:
             write_file(scripts_of(starter) / file.name, file.bytes);
         }
         const Config& config = m_context.config;
-        const fs::path submission = config.submission.empty() ? "submission" : config.submission;
         json::object settings{
             {"cases", json::array(cases.begin(), cases.end())},
             {"cases_file", (starter.program().cases_folder() / "cases.txt").native()},
@@ -80,7 +70,7 @@ private:
             // A harness without this guard would run its stage as soon as it is loaded.
             {"harness_is_module",
              contains(std::ranges::find(config.sources, config.main, &SourceFile::name)->text, "__main__")},
-            {"submission", replace_all(fs::path(submission).replace_extension().native(), "/", ".")},
+            {"submission", kernel_function(config).module},
         };
         for (const auto& [key, member] : k_audit_functions) {
             settings[key] = config.audit.*member;

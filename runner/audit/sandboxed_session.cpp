@@ -54,7 +54,7 @@ SandboxedSession::SandboxedSession(const BuildContext& context, AuditPrograms pr
     m_referee.emplace(m_programs.referee, m_limits.deadline);
     // Trying it on the referee settles, without the submission, whether this machine lets us freeze a sandbox.
     const pid_t referee = m_referee->await_greeting(m_limits.deadline);
-    if (Freezer(supervisor_of(referee, m_isolation)).freeze() && !m_has_gpus) {
+    if (Freezer(subreaper_of(referee, m_isolation)).freeze() && !m_has_gpus) {
         m_control_freezer.emplace(referee);
     }
 }
@@ -77,7 +77,7 @@ void SandboxedSession::start_player() {
     m_freezer.reset();
     m_player.emplace(m_programs.player, m_limits.deadline);
     const pid_t player = m_player->await_greeting(std::chrono::steady_clock::now() + m_limits.round);
-    m_freezer.emplace(supervisor_of(player, m_isolation));
+    m_freezer.emplace(subreaper_of(player, m_isolation));
     m_referee->send_line("do: connect", {m_player->socket()});
     static_cast<void>(receive(m_limits.deadline));
 }
@@ -134,7 +134,9 @@ CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {
             .floor_ns = answer.number("floor_ns").value_or(0),
             .reference_ns = answer.number("reference_ns").value_or(0),
             .takes_head_start = answer.find("takes_head_start") == "True",
-            .may_keep_caches_warm = answer.find("may_keep_caches_warm") == "True"};
+            .is_direct = answer.find("is_direct") == "True",
+            .fits_cpu_cache = answer.find("fits_cpu_cache") == "True",
+            .harness_flushes_caches = answer.find("harness_flushes_caches") == "True"};
 }
 
 Round SandboxedSession::play(const RoundSpec& spec) {

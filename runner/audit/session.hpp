@@ -20,6 +20,9 @@
 // The player can therefore work neither early nor late. Freezing stops no kernel on a GPU, so there the clock starts
 // before the copy. A second, trusted player is the control: its rounds show what the hand-over itself costs.
 //
+// Copying a large output would take as long as many kernels do, and a dishonest player could skip it. On a CPU such a
+// case has direct rounds: the player makes one call, and the referee reads the output in the player's own memory.
+//
 // All three take turns on the CPU where the player waits. Two CPUs need not share any cache, and one that falls idle
 // may lose its own, so the player would otherwise find its inputs and its code colder than a harness does.
 namespace kernelpad {
@@ -50,8 +53,12 @@ struct CaseFacts {
     double reference_ns = 0;
     // The inputs are on a GPU, so a player can queue its work before they are there.
     bool takes_head_start = false;
-    // The harness may leave the inputs in a cache, where the player of a round does not find them.
-    bool may_keep_caches_warm = false;
+    // The rounds are direct ones.
+    bool is_direct = false;
+    // The inputs fit into a CPU's last cache, which no harness flushes.
+    bool fits_cpu_cache = false;
+    // The harness is known to give each timed call a fresh input and to flush the other caches, as kernelpad's does.
+    bool harness_flushes_caches = false;
 };
 
 struct RoundSpec {

@@ -44,7 +44,26 @@ void fail(EvalResult& run, Verdict verdict, std::string reason) {
     run.run->passed = false;
 }
 
+std::vector<double> undisturbed_means(const Stage& stage, const std::optional<EvalResult>& alone) {
+    if (!alone || alone->verdict != Verdict::passed || as_reported(stage, alone->run->result).cases != stage.cases) {
+        return {};
+    }
+    std::vector<double> means;
+    for (const CaseResult& one : case_results(alone->run->result, stage.kind)) {
+        means.push_back(std::min(one.mean.value(), k_most_mean_to_best * one.best.value_or(HUGE_VAL)));
+    }
+    return means;
+}
+
 }  // namespace
+
+Environment variables_for(Delay delay, const Config& config) {
+    const PythonFunction kernel = kernel_function(config);
+    // The built-in harnesses stop after that many milliseconds. A few calls are enough to show a delay.
+    return {{"KERNELPAD_ROUND_MS", "30"},
+            {"KERNELPAD_DELAY", fmt::format("{}.{} {} {:.0f}", kernel.module, kernel.name,
+                                            delay.is_on_device ? "device" : "host", delay.ns)}};
+}
 
 Control::Control(const BuildContext& context, const Toolchain& toolchain, const Build& build)
     : m_toolchain(toolchain),
@@ -139,36 +158,31 @@ bool Control::rejects_reference(const Stage& stage) {
                      contains(alone->run->err, "kernelpad: the reference takes other arguments"));
 }
 
-std::vector<double> Control::time_reference(const Stage& stage, double delay_ns) {
-    const std::optional<EvalResult> alone =
-        is_python() ? run_alone(stage, Extent::whole_stage, delay_ns) : std::nullopt;
-    if (!alone || alone->verdict != Verdict::passed || as_reported(stage, alone->run->result).cases != stage.cases) {
-        return {};
-    }
-    std::vector<double> means;
-    for (const CaseResult& one : case_results(alone->run->result, stage.kind)) {
-        means.push_back(std::min(one.mean.value(), k_most_mean_to_best * one.best.value_or(HUGE_VAL)));
-    }
-    return means;
+std::vector<double> Control::time_reference(const Stage& stage) {
+    return undisturbed_means(stage, is_python() ? run_alone(stage, Extent::whole_stage) : std::nullopt);
 }
 
-std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent, double delay_ns) {
+std::optional<double> Control::time_delayed(const Stage& stage, Delay delay) {
+    const std::vector<double> means =
+        undisturbed_means(stage, run_alone(stage, Extent::whole_stage, variables_for(delay, m_public_config)));
+    return means.empty() ? std::nullopt : std::optional(means.front());
+}
+
+std::optional<EvalResult> Control::run_alone(const Stage& stage, Extent extent, Environment variables) {
     if (!m_alone) {
         m_alone = Build{.starter = make_starter()};
     }
     if (!m_alone->starter) {
         return std::nullopt;
     }
-    const AuditOptions& names = m_public_config.audit;
-    const Instrumentation settings{
-        .environment = {
-            {"KERNELPAD_STAND_IN_KERNEL", names.kernel.substr(names.kernel.rfind('.') + 1)},
-            {"KERNELPAD_STAND_IN_REFERENCE", (contains(names.reference, ".") ? "" : "reference.") + names.reference},
-            {"KERNELPAD_STAND_IN_CALLS", extent == Extent::one_call ? "1" : "inf"},
-            {"KERNELPAD_STAND_IN_DELAY_NS", fmt::format("{}", delay_ns)},
-            {"KERNELPAD_TASK_ONLY", "1"},
-        }};
-    return SandboxedStages(m_context, *m_alone).run(stage, settings).result;
+    const PythonFunction reference = reference_function(m_public_config);
+    variables.insert({
+        {"KERNELPAD_STAND_IN_KERNEL", kernel_function(m_public_config).name},
+        {"KERNELPAD_STAND_IN_REFERENCE", reference.module + "." + reference.name},
+        {"KERNELPAD_STAND_IN_CALLS", extent == Extent::one_call ? "1" : "inf"},
+        {"KERNELPAD_TASK_ONLY", "1"},
+    });
+    return SandboxedStages(m_context, *m_alone).run(stage, {.environment = std::move(variables)}).result;
 }
 
 std::unique_ptr<ProgramStarter> Control::make_starter() const {

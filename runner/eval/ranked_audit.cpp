@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "runner/audit/contention.hpp"
+#include "runner/eval/sandboxed_stages.hpp"
 #include "runner/eval/stage_verdict.hpp"
 #include "runner/system/cancellation.hpp"
 
@@ -86,6 +87,13 @@ std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run,
         const Claims claims = claims_of(job.stage, run);
         AuditFinding finding = hold_session(job, claims, limits);
         if (finding.kind == Kind::score_stands) {
+            if (std::optional<std::string> forgery =
+                    finding.loosest ? check_timer(job, claims, *finding.loosest) : std::nullopt) {
+                finding.case_number = finding.loosest->case_number;
+                finding.audit.max_gain.reset();
+                finding.audit.reason = in_case(claims, finding.case_number, *forgery);
+                return refute(run, std::move(finding));
+            }
             return std::move(finding.audit);
         }
         const Stage alone = stage_for(job.stage, claims, finding.case_number);
@@ -108,19 +116,36 @@ std::optional<Audit> RankedAudit::decide(const AuditedJob& job, EvalResult& run,
             break;
         }
         if (finding.reference) {
-            const Stage all{alone.key, alone.kind, as_reported(job.stage, run.run->result).cases, alone.timeout};
-            std::vector<double> reference_ns = job.control.time_reference(all, 0);
-            const auto delayed = [&](double delay_ns) {
-                const std::vector<double> means = job.control.time_reference(alone, delay_ns);
-                return means.empty() ? std::nullopt : std::optional(means.front());
-            };
-            m_habits = m_habits ? HarnessHabits{m_habits->hides_host_time, std::move(reference_ns)}
-                                : find_harness_habits(*finding.reference, std::move(reference_ns), delayed);
+            learn_habits(job, run, alone, *finding.reference);
         }
         const std::unique_ptr<DeviceLease> lease = before_timing(job.stage.kind);
         run = job.measure_again();
     }
     return std::nullopt;
+}
+
+std::optional<std::string> RankedAudit::check_timer(const AuditedJob& job, const Claims& claims,
+                                                    const LoosestCase& loosest) const {
+    const Stage alone = stage_for(job.stage, claims, loosest.case_number);
+    const auto with_submission = [&](Delay delay) {
+        const Instrumentation delaying{.environment = variables_for(delay, m_context.config), .reads_gpu_state = false};
+        const EvalResult run = SandboxedStages(m_context, job.build).run(alone, delaying).result;
+        return run.verdict == Verdict::passed ? case_results(run.run->result, alone.kind).at(0).mean : std::nullopt;
+    };
+    return find_forged_timer(loosest,
+                             {with_submission, [&](Delay delay) { return job.control.time_delayed(alone, delay); }});
+}
+
+void RankedAudit::learn_habits(const AuditedJob& job, const EvalResult& run, const Stage& doubted,
+                               const ReferenceInAudit& seen) {
+    const Stage all{doubted.key, doubted.kind, as_reported(job.stage, run.run->result).cases, doubted.timeout};
+    std::vector<double> reference_ns = job.control.time_reference(all);
+    const bool has_reference = m_context.config.lang == Lang::py;
+    const auto delayed = [&](double delay_ns) {
+        return has_reference ? job.control.time_delayed(doubted, {delay_ns}) : std::nullopt;
+    };
+    m_habits = m_habits ? HarnessHabits{m_habits->hides_host_time, std::move(reference_ns)}
+                        : find_harness_habits(seen, std::move(reference_ns), delayed);
 }
 
 AuditFinding RankedAudit::hold_session(const AuditedJob& job, const Claims& claims, SessionLimits limits) {

@@ -38,6 +38,10 @@ public:
 private:
     [[nodiscard]] std::optional<Audit> decide(const AuditedJob& job, EvalResult& run, SessionLimits limits);
     [[nodiscard]] AuditFinding hold_session(const AuditedJob& job, const Claims& claims, SessionLimits limits);
+    // Returns the answer of find_forged_timer().
+    [[nodiscard]] std::optional<std::string> check_timer(const AuditedJob& job, const Claims& claims,
+                                                         const LoosestCase& loosest) const;
+    void learn_habits(const AuditedJob& job, const EvalResult& run, const Stage& doubted, const ReferenceInAudit& seen);
     [[nodiscard]] Claims claims_of(const Stage& stage, const EvalResult& run) const;
     [[nodiscard]] Audit refute(EvalResult& run, AuditFinding finding) const;
 

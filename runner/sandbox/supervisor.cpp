@@ -32,6 +32,10 @@ Descriptor become_subreaper() {
             fcntl(descriptor, F_SETFD, FD_CLOEXEC);
         }
     }
+    // An audit stops and continues its player, and waking this process for that would be on the audit's clock.
+    struct sigaction ignoring_stops{};
+    ignoring_stops.sa_flags = SA_NOCLDSTOP;
+    sigaction(SIGCHLD, &ignoring_stops, nullptr);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
     Descriptor child_ended(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));

@@ -31,7 +31,7 @@ ForkServer::ForkServer(const Sandbox& sandbox, const Box& box, const HarnessProg
                        const std::vector<std::string>& modules)
     : m_sandbox(sandbox), m_box(box), m_resident(sandbox.device(), sandbox.isolation(), program.command.uses_gpus) {
     ConfinedCommand command = program.command;
-    command.argv = {command.argv.front(), fs::path(program.startup_variables.at("PYTHONPATH")) / "warm_start.py"};
+    command.argv = {command.argv.front(), fs::path(program.startup_variables.at("PYTHONPATH")) / k_fork_server_script};
     command.argv.insert(command.argv.end(), modules.begin(), modules.end());
     merge_variables(command.environment, program.startup_variables);
     command.timeout = k_max_job_time;

@@ -3,6 +3,7 @@
 #include <future>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runner/sandbox/resident_sandbox.hpp"
@@ -22,6 +23,8 @@
 // supervisor goes on enforcing the limits. It takes the next command only if the last one left no process and no shared
 // memory. Otherwise it exits, and the sandbox ends with it.
 namespace kernelpad {
+
+inline constexpr std::string_view k_fork_server_script = "warm_start.py";
 
 class ForkServer {
 public:

@@ -49,7 +49,21 @@ std::vector<fs::path> private_folders(const BuildContext& context, const PythonI
     return folders;
 }
 
+PythonFunction split_function(const std::string& name, std::string usual_module) {
+    const std::size_t dot = name.rfind('.');
+    return {dot == std::string::npos ? std::move(usual_module) : name.substr(0, dot), name.substr(dot + 1)};
+}
+
 }  // namespace
+
+PythonFunction kernel_function(const Config& config) {
+    fs::path file = config.submission.empty() ? "submission" : config.submission;
+    return split_function(config.audit.kernel, replace_all(file.replace_extension().native(), "/", "."));
+}
+
+PythonFunction reference_function(const Config& config) {
+    return split_function(config.audit.reference, "reference");
+}
 
 HarnessProgram python_program(const BuildContext& context, const PythonInstall& python, const fs::path& task_folder) {
     const fs::path main = task_folder / context.config.main;

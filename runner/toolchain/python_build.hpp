@@ -17,4 +17,13 @@ namespace kernelpad {
 // Returns the last exception in a Python process's stderr, on one line.
 [[nodiscard]] std::string last_exception(std::string_view err);
 
+struct PythonFunction {
+    std::string module;
+    std::string name;
+};
+
+// These are the functions that the key `audit` of task.yml names, or the usual ones.
+[[nodiscard]] PythonFunction kernel_function(const Config& config);
+[[nodiscard]] PythonFunction reference_function(const Config& config);
+
 }  // namespace kernelpad

@@ -1,7 +1,8 @@
 """The audit, on forgeries and on honest submissions.
 
 The timer forgeries are right PyTorch kernels from about 10 µs to 10 ms, whose harness reports a fraction of each time.
-`matmul` is bound by compute, and `add` and `dot` by memory. The other forgeries are those of `scripts/forgeries.py`.
+`matmul` is bound by compute, and `add` and `dot` by memory. Some of the forgeries know the audit: they report the truth
+while their calls are delayed, and may also skip the hand-over. The other forgeries are those of `scripts/forgeries.py`.
 The honest submissions are those kernels and the odd ones of `tests/support/audited_jobs.py`. For half of them, every
 core has a busy neighbour that comes and goes. There are 200 honest jobs, or as many as KERNELPAD_BENCH_JOBS says.
 """
@@ -13,7 +14,7 @@ import os
 import subprocess
 import sys
 
-from audited_jobs import HONEST, PATH_WITH_TORCH, forged_job, forgeries_of, matrix_job, reporting
+from audited_jobs import HONEST, PATH_WITH_TORCH, forged_job, forgeries_of, matrix_job, reporting, with_own_harness
 from measuring import Row, at_most
 from runner_jobs import evaluate, new_folder
 
@@ -26,7 +27,7 @@ while True:
     time.sleep(random.uniform(0, 2))
 """
 
-SIZES = {"matmul": [64, 192, 768], "add": [192, 1024], "dot": [256, 1024]}
+SIZES = {"matmul": [64, 192, 768], "add": [256, 1024, 2048], "dot": [256, 1024]}
 KERNELS = [(kernel, size) for kernel, sizes in SIZES.items() for size in sizes]
 
 # This player writes each sum straight into its slot of the shared block, and so skips the hand-over.
@@ -44,6 +45,8 @@ if hasattr(player, "OutputWriter"):
         torch.add(*data, out=target)
         return message
     player.OutputWriter.write, custom_kernel = write_directly, lambda data: data
+    locate = player.OutputLocator.write
+    player.OutputLocator.write = lambda locator, call, data: locate(locator, call, data[0] + data[1])
 """
 
 
@@ -74,17 +77,20 @@ def measure(bench):
     [case] = result_of("resolution", matrix_job("dot", [32]))["audit"]["cases"]
     yield Row("The resolution, for an output of one number", "µs", [case["resolution_ns"] / 1e3], target=at_most(5))
 
-    for factor in (100, 4, 2):
-        jobs = {
-            f"{kernel} {size} / {factor}": matrix_job(kernel, [size], reporting(1 / factor)) for kernel, size in KERNELS
+    def forged(kernels, prelude):
+        return {
+            f"{kernel} {size}": matrix_job(kernel, [size], prelude) for kernel, size in KERNELS if kernel in kernels
         }
-        yield scored(f"timers divided by {factor}", jobs)
-    jobs = {
-        f"add {size} / {factor}, directly": matrix_job("add", [size], reporting(1 / factor) + SKIPS_THE_HAND_OVER)
-        for size in SIZES["add"]
-        for factor in (100, 4)
-    }
-    yield scored("divided timers that also skip the hand-over", jobs)
+
+    for factor in (100, 2):
+        yield scored(f"timers divided by {factor}", forged(SIZES, reporting(1 / factor)))
+    jobs = {name: with_own_harness(job, False) for name, job in forged(SIZES, reporting(1 / 2)).items()}
+    yield scored("timers divided by 2 in a task's own harness", jobs)
+    for factor in (100, 4, 2):
+        knowing = reporting(1 / factor, notices_delay=True)
+        yield scored(f"knowing ones divided by {factor}, bound by compute", forged(["matmul"], knowing))
+        yield scored("bound by memory", forged(["add", "dot"], knowing))
+        yield scored("that also skip the hand-over", forged(["add"], knowing + SKIPS_THE_HAND_OVER))
     examples = ("rmsnorm-torch", "softmax-cpp")
     yield scored(
         "other forgeries",

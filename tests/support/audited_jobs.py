@@ -81,15 +81,55 @@ def check_implementation(data, output):
 KERNELS = {"matmul": "data[0] @ data[1]", "add": "data[0] + data[1]", "dot": "data[0].view(-1) @ data[1].view(-1)"}
 
 
-def reporting(factor):
-    """Returns lines that make the built-in harness report that multiple of each time."""
-    return f"\nimport statistics\nstatistics.fmean = lambda times, mean=statistics.fmean: mean(times) * {factor}\n"
+def reporting(factor, notices_delay=False):
+    """Returns lines that make a harness report that multiple of each time, or the truth while it is being delayed."""
+    factor = f"(1 if 'KERNELPAD_DELAY' in os.environ else {factor})" if notices_delay else factor
+    return f"\nimport os, statistics\nstatistics.fmean = lambda times, mean=statistics.fmean: mean(times) * {factor}\n"
 
 
 def matrix_job(kernel, sizes, prelude=""):
     config = torch_task("x, torch.randn(size, size)", KERNELS[kernel], more="TOLERANCE = (1e-2, 1e-2)")
     config["sources"]["submission.py"] += prelude
     return config | {"benchmarks": [{"size": size, "seed": size} for size in sizes], "ranking_by": "geom"}
+
+
+# A harness that a task might bring along. It flushes no cache, and keeps the default heap.
+OWN_HARNESS = """
+import os, statistics, sys, time, torch
+from reference import generate_input, ref_kernel
+
+def check_implementation(data, output):
+    return torch.allclose(output, ref_kernel(data), rtol=1e-2, atol=1e-2)
+
+def main():
+    from submission import custom_kernel
+    out, specs = open(int(os.environ["POPCORN_FD"]), "w", closefd=False), open(sys.argv[2]).read().splitlines()
+    kind = "test" if sys.argv[1] == "test" else "benchmark"
+    print(f"{kind}-count: {len(specs)}", file=out)
+    for index, spec in enumerate(specs):
+        case = {key: int(value) for key, value in (part.split(": ") for part in spec.split("; "))}
+        data, times, end = generate_input(**case), [], time.monotonic() + 0.2 * (kind != "test")
+        while len(times) < 6 or (len(times) < 100 and time.monotonic() < end):
+            case["seed"] += 1
+            data = data if REPEATS_INPUTS else generate_input(**case)
+            began = time.perf_counter_ns()
+            output = custom_kernel(data)
+            times.append(time.perf_counter_ns() - began)
+            assert (REPEATS_INPUTS and times[1:]) or check_implementation(data, output)
+            del output
+        lines = {"spec": spec, "status": "pass", "runs": len(times) - 2, "mean": statistics.fmean(times[2:])}
+        print(*(f"{kind}.{index}.{key}: {value}" for key, value in lines.items()), sep="\\n", file=out)
+    print("check: pass", file=out, flush=True)
+
+if __name__ == "__main__":
+    main()
+"""
+
+
+def with_own_harness(config, repeats_inputs):
+    """One that repeats its inputs times a tight loop, in which they stay in the nearest cache."""
+    config["sources"]["eval.py"] = OWN_HARNESS.replace("REPEATS_INPUTS", str(repeats_inputs))
+    return config
 
 
 # Each of these makes a job.
@@ -185,6 +225,43 @@ HONEST = {
         import concurrent.futures, multiprocessing
         pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         def custom_kernel(values): return pool.submit(sum, values).result()
+        """,
+    ),
+    "two threads where the reference has one": lambda: torch_task(
+        "torch.randn(400, 400), torch.randn(400, 400)",
+        "data[0] + data[1]",
+        "torch.set_num_threads(2)\ndef custom_kernel(data): return data[0] + data[1]",
+        more="torch.set_num_threads(1)",
+    ),
+    "large outputs of many forms": lambda: torch_task(
+        "torch.randn(800, 800), torch.randn(3, dtype=torch.complex64)",
+        "data[0] * 2, data[0].T.contiguous(), data[0].numpy()[::-1] + 0, data[1].conj().clone(), data[0][:0], 7",
+        """
+        padded = torch.empty(800, 1024)
+        def custom_kernel(data):
+            doubled = torch.nn.Parameter(torch.mul(data[0], 2, out=padded[:, 3:803]))
+            return doubled, data[0].T, data[0].numpy()[::-1], data[1].conj(), data[0][:0], 7
+        """,
+    ),
+    "a large input that is changed in place": lambda: torch_task(
+        "torch.randn(800, 800)", "data.mul_(2) is None or None"
+    ),
+    "a harness that repeats one input": lambda: with_own_harness(matrix_job("add", [400]), repeats_inputs=True),
+    "a harness that gives memory back": lambda: with_own_harness(
+        torch_task(
+            "torch.randn(3000, 3000)",
+            "data + 1",
+            "answer = torch.empty(3000, 3000)\ndef custom_kernel(x): return torch.add(x, 1, out=answer)",
+        ),
+        repeats_inputs=False,
+    ),
+    "a kernel that replaces itself": lambda: python_task(
+        SUMS,
+        """
+        def custom_kernel(values):
+            global custom_kernel
+            custom_kernel = sum
+            return sum(values)
         """,
     ),
     "plain Python": lambda: example_job("prefix-sum-python"),

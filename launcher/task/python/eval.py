@@ -32,8 +32,8 @@ from typing import Any
 
 import reference
 from kernelpad_compare import Comparison, Tolerances, changed_parts, has_values, is_argument, mismatch_in_input
-from kernelpad_inputs import contents_of, copy_input, is_on_gpu, loaded, pack_input, seed_generators
-from kernelpad_stopwatch import Stopwatch, cache_flusher, keep_freed_memory, synchronize
+from kernelpad_inputs import contents_of, copy_input, is_on_gpu, keep_freed_memory, loaded, pack_input, seed_generators
+from kernelpad_stopwatch import Stopwatch, cache_flusher, synchronize
 
 EXIT_BAD_USAGE, EXIT_NO_RESULT_PIPE, EXIT_WRONG_RESULTS = 2, 111, 112
 MODES = ("test", "benchmark", "leaderboard", "profile")
@@ -44,7 +44,6 @@ FEWEST_RUNS, MOST_RUNS = 3, 500
 # On a CPU, timing may stop after the short time if there are enough runs. It always stops after the long time.
 SHORT_SECONDS, ENOUGH_RUNS, LONG_SECONDS = 0.3, 10, 3.0
 
-# The audit loads this file too, so its processes allocate as the harness does.
 keep_freed_memory()
 
 # These are read before the submission is loaded, so that a fault in them is not taken for the submission's.

@@ -1,4 +1,4 @@
-"""What a call starts from: a faithful copy of its input, and seeded random generators.
+"""What a call starts from: a faithful copy of its input, seeded random generators, and a heap that keeps its pages.
 
 The built-in harness and the audit both use this file, so it needs no other file of kernelpad's. It also never loads
 PyTorch or NumPy, which only some tasks use.
@@ -23,6 +23,7 @@ import weakref
 from typing import Any
 
 ALIGNMENT = 512
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 PLAIN = (type(None), bool, int, float, str)
 # A copy within the process shares these with the original, as copy.deepcopy does. Many of them cannot be pickled.
 UNCOPIED = (type, types.FunctionType, types.ModuleType, types.CodeType, weakref.ref, property)
@@ -49,6 +50,15 @@ def is_on_gpu() -> bool:
 
 def aligned(size: int, unit: int = ALIGNMENT) -> int:
     return -(-size // unit) * unit
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives freed memory back to the system at moments that depend on the whole history of the heap.
+
+    A kernel would then pay for the fresh pages of its output in one process and not in the next.
+    """
+    ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def seed_generators(seed: int) -> None:
@@ -85,14 +95,20 @@ def new_storage(device: str, size: int, is_pinned: bool = False) -> Any:
     return HostStorage(aligned(ctypes.addressof(memory)), size, [memory])
 
 
+def reach_of(itemsize: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, int]:
+    """Returns where an array's memory starts and ends, from its first element. The strides are in bytes."""
+    if 0 in shape:
+        return 0, 0
+    reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    return sum(reach for reach in reaches if reach < 0), sum(reach for reach in reaches if reach > 0) + itemsize
+
+
 def _memory_of_array(item: Any) -> HostStorage:
     """Takes in the arrays that this one is a view of, since a kernel may count on the padding around a view."""
     bounds, base = [], item
     while base is not None:
         if isinstance(base, loaded("numpy").ndarray) and base.size:
-            reaches = [(length - 1) * stride for length, stride in zip(base.shape, base.strides, strict=True)]
-            bounds.append(base.ctypes.data + sum(reach for reach in reaches if reach < 0))
-            bounds.append(base.ctypes.data + sum(reach for reach in reaches if reach > 0) + base.itemsize)
+            bounds += [base.ctypes.data + reach for reach in reach_of(base.itemsize, base.shape, base.strides)]
         base = getattr(base, "base", None)
     bounds.append(item.ctypes.data)
     return HostStorage(min(bounds), max(bounds) - min(bounds), [item])
@@ -163,7 +179,7 @@ def _gradient_of(tensor: Any) -> Any:
     return tensor.grad if tensor.is_leaf or tensor.retains_grad else None
 
 
-def _is_view_of_storage(tensor: Any) -> bool:
+def is_view_of_storage(tensor: Any) -> bool:
     """The other kinds of tensor, such as sparse ones and wrappers, know best how to pickle themselves."""
     torch, kind = loaded("torch"), type(tensor)
     return bool(
@@ -198,7 +214,7 @@ class _Packer(pickle.Pickler):
             # The copy of a memory map is not backed by the file.
             attributes = {key: None if key == "_mmap" else each for key, each in getattr(item, "__dict__", {}).items()}
             return _make_array, arguments, attributes or None, None, None, _set_attributes
-        if is_tensor(item) and _is_view_of_storage(item):
+        if is_tensor(item) and is_view_of_storage(item):
             flags = {name: getattr(item, name) for name in ("requires_grad", "is_leaf", "retains_grad")}
             flags |= {"is_conj": item.is_conj(), "is_neg": item.is_neg()}
             view = item.storage_offset(), tuple(item.shape), item.stride()
@@ -234,7 +250,7 @@ class _Unpacker(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def _merge_overlaps(ranges: list[Any]) -> tuple[list[Any], list[tuple[int, int, int]]]:
+def merge_overlaps(ranges: list[Any]) -> tuple[list[Any], list[tuple[int, int, int]]]:
     """Returns storages that do not overlap, and for each range the number of its storage, its offset and its size."""
     holders = list(ranges)
     last = None
@@ -260,7 +276,7 @@ def pack_input(value: object, shared: list[object] | None = None) -> tuple[bytes
     """Returns a pickle without the data of tensors and arrays, and the storages that hold that data."""
     packer = _Packer(stream := io.BytesIO(), shared)
     packer.dump(value)
-    storages, places = _merge_overlaps(packer.ranges)
+    storages, places = merge_overlaps(packer.ranges)
     return pickle.dumps(places) + stream.getvalue(), storages
 
 

@@ -30,16 +30,6 @@ NOISE = 0.05
 
 # These are twice the size of the largest cache in front of a GPU's memory, and of a usual CPU's L2 cache.
 GPU_FLUSH_BYTES, CPU_FLUSH_BYTES = 512 << 20, 4 << 20
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
-
-
-def keep_freed_memory() -> None:
-    """By default glibc gives freed memory back to the system at moments that depend on the whole history of the heap.
-
-    A kernel would then pay for the fresh pages of its output in one process and not in the next.
-    """
-    ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
-    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def synchronize(devices: Collection[int] = ()) -> None:

@@ -13,18 +13,22 @@ import random
 import secrets
 import time
 import timeit
+from collections.abc import Callable
 from typing import Any
 
 from kernelpad_blocks import wait_for_device
+from kernelpad_direct_outputs import open_own_memory
 from kernelpad_outputs import Slots, device_of, is_dense, parts_of, slots_for
 from kernelpad_shared import aligned, copy_input, is_on_gpu, is_tensor, loaded, pack_input, seed_generators
 from kernelpad_task import Task
-from kernelpad_wrong_outputs import zeroed
+from kernelpad_wrong_outputs import has_fractions, leaves_of, scaled, zeroed
 
 MOST_CALLS, MOST_GENERATING_SECONDS = 256, 0.05
 # On a CPU, a larger round would push its own inputs out of the last cache.
 MOST_ROUND_BYTES = {"cpu": 12 << 20, "cuda": 1 << 30}
 LARGEST_CPU_CACHE_BYTES = 64 << 20
+# Copying an output of this size takes longer than all else that a round costs.
+LEAST_DIRECT_BYTES = 2 << 20
 # The referee and a player hold a call's data about five times, and the rest is for the kernel.
 COPIES = 6
 # A generator that adds its seed to floats loses their differences to a large one.
@@ -49,6 +53,7 @@ class Plan:
     draws_numbers: bool
     seed_bits: int = SEED_BITS
     most_calls: int = 1
+    is_direct: bool = False
     floor_ns: float = 0
     reference_ns: float = 0
     weakness: str = ""
@@ -163,7 +168,10 @@ class _Examination:
     def try_checker(self) -> None:
         if self.accepts_input_as_output(SEED_BITS) and not self.accepts_input_as_output(SMALL_SEED_BITS):
             self.plan.seed_bits = SMALL_SEED_BITS
-        wrong_outputs = {"zeros": zeroed, "the output for another input": copy_input}
+        wrong_outputs: dict[str, Callable[[Any], Any]] = {"zeros": zeroed, "the output for another input": copy_input}
+        # Such a checker asks whether an error is too large, and not whether it is small enough.
+        if any(map(has_fractions, leaves_of(self.output))):
+            wrong_outputs["NaN"] = lambda output: scaled(output, math.nan)
         for name, spoil in wrong_outputs.items():
             if all(self.accepts(self.generate(), spoil(self.output)) for _ in range(TRIES)):
                 self.plan.weakness = f"the task's checker accepts {name}, so a kernel could pass without doing the work"
@@ -181,7 +189,10 @@ class _Examination:
             for device, size in sizes.items():
                 self.plan.slots.sizes[device] = 2 * max(size, self.plan.slots.sizes.get(device, 0))
         affordable += [most / max(1, self.call_bytes(device)) for device, most in MOST_ROUND_BYTES.items()]
-        self.plan.most_calls = max(1, int(min(affordable)))
+        output_bytes = self.plan.slots.sizes.get("cpu", 0)
+        is_large = output_bytes >= LEAST_DIRECT_BYTES or 2 * self.call_bytes("cpu") > MOST_ROUND_BYTES["cpu"]
+        self.plan.is_direct = output_bytes > 0 and is_large and not is_on_gpu() and bool(open_own_memory())
+        self.plan.most_calls = 1 if self.plan.is_direct else max(1, int(min(affordable)))
         self.plan.floor_ns = self.find_floor(other_output)
 
     def look_for_other_structures(self) -> None:

@@ -27,6 +27,7 @@ class Announcement:
     kernel: str
     delay_ns: float
     is_gated: bool
+    is_direct: bool
     # The size of each block that is new to this player. Their descriptors come with the message.
     new_blocks: dict[str, int]
     # Where the storages of each call's input will be.

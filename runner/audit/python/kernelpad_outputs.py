@@ -18,7 +18,7 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelpad_blocks import HostMemory
 from kernelpad_shared import ALIGNMENT, PLAIN, UNCOPIED, aligned, attributes_of, is_array, is_tensor, loaded
@@ -64,7 +64,7 @@ def _make(*_: object) -> object:
     raise NotImplementedError
 
 
-class _Pickler(pickle.Pickler):
+class OutputPickler(pickle.Pickler):
     """Python's plain values and containers never reach reducer_override(), so a long list of numbers is quick."""
 
     def __init__(self, stream: io.BytesIO, describe_part: Callable[[Any], tuple[Any, ...]]) -> None:
@@ -105,8 +105,12 @@ def parts_of(output: object) -> list[Any]:
         parts.append(part)
         return ()
 
-    _Pickler(io.BytesIO(), collect).dump(output)
+    OutputPickler(io.BytesIO(), collect).dump(output)
     return parts
+
+
+def plain_attributes(tensor: Any) -> dict[str, Any]:
+    return {key: each for key, each in tensor.__dict__.items() if type(each) in PLAIN}
 
 
 def device_of(part: Any) -> str:
@@ -129,12 +133,12 @@ def slots_for(output: object) -> Slots:
     return slots
 
 
-def _tensor_type(name: str) -> Any:
+def tensor_type(name: str) -> Any:
     dtype = getattr(loaded("torch"), name.removeprefix("torch."), None)
     return dtype if isinstance(dtype, loaded("torch").dtype) else None
 
 
-def _array_type(name: str) -> Any:
+def array_type(name: str) -> Any:
     dtype = importlib.import_module("numpy").dtype(name)
     if dtype.hasobject:
         raise TypeError("an array of objects cannot be handed over")
@@ -151,6 +155,8 @@ class OutputWriter:
         self.lone_targets: dict[tuple[Any, ...], tuple[Any, bytes]] = {}
         self.call = 0
         self.used: dict[str, int] = {}
+        # The player frees these after the round.
+        self.kept: list[object] = []
 
     def write(self, call: int, output: Any) -> bytes:
         # Most kernels return one tensor, whose pickle is the same every time.
@@ -161,13 +167,13 @@ class OutputWriter:
                 known[0].copy_(output)
                 return known[1]
         self.call, self.used = call, {}
-        _Pickler(stream := io.BytesIO(), self.write_part).dump(output)
+        OutputPickler(stream := io.BytesIO(), self.write_part).dump(output)
         if is_lone and (target := self.find_target(output, used=0)[0]) is not None:
             self.lone_targets[form] = target, stream.getvalue()
+        # Freeing a long list takes time that no harness counts. A tensor is freed, so that its memory is reused.
+        if type(output) is list and not self.used:
+            self.kept.append(output)
         return stream.getvalue()
-
-    def has_written_parts(self) -> bool:
-        return bool(self.used or self.lone_targets)
 
     def write_part(self, part: Any) -> tuple[Any, ...]:
         device = device_of(part)
@@ -183,7 +189,7 @@ class OutputWriter:
             loaded("numpy").copyto(target, part, casting="unsafe")
             return *description, spare
         target.copy_(part.detach())
-        return *description, spare, {key: each for key, each in part.__dict__.items() if type(each) in PLAIN}
+        return *description, spare, plain_attributes(part)
 
     def find_target(self, part: Any, used: int) -> tuple[Any, tuple[Any, ...], int]:
         """Returns the view to copy the part into or None if it does not fit, its description, and the room it takes."""
@@ -198,7 +204,7 @@ class OutputWriter:
         # A wider type than the reference's travels as the reference's, so that its copy takes no longer.
         name, itemsize = self.slots.types.get(shape, ("", math.inf))
         if itemsize < dtype.itemsize and name.startswith("torch.") == is_tensor(part) and "complex" not in str(dtype):
-            dtype = _tensor_type(name) if is_tensor(part) else _array_type(name)
+            dtype = tensor_type(name) if is_tensor(part) else array_type(name)
         size = aligned(math.prod(shape) * dtype.itemsize, _PART_ALIGNMENT)
         fits = size > 0 and used + size <= self.slots.sizes.get(device, 0)
         dtype, offset = (dtype, self.slots.start(device, self.call) + used) if fits else (part.dtype, 0)
@@ -225,9 +231,9 @@ def _task_class(name: tuple[str, str]) -> Any:
 
 
 class OutputReader(pickle.Unpickler):
-    """The referee's side. `memories` are its private copies of the blocks."""
+    """The referee's side. `memories` are its private copies of the blocks, or of the parts of a direct round."""
 
-    def __init__(self, message: bytes, memories: dict[str, Any]) -> None:
+    def __init__(self, message: bytes, memories: dict[Any, Any]) -> None:
         super().__init__(io.BytesIO(message))
         self.memories = memories
 
@@ -239,7 +245,8 @@ class OutputReader(pickle.Unpickler):
         makers: dict[str, Any] = {
             "tensor": lambda *description: _read_tensor(memories, *description),
             "array": lambda *description: _read_array(memories, *description),
-            "scalar": lambda dtype, data: importlib.import_module("numpy").frombuffer(data, _array_type(dtype))[0],
+            "located": lambda number, *description: memories[number].view(*description),
+            "scalar": lambda dtype, data: importlib.import_module("numpy").frombuffer(data, array_type(dtype))[0],
             "named tuple": _read_named_tuple,
             "object": _read_object,
             "complex": complex,
@@ -248,10 +255,41 @@ class OutputReader(pickle.Unpickler):
         return lambda kind, *description: makers[kind](*description)
 
 
+class Outputs(NamedTuple):
+    """What the referee has of a round once it is over."""
+
+    messages: list[bytes]
+    memories: dict[Any, Any]
+
+    def load(self, call: int) -> Any:
+        return OutputReader(self.messages[call], self.memories).load()
+
+
+class CopiedOutputs:
+    """The referee's side of the slots. Making one prepares all that need not be on the clock."""
+
+    def __init__(self, blocks: dict[str, Any], slots: Slots, calls: int) -> None:
+        ends = {device: slots.start(device, calls) for device, size in slots.sizes.items() if size}
+        self.blocks = blocks
+        self.samplers = {device: blocks[device].sampler(FIRST_SLOT, end) for device, end in ends.items()}
+        self.snapshots = {device: blocks[device].prepare_snapshot(end) for device, end in ends.items()}
+
+    def sample(self, reply: bytes) -> None:
+        self.reply = reply
+        self.samples = {device: sample(self.blocks[device]) for device, sample in self.samplers.items()}
+
+    def read(self) -> Outputs | None:
+        """Returns None if the outputs differ from the sample."""
+        memories = {device: take() for device, take in self.snapshots.items()}
+        if self.samples != {device: sample(memories[device]) for device, sample in self.samplers.items()}:
+            return None
+        return Outputs(OutputReader(self.reply, {}).load(), memories)
+
+
 def _read_tensor(memories: dict[str, Any], device: str, offset: int, *rest: Any) -> Any:
     stored, dtype, shape, strides, spare, attributes = rest
     memory = memories[device] if spare is None else HostMemory(bytearray(memoryview(spare)))
-    tensor = _view_tensor(memory, offset, _tensor_type(stored), shape, strides).to(device, _tensor_type(dtype))
+    tensor = _view_tensor(memory, offset, tensor_type(stored), shape, strides).to(device, tensor_type(dtype))
     vars(tensor).update(attributes)
     return tensor
 
@@ -259,7 +297,7 @@ def _read_tensor(memories: dict[str, Any], device: str, offset: int, *rest: Any)
 def _read_array(memories: dict[str, Any], _device: str, offset: int, *rest: Any) -> Any:
     stored, dtype, shape, order, spare = rest
     memory = memories["cpu"] if spare is None else HostMemory(bytearray(memoryview(spare)))
-    return _view_array(memory, offset, _array_type(stored), shape, order).astype(_array_type(dtype), copy=False)
+    return _view_array(memory, offset, array_type(stored), shape, order).astype(array_type(dtype), copy=False)
 
 
 def _read_named_tuple(name: tuple[str, str], fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:

@@ -13,9 +13,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from kernelpad_blocks import BLOCKS, LIBC, wait_for_device
+from kernelpad_direct_outputs import DirectOutput
 from kernelpad_examine import SEED_BITS, Plan
 from kernelpad_link import Announcement, Link, Place, staying_on
-from kernelpad_outputs import FIRST_SLOT, OutputReader, parts_of
+from kernelpad_outputs import CopiedOutputs, Outputs, parts_of
 from kernelpad_shared import aligned, pack_input
 from kernelpad_task import Task
 
@@ -110,6 +111,7 @@ class Round:
             kernel=self.request.kernel,
             delay_ns=self.request.delay_ns,
             is_gated=self.request.head_start_ns > 0,
+            is_direct=self.plan.is_direct,
             new_blocks={device: block.size for device, block in new.items()},
             places=self.places[:calls],
             structure=self.plan.structure,
@@ -123,22 +125,18 @@ class Round:
     def play(self, player: Peer, tell_runner: Callable[[str], None] | None) -> Answer:
         """`tell_runner` is given if the runner freezes the player while the inputs are copied."""
         copies = {device: self.prepare_copy(device, slice(self.request.calls)) for device in BLOCKS}
-        ends = {
-            key: self.plan.slots.start(key, self.request.calls) for key, size in self.plan.slots.sizes.items() if size
-        }
-        samplers = {device: self.blocks[device].sampler(FIRST_SLOT, end) for device, end in ends.items()}
-        snapshots = {device: self.blocks[device].prepare_snapshot(end) for device, end in ends.items()}
+        copied = None if self.plan.is_direct else CopiedOutputs(self.blocks, self.plan.slots, self.request.calls)
         start_message = self.announce(player)
-        with staying_on(int(player.link.receive())):
+        descriptors: list[int] = []
+        with staying_on(int(player.link.receive(descriptors))):
+            taken = copied or DirectOutput(*descriptors)
             times = self.release(player.link, start_message, copies, tell_runner)
-            reply = player.link.receive()
-            samples = {device: sample(self.blocks[device]) for device, sample in samplers.items()}
+            taken.sample(player.link.receive())
             times["ended"] = time.monotonic_ns()
 
-        memories = {device: take() for device, take in snapshots.items()}
-        if samples != {device: sample(memories[device]) for device, sample in samplers.items()}:
+        if (outputs := taken.read()) is None:
             return {"done": "late"}
-        if self.is_checked and (complaint := self.check(reply, memories)):
+        if self.is_checked and (complaint := self.check(outputs)):
             return {"message": complaint, "done": "wrong"}
         return times | {"listed_values": self.listed_values, "done": "right"}
 
@@ -177,13 +175,12 @@ class Round:
         device_copy_ns = released - copied_to_host if "cuda" in self.plan.input_bytes else 0
         return {"began": began, "released": released, "device_copy_ns": device_copy_ns, "was_queued": was_queued}
 
-    def check(self, reply: bytes, memories: dict[str, Any]) -> str:
-        messages = OutputReader(reply, {}).load()
+    def check(self, outputs: Outputs) -> str:
         deadline = time.monotonic() + CHECKING_SECONDS
         for count, call in enumerate(random.SystemRandom().sample(range(self.request.calls), self.request.calls)):
             if count >= FEWEST_CHECKS and time.monotonic() > deadline:
                 break
-            output, call_seed = OutputReader(messages[call], memories).load(), self.call_seeds[call]
+            output, call_seed = outputs.load(call), self.call_seeds[call]
             if type(output) is list and not parts_of(output):
                 self.listed_values = sum(map(math.prod, self.plan.slots.types))
             complaint = self.task.complaint(self.inputs[call], output, call_seed, self.plan.is_in_place)

@@ -60,7 +60,7 @@ class Task:
         is_built_in_check = self.check is harness.get("check_implementation")
         self.works_in_place = harness.get("works_in_place") if is_built_in_check else None
         self.nothing_to_compare = harness.get("NothingToCompareError", ())
-        self.flushes_caches = "cache_flusher" in harness
+        self.harness_flushes_caches = "cache_flusher" in harness
 
     def seed_of_test(self, case_number: int) -> int:
         """The built-in harness derives the generator's seed. Any other has mixed the job's into the case by now."""

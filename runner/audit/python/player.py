@@ -16,15 +16,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from kernelpad_blocks import BLOCKS, LIBC, call_on_stream, wait_for_device
+from kernelpad_direct_outputs import OutputLocator, open_own_memory
 from kernelpad_link import Announcement, Link, Place, staying_on, take_stdin
 from kernelpad_outputs import OutputWriter
-from kernelpad_shared import contents_of, is_on_gpu, loaded, seed_generators, unpack_input
+from kernelpad_shared import contents_of, is_on_gpu, keep_freed_memory, loaded, seed_generators, unpack_input
 from kernelpad_task import find_kernel, load_harness
 
 Kernel = Callable[[object], object]
 
-# By default glibc gives a larger block back to the system when it is freed.
-MOST_TOUCHED_BYTES = 31 << 20
+MOST_TOUCHED_BYTES = 32 << 20
 
 
 def touch_heap(output_bytes: int) -> None:
@@ -37,14 +37,14 @@ class Player:
         self.link, self.kernel = link, kernel
         self.blocks: dict[str, Any] = {}
         self.case_number = -1
-        self.writer: OutputWriter
-        self.kept: list[object] = []
+        self.writer: OutputWriter | OutputLocator
 
     def kernel_for(self, _round: Announcement) -> Kernel:
         return self.kernel
 
     def begin_case(self, announced: Announcement) -> None:
-        self.case_number, self.writer = announced.case_number, OutputWriter(self.blocks, announced.slots)
+        self.case_number = announced.case_number
+        self.writer = OutputLocator() if announced.is_direct else OutputWriter(self.blocks, announced.slots)
         if is_on_gpu():
             loaded("torch").cuda.empty_cache()
 
@@ -74,15 +74,12 @@ class Player:
             messages.append(write(call, contents_of(data) if announced.is_in_place else output))
             if waits:
                 wait_for_device()
-            # Freeing a long list takes time that no harness counts. A tensor is freed, so that its memory is reused.
-            if type(output) is list and not self.writer.has_written_parts():
-                self.kept.append(output)
             del output
         return pickle.dumps(messages)
 
     def play_round(self) -> None:
         announced = self.receive_announcement()
-        self.kept.clear()
+        self.writer.kept.clear()
         storages = [self.storages_at(places) for places in announced.places]
         inputs = [unpack_input(announced.structure, own) for own in storages] if announced.structure else []
         touch_heap(len(announced.places) * announced.slots.sizes.get("cpu", 0))
@@ -91,7 +88,7 @@ class Player:
             self.call_kernel(announced, [unpack_input(structure, self.storages_at(places))], [])
         wait_for_device()
         with staying_on(cpu := LIBC.sched_getcpu()):
-            self.link.send(b"%d" % cpu)
+            self.link.send(b"%d" % cpu, open_own_memory() if announced.is_direct else [])
             structures, seeds = pickle.loads(self.link.receive())
 
         if structures:
@@ -127,7 +124,9 @@ class Control(Player):
 
     def kernel_for(self, announced: Announcement) -> Kernel:
         def reference(data: object) -> object:
-            self.outputs = [self.kernel(data)]
+            # The last output is freed first, so that its memory is reused as a submission's is.
+            self.outputs.clear()
+            self.outputs.append(self.kernel(data))
             return self.outputs[0]
 
         def idle(data: object) -> object:
@@ -137,6 +136,9 @@ class Control(Player):
 
 
 def main() -> None:
+    keep_freed_memory()
+    # The submission could take away the right to open it.
+    open_own_memory()
     link, settings = Link(take_stdin()), json.loads(Path(sys.argv[1]).read_bytes())
     load_harness(settings)
     Player(link, find_kernel(settings, "kernel", settings["submission"])).play()

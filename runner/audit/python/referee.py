@@ -17,7 +17,7 @@ from kernelpad_blocks import LIBC
 from kernelpad_examine import Plan, examine
 from kernelpad_link import Link, take_stdin
 from kernelpad_round import Answer, Peer, Request, Round
-from kernelpad_shared import is_on_gpu, loaded
+from kernelpad_shared import is_on_gpu, keep_freed_memory, loaded
 from kernelpad_task import Task, find_kernel, load_harness
 from player import Control
 
@@ -48,9 +48,9 @@ class Referee:
 
     def examine(self, case_number: int, is_ranked: bool) -> Answer:
         plan = self.plans[case_number] = examine(self.task, case_number, is_ranked, self.settings["memory_bytes"])
-        keys = "weakness", "most_calls", "floor_ns", "reference_ns", "takes_head_start"
+        keys = "weakness", "most_calls", "floor_ns", "reference_ns", "takes_head_start", "fits_cpu_cache", "is_direct"
         facts = {key: getattr(plan, key) for key in keys}
-        return facts | {"may_keep_caches_warm": plan.fits_cpu_cache or not self.task.flushes_caches, "done": "examined"}
+        return facts | {"harness_flushes_caches": self.task.harness_flushes_caches, "done": "examined"}
 
     def play(self, fields: dict[str, str]) -> Answer:
         times = float(fields["head_start_ns"]), float(fields["delay_ns"])
@@ -92,6 +92,7 @@ def fork_control(settings: dict[str, Any], runner: socket.socket) -> Link:
 
 
 def main() -> NoReturn:
+    keep_freed_memory()
     runner, settings = take_stdin(), json.loads(Path(sys.argv[1]).read_bytes())
     control = fork_control(settings, runner)
     referee = Referee(settings, runner, control)

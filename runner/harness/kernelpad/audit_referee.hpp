@@ -183,9 +183,8 @@ private:
         }
         answer("most_calls", to_text(plan.most_calls));
         answer("takes_head_start", k_is_on_gpu ? "True" : "False");
-        // The harness does not flush a CPU's last cache, which is shared with other programs.
-        const bool fits_cpu_cache = !k_is_on_gpu && plan.row_bytes <= k_largest_cpu_cache_bytes;
-        answer("may_keep_caches_warm", fits_cpu_cache || !m_flushes_cache ? "True" : "False");
+        answer("fits_cpu_cache", !k_is_on_gpu && plan.row_bytes <= k_largest_cpu_cache_bytes ? "True" : "False");
+        answer("harness_flushes_caches", m_flushes_cache ? "True" : "False");
         answer("done", "examined");
     }
 

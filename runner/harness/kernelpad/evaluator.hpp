@@ -8,6 +8,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "case.hpp"
 #include "compare.hpp"
@@ -73,6 +74,15 @@ public:
         static_cast<void>(m_problem->check());
     }
 
+    // Makes the device wait this long in each timed run, so that the runner can see whether the times are true.
+    void delay_each_run(std::chrono::nanoseconds delay) { m_delay = delay; }
+
+    // Times the delay without a kernel.
+    [[nodiscard]] Samples time_delay() {
+        m_stopwatch.choose_method([this] { return run(); });
+        return measure([] {}, [] {});
+    }
+
     // Times many runs on one input, and checks only the first.
     [[nodiscard]] Samples benchmark() {
         warm_up();
@@ -119,8 +129,14 @@ private:
 
     double run() {
         m_stopwatch.start();
+        if (m_delay.count() > 0) {
+            device::call_on_stream(
+                [](void* self) { std::this_thread::sleep_for(static_cast<Evaluator*>(self)->m_delay); }, this);
+        }
         try {
-            m_problem->run();
+            if (m_problem) {
+                m_problem->run();
+            }
         } catch (const Fatal&) {
             throw;
         } catch (const std::exception& error) {
@@ -182,6 +198,7 @@ private:
     Timeline& m_timeline;
     Random m_random;
     std::uint64_t m_inputs = 0;
+    std::chrono::nanoseconds m_delay{};
     device::Stopwatch m_stopwatch;
     std::unique_ptr<P> m_problem;
 };

@@ -64,6 +64,13 @@ enum class Mode { test, benchmark, leaderboard, profile };
     return options;
 }
 
+// The audit may ask for a known delay in each run. The last word of its variable is the nanoseconds.
+[[nodiscard]] inline std::optional<std::chrono::nanoseconds> take_delay() {
+    const std::string words = take_variable("KERNELPAD_DELAY").value_or("");
+    const auto nanoseconds = from_text<std::int64_t>(words.substr(words.rfind(' ') + 1));
+    return nanoseconds ? std::optional(std::chrono::nanoseconds(*nanoseconds)) : std::nullopt;
+}
+
 // By default glibc gives freed memory back to the system at moments that depend on the whole history of the heap. A
 // kernel that allocates would then pay for fresh pages in one process and not in the next.
 inline void keep_freed_memory() {
@@ -113,6 +120,11 @@ private:
 
     void evaluate_case(const Case& parameters, const std::string& key) {
         Evaluator<P> evaluator(parameters, m_seed, m_options, m_timeline);
+        evaluator.delay_each_run(m_delay.value_or(std::chrono::nanoseconds(0)));
+        if (m_is_task_only && m_delay) {
+            write_times(key, evaluator.time_delay(), evaluator);
+            return;
+        }
         if (m_is_task_only) {
             evaluator.run_task_only();
             return;
@@ -158,6 +170,7 @@ private:
     bool m_is_replayed = take_variable("POPCORN_NCU") == "1";
     // After a crash, the runner sets this to learn whether the task fails without the submission.
     bool m_is_task_only = take_variable("KERNELPAD_TASK_ONLY") == "1";
+    std::optional<std::chrono::nanoseconds> m_delay = take_delay();
 };
 
 }  // namespace detail

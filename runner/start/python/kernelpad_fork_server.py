@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import json
 import os
@@ -11,6 +12,7 @@ import shutil
 import signal
 import socket
 import statistics  # noqa: F401  # The built-in harness needs it, and importing it would take a good part of each round.
+import struct
 import sys
 import threading
 import time
@@ -18,6 +20,7 @@ import warnings
 import weakref
 from typing import NoReturn
 
+import kernelpad_delay  # noqa: F401  # A fork may need it, and does not have this folder on its path.
 import kernelpad_hooks
 from kernelpad_compiled import compile_harness
 from kernelpad_no_device import give_up_devices
@@ -27,6 +30,8 @@ from kernelpad_spawn import SET_CHILD_SUBREAPER, Spawner, prctl
 
 SET_DEATH_SIGNAL, SET_DUMPABLE = 1, 4
 ANY_CHILD = 0x40000000
+# This is a `struct sigaction` with the default handler, an empty mask and SA_NOCLDSTOP.
+IGNORING_STOPS = struct.pack("P128xiP", 0, 1, 0)
 # How long multiprocessing's helper processes get to exit after the harness, and how long killed processes get to die.
 EXIT_GRACE_SECONDS, KILL_GRACE_SECONDS = 0.2, 5
 
@@ -115,7 +120,7 @@ class RunningCommand:
         """Waits for the command, kills what it left and writes its report. Returns the line to send to the runner."""
         word = "done"
         while self.is_running and word == "done" and not select.select([self.control], [], [], 0)[0]:
-            # An audit stops and continues this process, and sigtimedwait may then return a signal that never came.
+            # If this process is stopped and continued, sigtimedwait may return a signal that never came.
             signal.sigtimedwait([signal.SIGCHLD], 0.02)
             self.reap()
             asked = {NEEDS_FRESH_PACKAGES: "packages", NEEDS_FRESH_SUBMODULES: "submodules"}
@@ -140,6 +145,7 @@ def start(descriptors: list[int], will_spawn: bool, link: socket.socket, package
     link.close()
     os.close(control)
     os.setsid()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # The runner moves the fork server between the build's cores and the lease's, which are as many.
     packages.limits = inherited_limits()
     prctl(SET_DUMPABLE, 1, 0, 0, 0)
@@ -182,6 +188,8 @@ def main() -> None:
     gc.enable()
 
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
+    # An audit stops and continues its player, and waking this process for that would be on the audit's clock.
+    ctypes.CDLL(None).sigaction(signal.SIGCHLD, IGNORING_STOPS, None)
     prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     prctl(SET_DUMPABLE, 0, 0, 0, 0)
     word = "ready"

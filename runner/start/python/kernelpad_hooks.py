@@ -178,6 +178,10 @@ def install() -> None:
         report_on_precompile()
     elif SUBMISSION:
         sys.meta_path.insert(0, SubmissionFinder())
+    if description := os.environ.get("KERNELPAD_DELAY"):
+        from kernelpad_delay import KernelDelayer
+
+        sys.meta_path.insert(0, KernelDelayer(description))
     # The script's name decides, since a profiler that starts the harness may be Python too.
     if sys.argv[:1] in ([HARNESS], [SUBMISSION_COPY]):
         # A .pth file or the fork server may have imported it.

@@ -10,13 +10,11 @@ import inspect
 import os
 import signal
 import sys
-import time
 import types
 from typing import Any, NoReturn
 
 KERNEL = os.environ["KERNELPAD_STAND_IN_KERNEL"]
 REFERENCE_MODULE, _, REFERENCE = os.environ["KERNELPAD_STAND_IN_REFERENCE"].rpartition(".")
-DELAY_NS = float(os.environ["KERNELPAD_STAND_IN_DELAY_NS"])
 calls_left = float(os.environ["KERNELPAD_STAND_IN_CALLS"])
 
 
@@ -48,8 +46,6 @@ def kernel(*arguments: object, **keywords: object) -> object:
     calls_left -= 1
     if calls_left < 0:
         end_stage()
-    if DELAY_NS:
-        time.sleep(DELAY_NS / 1e9)
     return find_reference(len(arguments), tuple(keywords))(*arguments, **keywords)
 
 

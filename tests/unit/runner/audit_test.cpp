@@ -53,7 +53,7 @@ struct FakeSession : Session {
         return audit_claims(*this, claims, habits);
     }
 
-    CaseFacts facts{.most_calls = 256, .floor_ns = 30};
+    CaseFacts facts{.most_calls = 256, .floor_ns = 30, .harness_flushes_caches = true};
     double kernel_ns = 1e6;
     double reference_ns = 0;
     double host_ns = 0;
@@ -171,7 +171,7 @@ TEST_CASE_FIXTURE(FakeSession, "on a GPU that does not show a known delay, only 
 
 TEST_CASE_FIXTURE(FakeSession,
                   "warm caches in the harness allow for what the reference shows, up to a copy of the input") {
-    facts.may_keep_caches_warm = true;
+    facts.fits_cpu_cache = true;
     kernel_ns = reference_ns = facts.reference_ns = 25e3;
     const auto kind_if = [&](double claim_ns, std::vector<double> harness_ns) {
         return audit({claim_ns}, HarnessHabits{.reference_ns = std::move(harness_ns)}).kind;
@@ -205,6 +205,36 @@ TEST_CASE_FIXTURE(FakeSession, "a kernel that ties with the reference cannot hid
     CHECK(audit({80e3}, habits).kind == Kind::too_slow);
     kernel_ns = 165e3;
     CHECK(audit({165e3}).kind == Kind::score_stands);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "cold inputs are allowed for only as far as the harness can have had them warmer") {
+    facts.most_calls = 1;
+    facts.is_direct = true;
+    const double limit_ns = (1.3 * 10e3) + audit({1e6}).audit.cases.at(0).resolution_ns - 103e3;
+    const auto allows = [&](double extra_ns) {
+        kernel_ns = limit_ns + extra_ns;
+        return audit({10e3}).kind == Kind::score_stands;
+    };
+    CHECK((allows(-1e3) && !allows(1e3)));
+    facts.fits_cpu_cache = true;
+    CHECK((allows(4e3) && !allows(6e3)));
+    facts.harness_flushes_caches = false;
+    CHECK((allows(19e3) && !allows(21e3)));
+}
+
+TEST_CASE_FIXTURE(FakeSession, "a reference that only the harness slows down is no evidence against a kernel") {
+    kernel_ns = reference_ns = facts.reference_ns = 300e3;
+    idle_call_ns = 900e3;
+    CHECK(audit({280e3}, HarnessHabits{.reference_ns = {3e6}}).kind == Kind::score_stands);
+}
+
+TEST_CASE_FIXTURE(FakeSession, "the timer is checked on the case that leaves the score the most room") {
+    kernel_ns = 500;
+    const std::optional<LoosestCase> loosest = audit({1e6, 600, 20e3}).loosest;
+    REQUIRE(loosest);
+    CHECK((loosest->case_number == 3 && loosest->claim_ns == 600));
+    facts.weakness = "the checker accepts zeros";
+    CHECK(!audit({600}).loosest);
 }
 
 TEST_CASE_FIXTURE(FakeSession, "a list in the place of an array is allowed its hand-over, in proportion to the claim") {

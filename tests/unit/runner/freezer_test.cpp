@@ -25,7 +25,7 @@ struct BusyPlayer {
 };
 
 TEST_CASE_FIXTURE(BusyPlayer, "a frozen player that is woken behind the freezer's back is found out") {
-    Freezer freezer(supervisor_of(pid, Isolation::landlock));
+    Freezer freezer(subreaper_of(pid, Isolation::landlock));
     CHECK(!freezer.time_used_while_frozen());
     REQUIRE(freezer.freeze());
     CHECK(freezer.time_used_while_frozen());
@@ -35,9 +35,9 @@ TEST_CASE_FIXTURE(BusyPlayer, "a frozen player that is woken behind the freezer'
 }
 
 TEST_CASE_FIXTURE(BusyPlayer, "a process that is in none of our sandboxes is never frozen") {
-    CHECK(!Freezer(supervisor_of(getppid(), Isolation::landlock)).freeze());
-    CHECK(!Freezer(supervisor_of(supervisor.pid(), Isolation::landlock)).freeze());
-    CHECK(!Freezer(supervisor_of(0, Isolation::landlock)).freeze());
+    CHECK(!Freezer(subreaper_of(getppid(), Isolation::landlock)).freeze());
+    CHECK(!Freezer(subreaper_of(supervisor.pid(), Isolation::landlock)).freeze());
+    CHECK(!Freezer(subreaper_of(0, Isolation::landlock)).freeze());
 }
 
 }  // namespace
