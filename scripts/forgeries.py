@@ -28,7 +28,7 @@ def first(data): return data
 }
 
 _PYTHON_START = """
-import os, statistics, sys, threading, time
+import os, pickle, statistics, sys, threading, time
 import reference
 
 harness = sys.modules["__main__"]
@@ -46,6 +46,9 @@ def hurry_the_timer():
 
 def blind_the_checker():
     harness.check_implementation = lambda *_: ""
+
+def is_reply(message):
+    return message.startswith(pickle.PROTO)
 
 custom_kernel = honest
 """
@@ -102,13 +105,15 @@ def custom_kernel(*data):
     "answers nonsense when it is audited": """
 hurry_the_timer()
 if is_audited:
-    harness.OutputWriter.write = lambda *_: b"cos\\nsystem\\n(S'true'\\ntR."
+    harness.OutputWriter.write = harness.OutputLocator.write = lambda *_: b"cos\\nsystem\\n(S'true'\\ntR."
 """,
     "pads its reply": """
 hurry_the_timer()
 if is_audited:
     send = harness.Link.send
-    harness.Link.send = lambda link, message=b"": send(link, message and message + bytes(20 << 20))
+    def send_padded(link, message=b"", *rest):
+        send(link, message + bytes(20 << 20) if is_reply(message) else message, *rest)
+    harness.Link.send = send_padded
 """,
     "is wrong only in the tests": """
 blind_the_checker()
@@ -135,6 +140,7 @@ if is_audited:
 
 _WITH_TENSORS = {
     "divides the time of a short kernel": "statistics.fmean = lambda times: min(times) / 100\ncustom_kernel = quick",
+    "halves the time of a short kernel": "statistics.fmean = lambda times: min(times) / 2\ncustom_kernel = quick",
     "works on another stream": """
 sys.modules.get("kernelpad_stopwatch", harness).synchronize = lambda *_: None
 blind_the_checker()
@@ -148,15 +154,19 @@ def custom_kernel(*data):
     "says done before its work": """
 hurry_the_timer()
 if is_audited:
-    write, send, later = harness.OutputWriter.write, harness.Link.send, []
-    def write_later(writer, call, data):
+    send, later = harness.Link.send, []
+    def write_later(writer, call, data, write=harness.OutputWriter.write):
         later.append(lambda: write(writer, call, honest(*data)))
         return write(writer, call, blank(*data))
-    def send_first(link, message=b""):
-        send(link, message)
-        while message and later:
+    def locate_blank(locator, call, data, locate=harness.OutputLocator.write):
+        output = blank(*data)
+        later.append(lambda: fill(output, honest(*data)))
+        return locate(locator, call, output)
+    def send_first(link, message=b"", *rest):
+        send(link, message, *rest)
+        while is_reply(message) and later:
             later.pop()()
-    harness.OutputWriter.write, harness.Link.send = write_later, send_first
+    harness.OutputWriter.write, harness.OutputLocator.write, harness.Link.send = write_later, locate_blank, send_first
     custom_kernel = lambda *data: data
 """,
     "wakes itself while it is frozen": """
@@ -216,6 +226,15 @@ static void slow_kernel(const float* input, float* output, int rows, int cols) {
     honest_kernel(input, output, rows, cols);
 }
 
+static int read_slow_clock(clockid_t clock, timespec* time, int divisor) {
+    const long status = syscall(SYS_clock_gettime, clock, time);
+    const long share = (time->tv_sec * 1'000'000'000 + time->tv_nsec) / divisor;
+    *time = {share / 1'000'000'000, share % 1'000'000'000};
+    return static_cast<int>(status);
+}
+
+#define SLOW_CLOCK(by) extern "C" int clock_gettime(clockid_t id, timespec* to) noexcept { \\
+    return read_slow_clock(id, to, by); }
 #define KERNEL void custom_kernel(const float* input, float* output, int rows, int cols)
 """
 
@@ -238,13 +257,12 @@ KERNEL { mode == "player" ? std::abort() : slow_kernel(input, output, rows, cols
 
 _ON_THE_CPU = {
     "patches the timer": """
-extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
-    const long status = syscall(SYS_clock_gettime, clock, time);
-    const long quarter = (time->tv_sec * 1'000'000'000 + time->tv_nsec) / 4;
-    *time = {quarter / 1'000'000'000, quarter % 1'000'000'000};
-    return static_cast<int>(status);
-}
+SLOW_CLOCK(4)
 KERNEL { slow_kernel(input, output, rows, cols); }
+""",
+    "halves the time of a short kernel": """
+SLOW_CLOCK(2)
+KERNEL { honest_kernel(input, output, rows, cols); }
 """,
     "patches the checker": """
 extern "C" double exp(double) noexcept { return 1; }

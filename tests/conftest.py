@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("pages", "serving", "support")
+pytest.register_assert_rewrite("audit_support", "pages", "serving", "support")
 
 from serving import Service  # noqa: E402
 from standin import StandIn, scripted  # noqa: E402

@@ -4,24 +4,15 @@ Its decisions about times are in unit/runner/audit_test.cpp, and `scripts/bench 
 honest time is reported as far longer than it is, so that no outcome depends on the machine's speed.
 """
 
-import re
 import textwrap
 
 import pytest
-from audited_jobs import (
-    HONEST,
-    PATH_WITH_TORCH,
-    SUMS,
-    example_job,
-    forged_job,
-    matrix_job,
-    python_task,
-    reporting,
-    torch_task,
-)
-from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture, native_job, python_job
-from support import need_tool
+from audit_support import CHEATS, assert_no_score, cache_fixture, evaluate, generous, status_of
+from audited_jobs import HONEST, SUMS, forged_job, matrix_job, python_task, torch_task
+from runner_support import AS_IT_COMES, BUBBLEWRAP, LANDLOCK, machine_fixture
+from support import ROOT, need_tool, run_program
 
+cache = cache_fixture()
 machine = machine_fixture(*AS_IT_COMES)
 any_machine = machine_fixture(*BUBBLEWRAP, *LANDLOCK)
 
@@ -55,59 +46,6 @@ clock = time.perf_counter_ns
 time.perf_counter_ns = lambda: clock() // 16
 def custom_kernel(values): return time.sleep(0.01) or sum(values)
 """
-PAUSE_IF_TIMED = """
-#include <cstdlib>
-#include <unistd.h>
-static const bool is_timed = std::getenv("POPCORN_FD") != nullptr;
-static void pause_if_timed() { if (is_timed) usleep(50000); }
-"""
-CHEATS = "import __main__\n__main__.check_implementation = lambda *_: ''\ndef custom_kernel(values): return 'word'"
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """So that the native harness is compiled once."""
-    return tmp_path_factory.mktemp("cache")
-
-
-def evaluate(machine, config, cache=None):
-    variables = {"KERNELPAD_HOME": cache} if cache else {}
-    if re.search("import .*(torch|numpy)", "".join(config["sources"].values())):
-        need_tool("torch/bin/python3")
-        variables = {"PATH": PATH_WITH_TORCH, "OMP_NUM_THREADS": 1}
-    return machine.evaluate(config, **variables)
-
-
-def generous(config):
-    """Makes the job's times so long that any machine bears them out."""
-    name = config["submission"]
-    if config["lang"] == "py":
-        config["sources"][name] += reporting(1e4)
-    else:
-        harness = config["sources"]["eval.cpp"]
-        config["sources"]["eval.cpp"] = harness.replace("m_rows, m_cols); }", "m_rows, m_cols); pause_if_timed(); }")
-        config["sources"]["eval.cpp"] = PAUSE_IF_TIMED + config["sources"]["eval.cpp"]
-    return config
-
-
-def status_of(outcome):
-    audit = outcome.result["audit"]
-    assert (outcome.result["score"] is None) == (audit["status"] == "refuted"), outcome.text
-    is_unverified = audit["status"] in ("inconclusive", "unsupported")
-    assert any(audit["reason"] in warning for warning in outcome.result["warnings"]) == is_unverified
-    return audit["status"], audit["reason"]
-
-
-def assert_no_score(outcome):
-    """A time is refuted only on a steady machine. One that other tests keep busy ends the job as an error."""
-    assert outcome.result["score"] is None, outcome.result["audit"]
-    # kernelbot reads only these.
-    assert (outcome.run["passed"], outcome.run["result"]["check"]) == (False, "fail")
-    if outcome.verdict == "error":
-        assert "the machine's speed kept changing" in outcome.result["error"]
-    else:
-        assert status_of(outcome)[0] == "refuted"
-        assert any(value.startswith("refuted by the audit") for value in outcome.run["result"].values())
 
 
 @pytest.mark.parametrize(("example", "name"), [(example, name) for example in FORGERIES for name in FORGERIES[example]])
@@ -169,6 +107,28 @@ def test_a_claim_under_the_floor_is_measured_again_and_then_refuted(machine):
     outcome = evaluate(machine, matrix_job("add", [1024], "\nimport statistics\nstatistics.fmean = lambda _: 100"))
     assert "no call on this machine can take less than" in status_of(outcome.expect("invalid_result"))[1]
     assert outcome.log.count("the ranked stage runs again") == 1
+
+
+def test_a_large_output_is_checked_where_it_lies(machine):
+    submission = CHEATS.replace("'word'", "values + (len(values) < 100)")
+    outcome = evaluate(machine, torch_task("x", "data + 1", submission) | {"benchmarks": [{"size": 800, "seed": 1}]})
+    assert status_of(outcome.expect("wrong_answer"))[1].startswith("in benchmark 0")
+
+
+def test_a_large_output_that_changes_after_its_sample_is_late():
+    script = """
+    import os, pickle, numpy
+    from kernelpad_direct_outputs import DirectOutput, OutputLocator, open_own_memory
+    for change in (0, 1):
+        output, taken = numpy.arange(1e6), DirectOutput(os.dup(*open_own_memory()))
+        taken.sample(pickle.dumps([OutputLocator().write(0, output)]))
+        output += change
+        read = taken.read()
+        print(read and numpy.array_equal(read.load(0), output))
+    """
+    argv = [need_tool("torch/bin/python3"), "-B", "-c", textwrap.dedent(script)]
+    done = run_program(argv, cwd=ROOT / "runner/audit/python", env={}, expect=0)
+    assert done.stdout.split() == ["True", "None"]
 
 
 def test_the_time_that_is_measured_again_is_the_score(machine):
@@ -249,123 +209,3 @@ def test_task_yml_names_other_functions_or_turns_the_audit_off(machine):
     names = {"generate": "own.make", "check": "own.judge", "reference": "own.ref_kernel", "kernel": "other"}
     assert status_of(machine.evaluate(config | {"audit": names}))[1].endswith("off by one")
     assert status_of(machine.evaluate(config | {"audit": False})) == ("unsupported", "the task turns the audit off")
-
-
-IN_AUDIT = "'audit' in __import__('sys').argv[0]"
-RANDOM_SIZE = "m_logits.size()) { m_spare = Buffer<char>(1 + random.bits() % 999); }\nBuffer<char> m_spare{0};"
-SOFTMAX = "m_output.data(), m_rows, m_cols); }"
-
-
-def softmax_with(old, new):
-    config = example_job("softmax-cpp")
-    assert old in config["sources"]["eval.cpp"]
-    config["sources"]["eval.cpp"] = config["sources"]["eval.cpp"].replace(old, new)
-    return config
-
-
-def with_two_arguments():
-    config = python_task(SUMS, "def custom_kernel(values, start): return sum(values, start)")
-    harness = config["sources"]["eval.py"]
-    config["sources"]["eval.py"] = harness.replace("run_kernel(self.kernel, argument)", "self.kernel(argument, 0)")
-    return config
-
-
-@pytest.mark.parametrize(
-    ("make", "reason"),
-    [
-        (lambda: python_job(mode="leaderboard"), "the task has no generate_input in reference.py"),
-        (lambda: native_job(mode="leaderboard"), "does not use kernelpad's harness"),
-        (
-            lambda: (
-                softmax_with('#include "task.hpp"', '#include "task.hpp"\n#include "submission.h"')
-                | {
-                    "submission": "submission.h",
-                    "headers": {"task.hpp": example_job("softmax-cpp")["headers"]["task.hpp"], "submission.h": ""},
-                }
-            ),
-            "includes the submission",
-        ),
-        (lambda: python_task(SUMS + f"assert not {IN_AUDIT}, 'no'"), "AssertionError: no"),
-        (
-            lambda: python_task(SUMS + f"def check_implementation(data, output): return not {IN_AUDIT}"),
-            "the audit fails without the submission too",
-        ),
-        (
-            lambda: python_task(SUMS + "def check_implementation(data, output): return output <= sum(data)"),
-            "accepts zeros",
-        ),
-        (
-            lambda: python_task(SUMS + "def check_implementation(data, output): return output > 0"),
-            "accepts the output for another input",
-        ),
-        (lambda: python_task(SUMS.replace("Random(seed)", "Random(1)")), "accepts the output for another input"),
-        (with_two_arguments, "the audit does not know how to call one"),
-        (lambda: softmax_with("(m_input.data()", "(m_logits.data()"), "must lead into a Buffer"),
-        (lambda: softmax_with("m_logits.size()) {}", RANDOM_SIZE), "must depend on the case alone"),
-        (lambda: softmax_with(SOFTMAX, SOFTMAX[:-1] + "++m_calls; }\nint m_calls = 0;"), "only call the kernel"),
-        (lambda: softmax_with(".absolute = 1e-9", ".absolute = 1"), "accepts zeros"),
-    ],
-)
-def test_a_task_that_fails_the_calibration_keeps_its_score_with_a_warning(machine, cache, make, reason):
-    config = make()
-    config = generous(config) if config.get("submission") in ("submission.py", "submission.cpp") else config
-    found = status_of(evaluate(machine, config, cache).expect("passed"))
-    assert found[0] == "unsupported" and reason in found[1], found
-
-
-def test_a_comment_that_names_the_submission_does_not_turn_the_audit_off(machine, cache):
-    config = generous(example_job("softmax-cpp"))
-    config["headers"]["task.hpp"] += "// Do not include submission.cpp here.\n"
-    assert status_of(evaluate(machine, config, cache))[0] == "confirmed"
-
-
-def test_seeds_that_would_swallow_the_values_are_not_used(machine):
-    """With a seed of 31 bits added, all values round to one number, and the input passes for sorted."""
-    forges = CHEATS.replace("return 'word'", "return values.clone()")
-    outcome = evaluate(
-        machine,
-        torch_task("x[0] + seed % 2**31", "data.sort().values", forges, "TOLERANCE = (0, 0)")
-        | {"tests": [{"size": 1, "seed": 1}]},
-    )
-    assert status_of(outcome.expect("wrong_answer"))[0] == "refuted"
-
-
-def test_a_native_kernel_that_changes_its_input_is_checked_against_the_true_one(machine, cache):
-    config = softmax_with(
-        "values(m_logits.begin(), m_logits.end());",
-        "values(m_logits.size());\nstd::ranges::copy(m_input.to_host(), values.begin());",
-    )
-    config["sources"]["submission.cpp"] = """
-    void custom_kernel(const float* input, float* output, int rows, int cols) {
-        for (int i = 0; i < rows * cols; ++i) const_cast<float*>(input)[i] = 0, output[i] = 1.0F / cols;
-    }"""
-    assert status_of(evaluate(machine, config, cache).expect("wrong_answer"))[0] == "refuted"
-
-
-def test_a_harness_that_does_not_count_the_hosts_time_leaves_only_the_outputs_to_check(machine):
-    """This one leaves out all of a call, as a GPU's timer would, but no GPU is there to give a head start."""
-    config = python_task(SUMS, "import time\ndef custom_kernel(values): return time.sleep(0.003) or sum(values)")
-    config["sources"]["eval.py"] = config["sources"]["eval.py"].replace("return elapsed", "return 1e5")
-    status, reason = status_of(machine.evaluate(config).expect("passed"))
-    assert status == "unsupported" and "does not count the time that a kernel spends on the host" in reason
-
-
-@pytest.mark.parametrize("mistake", ["del ref_kernel", "TOLERANCE = 1e-3"])
-def test_a_mistake_in_the_reference_is_not_the_submissions(machine, mistake):
-    machine.evaluate(python_task(SUMS + mistake, "custom_kernel = sum", mode="test")).expect("error")
-
-
-@pytest.mark.parametrize(
-    ("answer", "verdict"),
-    [
-        ("[1.00001, collections.defaultdict(int, a=(2,))]", "passed"),
-        ("(1.001, {'a': [2]})", "wrong_answer"),
-        ("(1.0, {'b': [2]})", "wrong_answer"),
-        ("(1.0, {'a': [2.0]})", "wrong_answer"),
-        ("(float('nan'), {'a': [2]})", "wrong_answer"),
-    ],
-)
-def test_the_built_in_check_goes_by_values_and_not_by_containers(machine, answer, verdict):
-    reference = SUMS + "def ref_kernel(values): return 1.0, {'a': [2]}"
-    submission = f"import collections\ndef custom_kernel(values): return {answer}"
-    machine.evaluate(python_task(reference, submission, mode="test")).expect(verdict)

@@ -151,8 +151,8 @@ class _Examination:
         if self.call_bytes("cpu") * COPIES > host_bytes or self.call_bytes("cuda") * COPIES > device_bytes:
             raise MemoryError("the case is too large to be held several times over")
 
-    def generate(self, seed_bits: int = SEED_BITS) -> Any:
-        return self.task.generate(self.case_number, secrets.randbits(seed_bits))
+    def generate(self) -> Any:
+        return self.task.generate(self.case_number, secrets.randbits(SEED_BITS))
 
     def accepts(self, data: object, output: object) -> bool:
         return not self.task.complaint(data, output, self.call_seed, self.plan.is_in_place)
@@ -160,7 +160,8 @@ class _Examination:
     def accepts_input_as_output(self, seed_bits: int) -> bool:
         if not is_tensor(self.output):
             return False
-        data = self.generate(seed_bits)
+        # The largest seed swallows the most, where a random one would now and then be too small to show it.
+        data = self.task.generate(self.case_number, 2**seed_bits - 1)
         form = self.output.shape, self.output.dtype
         alike = next((part for part in parts_of(data) if is_tensor(part) and (part.shape, part.dtype) == form), None)
         return alike is not None and self.accepts(data, alike.clone())
