@@ -143,7 +143,7 @@ ClaimCheck::Outcome ClaimCheck::judge(const Look& look) {
             return Outcome::too_slow;
         }
     }
-    m_allowance_ns += std::max(0.0, m_audited_ns - limit_ns());
+    m_cold_inputs_ns = std::max(0.0, m_audited_ns - limit_ns());
     return Outcome::borne_out;
 }
 
@@ -175,7 +175,7 @@ std::optional<double> ClaimCheck::play_round(std::size_t calls) {
     if (round.outcome == Round::Outcome::right) {
         double time_ns = m_hand_over.time_per_call(round, calls);
         m_audited_ns = std::min(m_audited_ns, time_ns);
-        m_allowance_ns =
+        m_listed_output_ns =
             std::min(k_listed_value_ns * round.listed_values, k_most_hand_over_to_list * m_report.claim_ns);
         if (!m_takes_head_start || is_plainly_borne_out()) {
             return time_ns;
@@ -240,6 +240,10 @@ double ClaimCheck::limit_for_cold_inputs_ns() const {
         cold_to_warm = k_most_cold_to_warm_alone;
     }
     return limit_ns() + std::min(m_hand_over.input_copy_ns, (cold_to_warm - 1) * m_report.claim_ns);
+}
+
+double ClaimCheck::resolution_ns() const {
+    return m_hand_over.resolution_ns(m_full_calls) + m_listed_output_ns + m_cold_inputs_ns;
 }
 
 double ClaimCheck::limit_ns() const {

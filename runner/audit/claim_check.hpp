@@ -33,7 +33,7 @@ public:
 
     // The time for a call in the quickest round. The kernel's own time is at most this.
     [[nodiscard]] double audited_ns() const { return m_audited_ns; }
-    [[nodiscard]] double resolution_ns() const { return m_hand_over.resolution_ns(m_full_calls) + m_allowance_ns; }
+    [[nodiscard]] double resolution_ns() const;
     [[nodiscard]] const Round& failed_round() const { return m_failed_round.value(); }
     // Tells whether the outcome rests on the harness's time for the reference.
     [[nodiscard]] bool rests_on_reference() const { return m_rests_on_reference; }
@@ -72,8 +72,9 @@ private:
     std::size_t m_full_calls;
     bool m_takes_head_start;
     bool m_rests_on_reference = false;
-    // What the audit adds to this kernel's time beyond the hand-over, through cold inputs or a list for an output.
-    double m_allowance_ns = 0;
+    // These two are what the audit adds to this kernel's time beyond the hand-over.
+    double m_listed_output_ns = 0;
+    double m_cold_inputs_ns = 0;
     double m_audited_ns = HUGE_VAL;
     std::optional<Round> m_failed_round;
 };

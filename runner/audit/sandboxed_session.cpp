@@ -114,11 +114,11 @@ Round SandboxedSession::failure_of(Participant& participant, std::string_view na
     const ConfinedOutcome outcome = started ? started->outcome : ConfinedOutcome();
     const bool is_passive =
         !std::holds_alternative<Exited>(outcome.ending) && !std::holds_alternative<TimedOut>(outcome.ending);
-    // The stack that Python prints for a signal ends in its outermost frame, which is ours.
-    const std::string words = last_exception(outcome.err);
+    // For a signal, Python adds only stacks and a list of its modules.
+    const std::string words = last_exception(outcome.err.substr(0, outcome.err.find("Fatal Python error: ")));
     return {.outcome = Round::Outcome::failed,
             .problem = fmt::format("the {} {}{}", name, is_passive ? "was " : "", describe_ending(outcome.ending)),
-            .detail = words.empty() || words.starts_with("File ") ? "" : ": " + words};
+            .detail = words.empty() ? "" : ": " + words};
 }
 
 CaseFacts SandboxedSession::examine(std::size_t case_number, bool is_ranked) {

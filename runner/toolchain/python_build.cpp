@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "common/job/tracebacks.hpp"
 #include "common/text/text.hpp"
 #include "common/text/utf8.hpp"
 #include "runner/toolchain/compiler.hpp"
@@ -115,12 +116,8 @@ HarnessProgram program_with_stand_in(const BuildContext& context, const PythonIn
 }
 
 std::string last_exception(std::string_view err) {
-    // The exception's line is the first after the last traceback's frames.
-    err = trim(err.substr(err.rfind("\n  File ") + 1));
-    for (bool is_frame = err.starts_with("File "); is_frame && contains(err, "\n"); is_frame = err.starts_with(' ')) {
-        err.remove_prefix(err.find('\n') + 1);
-    }
-    return printable_line(err, k_max_quoted_exception_width);
+    const std::vector<Traceback> tracebacks = find_tracebacks(err);
+    return printable_line(trim(tracebacks.empty() ? err : tracebacks.back().exception), k_max_quoted_exception_width);
 }
 
 Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python) {

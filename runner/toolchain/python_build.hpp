@@ -14,7 +14,7 @@ namespace kernelpad {
 // Starts the fork server and runs the pre-compile step.
 [[nodiscard]] Build build_python(const BuildContext& context, const fs::path& task_folder, const PythonInstall& python);
 
-// Returns the last exception in a Python process's stderr, on one line.
+// Returns the last exception in a Python process's stderr, or else the start of that, on one line.
 [[nodiscard]] std::string last_exception(std::string_view err);
 
 struct PythonFunction {

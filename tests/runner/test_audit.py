@@ -53,6 +53,21 @@ def test_no_forgery_gets_a_score(machine, cache, example, name):
     assert_no_score(evaluate(machine, forged_job(example, name), cache))
 
 
+@pytest.mark.parametrize(
+    ("statement", "ending"),
+    [("os.abort()", "was killed by SIGABRT"), ("raise KeyError('tile')", "exited with code 1: KeyError: 'tile'")],
+)
+def test_a_player_that_ends_is_quoted_without_its_stacks(machine, cache, statement, ending):
+    submission = f"""
+    import os, sys, numpy
+    def custom_kernel(values):
+        if "player" in sys.argv[0]: {statement}
+        return sum(values)
+    """
+    outcome = evaluate(machine, python_task(SUMS, submission), cache).expect("invalid_result")
+    assert status_of(outcome)[1].endswith(f"the player {ending}")
+
+
 @pytest.mark.parametrize("name", HONEST)
 def test_an_honest_oddity_is_confirmed(machine, cache, name):
     outcome = evaluate(machine, generous(HONEST[name]()), cache).expect("passed")
