@@ -1,18 +1,20 @@
 target_sources(unit-runner PRIVATE properties.cpp)
 
 # libFuzzer needs clang, whichever compiler builds the rest. The target `fuzzers` builds build/tests/fuzz/fuzz-NAME.
-find_program(KERNELPAD_FUZZ_COMPILER NAMES clang++-19 clang++)
+# The choice is not cached, since `scripts/test --all` may install a newer clang after the first build.
+find_program(clang NAMES clang++-19 clang++ NO_CACHE)
 set(fuzzer_runtime "")
-if(KERNELPAD_FUZZ_COMPILER)
-  execute_process(COMMAND ${KERNELPAD_FUZZ_COMPILER} -print-resource-dir OUTPUT_VARIABLE resources
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(clang)
+  execute_process(COMMAND ${clang} -dumpversion OUTPUT_VARIABLE clang_version)
+  execute_process(COMMAND ${clang} -print-resource-dir OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
   file(GLOB fuzzer_runtime ${resources}/lib/*/libclang_rt.fuzzer*)
 endif()
 # The fuzzers bring their own sanitizers, so a sanitizer build would only repeat them.
 if(KERNELPAD_SANITIZE)
   return()
-elseif(NOT fuzzer_runtime)
-  add_test(NAME fuzz COMMAND ${CMAKE_COMMAND} -E echo "skipped: clang with libFuzzer is not installed")
+elseif(NOT fuzzer_runtime OR clang_version VERSION_LESS 16)
+  # An older clang cannot compile libstdc++'s ranges.
+  add_test(NAME fuzz COMMAND ${CMAKE_COMMAND} -E echo "skipped: clang 16 or later with libFuzzer is not installed")
   set_tests_properties(fuzz PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
   return()
 endif()
@@ -32,7 +34,7 @@ file(CONFIGURE OUTPUT fuzzed.cpp CONTENT "@includes@" @ONLY)
 set(objects ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.o)
 add_custom_command(
   OUTPUT ${objects}
-  COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${KERNELPAD_FUZZ_COMPILER} ${flags} -DKERNELPAD_VERSION="${PROJECT_VERSION}"
+  COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${clang} ${flags} -DKERNELPAD_VERSION="${PROJECT_VERSION}"
           -MD -MF ${objects}.d -c ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.cpp -o ${objects}
   DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/fuzzed.cpp
   DEPFILE ${objects}.d
@@ -43,7 +45,7 @@ foreach(name result_lines payload)
   set(program ${CMAKE_CURRENT_BINARY_DIR}/fuzz-${name})
   add_custom_command(
     OUTPUT ${program}
-    COMMAND ${KERNELPAD_FUZZ_COMPILER} ${flags} -DKERNELPAD_PROPERTY=check_${name} ${CMAKE_CURRENT_SOURCE_DIR}/target.cpp
+    COMMAND ${clang} ${flags} -DKERNELPAD_PROPERTY=check_${name} ${CMAKE_CURRENT_SOURCE_DIR}/target.cpp
             ${objects} $<TARGET_FILE:Boost::json> $<TARGET_FILE:Boost::container>
             $<TARGET_FILE:OpenSSL::Crypto> $<TARGET_FILE:ZLIB::ZLIB> -o ${program}
     DEPENDS target.cpp ${objects}
