@@ -3,6 +3,7 @@
 import json
 import signal
 
+import pytest
 from browser import PHONE
 from launching import scripted_config, wait_until
 from pages import HOSTILE, assert_whole_words, checked, poll_quickly, running_site, show, sign_in
@@ -12,6 +13,17 @@ from standin import StandIn, faults
 from stored_results import kernelbot_result
 
 PASSED = kernelbot_result({"test": checked("pass")})
+LATE_ANSWERS = """{
+  const real = fetch;
+  const pause = (url) => new Promise((resume) => setTimeout(resume, url.startsWith("v1/ROUTE") ? 300 : 0));
+  fetch = (url, options) => pause(String(url)).then(() => real(url, options));
+}"""
+# The old page goes on polling while the new one loads.
+SLOW_RELOAD = """navigation.addEventListener("navigate", (event) => {
+  if (event.navigationType !== "reload" || window.isDue) return;
+  event.preventDefault();
+  setTimeout(() => { window.isDue = true; location.reload(); }, 600);
+})"""
 
 
 def wait_for_tasks(tab, *tasks):
@@ -82,13 +94,15 @@ def test_the_next_person_finds_nothing_of_a_revoked_token(site, new_tab):
     secret, _ = site.submit(task="not-for-bob", user="eve")
     with new_tab(site.service.url) as tab:
         poll_quickly(tab)
+        tab.addInitScript(SLOW_RELOAD)
         sign_in(tab, site.service.url, root.token)
         tab.fill("[name=id]", secret["page_url"])
         wait_for_tasks(tab, "not-for-bob")
         assert tab.innerText("#caller") == "Signed in as root (admin)"
 
         site.service.request("DELETE", f"/v1/tokens/{root.token_id}")
-        tab.wait("#refusal:has-text('has been revoked')")
+        tab.wait("#refusal")
+        assert "has been revoked" in tab.innerText("#refusal")
         left = tab.content() + tab.url() + tab.inputValue("[name=id]")
         assert [words for words in ("not-for-bob", secret["page_url"].split("/")[-2], "root") if words in left] == []
         sign_in(tab, site.service.url, root.token)
@@ -153,13 +167,20 @@ def test_an_outage_with_many_jobs_waiting(new_tab, tmp_path):
         site.github.clear_faults()
 
 
-def test_back_returns_to_the_place_in_the_list(new_tab, tmp_path):
+@pytest.mark.parametrize("late", ["jobs", "queues", "machines"])
+def test_back_returns_to_the_place_in_the_list(new_tab, tmp_path, late):
     with running_site(tmp_path, "--runs-ahead", 1) as site, new_tab(site.service.url) as tab:
+
+        def wait_for_all_parts():
+            for part in ("#jobs tbody tr", "#queues li", "#machines .empty"):
+                tab.wait(part)
+
+        tab.addInitScript(LATE_ANSWERS.replace("ROUTE", late))
         jobs = [site.service.submit(scripted_config(task_name=f"task-{index}")) for index in range(50)]
         row = f"#job-{jobs[2]['id']}"
         top_of_row = f"document.querySelector('{row}').getBoundingClientRect().top"
         sign_in(tab, site.service.url, site.service.token)
-        tab.wait("#queues li")
+        wait_for_all_parts()
         tab.click("#older")
         tab.hover(f"{row} a")
         top = tab.evaluate(top_of_row)
@@ -168,8 +189,7 @@ def test_back_returns_to_the_place_in_the_list(new_tab, tmp_path):
         tab.wait("#summary")
 
         tab.back()
-        tab.wait(row)
-        tab.wait("#queues li")
+        wait_for_all_parts()
         assert abs(tab.evaluate(top_of_row) - top) < 2
         tab.back()
         tab.wait("#jobs a:text-is('task-49')")

@@ -40,7 +40,8 @@ export async function call(method, path) {
   });
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => null);
-  if (response.status === 401 && sent === token.get()) {
+  // A page that has signed out polls without a token until the next one has loaded, and that is no new refusal.
+  if (response.status === 401 && sent !== null && sent === token.get()) {
     const detail = /revoked/.test(problem?.detail)
       ? "That token has been revoked. Ask an admin for a new one."
       : "The service does not accept that token.";

@@ -147,7 +147,6 @@ function show({ jobs: listed, next_cursor: next }) {
   newer.onclick = () => turnTo(here.slice(0, -1));
   older.disabled = next === null;
   older.onclick = () => next && turnTo([...here, next]);
-  returnToPlace();
 }
 
 function path() {
@@ -174,7 +173,7 @@ setUpFilters(() => jobs.refresh());
 
 addEventListener("popstate", () => {
   readFiltersFromAddress();
-  if (!byId("board").hidden) jobs.refresh();
+  if (!byId("board").hidden) jobs.refresh().then(returnToPlace);
 });
 
 byId("cancel-user").onclick = () => {

@@ -5,6 +5,7 @@ import { byId, say } from "../dom.js";
 import { call, session, stored, token } from "./api.js";
 import { jobs } from "./jobs.js";
 import { machines } from "./machines.js";
+import { returnToPlace } from "./place.js";
 import { queues } from "./queues.js";
 
 const RETRY_MS = 2000;
@@ -19,7 +20,7 @@ function showCaller({ user, role }) {
   const name = user === null ? "with the service's own token" : `as ${user}`;
   say(byId("caller"), `Signed in ${name} (${isAdmin ? "admin" : "own jobs only"})`);
   byId("cancel-user").hidden = byId("machines-card").hidden = !isAdmin;
-  if (isAdmin) machines.refresh();
+  if (isAdmin) machines.refresh().then(returnToPlace);
 }
 
 async function findCaller() {
@@ -35,8 +36,8 @@ function showBoard() {
   byId("board").hidden = byId("account").hidden = false;
   field.value = "";
   byId("board-title").focus({ preventScroll: true });
-  queues.refresh();
-  jobs.refresh();
+  queues.refresh().then(returnToPlace);
+  jobs.refresh().then(returnToPlace);
 }
 
 /** @param {string} reason */

@@ -4,13 +4,6 @@ import { byId } from "../dom.js";
 
 const rows = () => [...byId("jobs").querySelectorAll("tbody tr")];
 
-/** @type {{id: string, top: number} | null} */
-let wanted = history.state;
-
-addEventListener("popstate", (event) => {
-  wanted = event.state;
-});
-
 // Whatever leaves the list begins with a click. The place is kept by a row, since newer jobs push the others down.
 byId("jobs-card").addEventListener(
   "click",
@@ -21,10 +14,10 @@ byId("jobs-card").addEventListener(
   { capture: true },
 );
 
-/** Call this whenever the rows or the queues above them have been shown. Either may arrive first. */
+/** Call this as each part of the page arrives. Those above the row move it, and those below make room to scroll. */
 export function returnToPlace() {
-  if (rows().length === 0 || !byId("queues").hasChildNodes()) return;
-  const row = wanted && document.getElementById(wanted.id);
-  if (wanted && row) scrollBy(0, row.getBoundingClientRect().top - wanted.top);
-  wanted = null;
+  /** @type {{id: string, top: number} | null} */
+  const place = history.state;
+  const row = place && document.getElementById(place.id);
+  if (place && row) scrollBy(0, row.getBoundingClientRect().top - place.top);
 }

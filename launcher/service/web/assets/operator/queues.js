@@ -4,7 +4,6 @@
 import { byId, fill, h, say } from "../dom.js";
 import { capitalized, formatCount } from "../format.js";
 import { badge, VERDICTS } from "../status.js";
-import { returnToPlace } from "./place.js";
 import { Poller } from "./poller.js";
 
 /** @param {Queue} queue */
@@ -56,7 +55,6 @@ function show(answer) {
     byId("gpus"),
     [...queues.map((queue) => queue.gpu), ...(local ? ["local"] : [])].map((value) => h("option", { value })),
   );
-  returnToPlace();
 }
 
 export const queues = new Poller({ path: () => "queues", show, problem: byId("queues-problem") });
