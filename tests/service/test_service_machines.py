@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import shutil
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -12,9 +11,7 @@ import serving
 from played_machines import KERNEL_NS, PlayedMachines, ranked_config, ranked_result, run_all
 from serving import Service, parse_events, refusal
 from standin import StandIn, kernelbot
-from support import ROOT
 
-sys.path.insert(0, str(ROOT / "launcher" / "python"))
 kernelbot.install()
 
 from kernelpad import Client  # noqa: E402
