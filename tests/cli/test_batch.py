@@ -5,6 +5,7 @@ import os
 import signal
 
 import pytest
+from audited_jobs import reporting
 from launching import read_until, start_kernelpad, wait_until
 from standin import real_runner
 from support import EXAMPLES
@@ -365,3 +366,16 @@ def test_a_services_progress_shows_no_json(real_batch, service):
 
     assert real_batch.column("verdict") == ["wrong_answer", "compile_error"]
     assert "candidate 2 of 2" in done.stderr and '"verdict"' not in done.stderr
+
+
+def test_a_ranked_batch_audits_each_candidate(real_batch):
+    forged = "import sys\nsys.modules['__main__'].check_implementation = lambda *_: ''\ncustom_kernel = list"
+    # Any machine bears such a long time out.
+    real_batch.write(forged, SLOW + reporting(1e4))
+    real_batch.run("--local", "--mode", "leaderboard")
+
+    refuted, honest = map(json.loads, real_batch.out.read_text().splitlines())
+    assert (refuted["verdict"], refuted["audit"], refuted["speedup"]) == ("wrong_answer", "refuted", None)
+    assert "score_seconds" not in refuted and refuted["time_ns"] is None
+    assert (honest["verdict"], honest["audit"]) == ("passed", "confirmed")
+    assert honest["score_seconds"] > 0.002 and honest["speedup"]["high"] < 1
