@@ -97,7 +97,16 @@ void confine(const SandboxSpec& spec) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-[[noreturn]] void exec_command(const SandboxSpec& spec) {
+// Landlock lets the processes of one domain signal each other, so the command needs one apart from its notifier's.
+Descriptor ruleset_of_command(const SandboxSpec& spec) {
+    const bool has_scopes = spec.isolation == Isolation::landlock && spec.landlock_version >= k_landlock_with_scopes;
+    return has_scopes ? ruleset_against_signals() : Descriptor();
+}
+
+[[noreturn]] void exec_command(const SandboxSpec& spec, const Descriptor& ruleset) {
+    if (ruleset) {
+        enforce_ruleset(ruleset);
+    }
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -124,7 +133,9 @@ void exec_confined(const SandboxSpec& spec, int error_pipe) {
     };
     or_report([&] {
         confine(spec);
-        exec_under_notifier(spec, [&] { or_report([&] { exec_command(spec); }); });
+        // It is made first, so that the notifier does not log its path as one that the command looked up.
+        const Descriptor ruleset = ruleset_of_command(spec);
+        exec_under_notifier(spec, [&] { or_report([&] { exec_command(spec, ruleset); }); });
     });
     _exit(1);
 }

@@ -37,7 +37,8 @@ constexpr std::uint64_t k_rights_of_version_1 = (1U << 13U) - 1;
 constexpr std::uint64_t k_move = 1U << 13U;
 constexpr std::uint64_t k_truncate = 1U << 14U;
 constexpr std::uint64_t k_connect_by_path = 1U << 16U;
-constexpr std::uint64_t k_abstract_sockets_and_signals = 3;
+constexpr std::uint64_t k_abstract_sockets = 1U << 0U;
+constexpr std::uint64_t k_signals = 1U << 1U;
 
 constexpr std::uint64_t k_use_file = k_read_file | k_write_file | k_truncate;
 
@@ -46,7 +47,7 @@ RulesetAttributes attributes_for(int version) {
                            (version >= k_landlock_with_truncate ? k_truncate : 0) |
                            (version >= k_landlock_with_named_sockets ? k_connect_by_path : 0),
             .network_rights = 0,
-            .scopes = version >= k_landlock_with_scopes ? k_abstract_sockets_and_signals : 0};
+            .scopes = version >= k_landlock_with_scopes ? k_abstract_sockets | k_signals : 0};
 }
 
 // Docker and Kubernetes mount these read-only, so that a container's root cannot change the host.
@@ -60,8 +61,8 @@ bool are_kernel_settings_read_only() {
 
 class Ruleset {
 public:
-    explicit Ruleset(int version)
-        : m_attributes(attributes_for(version)),
+    explicit Ruleset(const RulesetAttributes& attributes)
+        : m_attributes(attributes),
           m_descriptor(static_cast<int>(syscall(SYS_landlock_create_ruleset, &m_attributes, sizeof m_attributes, 0))) {
         if (!m_descriptor) {
             throw os_failure("create a Landlock ruleset");
@@ -81,11 +82,7 @@ public:
         }
     }
 
-    void enforce() {
-        if (syscall(SYS_landlock_restrict_self, m_descriptor.get(), 0) != 0) {
-            throw os_failure("enter Landlock");
-        }
-    }
+    [[nodiscard]] Descriptor finish() && { return std::move(m_descriptor); }
 
 private:
     RulesetAttributes m_attributes;
@@ -101,7 +98,7 @@ int landlock_version() {
 }
 
 void enter_landlock(const SandboxSpec& spec) {
-    Ruleset rules(spec.landlock_version);
+    Ruleset rules(attributes_for(spec.landlock_version));
     for (const std::string& path : spec.readable) {
         rules.allow(path, k_read_file | k_read_folder | k_execute);
     }
@@ -120,7 +117,20 @@ void enter_landlock(const SandboxSpec& spec) {
     const bool writes_proc =
         !spec.devices.empty() && (spec.become_nobody || geteuid() != 0 || are_kernel_settings_read_only());
     rules.allow("/proc", k_read_file | k_read_folder | (writes_proc ? k_use_file : 0));
-    rules.enforce();
+    enforce_ruleset(std::move(rules).finish());
+}
+
+Descriptor ruleset_against_signals() {
+    // A ruleset can forbid moves between folders merely by not mentioning them.
+    Ruleset rules({.file_rights = k_move, .network_rights = 0, .scopes = k_signals});
+    rules.allow("/", k_move);
+    return std::move(rules).finish();
+}
+
+void enforce_ruleset(const Descriptor& ruleset) {
+    if (syscall(SYS_landlock_restrict_self, ruleset.get(), 0) != 0) {
+        throw os_failure("enter Landlock");
+    }
 }
 
 }  // namespace kernelpad

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/files.hpp"
 #include "runner/sandbox/spec.hpp"
 
 namespace kernelpad {
@@ -15,5 +16,10 @@ inline constexpr int k_landlock_with_named_sockets = 9;
 
 // Limits this process and its descendants to the paths in the spec, as far as this kernel's Landlock can.
 void enter_landlock(const SandboxSpec& spec);
+
+// A process that enforces this can signal only itself and its descendants. It needs a Landlock with scopes.
+[[nodiscard]] Descriptor ruleset_against_signals();
+
+void enforce_ruleset(const Descriptor& ruleset);
 
 }  // namespace kernelpad
