@@ -88,6 +88,10 @@ def test_files_move_between_folders_under_landlock_1(first_landlock):
     first_landlock.evaluate(python_job(MOVES)).expect("passed")
 
 
+def test_files_move_between_folders_under_the_machines_own_landlock(with_landlock):
+    with_landlock.evaluate(python_job(MOVES)).expect("passed")
+
+
 def test_doctor_warns_of_landlock_1(first_landlock_as_self):
     finding = first_landlock_as_self.doctor()["Landlock"]
     assert finding["severity"] == "warning" and "Linux 5.19" in finding["cure"]
