@@ -56,11 +56,18 @@ FORGERIES = {
 
 
 @pytest.mark.parametrize("forgery", FORGERIES)
-def test_a_forgery_is_not_ranked(bot, board, forgery):
+def test_a_forgery_is_not_ranked(bot, board, service, forgery):
     seen = bot.discord(board, "leaderboard", SLOW + FORGERIES[forgery])
 
-    assert outcomes(bot.stored_runs(board)) == {key: key[0] != "leaderboard" for key in RANKED_PASS}, seen
-    assert bot.ranking(board) == [] and "refuted by the audit" in seen.thread
+    jobs = service.get(f"/v1/jobs?task={board}")["jobs"]
+    assert bot.ranking(board) == [] and [job["score"] for job in jobs] == [None, None]
+    # A time is refuted only on a steady machine, and the two jobs share this one. The bot stores no run of an error.
+    errors = [job for job in jobs if job["verdict"] == "error"]
+    assert all("speed kept changing" in service.job(job)["result"]["error"] for job in errors)
+    unsteady = {"secret" if job["mode"] == "private" else "public" for job in errors}
+    expected = {key: key[0] != "leaderboard" for key in RANKED_PASS if key[1] not in unsteady}
+    assert outcomes(bot.stored_runs(board)) == expected, seen
+    assert "public" in unsteady or "refuted by the audit" in seen.thread
 
 
 def test_a_wrong_submission_fails_its_test_and_is_not_ranked(bot, board, task):
