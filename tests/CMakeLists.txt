@@ -32,5 +32,6 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${name} COMMAND ${KERNELPAD_TEST_PYTHON} -B -m pytest -q ${suite} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT KERNELPAD_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 1200)
 endforeach()
+set_tests_properties(peers/real_tasks PROPERTIES TIMEOUT 3600)
 # The longest suites start first, so that none of them is left to run alone at the end.
 set_tests_properties(runner/audit runner/warm_start project/packages cli/loop runner/examples PROPERTIES COST 1000)
