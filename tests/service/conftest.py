@@ -1,6 +1,12 @@
 import pytest
 from browser import chromium
+from kernelpad import Client
 from pages import assert_quiet, running_site
+
+
+@pytest.fixture
+def client(service):
+    return Client(service.url, service.token)
 
 
 @pytest.fixture(scope="module")

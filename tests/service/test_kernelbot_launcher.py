@@ -27,11 +27,6 @@ NVIDIA = kernelbot.GPU("NVIDIA", "NVIDIA", "GitHub")
 CPU = kernelbot.GPU("CPU", "CPU", "GitHub")
 
 
-@pytest.fixture
-def client(service):
-    return Client(service.url, service.token)
-
-
 def launch(launcher, config, gpu=NVIDIA, reporter=None):
     reporter = reporter or kernelbot.DiscordReporter()
     return asyncio.run(launcher.run_submission(config, gpu, reporter)), reporter

@@ -20,11 +20,6 @@ from support import NOWHERE, ROOT, clean_environment, run_program
 PACKAGE = ROOT / "launcher" / "python"
 
 
-@pytest.fixture
-def client(service):
-    return Client(service.url, service.token)
-
-
 def hold_runs(github):
     """Runs stay queued until the event is set."""
     release = threading.Event()
